@@ -1,0 +1,1 @@
+//! The turn loop, the prompt, tools, skills, approvals and MCP.

@@ -1,0 +1,1 @@
+//! config.yaml, .env and the live environment.

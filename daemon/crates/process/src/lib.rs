@@ -1,0 +1,1 @@
+//! The supervisor and confinement: the one place that starts a child.

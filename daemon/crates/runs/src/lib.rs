@@ -1,0 +1,1 @@
+//! Admission, the run state machine, events and sessions.

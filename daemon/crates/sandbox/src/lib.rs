@@ -1,0 +1,1 @@
+//! Grants, and the backends that run commands.

@@ -1,0 +1,1 @@
+//! The secret type, what counts as a secret, and masking.

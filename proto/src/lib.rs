@@ -1,0 +1,1 @@
+//! The hermes.v1 gRPC API, and where its socket is.
