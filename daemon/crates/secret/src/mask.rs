@@ -1,0 +1,147 @@
+//! Replaces secrets in text, by exact value and by shape.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use aho_corasick::AhoCorasick;
+
+use crate::{Secret, StreamMasker, shapes, url_password};
+
+/// What stands in a secret's place. It cannot be mistaken for a usable value.
+pub const MASK: &str = "[hermesd:masked]";
+
+/// Shorter values would match ordinary text.
+pub const MIN_MASKED_CHARS: usize = 8;
+
+/// Lines of a multi-line secret from this length are masked on their own too, since a terminal or
+/// a line-numbered listing changes what stands between them.
+const MIN_MASKED_LINE_BYTES: usize = 24;
+
+pub fn contains_mask(text: &str) -> bool {
+    text.contains(MASK)
+}
+
+/// A secret as an operator sees it in settings: `sk-l...cret`, or `***` when it is short.
+pub fn abbreviate(value: &str) -> String {
+    let chars: Vec<char> = value.chars().collect();
+    match chars.len() {
+        0..12 => "***".to_owned(),
+        n => format!("{}...{}", String::from_iter(&chars[..4]), String::from_iter(&chars[n - 4..])),
+    }
+}
+
+/// A set of secret values. Cheap to clone; the default one masks by shape alone.
+#[derive(Clone, Default)]
+pub struct Masker(Arc<Values>);
+
+#[derive(Default)]
+struct Values {
+    sorted: Vec<Secret>,
+    finder: OnceLock<Option<AhoCorasick>>,
+}
+
+impl Masker {
+    pub fn new(values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self::default().with(values)
+    }
+
+    /// This masker and more values.
+    pub fn with(&self, values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut added = Vec::new();
+        for value in values {
+            let value = value.as_ref().trim();
+            let lines = value
+                .lines()
+                .map(str::trim)
+                .filter(|line| line.len() >= MIN_MASKED_LINE_BYTES && !line.starts_with("-----"));
+            let forms = [value].into_iter().chain(url_password(value)).chain(lines);
+            added.extend(
+                forms
+                    .filter(|form| form.chars().count() >= MIN_MASKED_CHARS && !self.knows(form))
+                    .map(Secret::new),
+            );
+        }
+        if added.is_empty() {
+            return self.clone();
+        }
+        added.extend_from_slice(&self.0.sorted);
+        added.sort_by(|a, b| a.expose().cmp(b.expose()));
+        added.dedup();
+        Self(Arc::new(Values { sorted: added, finder: OnceLock::new() }))
+    }
+
+    /// Whether `value` is, as a whole, one of the known secrets.
+    pub fn knows(&self, value: &str) -> bool {
+        self.0.sorted.binary_search_by(|known| known.expose().cmp(value.trim())).is_ok()
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let secrets = self.with_values(text, shapes::scan(text, false).keys);
+        if secrets.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        Cow::Owned(replace(text, &secrets, 0).0)
+    }
+
+    /// A masker for text that arrives in pieces.
+    pub fn stream(&self) -> StreamMasker {
+        StreamMasker::new(self.clone())
+    }
+
+    /// Adds the places of known values in `text` to `ranges`, and sorts them.
+    pub(crate) fn with_values(
+        &self,
+        text: &str,
+        mut ranges: Vec<Range<usize>>,
+    ) -> Vec<Range<usize>> {
+        let values = || self.0.sorted.iter().map(Secret::expose);
+        if !self.0.sorted.is_empty() {
+            match self.0.finder.get_or_init(|| AhoCorasick::new(values()).ok()) {
+                Some(finder) => {
+                    ranges.extend(finder.find_overlapping_iter(text).map(|m| m.range()))
+                }
+                // Too many values for an automaton: slower, but nothing may go unmasked.
+                None => ranges.extend(
+                    values().flat_map(|v| text.match_indices(v)).map(|(at, v)| at..at + v.len()),
+                ),
+            }
+        }
+        ranges.sort_by_key(|range| range.start);
+        ranges
+    }
+
+    /// Where a known value starts that the end of `text` cuts short.
+    pub(crate) fn cut_value(&self, text: &str) -> Option<usize> {
+        let text = text.as_bytes();
+        let values = self.0.sorted.iter().map(|value| value.expose().as_bytes());
+        values
+            .filter_map(|value| {
+                let earliest = (text.len() + 1).saturating_sub(value.len());
+                (earliest..text.len()).find(|&at| value.starts_with(&text[at..]))
+            })
+            .min()
+    }
+}
+
+/// Masks the sorted `secrets` that start in `text`, whose first `covered` bytes belong to a mask
+/// already written. Also returns how far the last mask reaches past the end of `text`.
+pub(crate) fn replace(text: &str, secrets: &[Range<usize>], mut covered: usize) -> (String, usize) {
+    let mut masked = String::with_capacity(text.len());
+    for secret in secrets.iter().take_while(|secret| secret.start < text.len()) {
+        if secret.start >= covered {
+            masked.push_str(&text[covered..secret.start]);
+            masked.push_str(MASK);
+        }
+        covered = covered.max(secret.end);
+    }
+    masked.push_str(text.get(covered..).unwrap_or_default());
+    (masked, covered.saturating_sub(text.len()))
+}
+
+impl fmt::Debug for Masker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Masker({} values)", self.0.sorted.len())
+    }
+}

@@ -1,0 +1,75 @@
+use hermes_secret::{MASK, Masker, abbreviate};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn vendor_key() -> String {
+    format!("sk-{}", "madeUp0".repeat(5))
+}
+
+fn private_key() -> String {
+    let (kind, line) = ("EC PRIVATE KEY", "bWFkZSB1cA".repeat(6));
+    format!("-----BEGIN {kind}-----\n{line}\n{line}\n-----END {kind}-----")
+}
+
+#[test]
+fn masks_known_values_but_not_short_ones() {
+    let masker = Masker::new(["plain-made-up", "short", "redis://app:url-password@db"]);
+    assert_eq!(masker.mask("a plain-made-up b short"), format!("a {MASK} b short"));
+    assert_eq!(masker.mask("pw=url-password"), format!("pw={MASK}"));
+    assert!(masker.knows("plain-made-up"));
+}
+
+#[test]
+fn overlapping_values_leave_no_part_visible() {
+    assert_eq!(
+        Masker::new(["abcdefghij", "ghijklmnop"]).mask("<abcdefghijklmnop>"),
+        format!("<{MASK}>")
+    );
+}
+
+#[test]
+fn masks_well_known_shapes() {
+    let jwt = format!("eyJ{0}.eyJ{0}.{0}", "madeUp0madeUp0");
+    for key in [vendor_key(), jwt, private_key()] {
+        assert_eq!(Masker::default().mask(&format!("a=\"{key}\".")), format!("a=\"{MASK}\"."));
+    }
+}
+
+#[test]
+fn leaves_source_code_alone() {
+    let code = "api_key=api_key\nMAX_TOKENS=100\n.sk-fading-circle-2-animation-delay {}\n\
+        hf_hub_download_with_a_rather_long_name_v2()\ntask-0123456789abcdef0123456789\n\
+        if pem.startswith(\"-----BEGIN PRIVATE KEY-----\"): pass";
+    assert_eq!(Masker::default().mask(code), code);
+}
+
+#[test]
+fn a_stream_holds_back_nothing_after_a_line_end() {
+    assert_eq!(Masker::new(["plain-made-up"]).stream().push("ready\n"), "ready\n");
+}
+
+#[test]
+fn abbreviation_counts_characters() {
+    assert_eq!(abbreviate("sk-live-demosecret"), "sk-l...cret");
+    assert_eq!(abbreviate("ééééééééééé"), "***");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_split_gives_the_same_text(
+        words in prop::collection::vec(prop::sample::select(vec![
+            b"plain-made-up".to_vec(), "pässwörd-ü".into(), b"aaaaaaa".to_vec(), vendor_key().into(),
+            private_key().into(), b" ".to_vec(), b"\n".to_vec(), b"sk".to_vec(), "€".into(), vec![0xe2, 0x82],
+        ]), 0..12),
+        size in 1usize..40,
+    ) {
+        let masker = Masker::new(["plain-made-up", "pässwörd-ü", "aaaaaaaa"]);
+        let bytes = words.concat();
+        let mut stream = masker.stream();
+        let pieces: String = bytes.chunks(size).map(|piece| stream.push(piece)).collect();
+        let whole = String::from_utf8_lossy(&bytes);
+        prop_assert_eq!(pieces + &stream.finish(), masker.mask(&whole));
+    }
+}
