@@ -85,6 +85,24 @@ impl Masker {
         Cow::Owned(replace(text, &secrets, 0).0)
     }
 
+    /// Masks each line of a secret on its own, so that line numbers stay true.
+    pub fn mask_lines<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut lines = Vec::new();
+        for secret in self.with_values(text, shapes::scan(text, false).keys) {
+            let mut start = secret.start;
+            for line in text[secret].split_inclusive('\n') {
+                let length = line.trim_end_matches(['\r', '\n']).len();
+                lines.extend((length > 0).then_some(start..start + length));
+                start += line.len();
+            }
+        }
+        if lines.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        lines.sort_by_key(|line| line.start);
+        Cow::Owned(replace(text, &lines, 0).0)
+    }
+
     /// A masker for text that arrives in pieces.
     pub fn stream(&self) -> StreamMasker {
         StreamMasker::new(self.clone())

@@ -36,6 +36,15 @@ fn masks_well_known_shapes() {
 }
 
 #[test]
+fn masking_by_line_keeps_line_numbers() {
+    let text = format!("a\n{}\nb", private_key());
+    assert_eq!(
+        Masker::default().mask_lines(&text),
+        format!("a\n{MASK}\n{MASK}\n{MASK}\n{MASK}\nb")
+    );
+}
+
+#[test]
 fn leaves_source_code_alone() {
     let code = "api_key=api_key\nMAX_TOKENS=100\n.sk-fading-circle-2-animation-delay {}\n\
         hf_hub_download_with_a_rather_long_name_v2()\ntask-0123456789abcdef0123456789\n\
