@@ -1,1 +1,22 @@
 //! The hermes.v1 gRPC API, and where its socket is.
+
+pub mod home;
+pub mod socket;
+
+/// Messages, clients and servers, generated from `hermes/v1/*.proto`.
+#[allow(clippy::all, reason = "generated code")]
+pub mod v1 {
+    include!(concat!(env!("OUT_DIR"), "/hermes.v1.rs"));
+}
+
+/// The encoded descriptors of `hermes.v1`, for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The release that both programs report.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The largest message that either side accepts.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+/// Set in the environment of every command that an agent runs.
+pub const RUN_ID_VARIABLE: &str = "HERMESD_RUN_ID";
