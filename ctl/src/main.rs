@@ -1,1 +1,30 @@
-fn main() {}
+//! hermesctl: parses arguments, calls hermesd's control socket, prints.
+
+#[macro_use]
+mod output;
+
+mod cli;
+mod connect;
+mod context;
+mod exit;
+mod manual;
+mod prompt;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    let outcome = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(cli.run());
+            // A thread may still be waiting for the keyboard.
+            runtime.shutdown_background();
+            outcome
+        });
+    outcome.unwrap_or_else(|error| exit::report(&error)).into()
+}

@@ -1,0 +1,93 @@
+//! Everything that hermesctl prints goes through here, never through `println!`, which panics
+//! on a closed pipe.
+
+mod safe;
+mod style;
+mod table;
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
+
+pub use safe::{one_line, safe};
+pub use style::{Tone, paint, paint_stderr};
+pub use table::{Table, truncate};
+
+use crate::exit::Exit;
+
+/// `println!` for stdout. Pass others' text through [`safe`] or [`data`] first.
+macro_rules! outln {
+    () => { $crate::output::bytes(b"\n") };
+    ($($argument:tt)*) => { $crate::output::bytes((format!($($argument)*) + "\n").as_bytes()) };
+}
+
+/// `eprintln!` that does not panic.
+macro_rules! errln {
+    () => { $crate::output::stderr("\n") };
+    ($($argument:tt)*) => { $crate::output::stderr(&(format!($($argument)*) + "\n")) };
+}
+
+pub fn is_terminal() -> bool {
+    static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+    *IS_TERMINAL
+}
+
+/// Writes to stdout and flushes. Exits if it cannot: quietly, when the reader has left.
+pub fn bytes(bytes: &[u8]) {
+    if let Err(cause) = try_bytes(bytes) {
+        let exit = if cause.kind() == io::ErrorKind::BrokenPipe {
+            Exit::CLOSED_PIPE
+        } else {
+            error(format_args!("cannot write to stdout: {cause}"));
+            Exit::FAILURE
+        };
+        std::process::exit(exit.0.into());
+    }
+}
+
+pub fn try_bytes(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes)?;
+    stdout.flush()
+}
+
+/// Others' text as the payload of stdout: exact in a pipe or file, and [`safe`] on a terminal.
+pub fn data(text: &str) -> std::borrow::Cow<'_, str> {
+    if is_terminal() { safe(text) } else { text.into() }
+}
+
+/// Prints a value as indented JSON. Every generated message can be passed.
+pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    outln!("{}", safe::json(&serde_json::to_string_pretty(value)?));
+    Ok(())
+}
+
+/// A value as one line of JSON, with its line feed.
+pub fn json_line(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    Ok(format!("{}\n", safe::json(&serde_json::to_string(value)?)))
+}
+
+/// Prints `✓ MESSAGE` on stdout.
+pub fn success(message: impl Display) {
+    outln!("{} {}", paint(Tone::Good, "✓"), safe(&message.to_string()));
+}
+
+/// Prints `Warning: MESSAGE` on stderr.
+pub fn warning(message: impl Display) {
+    errln!("{} {}", paint_stderr(Tone::Warning, "Warning:"), safe(&message.to_string()));
+}
+
+/// Prints `Error: MESSAGE` on stderr.
+pub fn error(message: impl Display) {
+    errln!("{} {}", paint_stderr(Tone::Bad, "Error:"), safe(&message.to_string()));
+}
+
+pub fn stderr(text: &str) {
+    // There is nowhere left to report a failure.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// The width of the terminal on stdout, if there is one.
+pub fn columns() -> Option<usize> {
+    console::Term::stdout().size_checked().map(|(_, columns)| columns.into())
+}
