@@ -44,7 +44,7 @@ pub(crate) fn scan(text: &str, after_word: bool) -> Found {
     let bytes = text.as_bytes();
     let starts_word = |at: usize| at.checked_sub(1).map_or(!after_word, |i| !is_key_byte(bytes[i]));
     let mut found = Found::default();
-    for hit in FINDER.find_iter(text) {
+    for hit in FINDER.find_overlapping_iter(text) {
         let (prefix, min_length) = PREFIXES[hit.pattern()];
         let rest = &text[hit.end()..text.floor_char_boundary(hit.end() + MAX_KEY_BYTES)];
         let (length, open) = match prefix {
@@ -54,7 +54,7 @@ pub(crate) fn scan(text: &str, after_word: bool) -> Found {
         };
         found.keys.extend(length.map(|length| hit.start()..hit.end() + length));
         if open && text.len() - hit.end() < MAX_KEY_BYTES {
-            found.open.get_or_insert(hit.start());
+            found.open = found.open.into_iter().chain([hit.start()]).min();
         }
     }
     let cut_prefix = (bytes.len().saturating_sub(PEM_BEGIN.len())..bytes.len()).find(|&at| {
