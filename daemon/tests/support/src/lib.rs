@@ -1,5 +1,18 @@
 //! A scripted model, and a harness for the real binaries.
 
-pub mod model;
+#![expect(clippy::unwrap_used, reason = "a harness fails its test by panicking")]
 
+mod daemon;
+mod home;
+pub mod model;
+mod port;
+mod run;
+mod wait;
+
+pub use daemon::Daemon;
+pub use home::{API_KEY, Home, program};
 pub use model::{Gate, Recorded, ScriptedModel, Step};
+pub use nix::sys::signal::Signal;
+pub use port::free_port;
+pub use run::{Ran, processes_with, run};
+pub use wait::{wait_for, wait_until};
