@@ -1,1 +1,51 @@
 //! The supervisor and confinement: the one place that starts a child.
+//!
+//! ```text
+//! daemon ── supervisor ── keeper ── the program and all that it starts
+//!                     └── keeper ── ...
+//! ```
+//!
+//! A supervisor is this executable, started again. It forks one keeper for each program. The
+//! keeper is that program's subreaper, and ends the whole tree when its socket to the daemon
+//! closes. A confined supervisor is also PID 1 of a namespace that its programs share.
+
+mod capture;
+mod child;
+mod error;
+mod helper;
+mod orphans;
+mod spawn;
+mod supervisor;
+#[allow(unsafe_code)]
+mod sys;
+mod table;
+mod walls;
+mod wire;
+
+pub use capture::{Captured, capture};
+pub use child::{Child, ChildInput, ChildOutput};
+pub use error::Error;
+pub use helper::run_if_helper;
+pub use orphans::{adopt_orphans, is_agent_command};
+pub use spawn::{Spawn, Stdio};
+pub use supervisor::{Supervisor, confinement_refusal, spawn};
+pub use walls::{Draft, Opening, Walls};
+
+/// Lets a test binary serve as the supervisor. Put it once at the top of each test binary that
+/// starts a child: the test harness owns `main`, so this runs before it. Any functions
+/// given are other helpers' entry points, and run next.
+#[macro_export]
+macro_rules! helper_in_tests {
+    ($($other:path),*) => {
+        #[used]
+        #[allow(unsafe_code)]
+        #[unsafe(link_section = ".init_array")]
+        static HERMES_PROCESS_HELPER: extern "C" fn() = {
+            extern "C" fn run() {
+                $crate::run_if_helper();
+                $($other();)*
+            }
+            run
+        };
+    };
+}

@@ -1,0 +1,121 @@
+//! The code that runs in supervisors and keepers. It has one thread and no async runtime.
+
+mod drafts;
+mod keeper;
+mod mounts;
+mod namespaces;
+
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::process::exit;
+use std::time::Duration;
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{ForkResult, Pid, setsid};
+
+use crate::wire::{self, Failure};
+use crate::{sys, table};
+
+/// How soon to look again for processes that were sent SIGKILL.
+const KILL_AGAIN: Duration = Duration::from_millis(50);
+
+/// Must be the first thing that `main` does. In a supervisor it never returns.
+pub fn run_if_helper() {
+    let Some(role) = std::env::var_os(wire::ROLE) else { return };
+    match role.to_str() {
+        Some(wire::PROBE) => exit(0),
+        Some(role @ (wire::PLAIN | wire::CONFINED)) => {
+            exit(i32::from(supervise(role == wire::CONFINED).is_err()))
+        }
+        _ => {}
+    }
+}
+
+/// What a supervisor can do for the programs that it starts.
+enum Confinement {
+    Off,
+    Ready,
+    Refused(Failure),
+}
+
+fn supervise(confined: bool) -> io::Result<()> {
+    // A signal meant for the daemon or for a program must not leave that program unwatched.
+    SigSet::all().thread_set_mask()?;
+    let _ = setsid();
+    sys::reset_signal_handlers();
+    sys::close_inherited_descriptors();
+    prctl::set_name(c"hermes-keeper")?;
+    let confinement = match confined.then(namespaces::enter) {
+        None => Confinement::Off,
+        Some(Ok(())) => Confinement::Ready,
+        Some(Err(failure)) => Confinement::Refused(failure),
+    };
+    prctl::set_child_subreaper(true)?;
+
+    let stdin = io::stdin();
+    let mut control = Some(stdin.as_fd());
+    let events = Events::new()?;
+    let mut keepers = HashSet::new();
+    let mut strays = false;
+    while control.is_some() || strays || !keepers.is_empty() {
+        if events.wait(control, strays.then_some(KILL_AGAIN))? {
+            match sys::receive_descriptors(stdin.as_raw_fd()) {
+                Ok(Some(received)) => keepers.extend(start_keeper(received, &confinement)),
+                Ok(None) | Err(_) => control = None,
+            }
+        }
+        while let Ok(Some((pid, status))) = sys::reap_any() {
+            let pid = Pid::from_raw(pid);
+            if libc::WIFSTOPPED(status) {
+                // A stopped keeper could not end its tree.
+                let _ = kill(pid, Signal::SIGKILL);
+            } else if keepers.remove(&pid) && status != 0 {
+                strays = true;
+            }
+        }
+        if strays {
+            let left = table::descendants(|child| !keepers.contains(&child.pid));
+            table::signal_all(&left, Signal::SIGKILL);
+            strays = !left.is_empty();
+        }
+    }
+    Ok(())
+}
+
+/// On failure the descriptors close, which the daemon reports.
+fn start_keeper(received: Vec<OwnedFd>, confinement: &Confinement) -> Option<Pid> {
+    let [daemon, stdio @ ..] = <[OwnedFd; 4]>::try_from(received).ok()?;
+    match sys::fork().ok()? {
+        ForkResult::Parent { child } => Some(child),
+        ForkResult::Child => {
+            exit(i32::from(keeper::keep(daemon.into(), stdio, confinement).is_err()))
+        }
+    }
+}
+
+/// Sleeps until a child changes state or a socket has something to say.
+struct Events(SignalFd);
+
+impl Events {
+    fn new() -> io::Result<Self> {
+        let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
+        Ok(Self(SignalFd::with_flags(&Signal::SIGCHLD.into(), flags)?))
+    }
+
+    /// Whether the socket is readable or closed.
+    fn wait(&self, socket: Option<BorrowedFd>, limit: Option<Duration>) -> io::Result<bool> {
+        let sources = [self.0.as_fd()].into_iter().chain(socket);
+        let mut sources: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let limit = limit.and_then(|limit| PollTimeout::try_from(limit).ok());
+        match poll(&mut sources, limit.unwrap_or(PollTimeout::NONE)) {
+            Ok(_) | Err(nix::errno::Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        self.0.read_signal()?;
+        Ok(sources.get(1).is_some_and(|socket| socket.any() == Some(true)))
+    }
+}

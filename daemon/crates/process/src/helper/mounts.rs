@@ -1,0 +1,123 @@
+//! The view of the file system that one program gets. It is made anew for each, so a grant that
+//! was added, replaced or revoked applies to the next.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
+use nix::mount::{MsFlags, mount};
+use nix::sched::{CloneFlags, unshare};
+use nix::unistd::{AccessFlags, access, chdir};
+
+use super::drafts::Drafts;
+use crate::wire::{Failure, Step};
+use crate::{Opening, Walls, sys};
+
+pub(super) const NONE: Option<&str> = None;
+
+/// Each could undo a mount or look behind one: DAC_READ_SEARCH, SYS_MODULE, SYS_RAWIO,
+/// SYS_PTRACE, SYS_ADMIN, SYS_BOOT, MKNOD, PERFMON, BPF and CHECKPOINT_RESTORE.
+///
+/// Keepers hold on to them, which is why a program cannot follow their links in /proc.
+const WITHHELD: [libc::c_ulong; 10] = [2, 16, 17, 19, 21, 22, 27, 38, 39, 40];
+
+pub(super) fn raise(walls: &Walls) -> Result<Drafts, Failure> {
+    unshare(CloneFlags::CLONE_NEWNS).step("create a mount namespace")?;
+    pin(walls)?;
+    for path in &walls.read_only {
+        bind(path, path)
+            .and_then(|()| sys::restrict_mount(path, MOUNT_ATTR_RDONLY, true))
+            .step(format_args!("make {} read-only", path.display()))?;
+    }
+    let mut drafts = Drafts::default();
+    for path in &walls.hidden {
+        if path.is_dir() { cover(path, walls, &mut drafts) } else { block(path) }
+            .step(format_args!("hide {}", path.display()))?;
+    }
+    // The directory inherited from the daemon may lie behind a cover.
+    chdir("/").step("leave the daemon's directory")?;
+    sys::withhold_capabilities(&WITHHELD).step("drop capabilities")?;
+    Ok(drafts)
+}
+
+/// A mount point cannot be renamed. Without this, a program could move a hidden directory's
+/// parent, and the next would find it uncovered or the daemon would find another in its place.
+fn pin(walls: &Walls) -> Result<(), Failure> {
+    let protected = walls.hidden.iter().chain(&walls.read_only);
+    let mut paths: BTreeSet<&Path> = protected.flat_map(|path| path.ancestors().skip(1)).collect();
+    paths.extend(walls.pinned.iter().flat_map(|link| link.ancestors()));
+    for path in paths {
+        if path.parent().is_some_and(|parent| access(parent, AccessFlags::W_OK).is_ok()) {
+            handle(path)
+                .and_then(|place| bind(&through(&place), &through(&place)))
+                .step(format_args!("hold {} in place", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
+fn block(file: &Path) -> io::Result<()> {
+    bind(Path::new("/dev/null"), file)?;
+    sys::restrict_mount(file, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, false)
+}
+
+fn cover(directory: &Path, walls: &Walls, drafts: &mut Drafts) -> io::Result<()> {
+    let inside = |path: &Path| path.starts_with(directory);
+    let real = handle(directory)?;
+    let openings = walls.openings.iter().filter(|opening| inside(&opening.path));
+    // One that has vanished since the walls were planned is simply not there.
+    let openings: Vec<_> =
+        openings.filter_map(|opening| Some((opening, handle(&opening.path).ok()?))).collect();
+    mount_empty(directory)?;
+    for (opening, source) in openings {
+        open(opening, &source)?;
+    }
+    for (link, target) in walls.links.iter().filter(|(link, _)| inside(link)) {
+        create_parents(link)?;
+        symlink(target, link)?;
+    }
+    let own: Vec<_> = walls.drafts.iter().filter(|draft| inside(&draft.path)).collect();
+    if own.is_empty() {
+        sys::restrict_mount(directory, MOUNT_ATTR_RDONLY, false)
+    } else {
+        drafts.add(directory, real, &own)
+    }
+}
+
+fn open(Opening { path, writable }: &Opening, source: &File) -> io::Result<()> {
+    if !path.exists() {
+        create_parents(path)?;
+        if source.metadata()?.is_dir() { fs::create_dir(path) } else { fs::write(path, "") }?;
+    }
+    bind(&through(source), path)?;
+    if *writable { Ok(()) } else { sys::restrict_mount(path, MOUNT_ATTR_RDONLY, true) }
+}
+
+pub(super) fn mount_empty(directory: &Path) -> io::Result<()> {
+    let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
+    Ok(mount(Some("tmpfs"), directory, Some("tmpfs"), flags, Some("mode=0700,size=64m"))?)
+}
+
+fn bind(source: &Path, target: &Path) -> io::Result<()> {
+    Ok(mount(Some(source), target, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)?)
+}
+
+pub(super) fn create_parents(path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    let mut builder = fs::DirBuilder::new();
+    path.parent().map_or(Ok(()), |parent| builder.recursive(true).mode(0o700).create(parent))
+}
+
+/// Holds on to a place, even to a symlink, so that it can be reached after it is covered.
+pub(super) fn handle(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path)
+}
+
+/// A path to whatever `handle` holds.
+pub(super) fn through(handle: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", handle.as_raw_fd()).into()
+}

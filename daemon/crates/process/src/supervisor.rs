@@ -1,0 +1,86 @@
+use std::io::{self, IoSlice};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+
+use crate::{Child, Error, Spawn, Walls, orphans, wire};
+
+/// Starts a program, supervised but not confined.
+pub async fn spawn(spawn: Spawn) -> Result<Child, Error> {
+    Supervisor::start(false)?.spawn(spawn).await
+}
+
+/// Why the kernel refuses confinement, if it does. The whole recipe is tried once.
+///
+/// A passing shortage is an error and not a refusal, so it never turns confinement off.
+pub async fn confinement_refusal() -> Result<Option<&'static str>, Error> {
+    static REFUSAL: OnceCell<Option<String>> = OnceCell::const_new();
+    const REFUSALS: [i32; 5] =
+        [libc::EPERM, libc::EACCES, libc::ENOSYS, libc::EINVAL, libc::ENOSPC];
+    let probe = async || {
+        let walls = Walls { hidden: vec!["/dev".into()], ..Walls::default() };
+        let probe = Spawn::new(wire::OWN_EXECUTABLE).env(wire::ROLE, wire::PROBE).walls(walls);
+        match Supervisor::start(true)?.spawn(probe).await {
+            Ok(_) => Ok(None),
+            Err(Error::Confinement { step, source })
+                if source.raw_os_error().is_some_and(|errno| REFUSALS.contains(&errno)) =>
+            {
+                Ok(Some(format!("cannot {step}: {source}")))
+            }
+            Err(error) => Err(error),
+        }
+    };
+    Ok(REFUSAL.get_or_try_init(probe).await?.as_deref())
+}
+
+/// A process that starts programs for us. It exits once this and all its programs are gone.
+pub struct Supervisor {
+    control: UnixStream,
+    confined: bool,
+}
+
+impl Supervisor {
+    /// With `confined`, its programs see only each other's processes, each inside its [`Walls`].
+    pub fn start(confined: bool) -> Result<Arc<Self>, Error> {
+        let (control, theirs) = UnixStream::pair()?;
+        orphans::start_supervisor(
+            Command::new(wire::OWN_EXECUTABLE)
+                .arg0("hermes-supervisor")
+                .env_clear()
+                .env(wire::ROLE, if confined { wire::CONFINED } else { wire::PLAIN })
+                .stdin(OwnedFd::from(theirs))
+                .stdout(Stdio::null())
+                .stderr(Stdio::null()),
+        )?;
+        Ok(Arc::new(Self { control, confined }))
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.confined
+    }
+
+    pub async fn spawn(self: Arc<Self>, spawn: Spawn) -> Result<Child, Error> {
+        let (launch, stdio, streams) = spawn.open()?;
+        let keeper = self.start_keeper(stdio)?;
+        Child::launch(self, keeper, launch, streams).await
+    }
+
+    fn start_keeper(&self, stdio: [OwnedFd; 3]) -> io::Result<tokio::net::UnixStream> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let [stdin, stdout, stderr] = stdio.each_ref().map(AsRawFd::as_raw_fd);
+        sendmsg::<()>(
+            self.control.as_raw_fd(),
+            &[IoSlice::new(&[0])],
+            &[ControlMessage::ScmRights(&[theirs.as_raw_fd(), stdin, stdout, stderr])],
+            MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL,
+            None,
+        )?;
+        ours.set_nonblocking(true)?;
+        tokio::net::UnixStream::from_std(ours)
+    }
+}

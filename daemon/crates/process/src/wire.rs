@@ -1,0 +1,74 @@
+//! What the daemon and a keeper say to each other, one JSON line at a time.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Walls;
+
+/// The variable that makes this executable a helper, and its values.
+pub(crate) const ROLE: &str = "HERMESD_SUPERVISOR";
+pub(crate) const PLAIN: &str = "plain";
+pub(crate) const CONFINED: &str = "confined";
+pub(crate) const PROBE: &str = "probe";
+
+/// Still names this program after an upgrade has replaced its file.
+pub(crate) const OWN_EXECUTABLE: &str = "/proc/self/exe";
+
+/// Not `Debug`: the environment holds secrets.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Launch {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<PathBuf>,
+    pub pty: bool,
+    pub walls: Walls,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Report {
+    Started { pid: u32 },
+    Failed(Failure),
+    Exited { status: i32, unsaved: Vec<PathBuf> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub stage: Stage,
+    pub errno: i32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Stage {
+    Keeper,
+    Confinement(String),
+    Directory,
+    Program,
+}
+
+impl Failure {
+    pub fn new(stage: Stage, error: impl Into<io::Error>) -> Self {
+        Self { stage, errno: error.into().raw_os_error().unwrap_or(libc::EINVAL) }
+    }
+}
+
+/// Names the step of confinement that an error belongs to.
+pub(crate) trait Step<T> {
+    fn step(self, name: impl std::fmt::Display) -> Result<T, Failure>;
+}
+
+impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
+    fn step(self, name: impl std::fmt::Display) -> Result<T, Failure> {
+        self.map_err(|error| Failure::new(Stage::Confinement(name.to_string()), error))
+    }
+}
+
+pub(crate) fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
