@@ -1,0 +1,70 @@
+use rusqlite::ErrorCode;
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// Why the database could not be used. No message holds a path, so all may be shown to clients.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    #[error("the disk that holds hermesd.db is full; free some space and try again")]
+    Full,
+    #[error(
+        "hermesd.db is damaged ({0}) and has been left as it is; stop hermesd, then restore a \
+         backup, or move hermesd.db and its -wal file aside to start with no history"
+    )]
+    Damaged(String),
+    #[error(
+        "hermesd.db was written by a newer hermesd (format {found}; this one reads up to \
+         {supported}); upgrade hermesd, or restore a backup taken with this version"
+    )]
+    Newer { found: i64, supported: i64 },
+    #[error("hermesd.db was deleted or replaced while in use; restart hermesd")]
+    Replaced,
+    #[error(
+        "hermesd.db cannot be used ({0}); check that the home is writable by the daemon's user \
+         and that its disk has room"
+    )]
+    Unavailable(String),
+    #[error("the database has been closed")]
+    Closed,
+    #[error("a database operation failed: {0}")]
+    Query(String),
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        let cause = match error.sqlite_error() {
+            // SQLite's own text for this one names the file.
+            Some(failure) if failure.code == ErrorCode::CannotOpen => "it cannot be opened".into(),
+            _ => error.to_string(),
+        };
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Self::Full,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(cause),
+            Some(
+                ErrorCode::CannotOpen
+                | ErrorCode::DatabaseBusy
+                | ErrorCode::PermissionDenied
+                | ErrorCode::ReadOnly
+                | ErrorCode::SystemIoFailure,
+            ) => Self::Unavailable(cause),
+            _ => Self::Query(cause),
+        }
+    }
+}
+
+impl From<std::io::Error> for StoreError {
+    fn from(error: std::io::Error) -> Self {
+        use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+        match error.kind() {
+            StorageFull | QuotaExceeded => Self::Full,
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Query(format!("a stored value is not the JSON expected: {error}"))
+    }
+}

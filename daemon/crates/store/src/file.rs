@@ -1,0 +1,208 @@
+//! The database as a file: opening it safely, migrating it, and the disk under it.
+
+use std::fs::{self, OpenOptions};
+use std::io::ErrorKind;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use nix::sys::{statfs, statvfs};
+use rusqlite::{Connection, OpenFlags};
+use rusqlite_migration::{M, Migrations};
+
+use crate::{Result, StoreError};
+
+/// The database's name inside a profile's home.
+pub const FILE_NAME: &str = "hermesd.db";
+
+const APPLICATION_ID: i64 = 0x4852_4d44;
+const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("migrations/001_initial.sql"))];
+
+/// How SQLite keeps a transaction whole across a crash.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum JournalMode {
+    /// `Wal`, except on network and FUSE file systems, where its shared memory is unreliable.
+    #[default]
+    Auto,
+    Wal,
+    Delete,
+}
+
+/// Room on the file system that holds the database.
+#[derive(Debug, Clone, Copy)]
+pub struct DiskSpace {
+    pub free_bytes: u64,
+    pub total_bytes: u64,
+}
+
+impl DiskSpace {
+    /// Whether what is left should be kept for the work already accepted.
+    pub fn is_nearly_full(self) -> bool {
+        const RESERVE: u64 = 16 << 20;
+        self.free_bytes < RESERVE.min(self.total_bytes / 20)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct DatabaseFile {
+    path: PathBuf,
+    identity: (u64, u64),
+    pub wal: bool,
+}
+
+impl DatabaseFile {
+    /// Opens the file for writing, creating or migrating it as needed.
+    pub fn open(home: &Path, mode: JournalMode) -> Result<(Self, Connection)> {
+        let path = std::path::absolute(home.join(FILE_NAME))?;
+        match create_private(&path) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
+            _ => {}
+        }
+        let mut connection = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        // Nothing is written until the file is known to be ours.
+        let version = format_version(&connection)?;
+        if version == 0 {
+            connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+        }
+        let wal = set_journal(&connection, home, mode)?;
+        connection.execute_batch(
+            "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
+             PRAGMA journal_size_limit = 8388608;",
+        )?;
+        if version < MIGRATIONS.len() as i64 {
+            Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(|error| {
+                match error {
+                    rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+                    other => StoreError::Query(other.to_string()),
+                }
+            })?;
+        }
+        Ok((Self { identity: identity(&path)?, path, wal }, connection))
+    }
+
+    pub fn reader(&self) -> Result<Connection> {
+        self.check_in_place()?;
+        connect(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+    }
+
+    /// SQLite would go on writing to an unlinked file, and all of that would be lost.
+    pub fn check_in_place(&self) -> Result<()> {
+        match identity(&self.path) {
+            Ok(identity) if identity == self.identity => Ok(()),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+            _ => Err(StoreError::Replaced),
+        }
+    }
+
+    pub fn disk_space(&self) -> Result<DiskSpace> {
+        let disk = statvfs::statvfs(&self.path).map_err(std::io::Error::from)?;
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.fragment_size());
+        // Blocks reserved for root are neither used nor ours, so they are left out, as `df` does.
+        let used = disk.blocks().saturating_sub(disk.blocks_free());
+        let free = disk.blocks_available();
+        Ok(DiskSpace { free_bytes: bytes(free), total_bytes: bytes(used.saturating_add(free)) })
+    }
+
+    /// Writes a consistent copy to a new, owner-only file.
+    pub fn copy_to(&self, destination: &Path) -> Result<()> {
+        let destination = std::path::absolute(destination)?;
+        let name = destination
+            .to_str()
+            .ok_or_else(|| StoreError::Query("the backup's path is not valid UTF-8".into()))?;
+        let source = self.reader()?;
+        create_private(&destination)?;
+        source.execute("VACUUM INTO ?", [name]).map(drop).map_err(|error| {
+            let _ = fs::remove_file(&destination);
+            error.into()
+        })
+    }
+}
+
+/// Never opens an existing file: closing a second descriptor would drop SQLite's locks.
+fn create_private(path: &Path) -> std::io::Result<()> {
+    OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).map(drop)
+}
+
+fn identity(path: &Path) -> std::io::Result<(u64, u64)> {
+    fs::metadata(path).map(|file| (file.dev(), file.ino()))
+}
+
+fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
+    let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(Duration::from_secs(10))?;
+    connection.set_prepared_statement_cache_capacity(64);
+    connection.pragma_update(None, "cache_size", -1024)?;
+    Ok(connection)
+}
+
+fn format_version(connection: &Connection) -> Result<i64> {
+    let number = |sql: &str| connection.query_row(sql, [], |row| row.get::<_, i64>(0));
+    let (found, supported) = (number("PRAGMA user_version")?, MIGRATIONS.len() as i64);
+    if found > supported {
+        return Err(StoreError::Newer { found, supported });
+    }
+    let is_ours = found > 0 && number("PRAGMA application_id")? == APPLICATION_ID;
+    let is_blank = found == 0 && number("SELECT count(*) FROM sqlite_schema")? == 0;
+    if is_ours || is_blank {
+        Ok(found)
+    } else {
+        Err(StoreError::Damaged("it is another program's database".into()))
+    }
+}
+
+/// Returns whether write-ahead logging is on.
+fn set_journal(connection: &Connection, home: &Path, mode: JournalMode) -> Result<bool> {
+    let is_shared =
+        statfs::statfs(home).is_ok_and(|disk| is_shared(disk.filesystem_type().0 as u32));
+    let wal = wants_wal(mode, is_shared);
+    if is_shared {
+        let mode = if wal { "wal, as configured, which is unsafe there" } else { "delete" };
+        tracing::warn!(
+            "{} is on a network or FUSE file system; journal mode: {mode}",
+            home.display()
+        );
+    }
+    let wanted = if wal { "wal" } else { "delete" };
+    let chosen: String =
+        connection.pragma_update_and_check(None, "journal_mode", wanted, |row| row.get(0))?;
+    Ok(chosen == "wal")
+}
+
+fn wants_wal(mode: JournalMode, is_shared: bool) -> bool {
+    mode == JournalMode::Wal || (mode == JournalMode::Auto && !is_shared)
+}
+
+/// The numbers are those of linux/magic.h; virtiofs reports FUSE's.
+fn is_shared(magic: u32) -> bool {
+    const NFS: u32 = 0x6969;
+    const FUSE: u32 = 0x6573_5546;
+    const SMB: u32 = 0x517b;
+    const SMB2: u32 = 0xfe53_4d42;
+    const CIFS: u32 = 0xff53_4d42;
+    const PLAN9: u32 = 0x0102_1997;
+    const CEPH: u32 = 0x00c3_6400;
+    const AFS: u32 = 0x5346_414f;
+    matches!(magic, NFS | FUSE | SMB | SMB2 | CIFS | PLAN9 | CEPH | AFS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shared_file_systems_get_a_rollback_journal_unless_told_otherwise() {
+        let shared = |kind: statfs::FsType| is_shared(kind.0 as u32);
+        assert!(shared(statfs::NFS_SUPER_MAGIC) && shared(statfs::FUSE_SUPER_MAGIC));
+        assert!(!shared(statfs::EXT4_SUPER_MAGIC) && !shared(statfs::TMPFS_MAGIC));
+        assert!(wants_wal(JournalMode::Auto, false) && !wants_wal(JournalMode::Auto, true));
+        assert!(wants_wal(JournalMode::Wal, true) && !wants_wal(JournalMode::Delete, false));
+    }
+
+    #[test]
+    fn the_reserve_scales_down_on_small_disks() {
+        let full = |free_bytes, total_bytes| DiskSpace { free_bytes, total_bytes }.is_nearly_full();
+        assert!(full(15 << 20, 1 << 40) && !full(17 << 20, 1 << 40));
+        assert!(full(100 << 10, 8 << 20) && !full(1 << 20, 8 << 20));
+        assert!(!full(0, 0), "some file systems report no size at all");
+    }
+}
