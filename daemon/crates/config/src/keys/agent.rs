@@ -1,0 +1,24 @@
+//! The turn loop and compaction.
+
+use serde_json::Value;
+
+keys! {
+    /// The most model calls in one run; `null` is no limit.
+    MAX_TURNS: Option<u64> = "agent.max_turns" => 90, aliases(&["max_turns"]), min(1.0), nullable();
+    /// Text added to the system prompt.
+    SYSTEM_PROMPT: Option<String> = "agent.system_prompt";
+    /// Toolsets that are never offered.
+    DISABLED_TOOLSETS: Vec<String> = "agent.disabled_toolsets" => [], commas();
+    /// The toolsets offered on each platform (`cli`, `api_server`).
+    PLATFORM_TOOLSETS: Value = "platform_toolsets" => {}, map();
+    /// Summarise a long session before it overflows the context window.
+    COMPRESSION_ENABLED: bool = "compression.enabled" => true;
+    /// The share of the context window at which that happens.
+    COMPRESSION_THRESHOLD: f64 = "compression.threshold" => 0.5, min(0.0), max(1.0);
+    /// The share of that threshold which recent messages keep.
+    COMPRESSION_TARGET_RATIO: f64 = "compression.target_ratio" => 0.2, min(0.0), max(1.0);
+    /// Opening messages that are never summarised.
+    COMPRESSION_PROTECT_FIRST_N: usize = "compression.protect_first_n" => 3;
+    /// Recent messages that are not summarised.
+    COMPRESSION_PROTECT_LAST_N: usize = "compression.protect_last_n" => 20;
+}

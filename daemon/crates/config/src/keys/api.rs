@@ -1,0 +1,68 @@
+//! The HTTP API. Each key is also read under `api_server`, `platforms.api_server` and
+//! `gateway.platforms.api_server`.
+
+use hermes_secret::Secret;
+use serde_json::Value;
+
+use crate::Snapshot;
+
+keys! {
+    /// Serve the HTTP API. Left unset, it is on when `API_SERVER_KEY` is set.
+    ENABLED: bool = "gateway.api_server.enabled" => false, variable("API_SERVER_ENABLED");
+    /// The address to listen on.
+    HOST: String = "gateway.api_server.host" => "127.0.0.1", variable("API_SERVER_HOST");
+    /// The port to listen on.
+    PORT: u16 = "gateway.api_server.port" => 8642, variable("API_SERVER_PORT"), max(65535.0);
+    /// The bearer key that clients send: 16 characters or more.
+    KEY: Option<Secret> = "gateway.api_server.key", variable("API_SERVER_KEY");
+    /// Browser origins that may call the API.
+    CORS_ORIGINS: Vec<String> = "gateway.api_server.cors_origins" => [],
+        variable("API_SERVER_CORS_ORIGINS"), commas();
+    /// The name in `/v1/models`, instead of the profile's name or `hermes-agent`.
+    MODEL_NAME: Option<String> = "gateway.api_server.model_name", variable("API_SERVER_MODEL_NAME");
+    /// The most runs at once; 0 is no limit.
+    MAX_CONCURRENT_RUNS: usize = "gateway.api_server.max_concurrent_runs" => 64;
+    /// Honour a bare `model` on the OpenAI routes.
+    DIRECT_MODEL_REQUESTS: bool = "gateway.api_server.direct_model_requests" => false;
+    /// Names that clients may send as `model`, each with the model and provider it stands for.
+    MODEL_ROUTES: Value = "gateway.api_server.model_routes" => {}, map();
+    /// Report tool progress on chat-completion streams.
+    TOOL_PROGRESS_EVENTS: bool = "gateway.api_server.tool_progress_events" => true;
+}
+
+/// The API server's settings, with every spelling resolved.
+#[derive(Clone, Debug)]
+pub struct ApiServer {
+    pub enabled: bool,
+    pub host: String,
+    pub port: u16,
+    /// As configured, so it may be too short to use.
+    pub key: Option<Secret>,
+    pub cors_origins: Vec<String>,
+    pub model_name: String,
+    pub max_concurrent_runs: usize,
+    pub direct_model_requests: bool,
+    pub model_routes: Value,
+    pub tool_progress_events: bool,
+}
+
+impl Snapshot {
+    pub fn api_server(&self) -> ApiServer {
+        let own_name = match self.profile() {
+            crate::DEFAULT_PROFILE => "hermes-agent",
+            name => name,
+        };
+        ApiServer {
+            enabled: self.get(&ENABLED),
+            host: self.get(&HOST),
+            port: self.get(&PORT),
+            key: self.get(&KEY),
+            cors_origins: self.get(&CORS_ORIGINS),
+            model_name: self.get(&MODEL_NAME).unwrap_or_else(|| own_name.to_owned()),
+            max_concurrent_runs: self.get(&MAX_CONCURRENT_RUNS),
+            direct_model_requests: self.get(&DIRECT_MODEL_REQUESTS),
+            model_routes: self.get(&MODEL_ROUTES),
+            tool_progress_events: self.get(&TOOL_PROGRESS_EVENTS),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The table of settings that hermesd reads.
+//!
+//! Coercion, validation, hints, the JSON Schema and docs/settings.md all come from it.
+//! A key is declared only if code reads it.
+
+/// Declares rows: `NAME: Type = "path" => default, option(..), ..;`.
+///
+/// The default is JSON, the doc comment is the help, and the options are methods of [`Spec`].
+macro_rules! keys {
+    ($(
+        $(#[doc = $help:literal])+
+        $name:ident : $type:ty = $path:literal $(=> $default:tt)?
+        $(, $option:ident($($argument:expr),*))*;
+    )*) => {
+        $(
+            $(#[doc = $help])+
+            pub static $name: $crate::keys::Key<$type> = $crate::keys::Key::new(
+                $crate::keys::Spec::new(
+                    $path,
+                    <$type as $crate::keys::Setting>::KIND,
+                    concat!("" $(, stringify!($default))?),
+                    concat!($($help),+),
+                )
+                $(.$option($($argument),*))*
+            );
+        )*
+        pub(super) static ALL: &[&$crate::keys::Spec] = &[$(&$name.spec),*];
+    };
+}
+
+pub mod agent;
+pub mod api;
+pub mod approvals;
+pub mod mcp;
+pub mod model;
+pub(crate) mod python;
+pub mod secrets;
+mod setting;
+pub mod skills;
+mod spec;
+pub mod storage;
+pub mod terminal;
+pub mod tools;
+pub mod web;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+pub use setting::{Kind, Setting};
+pub use spec::{Key, Spec};
+
+/// Every row, under the heading that it has on the reference page.
+pub(crate) static AREAS: &[(&str, &[&Spec])] = &[
+    ("Models", model::ALL),
+    ("Agent", agent::ALL),
+    ("Terminal", terminal::ALL),
+    ("Approvals", approvals::ALL),
+    ("Tools", tools::ALL),
+    ("Skills", skills::ALL),
+    ("MCP", mcp::ALL),
+    ("Web and browser", web::ALL),
+    ("HTTP API", api::ALL),
+    ("Runs and storage", storage::ALL),
+    ("Secret sources", secrets::ALL),
+];
+
+pub(crate) fn all() -> impl Iterator<Item = &'static Spec> {
+    AREAS.iter().flat_map(|(_, rows)| rows.iter().copied())
+}
+
+/// The row that `path` names, in any of its spellings.
+pub(crate) fn find(path: &str) -> Option<&'static Spec> {
+    static BY_SPELLING: LazyLock<HashMap<String, &'static Spec>> = LazyLock::new(|| {
+        all().flat_map(|spec| spec.spellings().into_iter().map(move |path| (path, spec))).collect()
+    });
+    BY_SPELLING.get(path).copied()
+}
+
+/// The row that an environment variable sets.
+pub(crate) fn for_variable(name: &str) -> Option<&'static Spec> {
+    all().find(|spec| spec.variable == Some(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    #[test]
+    fn every_default_is_a_value_that_its_key_allows() {
+        for spec in super::all().filter(|spec| !spec.default.is_empty()) {
+            let default = spec.default_value();
+            assert!(!default.is_null(), "{}: the default is not JSON", spec.path);
+            assert!(spec.accept(&default).is_some(), "{}", spec.path);
+        }
+    }
+
+    #[test]
+    fn no_path_is_declared_twice() {
+        let mut seen = HashSet::new();
+        for path in super::all().flat_map(|spec| spec.spellings()) {
+            assert!(seen.insert(path.clone()), "{path}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Which model answers, and how it is reached.
+
+use std::collections::BTreeMap;
+
+use hermes_secret::Secret;
+use serde_json::Value;
+
+keys! {
+    /// The model's id.
+    DEFAULT: Option<String> = "model.default", aliases(&["model.model", "model.name", "model"]);
+    /// A provider's name, `custom`, `custom:NAME`, or `auto` for the first whose key is set.
+    PROVIDER: String = "model.provider" => "auto", aliases(&["provider"]),
+        variable("HERMES_INFERENCE_PROVIDER");
+    /// The endpoint's URL.
+    BASE_URL: Option<String> = "model.base_url",
+        aliases(&["model.api_base", "base_url", "api_base"]);
+    /// The key for that endpoint.
+    API_KEY: Option<Secret> = "model.api_key", aliases(&["model.api"]);
+    /// The protocol, where the provider and URL do not settle it.
+    API_MODE: Option<String> = "model.api_mode",
+        one_of(&["chat_completions", "anthropic_messages", "codex_responses"]);
+    /// The model's context window, in tokens.
+    CONTEXT_LENGTH: Option<u64> = "model.context_length", aliases(&["context_length"]), min(1.0);
+    /// The most tokens in one reply.
+    MAX_TOKENS: Option<u64> = "model.max_tokens", min(1.0);
+    /// Headers sent with every request to the model.
+    DEFAULT_HEADERS: BTreeMap<String, String> = "model.default_headers" => {};
+    /// Whether the model takes images.
+    SUPPORTS_VISION: Option<bool> = "model.supports_vision";
+    /// Named endpoints.
+    PROVIDERS: Value = "providers" => {}, map();
+    /// Named endpoints, as a list.
+    CUSTOM_PROVIDERS: Value = "custom_providers" => [], list();
+    /// Models to try in turn when the first fails, each with `provider` and `model`.
+    FALLBACK_PROVIDERS: Value = "fallback_providers" => [], list();
+    /// One more fallback, or a list of them.
+    FALLBACK_MODEL: Value = "fallback_model";
+    /// How often a failed model call is tried again.
+    API_MAX_RETRIES: u32 = "agent.api_max_retries" => 3;
+    /// How hard a reasoning model thinks.
+    REASONING_EFFORT: Option<String> = "agent.reasoning_effort",
+        one_of(&["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"]);
+    /// The provider's service tier.
+    SERVICE_TIER: Option<String> = "agent.service_tier";
+}

@@ -1,0 +1,187 @@
+//! One row of the key table.
+
+use std::marker::PhantomData;
+
+use serde_json::Value;
+
+use super::Kind;
+
+const API_SECTION: &str = "gateway.api_server.";
+
+/// Where Python Hermes looks for the API server's settings, strongest first.
+const API_SECTIONS: [&str; 6] = [
+    "api_server.",
+    API_SECTION,
+    "platforms.api_server.extra.",
+    "platforms.api_server.",
+    "gateway.platforms.api_server.extra.",
+    "gateway.platforms.api_server.",
+];
+
+/// A declared setting that is read as `T`.
+pub struct Key<T> {
+    pub(crate) spec: Spec,
+    reads_as: PhantomData<fn() -> T>,
+}
+
+impl<T> Key<T> {
+    pub(crate) const fn new(spec: Spec) -> Self {
+        Self { spec, reads_as: PhantomData }
+    }
+
+    /// The dotted name, as `config set` takes it.
+    pub const fn path(&self) -> &'static str {
+        self.spec.path
+    }
+}
+
+/// What the table says about one setting.
+#[derive(Debug)]
+pub struct Spec {
+    pub(crate) path: &'static str,
+    pub(crate) kind: Kind,
+    /// JSON, or empty when there is none.
+    pub(crate) default: &'static str,
+    pub(crate) help: &'static str,
+    pub(crate) variable: Option<&'static str>,
+    pub(crate) aliases: &'static [&'static str],
+    pub(crate) choices: &'static [&'static str],
+    pub(crate) min: Option<f64>,
+    pub(crate) max: Option<f64>,
+    pub(crate) strict: bool,
+    pub(crate) nullable: bool,
+    pub(crate) commas: bool,
+}
+
+impl Spec {
+    pub(crate) const fn new(
+        path: &'static str,
+        kind: Kind,
+        default: &'static str,
+        help: &'static str,
+    ) -> Self {
+        Self {
+            path,
+            kind,
+            default,
+            help: help.trim_ascii(),
+            variable: None,
+            aliases: &[],
+            choices: &[],
+            min: None,
+            max: None,
+            strict: false,
+            nullable: false,
+            commas: false,
+        }
+    }
+
+    /// The environment variable that also sets it. For a `terminal.*` key this is its mirror.
+    pub(crate) const fn variable(self, name: &'static str) -> Self {
+        Self { variable: Some(name), ..self }
+    }
+
+    /// Other paths that set it, strongest first.
+    pub(crate) const fn aliases(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    pub(crate) const fn one_of(self, choices: &'static [&'static str]) -> Self {
+        Self { choices, ..self }
+    }
+
+    pub(crate) const fn min(self, min: f64) -> Self {
+        Self { min: Some(min), ..self }
+    }
+
+    pub(crate) const fn max(self, max: f64) -> Self {
+        Self { max: Some(max), ..self }
+    }
+
+    /// A `Value` that must be a map.
+    pub(crate) const fn map(self) -> Self {
+        Self { kind: Kind::Map, ..self }
+    }
+
+    /// A `Value` that must be a list.
+    pub(crate) const fn list(self) -> Self {
+        Self { kind: Kind::List, ..self }
+    }
+
+    /// The default would be less safe than what was meant, so an unusable value refuses runs.
+    /// Text outside the choices reaches the reader as written.
+    pub(crate) const fn strict(self) -> Self {
+        Self { strict: true, ..self }
+    }
+
+    /// `null` is a value here, and does not stand for the default.
+    pub(crate) const fn nullable(self) -> Self {
+        Self { nullable: true, ..self }
+    }
+
+    /// A list that may be written as comma-separated text.
+    pub(crate) const fn commas(self) -> Self {
+        Self { commas: true, ..self }
+    }
+
+    /// Every path that sets it, strongest first.
+    pub(crate) fn spellings(&self) -> Vec<String> {
+        match self.path.strip_prefix(API_SECTION) {
+            Some(leaf) => API_SECTIONS.iter().map(|section| format!("{section}{leaf}")).collect(),
+            None => [self.path].iter().chain(self.aliases).map(|&path| path.to_owned()).collect(),
+        }
+    }
+
+    /// The API server's variables beat config.yaml, as they do in Python Hermes.
+    pub(crate) fn variable_wins(&self) -> bool {
+        self.path.starts_with(API_SECTION)
+    }
+
+    pub(crate) fn default_value(&self) -> Value {
+        serde_json::from_str(self.default).unwrap_or(Value::Null)
+    }
+
+    /// `value` as its reader gets it, if it is allowed.
+    pub(crate) fn accept(&self, value: &Value) -> Option<Value> {
+        if value.is_null() {
+            return Some(Value::Null);
+        }
+        if !self.choices.is_empty() {
+            return self.choose(value).map(Value::from);
+        }
+        if let Some(text) = value.as_str().filter(|text| self.commas && !text.starts_with('[')) {
+            return Some(text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect());
+        }
+        let value = self.kind.convert(value)?;
+        let outside = value.as_f64().is_some_and(|number| {
+            self.min.is_some_and(|min| number < min) || self.max.is_some_and(|max| number > max)
+        });
+        (!outside).then_some(value)
+    }
+
+    fn choose(&self, value: &Value) -> Option<&'static str> {
+        // YAML 1.1 reads a bare `off` as false.
+        let meant = match value {
+            Value::String(text) if !text.eq_ignore_ascii_case("false") => vec![text.trim()],
+            Value::String(_) | Value::Bool(false) => vec!["off", "none", "false"],
+            Value::Bool(true) => vec!["on", "true"],
+            _ => return None,
+        };
+        let mut choices = self.choices.iter().copied();
+        choices.find(|choice| meant.iter().any(|word| word.eq_ignore_ascii_case(choice)))
+    }
+
+    /// What it takes, as it stands after "must be".
+    pub(crate) fn allowed(&self) -> String {
+        if !self.choices.is_empty() {
+            return format!("one of {}", self.choices.join(", "));
+        }
+        let kind = self.kind.describe();
+        match (self.min.or((self.kind == Kind::Integer).then_some(0.0)), self.max) {
+            (Some(min), Some(max)) => format!("{kind} from {min} to {max}"),
+            (Some(min), None) => format!("{kind}, {min} or more"),
+            (None, Some(max)) => format!("{kind}, {max} or less"),
+            (None, None) => kind.to_owned(),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The web tools and the browser.
+
+keys! {}

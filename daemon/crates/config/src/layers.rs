@@ -1,0 +1,121 @@
+//! Everything that a snapshot is computed from.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hermes_secret::Secret;
+
+use crate::dotenv::DotEnv;
+use crate::finding::Flaw;
+use crate::yaml::Document;
+use crate::{Environment, Finding, Place, Severity, mirror};
+
+pub(crate) const YAML_FILE: &str = "config.yaml";
+pub(crate) const DOTENV_FILE: &str = ".env";
+/// Where a home keeps the mirror record and the history.
+pub(crate) const STATE_DIRECTORY: &str = "config-state";
+
+#[derive(Clone)]
+pub(crate) struct Layers {
+    pub profile: String,
+    pub root: PathBuf,
+    pub home: PathBuf,
+    pub yaml: Layer<Document>,
+    pub dotenv: Layer<DotEnv>,
+    /// Holds 1Password's own token in homes that keep it apart.
+    pub op_dotenv: Layer<DotEnv>,
+    pub managed_yaml: Layer<Document>,
+    pub managed_dotenv: Layer<DotEnv>,
+    pub mirrored: Arc<mirror::Record>,
+    pub fetched: Arc<Fetched>,
+    pub inherited: Arc<Environment>,
+    /// A service's own environment, which stays behind a caller's. An on-demand daemon has none.
+    pub service: Option<Arc<Environment>>,
+}
+
+impl Layers {
+    /// The layers of a home with no files.
+    pub fn empty(profile: &str, root: &Path, home: &Path, inherited: Arc<Environment>) -> Self {
+        let named = inherited.get("HERMES_MANAGED_DIR").filter(|directory| !directory.is_empty());
+        let managed = Path::new(named.map_or("/etc/hermes", String::as_str));
+        let managed = std::path::absolute(managed).unwrap_or_else(|_| managed.to_owned());
+        Self {
+            profile: profile.to_owned(),
+            root: root.to_owned(),
+            home: home.to_owned(),
+            yaml: Layer::empty(home.join(YAML_FILE)),
+            dotenv: Layer::empty(home.join(DOTENV_FILE)),
+            op_dotenv: Layer::empty(home.join(".op.env")),
+            managed_yaml: Layer::empty(managed.join(YAML_FILE)),
+            managed_dotenv: Layer::empty(managed.join(DOTENV_FILE)),
+            mirrored: Arc::default(),
+            fetched: Arc::default(),
+            service: Some(inherited.clone()),
+            inherited,
+        }
+    }
+
+    pub fn managed_error(&self) -> Option<&Finding> {
+        self.managed_yaml.error.as_ref().or(self.managed_dotenv.error.as_ref())
+    }
+}
+
+/// One file's last good content.
+pub(crate) struct Layer<T> {
+    pub path: PathBuf,
+    pub content: Arc<T>,
+    /// Why what is on disk now is not `content`.
+    pub error: Option<Finding>,
+    was_good: bool,
+}
+
+impl<T> Clone for Layer<T> {
+    fn clone(&self) -> Self {
+        Self {
+            path: self.path.clone(),
+            content: self.content.clone(),
+            error: self.error.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<T: Default> Layer<T> {
+    fn empty(path: PathBuf) -> Self {
+        Self { path, content: Arc::default(), error: None, was_good: false }
+    }
+
+    pub fn update(&mut self, parsed: Result<T, Flaw>) {
+        match parsed {
+            Ok(content) => {
+                (self.content, self.error, self.was_good) = (Arc::new(content), None, true)
+            }
+            Err(flaw) => self.error = Some(flaw.in_file(&self.path, Severity::Error)),
+        }
+    }
+
+    /// The error of a file that has no good content to fall back on.
+    pub fn never_good(&self) -> Option<&Finding> {
+        self.error.as_ref().filter(|_| !self.was_good)
+    }
+
+    pub fn place(&self, line: impl Into<Option<usize>>) -> Place {
+        Place::new(&self.path, line.into())
+    }
+}
+
+/// What the secret sources supplied.
+#[derive(Default, PartialEq)]
+pub(crate) struct Fetched {
+    pub secrets: Vec<FetchedSecret>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct FetchedSecret {
+    pub name: String,
+    pub value: Secret,
+    pub supplier: &'static str,
+    /// Whether it beats `.env` and the inherited environment.
+    pub overrides: bool,
+}

@@ -1,0 +1,122 @@
+//! `${VAR}` and `${env:VAR}` in config.yaml's text values.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::variables::Variables;
+use crate::layers::Layer;
+use crate::path::Steps;
+use crate::yaml::Document;
+use crate::{Finding, dotenv, text};
+
+/// A `${...}` in a text.
+pub(crate) struct Reference<'t> {
+    start: usize,
+    pub written: &'t str,
+    /// The variable that it names, unless it has another form.
+    pub name: Option<&'t str>,
+}
+
+pub(crate) fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
+    text.match_indices("${").filter_map(|(start, _)| {
+        let rest = &text[start + 2..];
+        let end = rest.find(['{', '}']).filter(|&end| rest[end..].starts_with('}'))?;
+        let inside = rest[..end].trim();
+        let name = inside.strip_prefix("env:").unwrap_or(inside).trim();
+        Some(Reference {
+            start,
+            written: &text[start..start + end + 3],
+            name: dotenv::is_name(name).then_some(name),
+        })
+    })
+}
+
+pub(super) struct Expander<'l, 'v> {
+    lookup: &'l dyn Fn(&str) -> Option<&'v str>,
+    /// The bytes that references may still add.
+    room: usize,
+}
+
+impl<'l, 'v> Expander<'l, 'v> {
+    pub fn new(lookup: &'l dyn Fn(&str) -> Option<&'v str>) -> Self {
+        Self { lookup, room: 2 * text::MAX_BYTES }
+    }
+
+    /// One pass over `template`. A reference that cannot be filled in stays, and is reported.
+    pub fn text(&mut self, template: &str, report: &mut dyn FnMut(String)) -> String {
+        let mut expanded = String::new();
+        let mut done = 0;
+        for Reference { start, written, name } in references(template) {
+            let why = match name.map(self.lookup) {
+                Some(Some(value)) if value.len() <= self.room => {
+                    self.room -= value.len();
+                    expanded.extend([&template[done..start], value]);
+                    done = start + written.len();
+                    continue;
+                }
+                Some(Some(_)) => "references expand to more than the limit of 8 MiB",
+                Some(None) => "the variable is not set",
+                None => "only ${VAR} and ${env:VAR} are filled in",
+            };
+            report(format!("{written} stays as written: {why}"));
+        }
+        expanded + &template[done..]
+    }
+
+    fn tree(&mut self, node: &mut Value, at: &mut Steps, report: &mut dyn FnMut(&Steps, String)) {
+        let children: Vec<(String, &mut Value)> = match node {
+            Value::String(text) if text.contains("${") => {
+                *text = self.text(text, &mut |message| report(at, message));
+                return;
+            }
+            Value::Array(items) => items
+                .iter_mut()
+                .enumerate()
+                .map(|(index, item)| (index.to_string(), item))
+                .collect(),
+            Value::Object(entries) => {
+                entries.iter_mut().map(|(name, item)| (name.clone(), item)).collect()
+            }
+            _ => return,
+        };
+        for (step, child) in children {
+            at.push(step);
+            self.tree(child, at, report);
+            at.pop();
+        }
+    }
+}
+
+/// A file's tree with its references filled in. Each one that stays draws one warning.
+pub(super) fn document(
+    file: &Layer<Document>,
+    variables: &Variables,
+    findings: &mut Vec<Finding>,
+) -> Value {
+    let warnings = file.content.warnings.iter();
+    findings.extend(warnings.map(|flaw| flaw.in_file(&file.path, crate::Severity::Warning)));
+    let mut tree = file.content.tree.clone();
+    let mut reported = HashSet::new();
+    Expander::new(&|name| variables.value(name)).tree(
+        &mut tree,
+        &mut Vec::new(),
+        &mut |at, message| {
+            if reported.insert(message.clone()) {
+                findings.push(Finding::warning(message).at(file.place(file.content.line(at))));
+            }
+        },
+    );
+    // A top-level scalar is a variable itself, so a second expansion would see its own result.
+    for (name, value) in
+        tree.as_object_mut().into_iter().flatten().filter(|(_, value)| value.is_string())
+    {
+        let from_here = |variable: &&super::Variable| {
+            variable.place.as_ref().is_some_and(|place| place.file == file.path)
+        };
+        if let Some(variable) = variables.stack(name).find(from_here) {
+            *value = variable.value.as_str().into();
+        }
+    }
+    tree
+}

@@ -1,0 +1,160 @@
+//! Which layer sets each declared key.
+
+use serde_json::Value;
+
+use super::{Snapshot, Source, Variable};
+use crate::keys::{self, Kind, Spec};
+use crate::layers::Layer;
+use crate::yaml::Document;
+use crate::{Finding, Place, mirror, path, scalar};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    ManagedYaml,
+    Yaml,
+    Variable(Source),
+}
+
+/// One layer's value for a key.
+#[derive(Clone)]
+pub(crate) struct Candidate {
+    pub origin: Origin,
+    /// The path or the variable, as that layer spells it.
+    pub name: String,
+    pub place: Option<Place>,
+    /// The place, or else the source, for people.
+    pub label: String,
+    pub value: Value,
+}
+
+impl From<&Variable> for Candidate {
+    fn from(variable: &Variable) -> Self {
+        Self {
+            origin: Origin::Variable(variable.source),
+            name: variable.name.clone(),
+            place: variable.place.clone(),
+            label: variable.origin(),
+            value: variable.value.as_str().into(),
+        }
+    }
+}
+
+impl Candidate {
+    /// Empty text and nulls leave a key to the next layer.
+    pub fn is_blank(&self, spec: &Spec) -> bool {
+        match &self.value {
+            Value::Null => !spec.nullable,
+            Value::String(text) => text.trim().is_empty(),
+            _ => false,
+        }
+    }
+}
+
+impl Snapshot {
+    /// What each layer holds for `spec`, strongest first.
+    pub(crate) fn candidates(&self, spec: &Spec) -> Vec<Candidate> {
+        let (mut managed, mut own) = (Vec::new(), Vec::new());
+        for spelling in spec.spellings() {
+            // `model` spells `model.default` only while it is not the section.
+            let is_section = |found: &Candidate| {
+                found.value.is_object()
+                    && path::is_within(spec.path, &spelling)
+                    && spec.path != spelling
+            };
+            for found in
+                self.yaml_candidates(&path::declared(&spelling)).filter(|found| !is_section(found))
+            {
+                if found.origin == Origin::Yaml { &mut own } else { &mut managed }.push(found);
+            }
+        }
+        let stack = spec.variable.into_iter().flat_map(|name| self.variables.stack(name));
+        let (pinned, variables): (Vec<_>, Vec<_>) = stack
+            .filter(|variable| variable.source != Source::Mirror)
+            .map(Candidate::from)
+            .partition(|found| self.is_managed(found));
+        let layers = match spec.variable_wins() {
+            true => [pinned, managed, variables, own],
+            false => [managed, pinned, own, variables],
+        };
+        layers.into_iter().flatten().collect()
+    }
+
+    /// What the managed config.yaml and then the user's hold at `steps`.
+    pub(crate) fn yaml_candidates(
+        &self,
+        steps: &[String],
+    ) -> impl Iterator<Item = Candidate> + use<> {
+        let found = |origin, file: &Layer<Document>, tree| {
+            let written = path::get(&file.content.tree, steps)?;
+            let value =
+                path::get(tree, steps).filter(|_| origin == Origin::Yaml || !written.is_null())?;
+            let place = file.place(file.content.line(steps));
+            let (name, label) = (path::display(steps), place.to_string());
+            Some(Candidate { origin, name, place: Some(place), label, value: value.clone() })
+        };
+        let managed = found(Origin::ManagedYaml, &self.layers.managed_yaml, &self.tree);
+        managed.into_iter().chain(found(Origin::Yaml, &self.layers.yaml, &self.own_tree))
+    }
+
+    pub(crate) fn is_managed(&self, candidate: &Candidate) -> bool {
+        let managed = [&self.layers.managed_yaml.path, &self.layers.managed_dotenv.path];
+        candidate.place.as_ref().is_some_and(|place| managed.contains(&&place.file))
+    }
+
+    pub(super) fn resolve_settings(&mut self) {
+        for spec in keys::all() {
+            if let Some(winner) = self.resolve(spec) {
+                self.settings.insert(spec.path, winner);
+            }
+        }
+        let api_key = self.candidates(&keys::api::KEY.spec);
+        let by_variable = api_key.iter().any(|found| {
+            matches!(found.origin, Origin::Variable(_)) && !found.is_blank(&keys::api::KEY.spec)
+        });
+        if by_variable {
+            self.settings.entry(keys::api::ENABLED.path()).or_insert(true.into());
+        }
+        self.export_twins();
+    }
+
+    fn resolve(&mut self, spec: &'static Spec) -> Option<Value> {
+        for found in self.candidates(spec).into_iter().filter(|found| !found.is_blank(spec)) {
+            if let Some(value) = spec.accept(&found.value) {
+                return Some(value);
+            }
+            // An administrator's slip must not hand the key to the user.
+            let refuses = spec.strict || self.is_managed(&found);
+            let outcome =
+                if refuses { "runs are refused until it is mended" } else { "it is ignored" };
+            let shown = super::secrets::brief(&found.name, &found.value);
+            let message =
+                format!("{} is {shown}, but must be {}; {outcome}", found.name, spec.allowed());
+            let finding = Finding::error(message).at(found.place);
+            if refuses {
+                self.refusal.get_or_insert_with(|| finding.clone());
+            }
+            self.findings.push(finding);
+            if spec.strict && spec.kind == Kind::Text {
+                return Some(scalar::python_text(&found.value).into());
+            }
+        }
+        None
+    }
+
+    /// Gives each `TERMINAL_*` variable the value that its key has.
+    fn export_twins(&mut self) {
+        for twin in mirror::twins() {
+            let Some(written) = twin.value(&self.tree) else { continue };
+            let value = match keys::find(&twin.key()) {
+                Some(spec) => self.setting(spec).cloned().unwrap_or_else(|| spec.default_value()),
+                None => written.clone(),
+            };
+            let text = if value.is_null() { String::new() } else { scalar::variable_text(&value) };
+            let place = self
+                .yaml_candidates(&path::declared(&twin.key()))
+                .next()
+                .and_then(|found| found.place);
+            self.variables.push(Variable::new(&twin.variable, &text, Source::Mirror, place));
+        }
+    }
+}

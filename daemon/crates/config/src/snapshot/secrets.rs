@@ -1,0 +1,259 @@
+//! Finds the secrets in a snapshot, and hides them in what is shown to the operator.
+
+use std::collections::HashSet;
+
+use hermes_secret::{
+    Masker, abbreviate, is_infrastructure_name, is_secret_name, is_secret_setting,
+    is_secret_variable, url_password,
+};
+use serde_json::Value;
+
+use super::{Snapshot, Source, expand};
+use crate::{keys, path, scalar, yaml};
+
+/// Sections whose credentials are hermesd's own.
+const INFRASTRUCTURE_SECTIONS: &str = "model providers custom_providers fallback_providers \
+    fallback_model auxiliary delegation api_server gateway platforms";
+const KEY_VARIABLE_SETTINGS: [&str; 4] = ["key_env", "api_key_env", "keyEnv", "apiKeyEnv"];
+const BRIEF_CHARS: usize = 60;
+
+#[derive(Default)]
+pub(super) struct Secrets {
+    pub masker: Masker,
+    infrastructure_names: HashSet<String>,
+    infrastructure_values: Masker,
+}
+
+#[derive(Default)]
+struct Search {
+    values: Vec<String>,
+    infrastructure_names: HashSet<String>,
+    infrastructure_values: Vec<String>,
+}
+
+impl Secrets {
+    pub fn find(snapshot: &Snapshot) -> Self {
+        let mut search = Search::default();
+        let layers = &snapshot.layers;
+        for tree in [
+            &snapshot.tree,
+            &snapshot.own_tree,
+            &layers.yaml.content.tree,
+            &layers.managed_yaml.content.tree,
+        ] {
+            search.visit(tree, &mut Vec::new());
+        }
+        let token_names =
+            [&keys::secrets::BITWARDEN_TOKEN_ENV, &keys::secrets::ONEPASSWORD_TOKEN_ENV];
+        search.infrastructure_names.extend(token_names.map(|key| snapshot.get(key)));
+        for variable in snapshot.variables.all() {
+            let (name, value) = (&variable.name, &variable.value);
+            if is_infrastructure_name(name) || search.infrastructure_names.contains(name) {
+                search.infrastructure_values.push(value.clone());
+            } else if variable.source == Source::SecretSource || holds_secret(name, value) {
+                search.values.push(value.clone());
+            } else if let Some(entries) = embedded(value) {
+                search.visit(&entries, &mut Vec::new());
+            }
+        }
+        search.values.extend(
+            layers
+                .service
+                .iter()
+                .flat_map(|service| service.iter())
+                .filter(|(name, value)| holds_secret(name, value))
+                .map(|(_, value)| value.clone()),
+        );
+        let infrastructure_values = Masker::new(search.infrastructure_values);
+        Self {
+            masker: infrastructure_values.with(search.values),
+            infrastructure_names: search.infrastructure_names,
+            infrastructure_values,
+        }
+    }
+
+    pub fn is_infrastructure(&self, name: &str, value: Option<&str>) -> bool {
+        is_infrastructure_name(name)
+            || self.infrastructure_names.contains(name)
+            || value.is_some_and(|value| self.infrastructure_values.knows(value))
+    }
+}
+
+impl Search {
+    fn visit<'t>(&mut self, node: &'t Value, at: &mut Vec<&'t str>) {
+        match node {
+            Value::Array(items) => items.iter().for_each(|item| self.visit(item, at)),
+            Value::Object(entries) => {
+                for (name, item) in entries {
+                    at.push(name);
+                    self.visit(item, at);
+                    at.pop();
+                }
+            }
+            _ => scalar::text(node).into_iter().for_each(|text| self.leaf(text, at)),
+        }
+    }
+
+    fn leaf(&mut self, text: String, at: &[&str]) {
+        if at.last().is_some_and(|leaf| KEY_VARIABLE_SETTINGS.contains(leaf)) {
+            self.infrastructure_names.insert(text);
+        } else if is_secret_at(at, &text) {
+            let is_own =
+                INFRASTRUCTURE_SECTIONS.split(' ').any(|section| at.first() == Some(&section));
+            let named: Vec<_> = expand::references(&text).filter_map(|found| found.name).collect();
+            if !named.is_empty() {
+                let named = named.into_iter().filter(|_| is_own && url_password(&text).is_none());
+                return self.infrastructure_names.extend(named.map(str::to_owned));
+            }
+            let values = if is_own { &mut self.infrastructure_values } else { &mut self.values };
+            values.extend(
+                text.strip_prefix("Bearer ").or(text.strip_prefix("Basic ")).map(str::to_owned),
+            );
+            values.push(text);
+        }
+    }
+}
+
+/// The map in a variable such as `TERMINAL_DOCKER_ENV`.
+fn embedded(text: &str) -> Option<Value> {
+    text.starts_with('{').then(|| yaml::parse_collection(text)).flatten()
+}
+
+/// As [`is_secret_variable`], but `TERMINAL_SSH_KEY` is the path of a key.
+fn holds_secret(name: &str, value: &str) -> bool {
+    name != "TERMINAL_SSH_KEY" && is_secret_variable(name, value)
+}
+
+/// Whether a value in config.yaml is a secret by where it stands.
+pub(crate) fn is_secret_at(at: &[&str], text: &str) -> bool {
+    let opaque = || {
+        text.len() >= 16
+            && text.contains(|next: char| next.is_ascii_digit())
+            && text.contains(|next: char| next.is_ascii_alphabetic())
+            && !text.starts_with(['/', '~'])
+            && !text.contains([' ', ':'])
+    };
+    match at {
+        ["TERMINAL_SSH_KEY"] | ["secrets", "onepassword", "env", _] | [] => false,
+        ["mcp_servers", _, "env" | "headers", name] => {
+            is_secret_setting(name) || holds_secret(name, text) || opaque()
+        }
+        ["model", "api"] => true,
+        [name] => is_secret_setting(name) || holds_secret(name, text),
+        [.., leaf] => {
+            let by_suffix = ["_api_key", "_token", "_secret", "_password"]
+                .iter()
+                .any(|suffix| leaf.ends_with(suffix));
+            is_secret_setting(leaf)
+                || by_suffix
+                || url_password(text).is_some() && !hermes_secret::is_proxy_name(leaf)
+        }
+    }
+}
+
+/// A value for a message that is written before the snapshot's secrets are known.
+pub(crate) fn brief(name: &str, value: &Value) -> String {
+    match value {
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "a map".to_owned(),
+        Value::String(text) if is_secret_name(name) || text.chars().count() > 24 => {
+            format!("'{}'", abbreviate(text))
+        }
+        Value::String(text) => format!("'{}'", text.escape_debug()),
+        other => other.to_string(),
+    }
+}
+
+impl Snapshot {
+    /// `value`, which stands at `at`, with `hide` applied to each secret in it.
+    pub(crate) fn redact(
+        &self,
+        at: &[String],
+        value: &Value,
+        hide: &dyn Fn(&str) -> String,
+    ) -> Value {
+        self.redact_below(&mut at.iter().map(String::as_str).collect(), value, hide)
+    }
+
+    fn redact_below<'t>(
+        &self,
+        at: &mut Vec<&'t str>,
+        value: &'t Value,
+        hide: &dyn Fn(&str) -> String,
+    ) -> Value {
+        match value {
+            Value::Array(items) => {
+                items.iter().map(|item| self.redact_below(at, item, hide)).collect()
+            }
+            Value::Object(entries) => {
+                let entry = |(name, item): (&'t String, &'t Value)| {
+                    at.push(name);
+                    let item = self.redact_below(at, item, hide);
+                    at.pop();
+                    (name.clone(), item)
+                };
+                entries.iter().map(entry).collect()
+            }
+            Value::Null | Value::Bool(_) => value.clone(),
+            _ => {
+                let text = scalar::python_text(value);
+                if self.is_secret(at, &text) { hide(&text).into() } else { value.clone() }
+            }
+        }
+    }
+
+    fn is_secret(&self, at: &[&str], text: &str) -> bool {
+        let is_template = expand::references(text).any(|found| {
+            found.name.is_some() && text.trim_start_matches("Bearer ") == found.written
+        });
+        if text.is_empty() || is_template {
+            return false;
+        }
+        let is_guarded_variable = |name: &str| {
+            self.secrets().is_infrastructure(name, None)
+                || self
+                    .variables
+                    .stack(name)
+                    .any(|variable| variable.source == Source::SecretSource)
+                || self.is_granted(name)
+                    && self.variables.stack(name).any(|variable| variable.source == Source::DotEnv)
+        };
+        is_secret_at(at, text)
+            || url_password(text).is_some()
+            || self.masker().mask(text) != text
+            || matches!(at, [name] if is_guarded_variable(name))
+            || embedded(text)
+                .is_some_and(|entries| self.redact(&[], &entries, &abbreviate) != entries)
+    }
+
+    /// Whether config.yaml grants a variable to commands.
+    pub(crate) fn is_granted(&self, name: &str) -> bool {
+        let lists = [&keys::terminal::ENV_PASSTHROUGH, &keys::terminal::DOCKER_FORWARD_ENV];
+        lists.into_iter().any(|key| self.get(key).iter().any(|granted| granted == name))
+    }
+
+    /// `value` as the operator sees it.
+    pub(crate) fn masked(&self, at: &[String], value: &Value) -> Value {
+        self.redact(at, value, &|text| match url_password(text) {
+            Some(password)
+                if self.masker().mask(&text.replace(password, "***"))
+                    == text.replace(password, "***") =>
+            {
+                text.replace(password, "***")
+            }
+            _ => abbreviate(text),
+        })
+    }
+
+    /// The value of the key or variable `name`, masked and short enough for a message.
+    pub(crate) fn shown(&self, name: &str, value: &Value) -> String {
+        let masked = self.masked(&path::parse(name).unwrap_or_default(), value);
+        let text = scalar::text(&masked)
+            .unwrap_or_else(|| scalar::spaced_json(&masked))
+            .replace('\n', "\\n");
+        match text.char_indices().nth(BRIEF_CHARS) {
+            Some((end, _)) => format!("{}...", &text[..end]),
+            None => text,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! config.yaml as PyYAML reads it: YAML 1.1 scalars, anchors, merge keys and repeated keys.
+
+mod load;
+mod plain;
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+
+use crate::finding::Flaw;
+
+pub(crate) const MAX_DEPTH: usize = 64;
+
+/// A parsed file whose top level is a map.
+#[derive(Debug)]
+pub(crate) struct Document {
+    pub tree: Value,
+    pub warnings: Vec<Flaw>,
+    lines: Lines,
+}
+
+/// The line of a node, and of the nodes below it.
+#[derive(Clone, Debug, Default)]
+struct Lines {
+    line: usize,
+    children: HashMap<String, Lines>,
+}
+
+impl Default for Document {
+    fn default() -> Self {
+        Self { tree: Map::new().into(), warnings: Vec::new(), lines: Lines::default() }
+    }
+}
+
+impl Document {
+    pub fn parse(text: &str) -> Result<Self, Flaw> {
+        let document = load::load(text)?;
+        match document.tree {
+            Value::Object(_) => Ok(document),
+            Value::Null => Ok(Self::default()),
+            ref other => {
+                let found = if other.is_array() { "a list" } else { "a single value" };
+                let cause = format!("the top level is {found}, but must be `key: value` lines");
+                Err(Flaw::new(document.lines.line, cause))
+            }
+        }
+    }
+
+    pub fn line(&self, steps: &[String]) -> Option<usize> {
+        let lines = steps.iter().try_fold(&self.lines, |lines, step| lines.children.get(step))?;
+        Some(lines.line)
+    }
+}
+
+/// The list or map that `literal` spells.
+pub(crate) fn parse_collection(literal: &str) -> Option<Value> {
+    load::load(literal)
+        .ok()
+        .map(|document| document.tree)
+        .filter(|tree| tree.is_array() || tree.is_object())
+}
