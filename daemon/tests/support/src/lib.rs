@@ -13,6 +13,6 @@ pub use daemon::Daemon;
 pub use home::{API_KEY, Home, program};
 pub use model::{Gate, Recorded, ScriptedModel, Step};
 pub use nix::sys::signal::Signal;
-pub use port::free_port;
+pub use port::{free_port, http_client};
 pub use run::{Ran, processes_with, run};
 pub use wait::{wait_for, wait_until};

@@ -1,4 +1,4 @@
-//! Ports for servers that tests start.
+//! Ports and a client for the servers that tests start.
 
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
@@ -17,4 +17,11 @@ pub fn free_port() -> u16 {
         !sockets.contains(&format!(":{port:04X} "))
     });
     free.expect("a free port")
+}
+
+/// A client for servers on loopback, whatever proxy the environment names.
+pub fn http_client() -> reqwest::Client {
+    // An error means that another test installed it first.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }

@@ -1,0 +1,152 @@
+#!/usr/bin/env bash
+# Builds and installs hermesd and hermesctl, starts the service, and shows it at work.
+# It is safe to run again, and changes no existing setting.
+set -euo pipefail
+
+usage() {
+    cat <<'TEXT'
+Usage: packaging/quickstart.sh [--prefix DIR] [--from DIR]
+
+  --prefix DIR  Install into DIR/bin (default: $PREFIX, else ~/.local)
+  --from DIR    Install the programs already built in DIR instead of building them
+TEXT
+}
+
+step() { printf '\n== %s\n' "$1"; }
+
+fail() {
+    printf 'quickstart: %s\n' "$1" >&2
+    exit 1
+}
+
+# Prints a hermesctl command as a user would type it, then runs it.
+show() {
+    printf '$ hermesctl %s\n' "$*"
+    "$bin/hermesctl" "$@"
+}
+
+# eventually COMMAND...: retries for up to 30 s.
+eventually() {
+    for _ in $(seq 300); do
+        "$@" && return
+        sleep 0.1
+    done
+    return 1
+}
+
+# status_has REGEX: the daemon answers, and its status matches. A degraded one counts.
+status_has() {
+    local status
+    status=$("$bin/hermesctl" status --json 2>/dev/null) || true
+    [[ $status =~ $1 ]]
+}
+
+service_answers() { status_has '"on_demand": *false'; }
+has_model() { status_has '"model": *"[^"]'; }
+has_live_run() { status_has '"status": *"running"'; }
+
+build() {
+    step "Building (several minutes the first time)"
+    command -v cargo >/dev/null || fail "cargo is missing; install Rust 1.95 or later"
+    command -v cc >/dev/null || fail "a C compiler is missing; on Debian, install build-essential"
+    local target=${CARGO_TARGET_DIR:-$checkout/target}
+    cargo build --release --locked --manifest-path "$checkout/Cargo.toml" --target-dir "$target"
+    built=$target/release
+}
+
+install_programs() {
+    step "Installing into $bin"
+    local program
+    for program in hermesd hermesctl; do
+        [ -x "$built/$program" ] || fail "$built/$program is missing"
+        if ! cmp -s "$built/$program" "$bin/$program"; then
+            install -D -m 755 "$built/$program" "$bin/$program"
+            updated=true
+        fi
+    done
+    "$bin/hermesctl" --version
+}
+
+start_service() {
+    step "Starting the service"
+    if service_answers; then
+        echo "hermesd is already running."
+        if $updated; then echo "Restart it to use the version just installed."; fi
+    elif systemctl --user show-environment >/dev/null 2>&1; then
+        "$bin/hermesctl" service install
+        echo "To stop it: systemctl --user stop hermesd.socket hermesd"
+    else
+        local home=${HERMES_HOME:-$HOME/.hermes}
+        (umask 077 && mkdir -p "$home/logs" && touch "$home/logs/hermesd.log")
+        setsid "$bin/hermesd" </dev/null >>"$home/logs/hermesd.log" 2>&1 &
+        eventually service_answers || fail "hermesd did not start; see $home/logs/hermesd.log"
+        echo "No systemd user manager runs here, so hermesd is in the background."
+        echo "It logs to $home/logs/hermesd.log. To stop it: kill $!"
+    fi
+}
+
+demonstrate() (
+    step "A tour in a throwaway home, with no model or key"
+    HERMES_HOME=$(mktemp -d)
+    export HERMES_HOME
+    unset HERMESD_SOCKET
+    "$bin/hermesd" 2>/dev/null &
+    daemon=$!
+    trap 'kill "$daemon"; wait; rm -rf "$HERMES_HOME"' EXIT
+    eventually service_answers || fail "hermesd did not start in $HERMES_HOME"
+    cd /
+
+    show config set terminal.timeout 1
+    code=0
+    show exec -- sleep 30 || code=$?
+    [ "$code" = 124 ] || fail "the command should have timed out, but its exit code was $code"
+    echo "The running daemon obeyed the new timeout."
+
+    echo
+    show config set terminal.timeout 600
+    show exec -- sleep 300 &
+    sleeper=$!
+    eventually has_live_run || fail "the run did not start"
+    show runs stop --all
+    wait "$sleeper" || true
+    show runs list
+)
+
+first_prompt() {
+    if ! has_model && [ -t 0 ] && [ -t 1 ]; then
+        local answer
+        read -r -p $'\nNo model is set. Choose one now? [Y/n] ' answer || answer=n
+        [[ $answer == [Nn]* ]] || "$bin/hermesctl" setup || true
+    fi
+    if has_model; then
+        step "A first prompt"
+        (cd / && show chat -Q -q "Say hello in one sentence." </dev/null) ||
+            fail "hermesd is installed, but the model did not answer; try: hermesctl setup"
+        printf '\nNext: hermesctl chat\n'
+    else
+        printf '\nNext: hermesctl setup, then hermesctl chat\n'
+    fi
+}
+
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+prefix=${PREFIX:-$HOME/.local}
+built=
+updated=false
+while [ $# -gt 0 ]; do
+    case $1 in
+    --prefix=* | --from=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
+    --prefix) prefix=${2:?--prefix needs a directory} ;;
+    --from) built=${2:?--from needs a directory} ;;
+    -h | --help) usage && exit ;;
+    *) usage >&2 && exit 2 ;;
+    esac
+    shift 2
+done
+bin=$(realpath -m "${prefix/#\~/$HOME}/bin")
+
+[ -n "$built" ] || build
+install_programs
+start_service
+demonstrate
+first_prompt
+[[ :$PATH: == *":$bin:"* ]] || echo "Add $bin to your PATH first."
