@@ -8,6 +8,9 @@ use prost::Message;
 
 const PROTO_DIR: &str = "hermes/v1";
 
+/// These get a `Debug` that shows no field, in `lib.rs`.
+const HOLD_SECRETS: [&str; 3] = ["Caller", "ModelChoice", "RunSecretRequest"];
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={PROTO_DIR}");
     let mut files = Vec::new();
@@ -27,6 +30,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build_transport(false)
         .btree_map(".")
         .type_attribute(".", "#[derive(serde::Serialize)]")
+        .enum_attribute("RunEvent.kind", r#"#[serde(tag = "type", rename_all = "snake_case")]"#)
+        .skip_debug(HOLD_SECRETS.map(|name| format!(".hermes.v1.{name}")))
         .compile_fds(descriptors)?;
     Ok(())
 }

@@ -9,6 +9,17 @@ pub mod v1 {
     include!(concat!(env!("OUT_DIR"), "/hermes.v1.rs"));
 }
 
+macro_rules! opaque_debug {
+    ($($message:ident),*) => {$(
+        impl std::fmt::Debug for v1::$message {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.debug_struct(stringify!($message)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+opaque_debug!(Caller, ModelChoice, RunSecretRequest);
+
 /// The encoded descriptors of `hermes.v1`, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
