@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::context::Context;
-use crate::exit::Outcome;
-use crate::manual;
+use crate::exit::{Exit, Outcome};
+use crate::turn::AgentFlags;
+use crate::{backup, chat, exec, manual, runs, service, sessions, status};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -32,12 +33,29 @@ pub struct Cli {
     #[arg(long, global = true, value_name = "PATH", help_heading = "Global options")]
     socket: Option<PathBuf>,
 
+    #[command(flatten, next_help_heading = "Options that may come before `chat`")]
+    agent: AgentFlags,
+
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Talk to the agent, or ask it one thing
+    Chat(Box<chat::Args>),
+    /// Run a command as the agent's terminal would, with no model
+    Exec(exec::Args),
+    /// Show the daemon's health, model, listeners and live runs
+    Status(status::Args),
+    /// Start, follow, steer and stop runs
+    Runs(runs::Args),
+    /// Read, export and delete transcripts
+    Sessions(sessions::Args),
+    /// Save the home in an archive, while the daemon runs
+    Backup(backup::Args),
+    /// Install or remove the systemd user service
+    Service(service::Args),
     /// Print a completion script for a shell
     Completions(manual::CompletionsArgs),
     /// Write the manual pages into a directory
@@ -47,8 +65,18 @@ enum Command {
 
 impl Cli {
     pub async fn run(self) -> Outcome {
-        let _cx = Context::new(self.profile, self.socket);
+        let cx = &Context::new(self.profile, self.socket);
         match self.command {
+            Command::Chat(args) => chat::run(*args, self.agent, cx).await,
+            _ if self.agent != AgentFlags::default() => Err(Exit::USAGE.because(
+                "only `chat` takes its options before its name; put them after the command",
+            )),
+            Command::Exec(args) => exec::run(args, cx).await,
+            Command::Status(args) => status::run(args, cx).await,
+            Command::Runs(args) => runs::run(args, cx).await,
+            Command::Sessions(args) => sessions::run(args, cx).await,
+            Command::Backup(args) => backup::run(args, cx).await,
+            Command::Service(args) => service::run(args).await,
             Command::Completions(args) => manual::completions(args, command()),
             Command::Man(args) => manual::man(args, command()),
         }

@@ -18,6 +18,8 @@ impl Exit {
     pub const USAGE: Self = Self(2);
     pub const UNREACHABLE: Self = Self(3);
     pub const TIMED_OUT: Self = Self(124);
+    /// `exec` could not run the command. Lower codes are the command's own.
+    pub const NOT_RUN: Self = Self(125);
     pub const INTERRUPTED: Self = Self(130);
     pub const CLOSED_PIPE: Self = Self(141);
 
@@ -43,6 +45,10 @@ struct Coded {
 /// Prints `error`, and returns the code to exit with.
 pub fn report(error: &anyhow::Error) -> Exit {
     output::error(describe(error));
+    code(error)
+}
+
+pub fn code(error: &anyhow::Error) -> Exit {
     error.downcast_ref::<Coded>().map_or(Exit::FAILURE, |coded| coded.exit)
 }
 

@@ -3,12 +3,22 @@
 #[macro_use]
 mod output;
 
+mod backup;
+mod chat;
 mod cli;
 mod connect;
 mod context;
+mod exec;
 mod exit;
 mod manual;
+mod private_file;
 mod prompt;
+mod runs;
+mod service;
+mod sessions;
+mod signals;
+mod status;
+mod turn;
 
 use std::process::ExitCode;
 

@@ -16,7 +16,8 @@ const SERVICE: &str = "hermesd.service";
 const SOCKET: &str = "hermesd.socket";
 
 /// The first line of a unit that is ours to replace or remove.
-const MARK: &str = "# Written by `hermesctl service install`. Change it with `systemctl --user edit`.\n";
+const MARK: &str =
+    "# Written by `hermesctl service install`. Change it with `systemctl --user edit`.\n";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -65,11 +66,16 @@ pub async fn run(args: Args) -> Outcome {
 
 fn install(directory: &Path) -> anyhow::Result<()> {
     let program = env::current_exe()?.with_file_name("hermesd");
-    ensure!(program.is_file(), "{} is missing; install both programs side by side", program.display());
+    ensure!(
+        program.is_file(),
+        "{} is missing; install both programs side by side",
+        program.display()
+    );
     let root = Home::from_environment()?.root;
     let (service, socket) = units(&program, &root)?;
 
-    fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
+    fs::create_dir_all(directory)
+        .with_context(|| format!("cannot create {}", directory.display()))?;
     let mut replaced = false;
     for (name, text) in [(SERVICE, service), (SOCKET, socket)] {
         let path = directory.join(name);
@@ -92,7 +98,9 @@ fn uninstall(directory: &Path) -> anyhow::Result<()> {
         return Ok(());
     }
     systemctl(&["disable", "--now", SERVICE, SOCKET])?;
-    for path in [SERVICE, SOCKET].map(|name| directory.join(name)).iter().filter(|path| path.exists()) {
+    for path in
+        [SERVICE, SOCKET].map(|name| directory.join(name)).iter().filter(|path| path.exists())
+    {
         fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
     }
     systemctl(&["daemon-reload"])?;
@@ -107,9 +115,11 @@ async fn offer_lingering(wanted: bool, declined: bool) -> anyhow::Result<()> {
         return Ok(());
     }
     let question = "Keep hermesd running while you are logged out, and start it at boot?";
-    if wanted || (!declined && prompt::is_interactive() && prompt::confirm(question, false).await?) {
-        call("loginctl", &["enable-linger", &user])
-            .with_context(|| format!("ask an administrator to run `loginctl enable-linger {user}`"))?;
+    if wanted || (!declined && prompt::is_interactive() && prompt::confirm(question, false).await?)
+    {
+        call("loginctl", &["enable-linger", &user]).with_context(|| {
+            format!("ask an administrator to run `loginctl enable-linger {user}`")
+        })?;
         output::success("It keeps running while you are logged out");
     } else {
         outln!("It stops when you log out; `loginctl enable-linger` changes that.");
@@ -136,8 +146,12 @@ fn units(program: &Path, root: &Path) -> anyhow::Result<(String, String)> {
 /// A path as a unit file spells it.
 fn literal(path: &Path) -> anyhow::Result<String> {
     match path.to_str() {
-        Some(text) if !text.contains(|c: char| c.is_control() || "\"'\\$".contains(c)) => Ok(text.replace('%', "%%")),
-        _ => bail!("systemd cannot use the path {path:?}; choose one without quotes, backslashes or `$`"),
+        Some(text) if !text.contains(|c: char| c.is_control() || "\"'\\$".contains(c)) => {
+            Ok(text.replace('%', "%%"))
+        }
+        _ => bail!(
+            "systemd cannot use the path {path:?}; choose one without quotes, backslashes or `$`"
+        ),
     }
 }
 
@@ -158,7 +172,8 @@ mod tests {
 
     #[test]
     fn paths_stay_paths_in_the_units() {
-        let (service, socket) = units(Path::new("/opt/a b/hermesd"), Path::new("/srv/100%")).unwrap();
+        let (service, socket) =
+            units(Path::new("/opt/a b/hermesd"), Path::new("/srv/100%")).unwrap();
         assert!(service.contains("\nExecStart=\"/opt/a b/hermesd\"\n"), "{service}");
         assert!(service.contains("\nEnvironment=\"HERMES_HOME=/srv/100%%\"\n"), "{service}");
         assert!(socket.contains("\nListenStream=/srv/100%%/hermesd.sock\n"), "{socket}");

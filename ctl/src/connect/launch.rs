@@ -1,6 +1,5 @@
 //! Starting the `hermesd` that is installed beside this program.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -26,8 +25,6 @@ impl Launcher {
             .arg("--on-demand")
             .env(home::VARIABLE, root)
             .current_dir("/")
-            // Other callers share this daemon, so our Ctrl-C must not reach it.
-            .process_group(0)
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(Stdio::null())

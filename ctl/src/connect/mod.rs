@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hermes_proto::v1::control_client::ControlClient;
-use hermes_proto::v1::{HelloRequest, HelloResponse};
+use hermes_proto::v1::{Caller, HelloRequest, HelloResponse};
 use hermes_proto::{VERSION, socket};
 use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
@@ -38,6 +38,26 @@ pub struct Connection {
     pub channel: Channel,
     pub daemon: HelloResponse,
     pub socket: PathBuf,
+}
+
+impl Connection {
+    /// Our environment, which only a daemon of the same user gets to see.
+    pub fn caller(&self) -> Option<Caller> {
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        self.is_same_user().then(|| Caller { environment: variables.collect() })
+    }
+
+    pub fn is_same_user(&self) -> bool {
+        self.daemon.uid == nix::unistd::geteuid().as_raw()
+    }
+
+    /// Whether the daemon still answers, and still takes runs.
+    pub async fn is_usable(&self) -> bool {
+        let hello = ControlClient::new(self.channel.clone()).hello(HelloRequest {}).await;
+        hello.is_ok_and(|response| !response.get_ref().draining)
+    }
 }
 
 enum Attempt {

@@ -4,6 +4,7 @@
 mod safe;
 mod style;
 mod table;
+pub mod time;
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -13,7 +14,7 @@ pub use safe::{one_line, safe};
 pub use style::{Tone, paint, paint_stderr};
 pub use table::{Table, truncate};
 
-use crate::exit::Exit;
+use crate::exit::{Exit, Outcome};
 
 /// `println!` for stdout. Pass others' text through [`safe`] or [`data`] first.
 macro_rules! outln {
@@ -62,14 +63,36 @@ pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Ends a command that has `--json`: prints `value` if that was given, and else calls `for_people`.
+pub fn json_or(wanted: bool, value: &impl serde::Serialize, for_people: impl FnOnce()) -> Outcome {
+    if wanted {
+        json(value)?;
+    } else {
+        for_people();
+    }
+    Ok(Exit::SUCCESS)
+}
+
 /// A value as one line of JSON, with its line feed.
-pub fn json_line(value: &impl serde::Serialize) -> serde_json::Result<String> {
-    Ok(format!("{}\n", safe::json(&serde_json::to_string(value)?)))
+pub fn json_line(value: &serde_json::Value) -> String {
+    format!("{}\n", safe::json(&value.to_string()))
 }
 
 /// Prints `✓ MESSAGE` on stdout.
 pub fn success(message: impl Display) {
     outln!("{} {}", paint(Tone::Good, "✓"), safe(&message.to_string()));
+}
+
+/// Prints one row of a list of labelled values. `value` is printed as it is, so it may be painted.
+pub fn field(label: &str, value: impl Display) {
+    const LABEL_WIDTH: usize = 12;
+    let value = value.to_string().replace('\n', &format!("\n{:LABEL_WIDTH$}", ""));
+    outln!("{}{value}", paint(Tone::Bold, format!("{label:LABEL_WIDTH$}")));
+}
+
+/// Such as `1 run` or `2 runs`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Prints `Warning: MESSAGE` on stderr.

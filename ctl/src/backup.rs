@@ -1,0 +1,107 @@
+//! `hermesctl backup`: the daemon makes the archive, and we store it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use hermes_proto::v1::control_client::ControlClient;
+use hermes_proto::v1::{BackupRequest, BackupSummary};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::exit::{self, Exit, Outcome};
+use crate::output::{self, Tone, paint};
+use crate::private_file::Destination;
+use crate::signals::Signals;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The archive has every profile's settings, keys, skills, memory and transcripts. Only you can read it.
+
+Examples:
+  hermesctl backup
+  hermesctl backup - | gpg -c > hermes.tar.gz.gpg
+
+To restore, stop hermesd and unpack the archive into an empty home:
+  mkdir -m 700 ~/.hermes && tar -xzf ARCHIVE -C ~/.hermes")]
+pub struct Args {
+    /// A file, a directory, or - for stdout [default: hermes-backup-DATE-TIME.tar.gz]
+    #[arg(value_name = "PATH")]
+    path: Option<PathBuf>,
+
+    /// The same as PATH
+    #[arg(short, long, value_name = "PATH", conflicts_with = "path")]
+    output: Option<PathBuf>,
+
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args, cx: &Context) -> Outcome {
+    let name =
+        || jiff::ZonedDateTime::now().strftime("hermes-backup-%Y%m%d-%H%M%S.tar.gz").to_string();
+    let path = match args.path.or(args.output) {
+        None => PathBuf::from(name()),
+        Some(directory) if directory.is_dir() => directory.join(name()),
+        Some(path) => path,
+    };
+    let to_stdout = path == Path::new("-");
+    if to_stdout && (args.json || output::is_terminal()) {
+        return Err(
+            Exit::USAGE.because("an archive on stdout needs a pipe or a file, and no --json")
+        );
+    }
+
+    // Caught so that the draft, which holds keys, is removed.
+    let mut signals = Signals::catch_to_exit()?;
+    let Some(saved) = signals.unless_received(save(&path, args.force, cx)).await else {
+        return Ok(Exit::INTERRUPTED);
+    };
+    let (summary, bytes) = saved?;
+    if !to_stdout {
+        let mut document = serde_json::to_value(&summary)?;
+        document["path"] = json!(path.to_string_lossy());
+        document["bytes"] = json!(bytes);
+        output::json_or(args.json, &document, || {
+            let files = output::count(summary.files as usize, "file");
+            output::success(format_args!(
+                "Saved {files} in {} ({} KiB)",
+                path.display(),
+                bytes.div_ceil(1024)
+            ));
+            if !summary.left_out.is_empty() {
+                outln!(
+                    "{}",
+                    paint(Tone::Dim, format!("  Left out: {}", summary.left_out.join(", ")))
+                );
+            }
+        })?;
+    }
+    if !summary.unreadable.is_empty() {
+        bail!(
+            "the archive lacks what hermesd could not read:\n  {}",
+            summary.unreadable.join("\n  ")
+        );
+    }
+    Ok(Exit::SUCCESS)
+}
+
+async fn save(path: &Path, replace: bool, cx: &Context) -> anyhow::Result<(BackupSummary, usize)> {
+    let mut destination = Destination::open(path, replace)?;
+    let mut pieces =
+        ControlClient::new(cx.channel().await?).backup(BackupRequest {}).await?.into_inner();
+    let mut bytes = 0;
+    while let Some(piece) = pieces.message().await? {
+        destination.write(&piece.data)?;
+        bytes += piece.data.len();
+        if let Some(summary) = piece.summary {
+            destination.finish()?;
+            return Ok((summary, bytes));
+        }
+    }
+    bail!(exit::CONNECTION_LOST)
+}

@@ -1,0 +1,95 @@
+//! `hermesctl chat`: one prompt for a script, or a conversation for a person.
+
+mod conversation;
+mod editor;
+mod keyboard;
+mod live_turn;
+mod one_shot;
+mod plan;
+mod slash;
+mod stream_json;
+
+use self::plan::Plan;
+use crate::context::Context;
+use crate::exit::{self, Exit, Outcome};
+use crate::turn::input::QueryFlags;
+use crate::turn::{AgentFlags, LimitFlags};
+use crate::{output, prompt};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+At a terminal a prompt opens a conversation, unless --oneshot, -Q or stream-json is given.
+A one-shot run never asks for approval, and ends with hermesctl, as does all that it started.
+
+Examples:
+  hermesctl chat
+  hermesctl chat -Q -q 'Summarise README.md'
+  hermesctl chat --continue -Q -q 'Shorter, please'
+  printf '%s' \"$message\" | hermesctl chat --query-file - --format stream-json
+
+Exit codes: 0 answered, 1 failed, 2 bad usage, 130 interrupted")]
+pub struct Args {
+    #[command(flatten)]
+    query: QueryFlags,
+
+    /// stream-json prints one event per line, and implies -Q
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+
+    /// Print only the answer on stdout
+    #[arg(short = 'Q', long)]
+    quiet: bool,
+
+    /// Answer and exit, even at a terminal
+    #[arg(long)]
+    oneshot: bool,
+
+    #[command(flatten)]
+    agent: AgentFlags,
+
+    /// With --continue SESSION: create a session of that title if there is none
+    #[arg(long)]
+    create_if_missing: bool,
+
+    /// Move a resumed session to the current directory
+    #[arg(long)]
+    no_restore_cwd: bool,
+
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    StreamJson,
+}
+
+/// `earlier` holds the flags that came before `chat`.
+pub async fn run(mut args: Args, earlier: AgentFlags, cx: &Context) -> Outcome {
+    args.agent = args.agent.or(earlier);
+    chat(args, cx).await.map_err(|error| match exit::code(&error) {
+        // Scripts written for `hermes chat` know one code for every failure.
+        Exit::UNREACHABLE => Exit::FAILURE.because(exit::describe(&error)),
+        _ => error,
+    })
+}
+
+async fn chat(args: Args, cx: &Context) -> Outcome {
+    let at_terminal = prompt::is_interactive() && output::is_terminal();
+    let one_shot_because = match args.format {
+        Format::StreamJson => Some("--format stream-json"),
+        Format::Text if args.quiet => Some("--quiet"),
+        Format::Text if args.oneshot => Some("--oneshot"),
+        Format::Text if args.query.uses_stdin() || !at_terminal => Some("chat without a terminal"),
+        Format::Text => None,
+    };
+    let plan = Plan::new(&args)?;
+    match one_shot_because {
+        None => conversation::run(plan, &args.query, cx).await,
+        Some(_) if args.query.is_given() => one_shot::run(plan, &args, cx).await,
+        Some(cause) => {
+            Err(Exit::USAGE.because(format!("{cause} needs a prompt: use -q or --query-file")))
+        }
+    }
+}

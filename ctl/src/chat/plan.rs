@@ -1,0 +1,95 @@
+//! What the next turn will be submitted with.
+
+use hermes_proto::v1::run_submission::Work;
+use hermes_proto::v1::{RunApprovals, RunPrompt, RunSubmission, Session};
+
+use super::Args;
+use crate::connect::Connection;
+use crate::context::Context;
+use crate::exit::Exit;
+use crate::turn::{AgentFlags, Attached, Finder, LimitFlags, input};
+
+pub struct Plan {
+    pub prompt: RunPrompt,
+    pub session_id: Option<String>,
+    /// Somebody will answer approvals and requests for secrets.
+    pub attended: bool,
+    /// Where a new session starts.
+    directory: String,
+    /// The next turn moves the session to `directory`. Later ones leave it where the agent put it.
+    moves: bool,
+    keeps_own_directory: bool,
+    create_if_missing: bool,
+    agent: AgentFlags,
+    limits: LimitFlags,
+}
+
+impl Plan {
+    pub fn new(args: &Args) -> anyhow::Result<Self> {
+        let names_session =
+            args.agent.continue_session.as_ref().is_some_and(|name| !name.is_empty());
+        if args.create_if_missing && !names_session {
+            return Err(Exit::USAGE.because("--create-if-missing needs --continue SESSION"));
+        }
+        Ok(Self {
+            prompt: args.agent.prompt(&args.limits)?,
+            session_id: None,
+            attended: false,
+            directory: input::directory(args.limits.directory.as_deref())?,
+            moves: true,
+            keeps_own_directory: args.no_restore_cwd || args.limits.directory.is_some(),
+            create_if_missing: args.create_if_missing,
+            agent: args.agent.clone(),
+            limits: args.limits.clone(),
+        })
+    }
+
+    /// Looks up the session of `--resume` or `--continue`.
+    pub async fn resume(
+        &mut self,
+        cx: &Context,
+        connection: &Connection,
+    ) -> anyhow::Result<Option<Session>> {
+        let source = self.limits.source.as_deref();
+        let mut finder = Finder::new(connection.channel.clone(), cx.profile(), source);
+        let session = finder.find(&self.agent, self.create_if_missing).await?;
+        if let Some(session) = &session {
+            self.session_id = Some(session.id.clone());
+            self.moves = self.keeps_own_directory || session.cwd.is_none();
+        }
+        Ok(session)
+    }
+
+    pub fn moves(&self) -> bool {
+        self.moves
+    }
+
+    pub fn start_new_session(&mut self) {
+        self.session_id = None;
+        self.moves = true;
+        self.prompt.skills.clone_from(&self.agent.skills);
+    }
+
+    /// Submits a turn. Images and skills go with one turn only; the session keeps them.
+    pub async fn submit(
+        &mut self,
+        text: String,
+        cx: &Context,
+        connection: &mut Connection,
+    ) -> anyhow::Result<Attached> {
+        let approvals = if self.attended { RunApprovals::Ask } else { RunApprovals::SingleQuery };
+        let work = Work::Prompt(RunPrompt { text, ..self.prompt.clone() });
+        let submission = RunSubmission {
+            session_id: self.session_id.clone(),
+            cwd: self.moves.then(|| self.directory.clone()),
+            asks_for_secrets: self.attended,
+            ..self.agent.submission(&self.limits, work, approvals)
+        };
+        let attached = Attached::start(cx, connection, submission).await?;
+        self.session_id = Some(attached.accepted.session_id.clone());
+        self.moves = false;
+        self.prompt.images.clear();
+        self.prompt.skills.clear();
+        Ok(attached)
+    }
+}

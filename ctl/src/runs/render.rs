@@ -1,0 +1,84 @@
+//! Runs as a table, and one run in full.
+
+use hermes_proto::v1::Run;
+
+use crate::output::{self, Table, Tone, field, paint, safe, time};
+
+/// `run_` and eight digits, which every command takes for the whole id.
+const SHORT_ID: usize = 12;
+
+pub fn table(runs: &[Run]) -> Table {
+    let mut table = Table::new(["RUN", "STATUS", "STARTED", "TIME", "SOURCE", "INPUT"]);
+    for run in runs {
+        let input =
+            if run.kind == "command" { format!("$ {}", run.input) } else { run.input.clone() };
+        table.toned_row([
+            (Tone::Plain, run.id.chars().take(SHORT_ID).collect()),
+            (tone(&run.status), run.status.clone()),
+            (Tone::Plain, time::ago(run.created_at)),
+            (Tone::Plain, elapsed(run)),
+            (Tone::Plain, run.source.clone()),
+            (Tone::Plain, input),
+        ]);
+    }
+    table
+}
+
+pub fn details(run: &Run) {
+    field("Run", safe(&run.id));
+    field("Status", paint(tone(&run.status), &run.status));
+    field("Session", safe(&run.session_id));
+    field("Source", safe(&run.source));
+    if !run.model.is_empty() {
+        field("Model", safe(&run.model));
+    }
+    field(
+        "Started",
+        format_args!("{} ({})", time::local(run.created_at), time::ago(run.created_at)),
+    );
+    field("Time", elapsed(run));
+    field(if run.kind == "command" { "Command" } else { "Prompt" }, safe(run.input.trim_end()));
+    if let Some(approval) = &run.approval {
+        field("Waiting on", paint(Tone::Bold, &approval.command));
+        field("", safe(&approval.description));
+        field("", paint(Tone::Dim, format!("hermesctl runs approve|deny {}", run.id)));
+    }
+    let Some(outcome) = &run.outcome else { return };
+    if let Some(usage) = outcome.usage.filter(|usage| usage.total > 0) {
+        field("Tokens", format_args!("{} in, {} out", usage.input, usage.output));
+    }
+    if let Some(code) = outcome.exit_code {
+        field("Exit code", code);
+    }
+    if let Some(error) = &outcome.error {
+        field("Error", paint(Tone::Bad, error));
+    }
+    if let Some(steer) = &outcome.pending_steer {
+        field("Not seen", safe(steer));
+    }
+    if !outcome.text.is_empty() {
+        outln!();
+        answer(&outcome.text);
+    }
+}
+
+pub fn answer(text: &str) {
+    if !text.is_empty() {
+        outln!("{}", output::data(text.strip_suffix('\n').unwrap_or(text)));
+    }
+}
+
+fn elapsed(run: &Run) -> String {
+    let end = if run.outcome.is_some() { run.updated_at } else { time::now() };
+    time::duration(end - run.created_at)
+}
+
+fn tone(status: &str) -> Tone {
+    match status {
+        "completed" => Tone::Good,
+        "failed" | "interrupted" => Tone::Bad,
+        "waiting_for_approval" | "stopping" => Tone::Warning,
+        "cancelled" => Tone::Dim,
+        _ => Tone::Accent,
+    }
+}

@@ -1,0 +1,245 @@
+//! `hermesctl sessions`: read, export and delete transcripts.
+
+mod render;
+
+use std::path::{Path, PathBuf};
+
+use hermes_proto::MAX_MESSAGE_BYTES;
+use hermes_proto::v1::sessions_client::SessionsClient;
+use hermes_proto::v1::{
+    Session, SessionListRequest, SessionMessage, SessionPruneRequest, SessionReference,
+};
+use serde_json::{Value, json};
+use tonic::transport::Channel;
+
+use crate::context::Context;
+use crate::exit::{Exit, Outcome};
+use crate::output::{self, count};
+use crate::private_file::Destination;
+use crate::prompt;
+
+const PAGE: u32 = 200;
+const DAY: f64 = 86_400.0;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+SESSION is a session's id, its title, or a unique prefix of its id.
+
+Examples:
+  hermesctl sessions list
+  hermesctl sessions show 20310407_0915
+  hermesctl sessions export -o sessions.jsonl
+  hermesctl sessions prune --older-than 30 --dry-run")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List sessions, most recently active first
+    #[command(visible_alias = "ls")]
+    List {
+        /// Only sessions with this tag, such as cli, exec or api_server
+        #[arg(long, value_name = "TAG")]
+        source: Option<String>,
+        /// The most to list
+        #[arg(short = 'n', long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+        limit: u32,
+    },
+    /// Show a session's transcript
+    Show {
+        session: String,
+        /// Show whole tool calls and results
+        #[arg(long)]
+        full: bool,
+    },
+    /// Write sessions as JSON, one on each line, with all their messages
+    Export {
+        /// By default, all of them
+        #[arg(value_name = "SESSION")]
+        sessions: Vec<String>,
+        /// A file, which only you can read, instead of stdout
+        #[arg(short, long, value_name = "PATH", default_value = "-", hide_default_value = true)]
+        output: PathBuf,
+        /// Replace the file if it exists
+        #[arg(long)]
+        force: bool,
+    },
+    /// Delete sessions, and end what they left running
+    Delete {
+        #[arg(value_name = "SESSION", required = true)]
+        sessions: Vec<String>,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Delete the sessions that have been idle for a long time
+    Prune {
+        /// How long a session must have been idle
+        #[arg(long, value_name = "DAYS", default_value_t = 90)]
+        older_than: u32,
+        /// Only list what would be deleted
+        #[arg(long)]
+        dry_run: bool,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+struct Sessions {
+    client: SessionsClient<Channel>,
+    profile: String,
+    json: bool,
+}
+
+pub async fn run(args: Args, cx: &Context) -> Outcome {
+    let client =
+        SessionsClient::new(cx.channel().await?).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let mut this = Sessions { client, profile: cx.profile(), json: args.json };
+    match args.command {
+        Command::List { source, limit } => {
+            let sessions = this.list(source, limit).await?;
+            output::json_or(args.json, &sessions, || render::table(&sessions))
+        }
+        Command::Show { session, full } => {
+            let (session, messages) = this.transcript(session).await?;
+            let document = document(&session, &messages)?;
+            output::json_or(args.json, &document, || render::transcript(&session, &messages, full))
+        }
+        Command::Export { sessions, output, force } => this.export(sessions, &output, force).await,
+        Command::Delete { sessions, yes } => this.delete(sessions, yes).await,
+        Command::Prune { older_than, dry_run, yes } => this.prune(older_than, dry_run, yes).await,
+    }
+}
+
+impl Sessions {
+    fn reference(&self, name: String) -> SessionReference {
+        SessionReference { profile: self.profile.clone(), name }
+    }
+
+    async fn list(&mut self, source: Option<String>, limit: u32) -> anyhow::Result<Vec<Session>> {
+        let mut sessions = Vec::new();
+        for offset in (0..limit).step_by(PAGE as usize) {
+            let (profile, source) = (self.profile.clone(), source.clone());
+            let request =
+                SessionListRequest { profile, source, offset, limit: PAGE.min(limit - offset) };
+            let page = self.client.list(request).await?.into_inner().sessions;
+            let is_last = page.len() < PAGE as usize;
+            sessions.extend(page);
+            if is_last {
+                break;
+            }
+        }
+        Ok(sessions)
+    }
+
+    async fn transcript(&mut self, name: String) -> anyhow::Result<(Session, Vec<SessionMessage>)> {
+        let session = self.client.get(self.reference(name)).await?.into_inner();
+        let mut stream =
+            self.client.messages(self.reference(session.id.clone())).await?.into_inner();
+        let mut messages = Vec::new();
+        while let Some(message) = stream.message().await? {
+            messages.push(message);
+        }
+        Ok((session, messages))
+    }
+
+    async fn export(&mut self, mut names: Vec<String>, path: &Path, replace: bool) -> Outcome {
+        let mut destination = Destination::open(path, replace)?;
+        if names.is_empty() {
+            names =
+                self.list(None, u32::MAX).await?.into_iter().map(|session| session.id).collect();
+        }
+        let exported = names.len();
+        for name in names {
+            let (session, messages) = self.transcript(name).await?;
+            destination.write(output::json_line(&document(&session, &messages)?).as_bytes())?;
+        }
+        destination.finish()?;
+        if path == Path::new("-") {
+            return Ok(Exit::SUCCESS);
+        }
+        output::json_or(
+            self.json,
+            &json!({"path": path.to_string_lossy(), "sessions": exported}),
+            || {
+                output::success(format_args!(
+                    "Wrote {} to {}",
+                    count(exported, "session"),
+                    path.display()
+                ));
+            },
+        )
+    }
+
+    async fn delete(&mut self, names: Vec<String>, yes: bool) -> Outcome {
+        let mut ids = Vec::new();
+        for name in names {
+            let id = self.client.get(self.reference(name)).await?.into_inner().id;
+            if !ids.contains(&id) {
+                ids.push(id);
+            }
+        }
+        confirm(&format!("Delete {}", ids.join(", ")), yes).await?;
+        for id in &ids {
+            self.client.delete(self.reference(id.clone())).await?;
+            if !self.json {
+                output::success(format_args!("Deleted {id}"));
+            }
+        }
+        output::json_or(self.json, &json!({"deleted": ids}), || {})
+    }
+
+    async fn prune(&mut self, days: u32, dry_run: bool, yes: bool) -> Outcome {
+        let request = SessionPruneRequest {
+            profile: self.profile.clone(),
+            older_than_seconds: f64::from(days) * DAY,
+            dry_run: true,
+        };
+        let idle = |ids: &[String]| {
+            format!("{} idle for over {}", count(ids.len(), "session"), count(days as usize, "day"))
+        };
+        let mut ids = self.client.prune(request.clone()).await?.into_inner().ids;
+        if dry_run {
+            return output::json_or(self.json, &json!({"would_delete": ids}), || {
+                ids.iter().for_each(|id| outln!("{}", output::safe(id)));
+                outln!("Would delete {}.", idle(&ids));
+            });
+        }
+        if !ids.is_empty() {
+            confirm(&format!("Delete {}", idle(&ids)), yes).await?;
+            ids = self
+                .client
+                .prune(SessionPruneRequest { dry_run: false, ..request })
+                .await?
+                .into_inner()
+                .ids;
+        }
+        output::json_or(self.json, &json!({"deleted": ids}), || {
+            output::success(format_args!("Deleted {}", idle(&ids)))
+        })
+    }
+}
+
+fn document(session: &Session, messages: &[SessionMessage]) -> serde_json::Result<Value> {
+    let mut document = serde_json::to_value(session)?;
+    document["messages"] = serde_json::to_value(messages)?;
+    Ok(document)
+}
+
+async fn confirm(action: &str, yes: bool) -> anyhow::Result<()> {
+    if yes {
+        return Ok(());
+    }
+    if !prompt::is_interactive() {
+        return Err(Exit::USAGE.because("there is no terminal to ask on; pass --yes to delete"));
+    }
+    anyhow::ensure!(prompt::confirm(&format!("{action}?"), false).await?, "nothing was deleted");
+    Ok(())
+}

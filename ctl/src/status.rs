@@ -1,0 +1,106 @@
+//! `hermesctl status`: the daemon and one profile on one screen.
+
+use hermes_proto::v1::control_client::ControlClient;
+use hermes_proto::v1::{StatusCheck, StatusRequest, StatusResponse};
+use serde_json::json;
+
+use crate::connect::{Connection, Start};
+use crate::context::Context;
+use crate::exit::Outcome;
+use crate::output::{self, Tone, field, paint, safe, time};
+use crate::runs;
+
+const MOST_RUNS_SHOWN: usize = 5;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It never starts a daemon.
+
+Examples:
+  hermesctl status
+  hermesctl status --json | jq -e .healthy
+
+Exit codes: 0 hermesd is running, healthy or not; 3 it is not")]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args, cx: &Context) -> Outcome {
+    let connection = cx.connect(Start::Never).await?;
+    let mut client = ControlClient::new(connection.channel.clone());
+    let status = client.status(StatusRequest { profile: cx.profile() }).await?.into_inner();
+
+    let mut document = serde_json::to_value(&status)?;
+    document["healthy"] = json!(status.checks.iter().all(|check| check.ok));
+    document["daemon"] = serde_json::to_value(&connection.daemon)?;
+    document["socket"] = json!(connection.socket.to_string_lossy());
+    output::json_or(args.json, &document, || print(&connection, &status))
+}
+
+fn print(connection: &Connection, status: &StatusResponse) {
+    let daemon = &connection.daemon;
+    let state = match (daemon.draining, daemon.on_demand) {
+        (true, _) => paint(Tone::Warning, "draining"),
+        (false, true) => paint(Tone::Good, "running on demand"),
+        (false, false) => paint(Tone::Good, "running"),
+    };
+    let uptime = time::duration(time::now() - status.started_at);
+    field(
+        "hermesd",
+        format_args!("{state}, version {}, pid {}, up {uptime}", safe(&daemon.version), daemon.pid),
+    );
+    field("Home", safe(&format!("{} (profile {})", status.home, status.profile)));
+    field("Socket", safe(&connection.socket.to_string_lossy()));
+    field("Logs", safe(&status.logs));
+    match status.model.as_str() {
+        "" => field("Model", "none; choose one with `hermesctl setup`"),
+        model => field("Model", safe(&format!("{model} ({})", status.provider))),
+    }
+    field("Backend", safe(&format!("{}, {}", status.backend, status.confinement)));
+    field("HTTP API", listeners(connection, status));
+    field("Health", health(&status.checks));
+    field("Drift", lines_or("none", status.drift.iter().map(|line| paint(Tone::Warning, line))));
+
+    let live = &status.live_runs;
+    match live.len() {
+        0 => field("Live runs", "none"),
+        count @ ..=MOST_RUNS_SHOWN => field("Live runs", count),
+        count => field("Live runs", format_args!("{count}; `hermesctl runs list --live` has more")),
+    }
+    if !live.is_empty() {
+        outln!();
+        runs::table(&live[..live.len().min(MOST_RUNS_SHOWN)]).print();
+    }
+}
+
+fn listeners(connection: &Connection, status: &StatusResponse) -> String {
+    let lines = status.listeners.iter().map(|listener| {
+        let place = format!("{} (profile {})", listener.address, listener.profile);
+        match &listener.problem {
+            Some(problem) => paint(Tone::Bad, format!("✗ {place}: {problem}")),
+            None => safe(&place).into_owned(),
+        }
+    });
+    lines_or(
+        if connection.daemon.on_demand { "off; only a service opens it" } else { "off" },
+        lines,
+    )
+}
+
+/// The checks that pass share a line; each other one gets its own, with the reason.
+fn health(checks: &[StatusCheck]) -> String {
+    let (passing, failing): (Vec<_>, Vec<_>) = checks.iter().partition(|check| check.ok);
+    let passing =
+        passing.iter().map(|check| format!("{} {}", paint(Tone::Good, "✓"), safe(&check.name)));
+    let passing = Some(passing.collect::<Vec<_>>().join("  ")).filter(|line| !line.is_empty());
+    let failing = failing.iter().map(|check| {
+        format!("{} {}", paint(Tone::Bad, format!("✗ {}:", check.name)), safe(&check.detail))
+    });
+    lines_or("unknown", passing.into_iter().chain(failing))
+}
+
+fn lines_or(nothing: &str, lines: impl Iterator<Item = String>) -> String {
+    lines.reduce(|text, line| text + "\n" + &line).unwrap_or_else(|| nothing.to_owned())
+}

@@ -1,0 +1,109 @@
+//! Submitting a run, and reading its events.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use hermes_proto::MAX_MESSAGE_BYTES;
+use hermes_proto::v1::run_event::Kind;
+use hermes_proto::v1::runs_client::RunsClient;
+use hermes_proto::v1::{RunAccepted, RunEvent, RunReference, RunSubmission};
+use tonic::transport::Channel;
+use tonic::{Code, Response, Status, Streaming};
+
+use crate::connect::{Connection, Start};
+use crate::context::Context;
+use crate::exit;
+
+/// How long an interrupted caller waits for its run's processes to be gone.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+
+pub fn client(channel: Channel) -> RunsClient<Channel> {
+    RunsClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
+}
+
+/// The events of one run, which end with `finished`.
+pub struct Events(pub Streaming<RunEvent>);
+
+impl Events {
+    pub async fn next(&mut self) -> anyhow::Result<Kind> {
+        loop {
+            if let Some(kind) = self.next_event().await?.kind {
+                return Ok(kind);
+            }
+        }
+    }
+
+    pub async fn next_event(&mut self) -> anyhow::Result<RunEvent> {
+        match self.0.message().await? {
+            Some(event) => Ok(event),
+            None => bail!(exit::CONNECTION_LOST),
+        }
+    }
+}
+
+/// A run that ends when we do.
+pub struct Attached {
+    pub accepted: RunAccepted,
+    pub events: Events,
+    pub client: RunsClient<Channel>,
+    pub reference: RunReference,
+}
+
+impl Attached {
+    pub async fn start(
+        cx: &Context,
+        connection: &mut Connection,
+        submission: RunSubmission,
+    ) -> anyhow::Result<Self> {
+        let stream = submit(cx, connection, async |connection| {
+            let (profile, caller) = (cx.profile(), connection.caller());
+            let submission = RunSubmission { profile, caller, ..submission.clone() };
+            client(connection.channel.clone()).attach(submission).await
+        });
+        let mut events = Events(stream.await?);
+        let Kind::Accepted(accepted) = events.next().await? else {
+            bail!("hermesd did not acknowledge the run");
+        };
+        let reference = RunReference { profile: cx.profile(), id: accepted.run_id.clone() };
+        Ok(Self { accepted, events, client: client(connection.channel.clone()), reference })
+    }
+
+    /// Closing the connection would stop the run too; this also waits until it has happened.
+    pub async fn stop(mut self) {
+        // Unread events would use up the connection's window, and hold back the reply.
+        drop(self.events);
+        let _ = tokio::time::timeout(STOP_PATIENCE, self.client.stop(self.reference)).await;
+    }
+}
+
+/// Starts a run that outlives us.
+pub async fn start(
+    cx: &Context,
+    connection: &mut Connection,
+    submission: RunSubmission,
+) -> anyhow::Result<RunAccepted> {
+    submit(cx, connection, async |connection| {
+        let submission = RunSubmission { profile: cx.profile(), ..submission.clone() };
+        client(connection.channel.clone()).start(submission).await
+    })
+    .await
+}
+
+/// A daemon that is handing over to a service has refused the run, so its successor can have it.
+/// A lost connection is never retried: the run may have been accepted.
+async fn submit<T>(
+    cx: &Context,
+    connection: &mut Connection,
+    call: impl AsyncFn(&Connection) -> Result<Response<T>, Status>,
+) -> anyhow::Result<T> {
+    let handing_over =
+        |status: &Status| status.code() == Code::Unavailable && !exit::is_connection_lost(status);
+    let response = match call(connection).await {
+        Err(status) if connection.daemon.on_demand && handing_over(&status) => {
+            *connection = cx.connect(Start::ForNewRun).await?;
+            call(connection).await?
+        }
+        response => response?,
+    };
+    Ok(response.into_inner())
+}

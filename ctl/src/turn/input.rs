@@ -1,0 +1,102 @@
+//! Prompts, images and directories from the command line. Every failure is a usage error.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::exit::Exit;
+
+const MAX_PROMPT_MIB: u64 = 16;
+const MAX_IMAGE_MIB: u64 = 20;
+
+#[derive(clap::Args, Clone, Default)]
+pub struct QueryFlags {
+    /// The prompt, taken literally
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub query: Option<OsString>,
+
+    /// Read the prompt from a file, or from standard input if PATH is -
+    #[arg(long, value_name = "PATH", conflicts_with = "query")]
+    pub query_file: Option<PathBuf>,
+}
+
+impl QueryFlags {
+    pub fn uses_stdin(&self) -> bool {
+        self.query_file.as_deref() == Some(Path::new("-"))
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.query.is_some() || self.query_file.is_some()
+    }
+
+    /// The prompt as it was given, less a byte order mark, with bad UTF-8 replaced.
+    pub async fn read(&self) -> anyhow::Result<String> {
+        let (origin, bytes) = match self.query_file.clone() {
+            None => ("--query".to_owned(), self.query.clone().unwrap_or_default().into_vec()),
+            Some(path) => {
+                let origin = format!("--query-file {}", path.display());
+                let from_stdin = self.uses_stdin();
+                let read = tokio::task::spawn_blocking(move || match from_stdin {
+                    true => read_limited(io::stdin(), MAX_PROMPT_MIB),
+                    false => read_limited(File::open(path)?, MAX_PROMPT_MIB),
+                });
+                let bytes = read.await?.map_err(|cause| unreadable(&origin, &cause))?;
+                (origin, bytes)
+            }
+        };
+        let text = String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes));
+        if text.trim().is_empty() {
+            return Err(Exit::USAGE.because(format!("{origin} is empty")));
+        }
+        Ok(text.into_owned())
+    }
+}
+
+/// An image file as a `data:` URL. Its first bytes decide the type, not its name.
+pub fn image(path: &Path) -> anyhow::Result<String> {
+    let origin = format!("--image {}", path.display());
+    let bytes = File::open(path).and_then(|file| read_limited(file, MAX_IMAGE_MIB));
+    let bytes = bytes.map_err(|cause| unreadable(&origin, &cause))?;
+    let format = match bytes.as_slice() {
+        [0x89, b'P', b'N', b'G', ..] => "png",
+        [0xff, 0xd8, 0xff, ..] => "jpeg",
+        [b'G', b'I', b'F', b'8', ..] => "gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
+        _ => return Err(Exit::USAGE.because(format!("{origin} is not a PNG, JPEG, GIF or WebP"))),
+    };
+    Ok(format!("data:image/{format};base64,{}", STANDARD.encode(bytes)))
+}
+
+/// `--in DIR`, or else the current directory, as an absolute path.
+pub fn directory(named: Option<&Path>) -> anyhow::Result<String> {
+    let resolved = named.unwrap_or(Path::new(".")).canonicalize().and_then(|path| {
+        if !path.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
+        path.into_os_string().into_string().map_err(|_| io::Error::other("its name is not UTF-8"))
+    });
+    resolved.map_err(|cause| {
+        Exit::USAGE.because(match named {
+            Some(path) => format!("cannot use --in {}: {cause}", path.display()),
+            None => format!("cannot use the current directory: {cause}; name one with --in"),
+        })
+    })
+}
+
+fn read_limited(reader: impl Read, mebibytes: u64) -> io::Result<Vec<u8>> {
+    let limit = mebibytes << 20;
+    let mut bytes = Vec::new();
+    if reader.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("it is over the limit of {mebibytes} MiB")));
+    }
+    Ok(bytes)
+}
+
+fn unreadable(origin: &str, cause: &io::Error) -> anyhow::Error {
+    Exit::USAGE.because(format!("cannot read {origin}: {cause}"))
+}

@@ -1,0 +1,14 @@
+//! What `chat`, `exec` and `runs` share: describing a run, following it, and showing it.
+
+mod attached;
+pub mod input;
+mod options;
+mod screen;
+mod session;
+mod view;
+
+pub use attached::{Attached, Events, client, start};
+pub use options::{AgentFlags, LimitFlags, parse_seconds};
+pub use screen::Screen;
+pub use session::Finder;
+pub use view::View;

@@ -1,0 +1,210 @@
+//! A run as a person sees it: streamed text, and a line and spinner for each tool.
+
+use std::time::{Duration, Instant};
+
+use console::measure_text_width;
+use hermes_proto::v1::run_event::Kind;
+use hermes_proto::v1::{RunApprovalRequest, RunOutcome, RunToolFinished, RunToolStarted};
+use serde_json::Value;
+use tokio::time::{Interval, MissedTickBehavior};
+
+use super::{Events, Screen};
+use crate::output::{Tone, one_line, paint_stderr, time, truncate};
+
+const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+const FRAME: Duration = Duration::from_millis(100);
+
+pub struct View {
+    pub screen: Screen,
+    /// Shown beside the spinner.
+    pub hint: &'static str,
+    running: Vec<RunToolStarted>,
+    /// Text that waits for its line to end, because somebody is typing below it.
+    held: String,
+    /// Text is arriving, which shows progress better than a spinner does.
+    streaming: bool,
+    /// When the present wait began.
+    since: Instant,
+    frames: Interval,
+}
+
+impl View {
+    pub fn new() -> Self {
+        let mut frames = tokio::time::interval_at((Instant::now() + FRAME).into(), FRAME);
+        frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self {
+            screen: Screen::new(),
+            hint: "",
+            running: Vec::new(),
+            held: String::new(),
+            streaming: false,
+            since: Instant::now(),
+            frames,
+        }
+    }
+
+    /// Shows a run to its end, for a viewer who does not type.
+    pub async fn follow(
+        &mut self,
+        events: &mut Events,
+        run_id: &str,
+    ) -> anyhow::Result<RunOutcome> {
+        loop {
+            let kind = tokio::select! {
+                kind = events.next() => kind.inspect_err(|_| self.screen.end_line())?,
+                () = self.next_frame() => {
+                    self.redraw(None);
+                    continue;
+                }
+            };
+            self.show(&kind);
+            match kind {
+                Kind::Finished(outcome) => return Ok(outcome),
+                Kind::ApprovalRequested(request) => {
+                    self.approval(&request);
+                    self.note(
+                        Tone::Dim,
+                        &format!("  Answer with: hermesctl runs approve|deny {run_id}"),
+                    );
+                }
+                _ => {}
+            }
+            self.release_text(true);
+        }
+    }
+
+    /// Waits until the spinner is due to move, which is never if there is no terminal.
+    pub async fn next_frame(&mut self) {
+        if !self.screen.is_live() {
+            std::future::pending::<()>().await;
+        }
+        self.frames.tick().await;
+    }
+
+    /// Takes in an event. Its text appears at the next [`Self::redraw`].
+    pub fn show(&mut self, kind: &Kind) {
+        match kind {
+            Kind::Text(piece) | Kind::Output(piece) => {
+                self.held += &piece.text;
+                self.streaming = true;
+            }
+            Kind::Notice(notice) => self.note(Tone::Warning, &format!("· {}", notice.text)),
+            Kind::Steered(steer) => self.note(Tone::Dim, &format!("↪ {}", one_line(&steer.text))),
+            Kind::ToolStarted(call) => {
+                self.pause_text();
+                self.running.push(call.clone());
+            }
+            Kind::ToolFinished(result) => self.tool_finished(result),
+            Kind::ApprovalSettled(settled) => {
+                let verdict = match settled.answer.as_str() {
+                    "once" => "Allowed once",
+                    "session" => "Allowed for this session",
+                    "always" => "Allowed from now on",
+                    "timed_out" => "Denied: nobody answered in time",
+                    _ => "Denied",
+                };
+                self.note(Tone::Dim, &format!("  {verdict}"));
+            }
+            Kind::Finished(_) => self.pause_text(),
+            Kind::Accepted(_)
+            | Kind::Reasoning(_)
+            | Kind::ApprovalRequested(_)
+            | Kind::SecretRequested(_) => {}
+        }
+    }
+
+    /// Shows the whole command, since that is what is being approved.
+    pub fn approval(&mut self, request: &RunApprovalRequest) {
+        self.note(Tone::Warning, &format!("! Approval needed: {}", one_line(&request.description)));
+        for line in request.command.split('\n') {
+            self.note(Tone::Bold, &format!("    {line}"));
+        }
+    }
+
+    pub fn note(&mut self, tone: Tone, text: &str) {
+        self.pause_text();
+        self.screen.note(&paint_stderr(tone, text));
+    }
+
+    /// Prints waiting text, then draws `input` if somebody is typing, or else the spinner.
+    pub fn redraw(&mut self, input: Option<&str>) {
+        self.release_text(input.is_none());
+        match input {
+            Some(line) => self.screen.draw(line),
+            None if self.streaming => self.screen.erase(),
+            None => self.screen.draw(&self.spinner()),
+        }
+    }
+
+    fn release_text(&mut self, unfinished_line_too: bool) {
+        let finished = self.held.rfind('\n').map_or(0, |index| index + 1);
+        let end = if unfinished_line_too { self.held.len() } else { finished };
+        self.screen.text(self.held.drain(..end).as_str());
+    }
+
+    fn pause_text(&mut self) {
+        self.release_text(true);
+        self.screen.end_line();
+        self.streaming = false;
+        self.since = Instant::now();
+    }
+
+    fn spinner(&self) -> String {
+        let waited = self.since.elapsed();
+        let frame = FRAMES[(waited.as_millis() / FRAME.as_millis()) as usize % FRAMES.len()];
+        let (name, preview) = match self.running.as_slice() {
+            [] => ("Working".to_owned(), ""),
+            [call] => (call.name.clone(), call.preview.as_str()),
+            [call, rest @ ..] => {
+                (format!("{} (+{})", call.name, rest.len()), call.preview.as_str())
+            }
+        };
+        let clock = if waited.as_secs() < 60 {
+            format!("{}s", waited.as_secs())
+        } else {
+            time::duration(waited.as_secs_f64())
+        };
+        let hint = if self.running.is_empty() { self.hint } else { "" };
+        let line = self.tool_line((Tone::Accent, frame), &name, preview, &(clock + hint));
+        truncate(&line, self.screen.width())
+    }
+
+    fn tool_finished(&mut self, result: &RunToolFinished) {
+        let position = self.running.iter().position(|call| call.call_id == result.call_id);
+        let preview = position.map(|index| self.running.remove(index).preview).unwrap_or_default();
+        let mark = if result.is_error { (Tone::Bad, "✗") } else { (Tone::Good, "✓") };
+        self.pause_text();
+        let line = self.tool_line(mark, &result.name, &preview, &time::duration(result.duration));
+        self.screen.note(&line);
+        if result.is_error {
+            let reason = format!("  {}", one_line(&failure_reason(&result.output)));
+            self.note(Tone::Dim, &truncate(&reason, self.screen.width()));
+        }
+    }
+
+    fn tool_line(&self, mark: (Tone, &str), name: &str, preview: &str, clock: &str) -> String {
+        let start = format!(
+            "{} {}",
+            paint_stderr(mark.0, mark.1),
+            paint_stderr(Tone::Bold, one_line(name))
+        );
+        let clock = paint_stderr(Tone::Dim, clock);
+        let taken = measure_text_width(&start) + measure_text_width(&clock) + 4;
+        match truncate(&one_line(preview), self.screen.width().saturating_sub(taken).max(1)) {
+            preview if preview.is_empty() => format!("{start}  {clock}"),
+            preview => format!("{start}  {preview}  {clock}"),
+        }
+    }
+}
+
+/// What a failed tool's result says went wrong.
+fn failure_reason(output: &str) -> String {
+    let result: Value = serde_json::from_str(output).unwrap_or_default();
+    let last_line = result["output"].as_str().and_then(|text| text.trim_end().lines().next_back());
+    match (result["error"].as_str(), result["exit_code"].as_i64(), last_line) {
+        (Some(error), _, _) => error.to_owned(),
+        (None, Some(code), Some(line)) => format!("exit code {code}: {line}"),
+        (None, Some(code), None) => format!("exit code {code}"),
+        (None, None, _) => output.chars().take(200).collect(),
+    }
+}
