@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::turn::AgentFlags;
-use crate::{backup, chat, exec, manual, runs, service, sessions, status};
+use crate::{backup, chat, exec, manual, runs, service, sessions, skills, status};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -52,6 +52,8 @@ enum Command {
     Runs(runs::Args),
     /// Read, export and delete transcripts
     Sessions(sessions::Args),
+    /// List skills, and set up or trust what they need
+    Skills(skills::Args),
     /// Save the home in an archive, while the daemon runs
     Backup(backup::Args),
     /// Install or remove the systemd user service
@@ -75,6 +77,7 @@ impl Cli {
             Command::Status(args) => status::run(args, cx).await,
             Command::Runs(args) => runs::run(args, cx).await,
             Command::Sessions(args) => sessions::run(args, cx).await,
+            Command::Skills(args) => skills::run(args, cx).await,
             Command::Backup(args) => backup::run(args, cx).await,
             Command::Service(args) => service::run(args).await,
             Command::Completions(args) => manual::completions(args, command()),

@@ -17,6 +17,7 @@ mod runs;
 mod service;
 mod sessions;
 mod signals;
+mod skills;
 mod status;
 mod turn;
 

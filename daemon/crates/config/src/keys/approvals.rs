@@ -12,6 +12,16 @@ keys! {
         one_of(&["deny", "approve"]);
     /// Patterns of commands that are always refused.
     DENY: Vec<String> = "approvals.deny" => [], strict();
-    /// Flagged commands that run without asking.
+    /// Flagged commands, patterns of them, and categories that run without asking.
     COMMAND_ALLOWLIST: Vec<String> = "command_allowlist" => [];
+    /// The model that screens commands in `smart` mode, instead of the run's own.
+    REVIEW_MODEL: Option<String> = "auxiliary.approval.model";
+    /// The screening model's provider.
+    REVIEW_PROVIDER: Option<String> = "auxiliary.approval.provider";
+    /// The screening model's endpoint.
+    REVIEW_BASE_URL: Option<String> = "auxiliary.approval.base_url";
+    /// The key for the screening model's endpoint.
+    REVIEW_API_KEY: Option<String> = "auxiliary.approval.api_key";
+    /// Seconds to wait for the screening model before asking a person.
+    REVIEW_TIMEOUT: u64 = "auxiliary.approval.timeout" => 30, min(1.0);
 }

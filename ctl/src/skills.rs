@@ -1,0 +1,225 @@
+//! `hermesctl skills`.
+
+use std::io::{self, IsTerminal};
+
+use hermes_proto::v1::skills_client::SkillsClient;
+use hermes_proto::v1::{
+    SkillDetail, SkillList, SkillListRequest, SkillRequest, SkillRequirement, SkillVariableRequest,
+};
+use tonic::transport::Channel;
+
+use crate::context::Context;
+use crate::exit::{Exit, Outcome};
+use crate::output::{self, Table, Tone, paint, safe};
+use crate::prompt;
+
+const EXAMPLES: &str = "\
+Examples:
+  hermesctl skills list
+  hermesctl skills show gif-search
+  hermesctl skills setup gif-search    Enter the keys that it needs
+  hermesctl skills trust gif-search    Allow what the agent declared in it";
+
+/// A list of many thousands of skills is larger than gRPC's default limit.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List skills, whether each is ready, and any that are broken
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show what a skill needs, and what it has; never a secret's value
+    Show {
+        /// The skill's name or path
+        name: String,
+        /// Print JSON, with the whole SKILL.md
+        #[arg(long)]
+        json: bool,
+    },
+    /// Ask without echo for a skill's missing variables, and save them in .env
+    ///
+    /// An empty answer skips one. Without a terminal, one value is read from each line of standard
+    /// input. Exits with 1 if the skill still lacks something that it requires.
+    Setup {
+        /// The skill's name or path
+        name: String,
+    },
+    /// Let a skill have the variables and files that the agent declared in it
+    Trust {
+        /// The skill's name or path
+        name: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+pub async fn run(args: Args, cx: &Context) -> Outcome {
+    let mut client =
+        SkillsClient::new(cx.channel().await?).max_decoding_message_size(MAX_REPLY_BYTES);
+    let profile = cx.profile();
+    match args.command {
+        Command::List { json } => {
+            let list = client.list(SkillListRequest { profile }).await?.into_inner();
+            if json { output::json(&list)? } else { print_list(&list) }
+        }
+        Command::Show { name, json } => {
+            let detail = client.show(SkillRequest { profile, name }).await?.into_inner();
+            if json { output::json(&detail)? } else { print_detail(&detail) }
+        }
+        Command::Setup { name } => return setup(&mut client, SkillRequest { profile, name }).await,
+        Command::Trust { name, json } => {
+            let trust = client.trust(SkillRequest { profile, name }).await?.into_inner();
+            if json {
+                output::json(&trust)?;
+            } else if trust.trusted.is_empty() {
+                output::success(format_args!("{} is already trusted", trust.name));
+            } else {
+                output::success(format_args!(
+                    "Sessions that load {} from now on may use {}",
+                    trust.name,
+                    trust.trusted.join(", ")
+                ));
+            }
+        }
+    }
+    Ok(Exit::SUCCESS)
+}
+
+fn tone(status: &str) -> Tone {
+    match status {
+        "available" | "present" => Tone::Good,
+        "setup_needed" | "missing" | "untrusted" => Tone::Warning,
+        "refused" => Tone::Bad,
+        _ => Tone::Dim,
+    }
+}
+
+fn print_list(list: &SkillList) {
+    if list.skills.is_empty() {
+        outln!("No skills. Add one as {}/NAME/SKILL.md.", safe(&list.directory));
+    } else {
+        let mut table = Table::new(["NAME", "CATEGORY", "STATUS", "DESCRIPTION"]);
+        for skill in &list.skills {
+            let category = if skill.category.is_empty() { "-" } else { &skill.category };
+            table.toned_row([
+                (Tone::Plain, &*skill.name),
+                (Tone::Plain, category),
+                (tone(&skill.status), &skill.status),
+                (Tone::Plain, &skill.description),
+            ]);
+        }
+        table.print();
+    }
+    for skill in &list.skills {
+        for problem in &skill.problems {
+            output::warning(format_args!("{}: {problem}", skill.path));
+        }
+    }
+    for broken in &list.broken {
+        output::warning(format_args!("{} is not loaded: {}", broken.path, broken.problem));
+    }
+}
+
+fn print_detail(detail: &SkillDetail) {
+    let Some(skill) = &detail.skill else { return };
+    outln!("{}  {}", paint(Tone::Bold, &skill.name), paint(tone(&skill.status), &skill.status));
+    outln!("{}\n{}", safe(&skill.description), paint(Tone::Dim, &skill.path));
+    for (heading, requirements) in
+        [("VARIABLE", &detail.variables), ("CREDENTIAL FILE", &detail.files)]
+    {
+        if requirements.is_empty() {
+            continue;
+        }
+        let mut table = Table::new([heading, "STATUS", "NOTE"]);
+        for it in requirements {
+            let notes = [
+                if it.optional { "optional" } else { "" },
+                if it.prompt == it.name { "" } else { &it.prompt },
+                &it.help,
+            ];
+            let note =
+                notes.into_iter().filter(|note| !note.is_empty()).collect::<Vec<_>>().join("; ");
+            table.toned_row([
+                (Tone::Plain, &it.name),
+                (tone(&it.status), &it.status),
+                (Tone::Plain, &note),
+            ]);
+        }
+        outln!();
+        table.print();
+    }
+    if !detail.settings.is_empty() {
+        let mut table = Table::new(["SETTING", "VALUE", "NOTE"]);
+        for setting in &detail.settings {
+            table.row([
+                setting.key.as_str(),
+                if setting.value.is_empty() { "(not set)" } else { setting.value.as_str() },
+                &setting.description,
+            ]);
+        }
+        outln!();
+        table.print();
+    }
+    if !detail.supporting_files.is_empty() {
+        outln!("\nFiles: {}", safe(&detail.supporting_files.join(", ")));
+    }
+    if !detail.setup_note.is_empty() {
+        outln!("\n{}", safe(&detail.setup_note));
+    }
+    skill.problems.iter().for_each(output::warning);
+}
+
+async fn setup(client: &mut SkillsClient<Channel>, skill: SkillRequest) -> Outcome {
+    let mut detail = client.show(skill.clone()).await?.into_inner();
+    for variable in detail.variables.clone().into_iter().filter(|it| it.status == "missing") {
+        let value = ask(&variable).await?;
+        if value.is_empty() {
+            errln!("Skipped {}.", safe(&variable.name));
+            continue;
+        }
+        let SkillRequest { profile, name } = skill.clone();
+        let request =
+            SkillVariableRequest { profile, name, variable: variable.name.clone(), value };
+        detail = client.set_variable(request).await?.into_inner();
+        output::success(format_args!("Saved {} in .env", variable.name));
+    }
+    if detail.variables.iter().chain(&detail.files).any(|it| !it.optional && it.status != "present")
+    {
+        return Err(
+            Exit::FAILURE.because(format!("{} is not ready. {}", skill.name, detail.setup_note))
+        );
+    }
+    output::success(format_args!("{} has everything that it requires", skill.name));
+    Ok(Exit::SUCCESS)
+}
+
+async fn ask(variable: &SkillRequirement) -> anyhow::Result<String> {
+    if !io::stdin().is_terminal() {
+        let line = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose()).await??;
+        return Ok(line.unwrap_or_default().trim().to_owned());
+    }
+    if !variable.required_for.is_empty() {
+        errln!("{} is needed for {}.", safe(&variable.name), safe(&variable.required_for));
+    }
+    if !variable.help.is_empty() {
+        errln!("{}", safe(&variable.help));
+    }
+    // The name is always shown, since the prompt is the skill's own text.
+    let label = if variable.prompt == variable.name {
+        variable.name.clone()
+    } else {
+        format!("{} ({})", variable.prompt, variable.name)
+    };
+    prompt::hidden(&format!("{label}, or Enter to skip: ")).await
+}
