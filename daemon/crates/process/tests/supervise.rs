@@ -1,4 +1,5 @@
 //! Programs under a supervisor, as its callers see them.
+#![cfg(test)]
 
 use std::fs;
 use std::os::unix::fs::symlink;

@@ -1,1 +1,25 @@
 //! Grants, and the backends that run commands.
+//!
+//! A [`Session`] decides what each command gets, carries its shell state, and caps and masks its
+//! output. A backend only starts processes and ends them.
+
+mod backend;
+mod backends;
+mod error;
+mod grants;
+mod local;
+mod output;
+mod paths;
+mod sandboxes;
+mod session;
+mod shell;
+
+pub use backend::{Health, Input, Isolation, Output};
+pub use error::Error;
+pub use grants::{Declared, Verdict, judge_file, judge_variable, withheld_variables};
+pub use paths::external_skill_directories;
+pub use sandboxes::Sandboxes;
+pub use session::{
+    Command, Context, Directories, Exit, Finished, Job, JobLog, Process, Program, Session,
+    SessionSpec,
+};

@@ -1,0 +1,172 @@
+//! What a backend must do. Grants, shell state, timeouts, masking and jobs are all above this.
+//!
+//! A stop drops the futures of `open`, `sync` and `start` wherever they are, so each must clean
+//! up after itself when dropped.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hermes_config::Snapshot;
+use serde::Serialize;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::Error;
+use crate::grants::GrantedFile;
+
+pub type Input = Box<dyn AsyncWrite + Send + Sync + Unpin>;
+pub type Output = Box<dyn AsyncRead + Send + Sync + Unpin>;
+
+pub(crate) type Environment = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Local,
+    Docker,
+    Ssh,
+    Modal,
+}
+
+impl Kind {
+    pub fn configured(snapshot: &Snapshot) -> Result<Self, Error> {
+        let name = snapshot.get(&hermes_config::keys::terminal::BACKEND);
+        let mut kinds = [Self::Local, Self::Docker, Self::Ssh, Self::Modal].into_iter();
+        kinds.find(|kind| kind.name() == name).ok_or(Error::Unsupported(name))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Local => "local",
+            Self::Docker => "docker",
+            Self::Ssh => "ssh",
+            Self::Modal => "modal",
+        }
+    }
+}
+
+/// How far a command is kept from things of value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isolation {
+    /// It can reach all that its user can.
+    Unconfined,
+    /// It cannot reach hermesd's secrets, but shares files with a real machine.
+    Confined,
+    /// It shares nothing but its grants.
+    Isolated,
+}
+
+/// The state of the configured backend.
+#[derive(Clone, Debug, Serialize)]
+pub struct Health {
+    pub backend: String,
+    /// False when commands cannot run, or have weaker walls than were asked for.
+    pub ok: bool,
+    /// For `local`: `on`, `off`, `degraded` or `refused`. Otherwise what holds the commands.
+    pub confinement: &'static str,
+    /// What is wrong and what to do; empty when all is well.
+    pub detail: String,
+}
+
+/// One for each profile and kind. Making one must cost nothing.
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    /// Makes a session's sandbox. `terminal.max_sandboxes` has already been applied.
+    async fn open(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        owner: &Owner,
+    ) -> Result<Arc<dyn Sandbox>, Error>;
+
+    async fn health(&self, snapshot: &Snapshot) -> Health;
+
+    async fn isolation(&self, snapshot: &Snapshot) -> Isolation;
+
+    /// Called once, after every sandbox has been released.
+    async fn shutdown(&self) {}
+}
+
+/// The session that a sandbox is for.
+#[derive(Clone, Debug)]
+#[allow(dead_code, reason = "read by the remote backends")]
+pub(crate) struct Owner {
+    pub session_id: String,
+    pub session_key: Option<String>,
+    /// The session's directory on the daemon's machine.
+    pub host_directory: PathBuf,
+}
+
+/// Where one session's processes run.
+#[async_trait]
+pub(crate) trait Sandbox: Send + Sync {
+    /// Asked before each command. One that has died or no longer fits the settings is released,
+    /// and another is opened.
+    fn is_current(&self, snapshot: &Snapshot) -> bool;
+
+    /// What a login adds to the environment, where the sandbox does not supply that itself.
+    async fn login_environment(&self, _access: &Access) -> Result<Arc<Environment>, Error> {
+        Ok(Arc::default())
+    }
+
+    /// Brings skills and granted files up to date, one way, removing those no longer granted.
+    /// Called before every `start`, possibly for two commands at once.
+    async fn sync(&self, access: &Access) -> Result<(), Error>;
+
+    async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error>;
+
+    /// Ends whatever still runs, removes granted files, and gives up the sandbox.
+    async fn release(&self);
+}
+
+/// The settings and files that one command runs under.
+#[derive(Clone)]
+pub(crate) struct Access {
+    pub snapshot: Arc<Snapshot>,
+    pub files: Vec<GrantedFile>,
+}
+
+/// A process to start. Not `Debug`: the environment holds secrets.
+pub(crate) struct Launch {
+    /// Never holds a secret. A bare program name is looked up in `PATH`.
+    pub argv: Vec<String>,
+    /// Laid over the sandbox's own. Values must reach no argument list, file or stored setting.
+    pub env: Environment,
+    /// By default `terminal.cwd` where that makes sense, else the backend's own start. A leading
+    /// `~` is the home there, and a relative path starts from the default. If it cannot be
+    /// entered, give [`Error::Directory`], or exit with 126 and a line on stderr.
+    pub cwd: Option<PathBuf>,
+    /// Without it, stdin is at its end from the start.
+    pub stdin: bool,
+    /// One terminal for all three streams. Then there is a stdin and no stderr.
+    pub pty: bool,
+}
+
+/// The streams are raw bytes, with back-pressure. Dropping `stdin` closes it. A read error counts
+/// as the end of a stream.
+pub(crate) struct Started {
+    pub stdin: Option<Input>,
+    pub stdout: Output,
+    pub stderr: Option<Output>,
+    /// As other commands of the session see it, if known.
+    pub pid: Option<u32>,
+    pub tree: Arc<dyn Tree>,
+}
+
+/// A process and all that it starts. Each method may be called many times, and at once.
+#[async_trait]
+pub(crate) trait Tree: Send + Sync {
+    /// The exit code of the first process, or 128 plus its signal. It must not wait for other
+    /// processes that hold the streams, and what the first wrote must follow without a pause.
+    async fn wait(&self) -> Result<i32, Error>;
+
+    /// Returns when no process is left. A backend that cannot tell returns at `kill` or release.
+    async fn emptied(&self);
+
+    /// Ends every process, those that left the session or ignore SIGTERM too, within two seconds.
+    async fn kill(&self);
+
+    /// After `wait`: anything that the model should know about how the sandbox treated it.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+}

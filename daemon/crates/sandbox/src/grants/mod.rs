@@ -1,0 +1,158 @@
+//! What a command gets: decided here, for every backend, at each command.
+
+mod environment;
+mod files;
+mod infrastructure;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hermes_config::Snapshot;
+use hermes_config::keys::terminal;
+use hermes_secret::{MIN_MASKED_CHARS, Masker, Secret};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use environment::SYSTEM_PATH;
+pub use environment::withheld_variables;
+pub(crate) use files::{GrantedFile, locate};
+use infrastructure::{is_infrastructure, is_infrastructure_value};
+
+use crate::backend::{Environment, Kind};
+
+/// What the trusted skills loaded in a session ask for, whether or not it is there yet.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Declared {
+    pub variables: BTreeSet<String>,
+    /// Relative to the profile's home.
+    pub files: BTreeSet<String>,
+}
+
+/// Whether a variable or file can be granted now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Present,
+    Missing,
+    Refused(String),
+}
+
+pub fn judge_variable(snapshot: &Snapshot, name: &str) -> Verdict {
+    match value_of(snapshot, name) {
+        Ok(Some(_)) => Verdict::Present,
+        Ok(None) => Verdict::Missing,
+        Err(reason) => Verdict::Refused(reason),
+    }
+}
+
+/// Looks at the file system, so it blocks.
+pub fn judge_file(snapshot: &Snapshot, name: &str) -> Verdict {
+    match GrantedFile::find(snapshot, name) {
+        Ok(file) if file.exists => Verdict::Present,
+        Ok(_) => Verdict::Missing,
+        Err(reason) => Verdict::Refused(reason),
+    }
+}
+
+fn value_of<'a>(snapshot: &'a Snapshot, name: &str) -> Result<Option<&'a str>, String> {
+    if !is_identifier(name) {
+        return Err("it is not a variable's name".into());
+    }
+    let value = snapshot.var(name).filter(|value| !value.is_empty());
+    if is_infrastructure(snapshot, name) {
+        Err("hermesd's own keys and tokens are never granted, under any name".into())
+    } else if value.is_some_and(|value| value.contains('\0')) {
+        Err("its value contains a NUL character".into())
+    } else {
+        Ok(value)
+    }
+}
+
+pub(crate) fn is_identifier(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+impl Declared {
+    /// These and what the settings grant to every command.
+    pub(crate) fn with_settings(&self, snapshot: &Snapshot, kind: Kind) -> Self {
+        let mut all = self.clone();
+        all.variables.extend(snapshot.get(&terminal::ENV_PASSTHROUGH));
+        if kind == Kind::Docker {
+            all.variables.extend(snapshot.get(&terminal::DOCKER_FORWARD_ENV));
+        }
+        all.files.extend(snapshot.get(&terminal::CREDENTIAL_FILES));
+        all
+    }
+}
+
+/// The grants of one command.
+pub(crate) struct Grants {
+    kind: Kind,
+    variables: BTreeMap<String, Secret>,
+    files: BTreeSet<String>,
+}
+
+impl Grants {
+    pub fn of(snapshot: &Snapshot, kind: Kind, declared: &Declared) -> Self {
+        let Declared { variables, files } = declared.with_settings(snapshot, kind);
+        let granted = |name: String| {
+            let value = value_of(snapshot, &name).ok()??;
+            Some((name, Secret::new(value)))
+        };
+        let variables = variables.into_iter().filter_map(granted).collect();
+        Self { kind, variables, files }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.variables.keys().map(String::as_str)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.variables.contains_key(name)
+    }
+
+    /// Whether `text` holds a granted value.
+    pub fn appear_in(&self, text: &str) -> bool {
+        self.values().any(|value| value.len() >= MIN_MASKED_CHARS && text.contains(value))
+    }
+
+    pub fn masker(&self, snapshot: &Snapshot) -> Masker {
+        snapshot.masker().with(self.values())
+    }
+
+    /// Everything that a command's environment starts from.
+    pub fn environment(&self, snapshot: &Snapshot, login: &Environment) -> Environment {
+        let mut environment = match self.kind {
+            Kind::Local => environment::local(snapshot, login),
+            Kind::Docker => {
+                let mut fixed = snapshot.get(&terminal::DOCKER_ENV);
+                fixed.retain(|_, value| !is_infrastructure_value(snapshot, value));
+                fixed
+            }
+            Kind::Ssh | Kind::Modal => Environment::new(),
+        };
+        let granted = self.variables.iter();
+        environment.extend(granted.map(|(name, value)| (name.clone(), value.expose().to_owned())));
+        environment
+    }
+
+    /// The files that are not refused, existing or not.
+    pub async fn files(
+        &self,
+        snapshot: &std::sync::Arc<Snapshot>,
+    ) -> Result<Vec<GrantedFile>, crate::Error> {
+        if self.files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (snapshot, names) = (snapshot.clone(), self.files.clone());
+        let find = move || {
+            let found = names.iter().filter_map(|name| GrantedFile::find(&snapshot, name).ok());
+            let distinct: BTreeMap<_, _> = found.map(|file| (file.name.clone(), file)).collect();
+            distinct.into_values().collect()
+        };
+        Ok(tokio::task::spawn_blocking(find).await?)
+    }
+
+    fn values(&self) -> impl Iterator<Item = &str> {
+        self.variables.values().map(Secret::expose)
+    }
+}

@@ -1,0 +1,192 @@
+//! What a confined command sees of hermesd's own files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hermes_config::Snapshot;
+use hermes_config::keys::terminal;
+use hermes_process::{Draft, Opening, Walls};
+
+use crate::backend::Access;
+use crate::grants::{GrantedFile, locate};
+use crate::{Error, paths};
+
+const READ_ONLY: [&str; 4] = ["skills", "bin", "node", "scripts"];
+/// These are hidden wherever a symlink puts them.
+const PRIVATE: [&str; 5] = [".env", "config.yaml", "auth.json", ".op.env", "hermesd.db"];
+/// Where the system unit's socket is.
+const SYSTEM_SOCKET_DIRECTORY: &str = "/run/hermesd";
+
+/// It blocks.
+pub(super) fn plan(access: &Access) -> Result<Walls, Error> {
+    let snapshot = &*access.snapshot;
+    let real = |path: &Path| {
+        path.canonicalize()
+            .map_err(|error| Error::Directory { path: path.into(), reason: error.to_string() })
+    };
+    let mut plan = Plan { walls: Walls::default(), home: real(snapshot.home())? };
+    plan.hide_all(snapshot, &real(snapshot.root())?);
+
+    let workspace = plan.home.join(paths::WORKSPACE);
+    let _ = fs::create_dir(&workspace);
+    plan.show(&workspace, true);
+    for entry in snapshot.get(&terminal::CONFINE_ALLOW) {
+        plan.allow(snapshot, &entry);
+    }
+    for name in READ_ONLY {
+        plan.show(&plan.home.join(name), false);
+    }
+    for directory in paths::external_skill_directories(snapshot) {
+        plan.show_external(&directory);
+    }
+    for file in super::login::listed_files(snapshot) {
+        let name = file.strip_prefix(snapshot.home()).ok().and_then(Path::to_str);
+        if let Some(found) = name.and_then(|name| locate(snapshot, name).ok()) {
+            plan.show(&plan.home.join(found.name), false);
+        }
+    }
+    for file in &access.files {
+        plan.grant(file);
+    }
+    Ok(plan.finish())
+}
+
+struct Plan {
+    walls: Walls,
+    /// The profile's home, with symlinks followed.
+    home: PathBuf,
+}
+
+impl Plan {
+    fn hide_all(&mut self, snapshot: &Snapshot, root: &Path) {
+        self.hide(snapshot.root());
+        let profiles = fs::read_dir(root.join("profiles")).into_iter().flatten().flatten();
+        for home in profiles.map(|profile| profile.path()).chain([root.to_owned()]) {
+            self.hide(&home);
+            for name in PRIVATE.map(|name| home.join(name)).iter().filter(|name| name.is_symlink())
+            {
+                self.hide(name);
+            }
+        }
+        self.hide(snapshot.managed_directory());
+        self.hide(Path::new(SYSTEM_SOCKET_DIRECTORY));
+        if let Some(credentials) = std::env::var_os("CREDENTIALS_DIRECTORY") {
+            self.hide(Path::new(&credentials));
+        }
+        // The home keeps its usual path, even if that goes through a symlink that is now hidden.
+        if let Ok(inside) = snapshot.home().strip_prefix(snapshot.root())
+            && root.join(inside) != self.home
+        {
+            self.walls.links.push((root.join(inside), self.home.clone()));
+        }
+    }
+
+    fn hide(&mut self, path: &Path) {
+        // `.env` linked to /dev/null must not take that away.
+        let real = path.canonicalize().ok().filter(|real| real.is_dir() || real.is_file());
+        let Some(real) = real else { return };
+        self.pin_links(path, &real);
+        if !self.is_hidden(&real) {
+            self.walls.hidden.retain(|other| !other.starts_with(&real));
+            self.walls.hidden.push(real);
+        }
+    }
+
+    /// Holds each symlink on the way from `path` to `real`.
+    fn pin_links(&mut self, path: &Path, real: &Path) {
+        if path == real {
+            return;
+        }
+        for link in path.ancestors() {
+            let (Ok(target), Some(parent), Some(name)) =
+                (link.read_link(), link.parent(), link.file_name())
+            else {
+                continue;
+            };
+            let Ok(parent) = parent.canonicalize() else { continue };
+            if !self.walls.pinned.contains(&parent.join(name)) {
+                self.walls.pinned.push(parent.join(name));
+                self.pin_links(&parent.join(target), real);
+            }
+        }
+    }
+
+    fn is_hidden(&self, path: &Path) -> bool {
+        self.walls.hidden.iter().any(|hidden| path.starts_with(hidden))
+    }
+
+    /// Whether a path already shows, or lies where a command could redirect it.
+    fn is_shown(&self, path: &Path) -> bool {
+        self.walls.openings.iter().any(|opening| path.starts_with(&opening.path))
+            || self.walls.links.iter().any(|(link, _)| path.starts_with(link))
+            || self.walls.drafts.iter().any(|draft| path.starts_with(&draft.path))
+    }
+
+    /// Shows a place in the home. A symlink shows as one, and opens nothing that is hidden: a
+    /// command may be able to change where it leads.
+    fn show(&mut self, path: &Path, writable: bool) {
+        let Ok(real) = path.canonicalize() else { return };
+        if self.is_shown(path) {
+            return;
+        }
+        if real == path {
+            self.walls.openings.push(Opening { path: real, writable });
+            return;
+        }
+        if !writable && !self.is_hidden(&real) {
+            self.pin_links(path, &real);
+            self.walls.read_only.push(real.clone());
+        }
+        self.walls.links.push((path.into(), real));
+    }
+
+    fn allow(&mut self, snapshot: &Snapshot, entry: &str) {
+        let path = paths::resolve(snapshot, snapshot.home(), entry);
+        let name = path.strip_prefix(snapshot.home()).unwrap_or(&path).to_string_lossy();
+        match locate(snapshot, &name) {
+            Ok(found) if found.exists || entry.ends_with('/') => {
+                if !found.exists {
+                    let _ = fs::create_dir_all(&found.path);
+                }
+                self.show(&self.home.join(found.name), true);
+            }
+            Ok(found) => self.grant(&found),
+            Err(reason) => tracing::warn!("terminal.confine_allow: {entry} is refused: {reason}"),
+        }
+    }
+
+    fn show_external(&mut self, directory: &Path) {
+        let Ok(real) = directory.canonicalize() else { return };
+        if !self.is_hidden(&real) {
+            self.pin_links(directory, &real);
+            self.walls.read_only.push(real);
+        } else if real == directory && !self.walls.hidden.contains(&real) && real != self.home {
+            let holds_a_profile = real.ends_with("profiles")
+                || real.parent().is_some_and(|parent| parent.ends_with("profiles"));
+            if !holds_a_profile {
+                self.walls.openings.push(Opening { path: real, writable: false });
+            }
+        }
+    }
+
+    fn grant(&mut self, file: &GrantedFile) {
+        let path = self.home.join(&file.name);
+        let holds_another = self.walls.drafts.iter().any(|draft| draft.path.starts_with(&path))
+            || self.walls.openings.iter().any(|opening| opening.path.starts_with(&path));
+        if self.is_shown(&path) || holds_another {
+            return;
+        }
+        if self.is_shown(&file.path) {
+            self.walls.links.push((path, file.path.clone()));
+        } else {
+            self.walls.drafts.push(Draft { path, real: file.path.clone() });
+        }
+    }
+
+    fn finish(mut self) -> Walls {
+        self.walls.openings.sort_by(|a, b| a.path.cmp(&b.path));
+        let mut pinned = std::mem::take(&mut self.walls.pinned);
+        pinned.retain(|link| !self.is_hidden(link));
+        Walls { pinned, ..self.walls }
+    }
+}

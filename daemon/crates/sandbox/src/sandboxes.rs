@@ -1,0 +1,98 @@
+//! The sessions of one profile, and the release of idle ones.
+
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use hermes_config::keys::terminal;
+use hermes_config::{Profile, Snapshot};
+use tokio::time::Instant;
+
+use crate::backend::{Health, Kind};
+use crate::session::Pool;
+use crate::{Session, SessionSpec};
+
+/// A sweep looks at every session, so sweeps keep at least this far apart.
+const SWEEP_GAP: Duration = Duration::from_millis(500);
+/// Keeps a huge `terminal.lifetime_seconds` from overflowing the clock.
+const LONGEST_LIFETIME_SECONDS: u64 = 1 << 31;
+
+pub struct Sandboxes {
+    profile: Arc<Profile>,
+    pool: Arc<Pool>,
+    reaper: Once,
+}
+
+impl Sandboxes {
+    pub fn new(profile: Arc<Profile>) -> Arc<Self> {
+        Arc::new(Self { profile, pool: Arc::default(), reaper: Once::new() })
+    }
+
+    /// The session with this id, made if need be. It starts nothing until it runs something.
+    pub fn session(&self, spec: SessionSpec) -> Arc<Session> {
+        self.reaper.call_once(|| {
+            tokio::spawn(reap(self.profile.clone(), self.pool.clone()));
+        });
+        self.pool.session(spec)
+    }
+
+    /// Ends all that a run started, background jobs included, and returns when it has.
+    pub async fn stop_run(&self, run_id: &str) {
+        let trees = self.pool.trees(|_, run| run == run_id);
+        join_all(trees.iter().map(|tree| tree.kill())).await;
+    }
+
+    /// Ends a session's processes, releases its sandbox and forgets its shell state.
+    pub async fn end_session(&self, session_id: &str) {
+        if let Some(session) = self.pool.remove(session_id) {
+            session.end().await;
+        }
+    }
+
+    pub async fn shutdown(&self) {
+        join_all(self.pool.close().iter().map(|session| session.end())).await;
+        self.pool.backends.shutdown().await;
+    }
+
+    pub async fn health(&self, snapshot: &Snapshot) -> Health {
+        match Kind::configured(snapshot).and_then(|kind| self.pool.backends.get(kind)) {
+            Ok(backend) => backend.health(snapshot).await,
+            Err(error) => Health {
+                backend: snapshot.get(&terminal::BACKEND),
+                ok: false,
+                confinement: "none",
+                detail: error.to_string(),
+            },
+        }
+    }
+}
+
+impl Drop for Sandboxes {
+    fn drop(&mut self) {
+        self.pool.closed.cancel();
+    }
+}
+
+/// Sleeps until the next session falls idle, and for as long as there is none.
+async fn reap(profile: Arc<Profile>, pool: Arc<Pool>) {
+    let mut settings = profile.subscribe();
+    let sweeps = async {
+        loop {
+            let seconds = settings.borrow_and_update().get(&terminal::LIFETIME_SECONDS);
+            let next = pool.sweep(Duration::from_secs(seconds.min(LONGEST_LIFETIME_SECONDS)));
+            let earliest = Instant::now() + SWEEP_GAP;
+            let due = async {
+                match next {
+                    Some(next) => tokio::time::sleep_until(next).await,
+                    None => pool.used.notified().await,
+                }
+            };
+            tokio::select! {
+                () = due => {}
+                Ok(()) = settings.changed() => {}
+            }
+            tokio::time::sleep_until(earliest).await;
+        }
+    };
+    pool.closed.run_until_cancelled(sweeps).await;
+}

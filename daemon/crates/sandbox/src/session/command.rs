@@ -1,0 +1,207 @@
+//! A shell command in the foreground.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hermes_config::keys::terminal;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::running::{self, Exit, Prepared};
+use super::{Context, Session};
+use crate::Error;
+use crate::backend::Launch;
+use crate::output::{HeadAndTail, Lingering, Text};
+use crate::shell::{self, COMMAND_VARIABLE, MAX_COMMAND_BYTES, Reports, Wrapper};
+
+const MAX_REPORT_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    pub script: String,
+    /// For this command only. A relative path starts from the session's directory.
+    pub workdir: Option<PathBuf>,
+    /// By default `terminal.timeout`. A background job has none.
+    pub timeout: Option<Duration>,
+    /// A command on a terminal leaves the session's directory and exports as they were.
+    pub pty: bool,
+}
+
+impl Command {
+    pub fn new(script: impl Into<String>) -> Self {
+        Self { script: script.into(), ..Self::default() }
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        match self.script.len() {
+            bytes if bytes > MAX_COMMAND_BYTES => {
+                Err(Error::CommandTooLong { bytes, limit: MAX_COMMAND_BYTES })
+            }
+            _ if self.script.contains('\0') => Err(Error::Nul),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether it needs the session's directory to find its own.
+    fn starts_from_session(&self) -> bool {
+        self.workdir.as_ref().is_none_or(|dir| dir.is_relative() && !dir.starts_with("~"))
+    }
+
+    pub(super) fn launch(&self, prepared: &Prepared, background: bool) -> Result<Launch, Error> {
+        let Prepared { exports, grants, .. } = prepared;
+        let directory = prepared.directory.as_deref().filter(|_| self.starts_from_session());
+        let wrapper = Wrapper {
+            directory,
+            workdir: self.workdir.as_deref(),
+            unset: exports.unset.iter().map(String::as_str).collect(),
+            path: exports.set.get("PATH").map(String::as_str),
+            granted: grants.names().collect(),
+            report: !background && !self.pty,
+        };
+        let mut env = prepared.env.clone();
+        env.extend(exports.set.clone().into_iter().filter(|(name, _)| name != "PATH"));
+        env.insert(COMMAND_VARIABLE.into(), self.script.clone());
+        if self.pty {
+            env.entry("TERM".into()).or_insert("xterm".into());
+            // Nobody is there to turn the page.
+            env.entry("PAGER".into()).or_insert("cat".into());
+        }
+        let needs_default = directory.is_none() && self.starts_from_session();
+        Ok(Launch {
+            argv: vec!["bash".into(), "-c".into(), wrapper.script()?],
+            env,
+            cwd: (!needs_default).then(|| "/".into()),
+            stdin: background,
+            pty: self.pty,
+        })
+    }
+}
+
+/// A command that has ended.
+#[derive(Clone, Debug, Default)]
+pub struct Finished {
+    /// 128 plus the signal if one ended it, 124 after a timeout, 130 after a stop, and 126 if its
+    /// directory could not be entered.
+    pub exit_code: i32,
+    /// Stdout and stderr together: masked, and cut to `tool_output.max_bytes`.
+    pub output: String,
+    pub truncated: bool,
+    pub timed_out: bool,
+    pub stopped: bool,
+    /// The timeout that applied.
+    pub timeout: Duration,
+}
+
+impl Session {
+    /// Runs a command until its shell exits. What it leaves running belongs to the session.
+    ///
+    /// `sink` gets all of the masked output as it comes, and a full one holds the command up.
+    pub async fn run(
+        self: &Arc<Self>,
+        cx: &Context,
+        command: Command,
+        sink: Option<mpsc::Sender<String>>,
+    ) -> Result<Finished, Error> {
+        command.check()?;
+        match self.run_started(cx, &command, sink).await {
+            Err(Error::Stopped) => Ok(Finished {
+                exit_code: Exit::stopped().code,
+                stopped: true,
+                ..Finished::default()
+            }),
+            other => other,
+        }
+    }
+
+    async fn run_started(
+        self: &Arc<Self>,
+        cx: &Context,
+        command: &Command,
+        sink: Option<mpsc::Sender<String>>,
+    ) -> Result<Finished, Error> {
+        let prepared = self.prepare(cx).await?;
+        let snapshot = &prepared.access.snapshot;
+        let configured = || Duration::from_secs(snapshot.get(&terminal::TIMEOUT));
+        let timeout = command.timeout.unwrap_or_else(configured);
+        let (started, guard) = self.start(cx, &prepared, command.launch(&prepared, false)?).await?;
+
+        let exited = CancellationToken::new();
+        let stdout = Lingering::new(Some(started.stdout), exited.clone());
+        let mut text = Text::new(stdout, &prepared.masker, command.pty);
+        let mut stderr = Lingering::new(started.stderr, exited.clone());
+        let mut collected = Collected {
+            kept: HeadAndTail::new(snapshot.get(&terminal::OUTPUT_MAX_BYTES)),
+            sink,
+            cancel: &cx.cancel,
+            mid_line: false,
+        };
+        let (exit, (), reports) = tokio::join!(
+            async {
+                let _exited = exited.drop_guard();
+                running::wait(&*started.tree, timeout, &cx.cancel).await
+            },
+            async {
+                while let Some(piece) = text.next().await {
+                    collected.push(piece).await;
+                }
+            },
+            read_reports(&mut stderr),
+        );
+        let mut exit = exit?;
+        guard.disarm();
+        text.source.discard_rest();
+        stderr.discard_rest();
+
+        if !exit.timed_out && !exit.stopped {
+            let shell = &mut self.state.lock().shell;
+            if command.workdir.is_none() || reports.lost.is_some() {
+                exit.notes.extend(shell.follow_directory(prepared.kind, &reports));
+            }
+            exit.notes.extend(shell.follow_exports(&reports, &prepared.grants, &prepared.masker));
+        }
+        if reports.before.is_none() && !reports.complaint.trim().is_empty() {
+            exit.notes.push(reports.complaint.trim().into());
+        }
+        for note in &exit.notes {
+            let gap = if collected.mid_line { "\n" } else { "" };
+            collected.push(format!("{gap}[hermesd: {}]\n", prepared.masker.mask(note))).await;
+        }
+        let (output, truncated) = collected.kept.finish();
+        let Exit { code, timed_out, stopped, .. } = exit;
+        Ok(Finished { exit_code: code, output, truncated, timed_out, stopped, timeout })
+    }
+}
+
+struct Collected<'a> {
+    kept: HeadAndTail,
+    sink: Option<mpsc::Sender<String>>,
+    cancel: &'a CancellationToken,
+    mid_line: bool,
+}
+
+impl Collected<'_> {
+    async fn push(&mut self, text: String) {
+        self.kept.push(&text);
+        self.mid_line = !text.ends_with('\n');
+        if let Some(sink) = &self.sink {
+            tokio::select! {
+                biased;
+                _ = sink.send(text) => {}
+                () = self.cancel.cancelled() => {}
+            }
+        }
+    }
+}
+
+async fn read_reports(stderr: &mut Lingering) -> Reports {
+    let mut bytes = Vec::new();
+    while !bytes.ends_with(shell::LAST)
+        && let Some(piece) = stderr.next().await
+    {
+        if bytes.len() < MAX_REPORT_BYTES {
+            bytes.extend_from_slice(piece);
+        }
+    }
+    Reports::parse(&bytes)
+}

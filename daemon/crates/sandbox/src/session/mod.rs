@@ -1,0 +1,241 @@
+//! One session's sandbox, shell state and processes.
+
+mod command;
+mod jobs;
+mod pool;
+mod program;
+mod running;
+mod state;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use hermes_config::keys::terminal;
+use hermes_config::{Live, Snapshot};
+use hermes_secret::Masker;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+pub use self::command::{Command, Finished};
+pub use self::jobs::{Job, JobLog};
+pub(crate) use self::pool::Pool;
+use self::pool::Slot;
+pub use self::program::{Process, Program};
+pub use self::running::Exit;
+pub use self::state::Directories;
+use self::state::ShellState;
+use crate::backend::{Isolation, Kind, Owner, Sandbox};
+use crate::grants::Grants;
+use crate::{Declared, Error, paths};
+
+/// Tells a command, and any hermesctl in it, which run started it.
+const RUN_VARIABLE: &str = "HERMESD_RUN_ID";
+
+#[derive(Clone, Debug, Default)]
+pub struct SessionSpec {
+    pub id: String,
+    pub key: Option<String>,
+    /// A directory on the daemon's machine, for a session that is not already known here.
+    pub cwd: Option<PathBuf>,
+}
+
+/// What a command runs under.
+#[derive(Clone)]
+pub struct Context {
+    pub live: Live,
+    pub run_id: String,
+    pub grants: Declared,
+    pub cancel: CancellationToken,
+}
+
+pub struct Session {
+    id: String,
+    key: Option<String>,
+    pool: Weak<Pool>,
+    ended: CancellationToken,
+    /// Held while the sandbox is opened or released.
+    changing: tokio::sync::Mutex<()>,
+    state: Mutex<State>,
+}
+
+struct State {
+    open: Option<Open>,
+    shell: ShellState,
+    jobs: Vec<Arc<Job>>,
+    /// Commands and jobs that are running.
+    busy: usize,
+    last_used: Instant,
+}
+
+struct Open {
+    kind: Kind,
+    sandbox: Arc<dyn Sandbox>,
+    slot: Option<Slot>,
+}
+
+/// Keeps a session from counting as idle.
+struct Busy(Arc<Session>);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.busy -= 1;
+        state.last_used = Instant::now();
+    }
+}
+
+impl Session {
+    fn new(spec: SessionSpec, pool: &Arc<Pool>) -> Arc<Self> {
+        let mut shell = ShellState::default();
+        shell.directories.set(Kind::Local, spec.cwd);
+        let state =
+            State { open: None, shell, jobs: Vec::new(), busy: 0, last_used: Instant::now() };
+        Arc::new(Self {
+            id: spec.id,
+            key: spec.key,
+            pool: Arc::downgrade(pool),
+            ended: CancellationToken::new(),
+            changing: tokio::sync::Mutex::default(),
+            state: Mutex::new(state),
+        })
+    }
+
+    /// Where the next command starts. On a remote backend that is unknown until one has moved.
+    pub fn cwd(&self, snapshot: &Snapshot) -> Option<PathBuf> {
+        match Kind::configured(snapshot).ok()? {
+            Kind::Local => Some(self.host_directory(snapshot)),
+            kind => self.state.lock().shell.directories.get(kind).map(PathBuf::from),
+        }
+    }
+
+    /// Moves the session to a directory on the daemon's machine. Remote backends never enter it.
+    pub fn set_cwd(&self, directory: PathBuf) {
+        self.state.lock().shell.directories.set(Kind::Local, Some(directory));
+    }
+
+    /// What to store, so that [`Self::restore`] can bring the session back to where it was.
+    pub fn directories(&self) -> Directories {
+        self.state.lock().shell.directories.clone()
+    }
+
+    /// Takes stored directories for the backends on which the session has none.
+    pub fn restore(&self, stored: Directories) {
+        self.state.lock().shell.directories.fill_from(stored);
+    }
+
+    /// Masks the known secrets and the values granted here.
+    pub fn masker(&self, cx: &Context) -> Masker {
+        let snapshot = cx.live.now();
+        let kind = Kind::configured(&snapshot).unwrap_or(Kind::Local);
+        Grants::of(&snapshot, kind, &cx.grants).masker(&snapshot)
+    }
+
+    pub fn is_local(&self, cx: &Context) -> bool {
+        matches!(Kind::configured(&cx.live.now()), Ok(Kind::Local))
+    }
+
+    pub async fn isolation(&self, cx: &Context) -> Isolation {
+        let (snapshot, Ok(pool)) = (cx.live.now(), self.pool()) else {
+            return Isolation::Unconfined;
+        };
+        match Kind::configured(&snapshot).and_then(|kind| pool.backends.get(kind)) {
+            Ok(backend) => backend.isolation(&snapshot).await,
+            Err(_) => Isolation::Unconfined,
+        }
+    }
+
+    fn host_directory(&self, snapshot: &Snapshot) -> PathBuf {
+        let own = self.state.lock().shell.directories.get(Kind::Local).map(PathBuf::from);
+        own.unwrap_or_else(|| paths::start_directory(snapshot))
+    }
+
+    fn pool(&self) -> Result<Arc<Pool>, Error> {
+        let pool = self.pool.upgrade().filter(|pool| !pool.closed.is_cancelled());
+        pool.filter(|_| !self.ended.is_cancelled()).ok_or(Error::Ended)
+    }
+
+    fn busy(self: &Arc<Self>) -> Busy {
+        self.state.lock().busy += 1;
+        Busy(self.clone())
+    }
+
+    /// The sandbox that the settings call for. One that they no longer do is released first.
+    async fn sandbox(
+        self: &Arc<Self>,
+        snapshot: &Arc<Snapshot>,
+        kind: Kind,
+    ) -> Result<Arc<dyn Sandbox>, Error> {
+        let _changing = self.changing.lock().await;
+        let pool = self.pool()?;
+        let backend = pool.backends.get(kind)?;
+        let open = self.state.lock().open.as_ref().map(|open| (open.kind, open.sandbox.clone()));
+        match open {
+            Some((was, sandbox)) if was == kind && sandbox.is_current(snapshot) => {
+                return Ok(sandbox);
+            }
+            Some(_) => self.release().await,
+            None => {}
+        }
+        let slot = match kind {
+            Kind::Local => None,
+            _ => Some(pool.slot(snapshot.get(&terminal::MAX_SANDBOXES)).await?),
+        };
+        let owner = Owner {
+            session_id: self.id.clone(),
+            session_key: self.key.clone(),
+            host_directory: self.host_directory(snapshot),
+        };
+        let sandbox = backend.open(snapshot, &owner).await?;
+        self.state.lock().open = Some(Open { kind, sandbox: sandbox.clone(), slot });
+        pool.used.notify_one();
+        Ok(sandbox)
+    }
+
+    /// The caller holds `changing`. The work goes on even if the caller is dropped.
+    async fn release(&self) {
+        let Some(open) = self.state.lock().open.take() else { return };
+        let pool = self.pool.upgrade();
+        let trees = pool.map(|pool| pool.trees(|id, _| id == self.id)).unwrap_or_default();
+        let release = tokio::spawn(async move {
+            join_all(trees.iter().map(|tree| tree.kill())).await;
+            open.sandbox.release().await;
+            drop(open);
+        });
+        let _ = release.await;
+    }
+
+    async fn release_if_idle(self: Arc<Self>, lifetime: Duration) {
+        // If it is taken, the sandbox is being opened or released already.
+        let Ok(_changing) = self.changing.try_lock() else { return };
+        if self.idle_since().is_some_and(|since| since.elapsed() >= lifetime) {
+            self.release().await;
+        }
+    }
+
+    pub(crate) async fn end(&self) {
+        self.ended.cancel();
+        let _changing = self.changing.lock().await;
+        self.release().await;
+    }
+
+    fn idle_since(&self) -> Option<Instant> {
+        let state = self.state.lock();
+        (state.busy == 0).then_some(state.last_used)
+    }
+
+    fn has_sandbox(&self) -> bool {
+        self.state.lock().open.is_some()
+    }
+
+    fn holds_slot(&self) -> bool {
+        self.state.lock().open.as_ref().is_some_and(|open| open.slot.is_some())
+    }
+
+    /// Whether forgetting the session would lose anything.
+    fn has_state(&self) -> bool {
+        !self.jobs().is_empty() || !self.state.lock().shell.is_empty()
+    }
+}

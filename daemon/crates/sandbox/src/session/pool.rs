@@ -1,0 +1,134 @@
+//! What the sessions of one profile share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{Session, SessionSpec};
+use crate::Error;
+use crate::backend::Tree;
+use crate::backends::Backends;
+
+/// How many sessions with no sandbox keep their exported variables and finished jobs.
+const MOST_DORMANT: usize = 1000;
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    pub backends: Backends,
+    /// Wakes the reaper when it has nothing to wait for.
+    pub used: Notify,
+    pub closed: CancellationToken,
+    sessions: Mutex<HashMap<String, Arc<Session>>>,
+    trees: Mutex<HashMap<u64, Owned>>,
+    next_tree: AtomicU64,
+    slots: Mutex<Arc<()>>,
+}
+
+struct Owned {
+    session_id: String,
+    run_id: String,
+    tree: Arc<dyn Tree>,
+}
+
+/// One of `terminal.max_sandboxes`.
+pub(super) struct Slot(#[expect(dead_code, reason = "only counted")] Arc<()>);
+
+impl Pool {
+    pub fn session(self: &Arc<Self>, spec: SessionSpec) -> Arc<Session> {
+        let mut sessions = self.sessions.lock();
+        let entry = sessions.entry(spec.id.clone());
+        let session = entry.or_insert_with(|| Session::new(spec, self)).clone();
+        self.used.notify_one();
+        session
+    }
+
+    pub fn remove(&self, session_id: &str) -> Option<Arc<Session>> {
+        self.sessions.lock().remove(session_id)
+    }
+
+    pub fn close(&self) -> Vec<Arc<Session>> {
+        self.closed.cancel();
+        self.sessions.lock().drain().map(|(_, session)| session).collect()
+    }
+
+    /// Remembers who started a tree, for as long as any of it runs.
+    pub(super) fn track(self: &Arc<Self>, session_id: &str, run_id: &str, tree: Arc<dyn Tree>) {
+        let id = self.next_tree.fetch_add(1, Ordering::Relaxed);
+        let owned =
+            Owned { session_id: session_id.into(), run_id: run_id.into(), tree: tree.clone() };
+        self.trees.lock().insert(id, owned);
+        let pool = self.clone();
+        tokio::spawn(async move {
+            tree.emptied().await;
+            pool.trees.lock().remove(&id);
+        });
+    }
+
+    /// The live trees whose session id and run id are `chosen`.
+    pub fn trees(&self, chosen: impl Fn(&str, &str) -> bool) -> Vec<Arc<dyn Tree>> {
+        let trees = self.trees.lock();
+        let chosen = trees.values().filter(|owned| chosen(&owned.session_id, &owned.run_id));
+        chosen.map(|owned| owned.tree.clone()).collect()
+    }
+
+    /// Takes a slot for a remote sandbox, releasing the longest idle one if none is free.
+    pub(super) async fn slot(&self, limit: usize) -> Result<Slot, Error> {
+        let mut idle: Option<Vec<_>> = None;
+        loop {
+            {
+                let slots = self.slots.lock();
+                if Arc::strong_count(&slots) <= limit {
+                    return Ok(Slot(slots.clone()));
+                }
+            }
+            let idle = idle.get_or_insert_with(|| {
+                let sessions = self.sessions.lock();
+                let holders = sessions.values().filter(|session| session.holds_slot());
+                let mut idle: Vec<_> =
+                    holders.filter_map(|s| Some((s.idle_since()?, s.clone()))).collect();
+                idle.sort_by_key(|(since, _)| std::cmp::Reverse(*since));
+                idle
+            });
+            let (_, session) = idle.pop().ok_or(Error::Full(limit))?;
+            // In a task of its own, so that a stop cannot leave it half released.
+            tokio::spawn(session.release_if_idle(Duration::ZERO)).await?;
+        }
+    }
+
+    /// Releases what has been idle for `lifetime`, and says when to look again.
+    pub fn sweep(&self, lifetime: Duration) -> Option<Instant> {
+        let now = Instant::now();
+        let mut next: Option<Instant> = None;
+        let mut dormant = Vec::new();
+        let mut sessions = self.sessions.lock();
+        sessions.retain(|id, session| {
+            let unused = Arc::strong_count(session) == 1;
+            let since = session.idle_since();
+            if let (Some(since), false, true) = (since, session.has_sandbox(), unused) {
+                let keep = session.has_state();
+                dormant.extend(keep.then(|| (since, id.clone())));
+                return keep;
+            }
+            let mut due = since.unwrap_or(now) + lifetime;
+            if due <= now {
+                if since.is_some() && session.has_sandbox() {
+                    tokio::spawn(session.clone().release_if_idle(lifetime));
+                }
+                due = now + lifetime;
+            }
+            next = Some(next.map_or(due, |next| next.min(due)));
+            true
+        });
+        dormant.sort_unstable_by(|a, b| b.cmp(a));
+        for (_, id) in dormant.iter().skip(MOST_DORMANT) {
+            sessions.remove(id);
+        }
+        next
+    }
+}

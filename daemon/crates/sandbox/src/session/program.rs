@@ -1,0 +1,94 @@
+//! A program with raw streams, behind the same walls as commands.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hermes_config::keys::terminal;
+use tokio::task::JoinHandle;
+
+use super::running::{self, Exit, KillOnDrop};
+use super::{Context, Session};
+use crate::Error;
+use crate::backend::{Input, Launch, Output};
+
+/// It gets the session's directory and exports, and changes neither.
+#[derive(Clone, Default)]
+pub struct Program {
+    /// Started as it is, with no shell.
+    pub argv: Vec<String>,
+    /// Laid over what a command would get.
+    pub env: BTreeMap<String, String>,
+    /// A relative path starts from the session's directory.
+    pub workdir: Option<PathBuf>,
+    /// By default `terminal.timeout`.
+    pub timeout: Option<Duration>,
+}
+
+/// A running [`Program`]. Its output is not masked. Dropping it ends all that it started.
+pub struct Process {
+    /// Drop it to close it.
+    pub stdin: Option<Input>,
+    pub stdout: Option<Output>,
+    pub stderr: Option<Output>,
+    waiting: Option<JoinHandle<Result<Exit, Error>>>,
+    exit: Option<Exit>,
+    _guard: KillOnDrop,
+}
+
+impl Process {
+    /// The timeout and the run's stop apply whether or not this is called.
+    pub async fn wait(&mut self) -> Result<Exit, Error> {
+        if let Some(waiting) = &mut self.waiting {
+            let result = waiting.await;
+            self.waiting = None;
+            self.exit = Some(result??);
+        }
+        self.exit.clone().ok_or(Error::Ended)
+    }
+}
+
+impl Session {
+    pub async fn spawn(self: &Arc<Self>, cx: &Context, program: Program) -> Result<Process, Error> {
+        if program.argv.iter().chain(program.env.values()).any(|text| text.contains('\0')) {
+            return Err(Error::Nul);
+        }
+        let prepared = self.prepare(cx).await?;
+        let mut env = prepared.env.clone();
+        env.extend(prepared.exports.set.clone());
+        env.retain(|name, _| !prepared.exports.unset.contains(name));
+        env.extend(program.env);
+        let cwd = match (&prepared.directory, program.workdir) {
+            (Some(own), Some(asked)) if !asked.starts_with("~") => Some(own.join(asked)),
+            (own, asked) => asked.or(own.clone()),
+        };
+        let launch = Launch { argv: program.argv, env, cwd, stdin: true, pty: false };
+        let (started, guard) = match self.start(cx, &prepared, launch).await {
+            Err(Error::Directory { path, reason })
+                if Some(&path) == prepared.directory.as_ref() =>
+            {
+                self.state.lock().shell.move_to(prepared.kind, None);
+                let reason = format!("{reason}; the session is back in its starting directory");
+                return Err(Error::Directory { path, reason });
+            }
+            other => other?,
+        };
+
+        let configured = || Duration::from_secs(prepared.access.snapshot.get(&terminal::TIMEOUT));
+        let timeout = program.timeout.unwrap_or_else(configured);
+        let (tree, cancel, busy) = (started.tree, cx.cancel.clone(), prepared.busy);
+        let waiting = tokio::spawn(async move {
+            let _busy = busy;
+            running::wait(&*tree, timeout, &cancel).await
+        });
+        Ok(Process {
+            stdin: started.stdin,
+            stdout: Some(started.stdout),
+            stderr: started.stderr,
+            waiting: Some(waiting),
+            exit: None,
+            _guard: guard,
+        })
+    }
+}

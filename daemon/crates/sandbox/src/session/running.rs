@@ -1,0 +1,144 @@
+//! The path that every process of a session takes: grants, start, and the wait for its end.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hermes_secret::Masker;
+use tokio_util::sync::CancellationToken;
+
+use super::state::Exports;
+use super::{Busy, Context, RUN_VARIABLE, Session};
+use crate::Error;
+use crate::backend::{Access, Environment, Kind, Launch, Sandbox, Started, Tree};
+use crate::grants::Grants;
+
+const TIMED_OUT: i32 = 124;
+const STOPPED: i32 = 130;
+
+/// How a process ended.
+#[derive(Clone, Debug, Default)]
+pub struct Exit {
+    /// 128 plus the signal if one ended it, 124 after a timeout and 130 after a stop.
+    pub code: i32,
+    pub timed_out: bool,
+    pub stopped: bool,
+    /// What the model should know about how the sandbox treated it.
+    pub notes: Vec<String>,
+}
+
+impl Exit {
+    pub(super) fn stopped() -> Self {
+        Self { code: STOPPED, stopped: true, ..Self::default() }
+    }
+}
+
+/// Everything about one process that is settled before it starts.
+pub(super) struct Prepared {
+    pub kind: Kind,
+    pub access: Access,
+    pub grants: Grants,
+    pub masker: Masker,
+    /// Without `exports`, which the caller lays over it.
+    pub env: Environment,
+    pub exports: Exports,
+    pub directory: Option<PathBuf>,
+    pub busy: Busy,
+    sandbox: Arc<dyn Sandbox>,
+}
+
+impl Session {
+    pub(super) async fn prepare(self: &Arc<Self>, cx: &Context) -> Result<Prepared, Error> {
+        self.unless_stopped(cx, async {
+            let busy = self.busy();
+            let snapshot = cx.live.now();
+            let kind = Kind::configured(&snapshot)?;
+            let sandbox = self.sandbox(&snapshot, kind).await?;
+            let grants = Grants::of(&snapshot, kind, &cx.grants);
+            let access = Access { files: grants.files(&snapshot).await?, snapshot };
+            sandbox.sync(&access).await?;
+
+            let login = sandbox.login_environment(&access).await?;
+            let mut env = grants.environment(&access.snapshot, &login);
+            env.insert(RUN_VARIABLE.into(), cx.run_id.clone());
+            env.insert("HERMES_SESSION_ID".into(), self.id.clone());
+            let masker = grants.masker(&access.snapshot);
+
+            let shell = &mut self.state.lock().shell;
+            let mut exports = shell.exports_on(kind);
+            exports.set.retain(|name, value| !grants.has(name) && !grants.appear_in(value));
+            exports.unset.retain(|name| !grants.has(name));
+            let directory = shell.directories.get(kind).map(PathBuf::from);
+            Ok(Prepared { kind, access, grants, masker, env, exports, directory, busy, sandbox })
+        })
+        .await
+    }
+
+    pub(super) async fn start(
+        &self,
+        cx: &Context,
+        prepared: &Prepared,
+        launch: Launch,
+    ) -> Result<(Started, KillOnDrop), Error> {
+        let pool = self.pool()?;
+        let start = prepared.sandbox.start(&prepared.access, launch);
+        let started = self.unless_stopped(cx, start).await?;
+        let guard = KillOnDrop(Some(started.tree.clone()));
+        pool.track(&self.id, &cx.run_id, started.tree.clone());
+        // A stop that came just now may have looked for this tree before it was tracked.
+        if let Err(error) = self.unless_stopped(cx, async { Ok(()) }).await {
+            started.tree.kill().await;
+            return Err(error);
+        }
+        Ok((started, guard))
+    }
+
+    async fn unless_stopped<T>(
+        &self,
+        cx: &Context,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            () = cx.cancel.cancelled() => Err(Error::Stopped),
+            () = self.ended.cancelled() => Err(Error::Ended),
+            result = work => result,
+        }
+    }
+}
+
+/// Waits for the first process. A timeout or a stop ends the whole tree before this returns.
+pub(super) async fn wait(
+    tree: &dyn Tree,
+    timeout: Duration,
+    cancel: &CancellationToken,
+) -> Result<Exit, Error> {
+    let exit = tokio::select! {
+        biased;
+        () = cancel.cancelled() => Exit::stopped(),
+        code = tree.wait() => return Ok(Exit { code: code?, notes: tree.notes(), ..Exit::default() }),
+        () = tokio::time::sleep(timeout) => {
+            Exit { code: TIMED_OUT, timed_out: true, ..Exit::default() }
+        }
+    };
+    tree.kill().await;
+    Ok(exit)
+}
+
+/// Ends a tree whose caller went away without waiting for it.
+pub(super) struct KillOnDrop(Option<Arc<dyn Tree>>);
+
+impl KillOnDrop {
+    /// Leaves whatever still runs to the session.
+    pub fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        if let (Some(tree), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(async move { tree.kill().await });
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! What one command leaves to the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use hermes_secret::Masker;
+use serde::{Deserialize, Serialize};
+
+use crate::backend::{Environment, Kind};
+use crate::grants::Grants;
+use crate::shell::Reports;
+
+/// All of a session's exports together. More would risk every later command failing to start.
+const MAX_EXPORT_BYTES: usize = 120_000;
+
+/// The shell's own, and ours.
+const NOT_CARRIED: [&str; 7] =
+    ["_", "PWD", "OLDPWD", "SHLVL", "SHELLOPTS", "BASHOPTS", super::RUN_VARIABLE];
+
+/// A session's directory on each backend where it has one. This is the only shell state to store.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Directories(BTreeMap<String, PathBuf>);
+
+impl Directories {
+    pub(super) fn get(&self, kind: Kind) -> Option<&Path> {
+        self.0.get(kind.name()).map(PathBuf::as_path)
+    }
+
+    pub(super) fn set(&mut self, kind: Kind, directory: Option<PathBuf>) {
+        match directory {
+            Some(directory) => self.0.insert(kind.name().into(), directory),
+            None => self.0.remove(kind.name()),
+        };
+    }
+
+    pub(super) fn fill_from(&mut self, other: Self) {
+        for (backend, directory) in other.0 {
+            self.0.entry(backend).or_insert(directory);
+        }
+    }
+}
+
+/// What commands changed in their environment. Only the changes are kept, so that everything
+/// else follows the live settings.
+#[derive(Clone, Default)]
+pub(super) struct Exports {
+    pub set: Environment,
+    pub unset: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub(super) struct ShellState {
+    pub directories: Directories,
+    /// Whether a command, and not just the caller, chose a directory.
+    pub moved: bool,
+    pub exports: Exports,
+    /// The backend that `exports` were made on.
+    pub exported_on: Option<Kind>,
+}
+
+impl ShellState {
+    pub fn is_empty(&self) -> bool {
+        !self.moved && self.exports.set.is_empty() && self.exports.unset.is_empty()
+    }
+
+    /// Exports that were made on another backend would name its paths, so they are dropped.
+    pub fn exports_on(&mut self, kind: Kind) -> Exports {
+        if self.exported_on.replace(kind) != Some(kind) {
+            self.exports = Exports::default();
+        }
+        self.exports.clone()
+    }
+
+    pub fn move_to(&mut self, kind: Kind, directory: Option<PathBuf>) {
+        self.moved = true;
+        self.directories.set(kind, directory);
+    }
+
+    /// Takes in where a command ended, and returns what the model should be told.
+    pub fn follow_directory(&mut self, kind: Kind, reports: &Reports) -> Option<String> {
+        if let Some(lost) = &reports.lost {
+            self.move_to(kind, Some(lost.nearest.clone()).filter(|near| near.is_absolute()));
+            return Some(format!(
+                "the command did not run, because the session's directory is gone or closed to \
+                 it; the session is now in {}",
+                lost.nearest.display()
+            ));
+        }
+        let (before, after) = (reports.before.as_ref()?, reports.after.as_ref()?);
+        if after.nearest != before.directory && after.nearest.is_absolute() {
+            if after.nearest.to_str().is_none() {
+                return Some("a directory whose name is not UTF-8 does not carry over".into());
+            }
+            self.move_to(kind, Some(after.nearest.clone()));
+        }
+        (after.nearest != after.directory).then(|| {
+            let (gone, now) = (after.directory.display(), after.nearest.display());
+            format!("{gone} no longer exists; the session is now in {now}")
+        })
+    }
+
+    /// Takes in what a command exported, and returns what the model should be told.
+    pub fn follow_exports(
+        &mut self,
+        reports: &Reports,
+        grants: &Grants,
+        masker: &Masker,
+    ) -> Vec<String> {
+        let (Some(before), Some(after)) = (&reports.before, &reports.after) else {
+            return Vec::new();
+        };
+        let carried = |name: &&String| !NOT_CARRIED.contains(&name.as_str()) && !grants.has(name);
+        let Exports { set, unset } = &mut self.exports;
+        for name in before.exports.keys().filter(carried) {
+            if !after.exports.contains_key(name) {
+                set.remove(name);
+                unset.insert(name.clone());
+            }
+        }
+        let mut notes = Vec::new();
+        let mut room = MAX_EXPORT_BYTES
+            .saturating_sub(set.iter().map(|(name, value)| name.len() + value.len()).sum());
+        for (name, value) in after.exports.iter().filter(|(name, _)| carried(name)) {
+            if before.exports.get(name) == Some(value) {
+                continue;
+            }
+            room += set.remove(name).map_or(0, |old| name.len() + old.len());
+            if grants.appear_in(value) || masker.knows(value) {
+                notes.push(format!("{name} holds a secret, so it does not carry over"));
+            } else if let Some(left) = room.checked_sub(name.len() + value.len()) {
+                room = left;
+                unset.remove(name);
+                set.insert(name.clone(), value.clone());
+            } else {
+                notes.push(format!("{name} is too large to carry over"));
+            }
+        }
+        notes.truncate(10);
+        notes
+    }
+}
