@@ -6,6 +6,7 @@
 mod backend;
 mod backends;
 mod error;
+pub mod files;
 mod grants;
 mod local;
 mod output;
@@ -17,6 +18,7 @@ mod shell;
 pub use backend::{Health, Input, Isolation, Output};
 pub use error::Error;
 pub use grants::{Declared, Verdict, judge_file, judge_variable, withheld_variables};
+pub use output::{HeadAndTail, Lingering, Text};
 pub use paths::external_skill_directories;
 pub use sandboxes::Sandboxes;
 pub use session::{

@@ -16,7 +16,7 @@ const LINGER: Duration = Duration::from_millis(400);
 const LINGER_BYTES: usize = 4 << 20;
 
 /// A stream that ends when it closes, or soon after its command has exited.
-pub(crate) struct Lingering {
+pub struct Lingering {
     stream: Option<Output>,
     exited: CancellationToken,
     buffer: Vec<u8>,
@@ -68,7 +68,7 @@ impl Lingering {
 }
 
 /// Masked text without terminal escapes. Those go first, as colour can split a secret.
-pub(crate) struct Text {
+pub struct Text {
     pub source: Lingering,
     escapes: Escapes,
     masker: Option<StreamMasker>,
@@ -148,7 +148,7 @@ impl Escapes {
 }
 
 /// The first 40% and last 60% of a text of any length.
-pub(crate) struct HeadAndTail {
+pub struct HeadAndTail {
     limit: usize,
     head: String,
     tail: String,

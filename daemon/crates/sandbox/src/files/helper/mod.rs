@@ -1,0 +1,65 @@
+//! The local side of the file operations: this program, re-executed inside the sandbox.
+
+mod commit;
+mod read;
+mod search;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::str::FromStr;
+
+/// The first argument that makes this program the helper.
+pub(super) const FLAG: &str = "--file-helper";
+
+/// Serves one file request and exits, if this process was started to. Call it early in `main`.
+pub fn run_if_helper() {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_none_or(|first| first != FLAG) {
+        return;
+    }
+    let mut out = BufWriter::with_capacity(64 * 1024, io::stdout().lock());
+    let served = serve(&arguments.collect::<Vec<_>>(), &mut out).and_then(|()| out.flush());
+    if let Err(error) = &served {
+        let _ = writeln!(io::stderr(), "{error}");
+    }
+    std::process::exit(i32::from(served.is_err()));
+}
+
+fn serve(arguments: &[OsString], out: &mut impl Write) -> io::Result<()> {
+    let (operation, rest) = arguments.split_first().ok_or_else(bad_request)?;
+    match (operation.to_str(), rest) {
+        (Some("open"), [path, max, nearby @ ..]) => {
+            read::open(path.as_ref(), parse(max)?, nearby, out)
+        }
+        (Some("lines"), [path, first, count, clip]) => {
+            read::lines(path.as_ref(), parse(first)?, parse(count)?, parse(clip)?, out)
+        }
+        (Some("list"), [path, hidden]) => search::list(path.as_ref(), hidden == "hidden", out),
+        (Some("grep"), [root, pattern, context]) => {
+            let context = (context != "count").then(|| parse(context)).transpose()?;
+            search::grep(root.as_ref(), &pattern.to_string_lossy(), context, out)
+        }
+        (Some("commit"), changes) => commit::commit(changes, out),
+        _ => Err(bad_request()),
+    }
+}
+
+fn bad_request() -> io::Error {
+    io::Error::other("this option is for hermesd's own use")
+}
+
+fn parse<T: FromStr>(argument: &OsStr) -> io::Result<T> {
+    argument.to_str().and_then(|text| text.parse().ok()).ok_or_else(bad_request)
+}
+
+fn field(out: &mut impl Write, value: impl AsRef<OsStr>) -> io::Result<()> {
+    out.write_all(value.as_ref().as_bytes())?;
+    out.write_all(&[0])
+}
+
+/// Names the path in an error.
+fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
