@@ -9,6 +9,10 @@ keys! {
     MEMORY_CHAR_LIMIT: usize = "memory.memory_char_limit" => 2200;
     /// The most characters in the notes about the user.
     USER_CHAR_LIMIT: usize = "memory.user_char_limit" => 1375;
+    /// Ask before each change to the notes; a run that cannot ask changes none.
+    MEMORY_WRITE_APPROVAL: bool = "memory.write_approval" => false;
+    /// `project` runs scripts in the session's directory; `strict` in an empty one, isolated.
+    CODE_MODE: String = "code_execution.mode" => "project", one_of(&["project", "strict"]);
     /// Seconds that an `execute_code` script may run.
     CODE_TIMEOUT: u64 = "code_execution.timeout" => 300, min(1.0);
     /// The most tool calls from one script.
