@@ -23,7 +23,6 @@ pub struct RunRecord {
 /// Which runs to list, newest first.
 #[derive(Debug, Clone)]
 pub struct RunFilter {
-    pub status: Option<String>,
     pub session_id: Option<String>,
     pub limit: u32,
 }
@@ -74,11 +73,8 @@ impl Db<'_> {
     }
 
     pub fn runs(&self, filter: &RunFilter) -> Result<Vec<RunRecord>> {
-        let sql = select!(
-            "WHERE (?1 IS NULL OR status = ?1) AND (?2 IS NULL OR session_id = ?2)
-             ORDER BY number DESC LIMIT ?3"
-        );
-        self.all(sql, params![filter.status, filter.session_id, filter.limit], from_row)
+        let sql = select!("WHERE ?1 IS NULL OR session_id = ?1 ORDER BY number DESC LIMIT ?2");
+        self.all(sql, params![filter.session_id, filter.limit], from_row)
     }
 
     pub fn unfinished_runs(&self) -> Result<Vec<RunRecord>> {
@@ -135,6 +131,13 @@ impl Db<'_> {
                        AND NOT EXISTS (SELECT 1 FROM responses WHERE run_id = runs.id)
                      LIMIT ?3)";
         self.execute(sql, params![time, keyed_time, limit])
+    }
+
+    /// When the first run to end at or after `time` did so.
+    pub fn first_run_end_from(&self, time: f64) -> Result<Option<f64>> {
+        let sql =
+            "SELECT finished_at FROM runs WHERE finished_at >= ? ORDER BY finished_at LIMIT 1";
+        self.first(sql, [time], |row| row.get(0))
     }
 
     /// Events that are already stored are left as they are.

@@ -199,13 +199,25 @@ impl Db<'_> {
     }
 
     /// Ids of the sessions last active before `time` that are neither pinned nor at work.
-    pub fn sessions_idle_since(&self, time: f64, source: Option<&str>) -> Result<Vec<String>> {
-        let sql = "SELECT id FROM sessions
-                   WHERE last_active < ?1 AND (?2 IS NULL OR source = ?2) AND NOT pinned
-                     AND NOT EXISTS
-                       (SELECT 1 FROM runs WHERE finished_at IS NULL AND session_id = sessions.id)
+    pub fn sessions_idle_since(&self, time: f64) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM sessions WHERE last_active < ? AND NOT pinned AND NOT EXISTS
+                     (SELECT 1 FROM runs WHERE finished_at IS NULL AND session_id = sessions.id)
                    ORDER BY last_active";
+        self.all(sql, [time], |row| row.get(0))
+    }
+
+    /// Ids of the hidden sessions of `source` with no messages, last active before `time`.
+    pub fn empty_sessions_idle_since(&self, time: f64, source: &str) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM sessions
+                   WHERE hidden AND last_active < ? AND source = ? AND message_count = 0";
         self.all(sql, params![time, source], |row| row.get(0))
+    }
+
+    /// The earliest time, from `time` on, at which a session was last active.
+    pub fn first_session_activity_from(&self, time: f64) -> Result<Option<f64>> {
+        let sql =
+            "SELECT last_active FROM sessions WHERE last_active >= ? ORDER BY last_active LIMIT 1";
+        self.first(sql, [time], |row| row.get(0))
     }
 
     pub fn insert_session(&self, session: &Session) -> Result<()> {

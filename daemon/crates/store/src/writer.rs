@@ -179,3 +179,28 @@ impl Writer<'_> {
         db.execute("COMMIT", []).map(|_| all_kept)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Db, JournalMode, Session, Store, StoreError};
+
+    #[tokio::test]
+    async fn a_full_database_fails_writes_keeps_what_it_had_and_recovers() {
+        let home = tempfile::tempdir().unwrap();
+        let store = Store::open(home.path(), JournalMode::Auto).await.unwrap();
+        let limit = |pages: u32| {
+            store.read(move |db: &Db| db.all(&format!("PRAGMA max_page_count = {pages}"), [], |_| Ok(())))
+        };
+        let large = |id| Session { system_prompt: Some("x".repeat(1 << 20)), ..Session::new(id, "cli") };
+        store.ensure_session(Session::new("before", "cli")).await.unwrap();
+
+        limit(1).await.unwrap();
+        let both = tokio::join!(store.ensure_session(large("a")), store.ensure_session(large("b")));
+        assert_eq!(both, (Err(StoreError::Full), Err(StoreError::Full)));
+        assert!(store.read(|db| db.session("before")).await.unwrap().is_some());
+
+        limit(1 << 20).await.unwrap();
+        store.ensure_session(large("a")).await.unwrap();
+        store.check().await.unwrap();
+    }
+}

@@ -33,6 +33,7 @@ CREATE TABLE sessions (
     streamed_digest    BLOB
 ) STRICT;
 CREATE INDEX sessions_by_activity ON sessions (last_active);
+CREATE INDEX hidden_sessions ON sessions (last_active) WHERE hidden;
 CREATE UNIQUE INDEX sessions_by_title ON sessions (title) WHERE title IS NOT NULL;
 CREATE INDEX sessions_by_answered ON sessions (answered_digest) WHERE answered_digest IS NOT NULL;
 CREATE INDEX sessions_by_streamed ON sessions (streamed_digest) WHERE streamed_digest IS NOT NULL;
