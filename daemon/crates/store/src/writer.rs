@@ -189,9 +189,12 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let store = Store::open(home.path(), JournalMode::Auto).await.unwrap();
         let limit = |pages: u32| {
-            store.read(move |db: &Db| db.all(&format!("PRAGMA max_page_count = {pages}"), [], |_| Ok(())))
+            store.read(move |db: &Db| {
+                db.all(&format!("PRAGMA max_page_count = {pages}"), [], |_| Ok(()))
+            })
         };
-        let large = |id| Session { system_prompt: Some("x".repeat(1 << 20)), ..Session::new(id, "cli") };
+        let large =
+            |id| Session { system_prompt: Some("x".repeat(1 << 20)), ..Session::new(id, "cli") };
         store.ensure_session(Session::new("before", "cli")).await.unwrap();
 
         limit(1).await.unwrap();

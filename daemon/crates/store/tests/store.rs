@@ -21,7 +21,10 @@ fn message(text: &str) -> NewMessage {
 async fn say(store: &Store, id: &str, key: Option<&str>, texts: &[&str]) -> Vec<i64> {
     let session = Session { key: key.map(Into::into), ..Session::new(id, "cli") };
     store.ensure_session(session).await.unwrap();
-    store.append_messages(id, "run", texts.iter().map(|text| message(text)).collect()).await.unwrap()
+    store
+        .append_messages(id, "run", texts.iter().map(|text| message(text)).collect())
+        .await
+        .unwrap()
 }
 
 async fn texts(store: &Store, id: &str) -> Vec<String> {
@@ -29,7 +32,12 @@ async fn texts(store: &Store, id: &str) -> Vec<String> {
 }
 
 async fn found(store: &Store, scope: SearchScope, text: &str) -> Vec<String> {
-    let query = SearchQuery { text: text.into(), order: SearchOrder::Oldest, limit: 9, ..Default::default() };
+    let query = SearchQuery {
+        text: text.into(),
+        order: SearchOrder::Oldest,
+        limit: 9,
+        ..Default::default()
+    };
     store.search(scope, query).await.unwrap().into_iter().map(|hit| hit.session_id).collect()
 }
 
@@ -44,11 +52,18 @@ async fn summaries_take_the_place_of_what_they_hide_twice_over() {
 
     let page = MessagePage { include_compacted: true, ..Default::default() };
     let all = store.read(move |db| db.messages("s", page)).await.unwrap();
-    assert_eq!(all.iter().map(|m| m.text.as_str()).collect::<Vec<_>>(), ["a", "b", "c", "bc", "d", "bcd", "e"]);
+    assert_eq!(
+        all.iter().map(|m| m.text.as_str()).collect::<Vec<_>>(),
+        ["a", "b", "c", "bc", "d", "bcd", "e"]
+    );
 
     say(&store, "copy", None, &[]).await;
     store.write(move |db| db.copy_messages("s", "copy", Some(ids[3]))).await.unwrap();
-    assert_eq!(texts(&store, "copy").await, ["a", "b", "c", "d"], "a copy of the past predates the summaries");
+    assert_eq!(
+        texts(&store, "copy").await,
+        ["a", "b", "c", "d"],
+        "a copy of the past predates the summaries"
+    );
 }
 
 #[tokio::test]
@@ -65,7 +80,9 @@ async fn a_failed_or_panicking_write_undoes_only_itself() {
     let (release, held) = std::sync::mpsc::sync_channel(1);
     let hold = store.read(move |_| held.recv().map_err(|_| StoreError::Closed));
     let outcomes =
-        tokio::join!(hold, write("a"), write("fails"), write("panics"), write("b"), async { release.send(()) });
+        tokio::join!(hold, write("a"), write("fails"), write("panics"), write("b"), async {
+            release.send(())
+        });
     assert!(outcomes.1.is_ok() && outcomes.2.is_err() && outcomes.3.is_err() && outcomes.4.is_ok());
     assert!(write("fails").await.is_err());
     let kept = store.scan(|db| db.sessions(&SessionFilter::default())).await.unwrap();
@@ -81,10 +98,12 @@ async fn search_keeps_to_its_scope_and_takes_any_text() {
     say(&store, "cli", None, &filler).await;
     say(&store, "cli", None, &["deploy my-app", "我们明天部署网站"]).await;
     let ann = || SearchScope::Key(Some("ann".into()));
-    for query in ["deploy", "cafe", "\"café site\"", "depl*", "nothing OR 8080", "site NOT bread"] {
+    for query in ["deploy", "cafe", "\"café site\"", "depl*", "nothing OR 8080", "site NOT bread"]
+    {
         assert_eq!(found(&store, ann(), query).await, ["ann"], "{query}");
     }
-    for query in ["notes", "\"site café\"", "", "\"", "OR", "text:(", "a\0b", "* ^ NEAR(", "部署"] {
+    for query in ["notes", "\"site café\"", "", "\"", "OR", "text:(", "a\0b", "* ^ NEAR(", "部署"]
+    {
         assert_eq!(found(&store, ann(), query).await, [""; 0], "{query}");
     }
     assert_eq!(found(&store, SearchScope::Session("bob".into()), "deploy").await, ["bob"]);
@@ -108,8 +127,14 @@ async fn a_backup_is_private_whole_and_never_overwrites() {
         let copy = restored.path().join(FILE_NAME);
         store.backup(copy.clone()).await.unwrap();
         assert!(store.backup(copy.clone()).await.is_err());
-        for file in fs::read_dir(home.path()).unwrap().map(|entry| entry.unwrap().path()).chain([copy]) {
-            assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600, "{file:?}");
+        for file in
+            fs::read_dir(home.path()).unwrap().map(|entry| entry.unwrap().path()).chain([copy])
+        {
+            assert_eq!(
+                fs::metadata(&file).unwrap().permissions().mode() & 0o777,
+                0o600,
+                "{file:?}"
+            );
         }
         let restored = Store::open(restored.path(), mode).await.unwrap();
         assert_eq!(texts(&restored, "s").await, ["kept"]);

@@ -1,10 +1,15 @@
-//! How long runs and sessions are kept.
+//! The database, and how long runs, sessions and responses are kept in it.
 
 keys! {
-    /// Days that a finished run and its events are kept.
+    /// Days that a finished run and its events are kept; 0 is for ever.
     RUN_RETENTION_DAYS: f64 = "runs.retention_days" => 7, min(0.0);
+    /// Stored responses that are kept; the least recently used goes first.
+    MAX_STORED_RESPONSES: usize = "runs.max_stored_responses" => 100, min(1.0);
     /// Delete sessions that have been idle for `sessions.retention_days`.
     SESSIONS_AUTO_PRUNE: bool = "sessions.auto_prune" => false;
-    /// Days that an idle session is kept under `sessions.auto_prune`.
+    /// Days that an idle session is kept under `sessions.auto_prune`; 0 is for ever.
     SESSIONS_RETENTION_DAYS: f64 = "sessions.retention_days" => 90, min(0.0);
+    /// SQLite's journal: `auto` is `wal`, or `delete` on network and FUSE file systems. Takes
+    /// effect when hermesd restarts.
+    JOURNAL_MODE: String = "database.journal_mode" => "auto", one_of(&["auto", "wal", "delete"]);
 }
