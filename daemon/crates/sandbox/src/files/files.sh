@@ -4,6 +4,7 @@
 set -u
 export LC_ALL=C PATH=$PATH:/usr/bin:/bin
 unset CDPATH POSIXLY_CORRECT
+kind='' size=0 path=''
 
 fail() {
     printf '%s\n' "$1" >&2
