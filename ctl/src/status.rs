@@ -58,7 +58,7 @@ fn print(connection: &Connection, status: &StatusResponse) {
         "" => field("Model", "none; choose one with `hermesctl setup`"),
         model => field("Model", safe(&format!("{model} ({})", status.provider))),
     }
-    field("Backend", safe(&format!("{}, {}", status.backend, status.confinement)));
+    field("Backend", safe(&format!("{}, confinement: {}", status.backend, status.confinement)));
     field("HTTP API", listeners(connection, status));
     field("Health", health(&status.checks));
     field("Drift", lines_or("none", status.drift.iter().map(|line| paint(Tone::Warning, line))));
@@ -77,10 +77,13 @@ fn print(connection: &Connection, status: &StatusResponse) {
 
 fn listeners(connection: &Connection, status: &StatusResponse) -> String {
     let lines = status.listeners.iter().map(|listener| {
-        let place = format!("{} (profile {})", listener.address, listener.profile);
-        match &listener.problem {
-            Some(problem) => paint(Tone::Bad, format!("✗ {place}: {problem}")),
-            None => safe(&place).into_owned(),
+        let profile = &listener.profile;
+        match (&listener.url, &listener.problem) {
+            (Some(url), _) => safe(&format!("{url} (profile {profile})")).into_owned(),
+            (None, problem) => paint(
+                Tone::Bad,
+                format!("✗ profile {profile}: {}", problem.as_deref().unwrap_or("not listening")),
+            ),
         }
     });
     lines_or(

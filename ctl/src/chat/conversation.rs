@@ -4,7 +4,8 @@ use std::mem::take;
 
 use anyhow::bail;
 use hermes_proto::v1::models_client::ModelsClient;
-use hermes_proto::v1::{ModelChoice, ModelRequest, ModelResolved};
+use hermes_proto::v1::skills_client::SkillsClient;
+use hermes_proto::v1::{ModelChoice, ModelRequest, ModelResolved, SkillListRequest, SkillSummary};
 use rustyline::error::ReadlineError;
 
 use super::Plan;
@@ -15,7 +16,7 @@ use super::slash::{self, Input};
 use crate::connect::{Connection, Start};
 use crate::context::Context;
 use crate::exit::{self, Exit, Outcome};
-use crate::output::{self, Tone, paint, safe};
+use crate::output::{self, Table, Tone, paint, safe};
 use crate::signals::{Received, Signals};
 use crate::turn::input::QueryFlags;
 
@@ -81,7 +82,9 @@ pub async fn run(mut plan: Plan, query: &QueryFlags, cx: &Context) -> Outcome {
 
 impl Conversation<'_> {
     async fn converse(&mut self, mut opening: Option<String>) -> Outcome {
-        let completions = slash::COMMANDS.map(String::from).into();
+        let skills = self.skills().await.unwrap_or_default();
+        let skills = skills.iter().map(|skill| format!("/{}", safe(&skill.command)));
+        let completions = slash::COMMANDS.map(String::from).into_iter().chain(skills).collect();
         let editor = Editor::new(&self.connection, completions)?;
         loop {
             outln!();
@@ -185,17 +188,43 @@ impl Conversation<'_> {
         Ok(Next::Line)
     }
 
-    async fn skill(&mut self, name: &str, message: &str) -> anyhow::Result<Next> {
-        self.plan.prompt.skills.push(name.to_owned());
+    async fn skills(&mut self) -> anyhow::Result<Vec<SkillSummary>> {
+        self.reconnect().await?;
+        let mut client = SkillsClient::new(self.connection.channel.clone());
+        let mut skills =
+            client.list(SkillListRequest { profile: self.cx.profile() }).await?.into_inner().skills;
+        skills.retain(|skill| {
+            !["disabled", "unsupported", "shadowed"].contains(&skill.status.as_str())
+        });
+        Ok(skills)
+    }
+
+    async fn skill(&mut self, word: &str, message: &str) -> anyhow::Result<Next> {
+        let skills = self.skills().await?;
+        let Some(skill) = skills.iter().find(|skill| skill.command == word || skill.name == word)
+        else {
+            bail!("there is no command or skill called {word}; see /help and /skills");
+        };
+        let name = &skill.name;
+        self.plan.prompt.skills.push(name.clone());
         let text =
             if message.is_empty() { format!("Use the {name} skill.") } else { message.to_owned() };
         let next = self.turn(text).await;
-        self.plan.prompt.skills.retain(|skill| skill != name);
+        self.plan.prompt.skills.retain(|waiting| waiting != name);
         next
     }
 
     async fn list_skills(&mut self) -> anyhow::Result<()> {
-        outln!("`hermesctl skills list` shows the skills.");
+        let skills = self.skills().await?;
+        if skills.is_empty() {
+            outln!("There are no skills; `hermesctl skills list` says where they go.");
+            return Ok(());
+        }
+        let mut table = Table::new(["COMMAND", "DESCRIPTION"]);
+        skills
+            .into_iter()
+            .for_each(|skill| table.row([format!("/{}", skill.command), skill.description]));
+        table.print();
         Ok(())
     }
 

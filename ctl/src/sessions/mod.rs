@@ -126,9 +126,13 @@ impl Sessions {
     async fn list(&mut self, source: Option<String>, limit: u32) -> anyhow::Result<Vec<Session>> {
         let mut sessions = Vec::new();
         for offset in (0..limit).step_by(PAGE as usize) {
-            let (profile, source) = (self.profile.clone(), source.clone());
-            let request =
-                SessionListRequest { profile, source, offset, limit: PAGE.min(limit - offset) };
+            let request = SessionListRequest {
+                profile: self.profile.clone(),
+                source: source.clone(),
+                workspace: None,
+                offset,
+                limit: PAGE.min(limit - offset),
+            };
             let page = self.client.list(request).await?.into_inner().sessions;
             let is_last = page.len() < PAGE as usize;
             sessions.extend(page);
@@ -199,7 +203,7 @@ impl Sessions {
     async fn prune(&mut self, days: u32, dry_run: bool, yes: bool) -> Outcome {
         let request = SessionPruneRequest {
             profile: self.profile.clone(),
-            older_than_seconds: f64::from(days) * DAY,
+            older_than_seconds: Some(f64::from(days) * DAY),
             dry_run: true,
         };
         let idle = |ids: &[String]| {

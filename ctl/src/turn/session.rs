@@ -1,7 +1,5 @@
 //! Which session `--resume` and `--continue` mean.
 
-use std::path::Path;
-
 use anyhow::Context as _;
 use hermes_proto::v1::sessions_client::SessionsClient;
 use hermes_proto::v1::{Session, SessionCreateRequest, SessionListRequest, SessionReference};
@@ -9,9 +7,6 @@ use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 use super::{AgentFlags, input};
-
-/// How many recent sessions `latest` looks through for one of this directory.
-const RECENT: u32 = 50;
 
 pub struct Finder {
     client: SessionsClient<Channel>,
@@ -64,27 +59,20 @@ impl Finder {
         }
     }
 
-    /// The newest session, or the newest that is at or below `directory`.
+    /// The newest session, or the newest that was begun in `directory`.
     async fn latest(&mut self, directory: Option<&str>) -> anyhow::Result<Session> {
         let request = SessionListRequest {
             profile: self.profile.clone(),
-            limit: RECENT,
+            limit: 1,
             offset: 0,
             source: Some(self.source.clone()),
+            workspace: directory.map(str::to_owned),
         };
-        let mut found = None;
-        for listed in self.client.list(request).await?.into_inner().sessions {
-            let session = self.get(&listed.id).await?;
-            let is_here =
-                |wanted| session.cwd.as_ref().is_some_and(|cwd| Path::new(cwd).starts_with(wanted));
-            if directory.is_none_or(is_here) {
-                found = Some(session);
-                break;
-            }
-        }
-        let place = directory.map(|path| format!(" in {path}")).unwrap_or_default();
-        found.with_context(|| {
-            format!("there is no session to continue{place}; see `hermesctl sessions list`")
-        })
+        let newest =
+            self.client.list(request).await?.into_inner().sessions.pop().with_context(|| {
+                let place = directory.map(|path| format!(" in {path}")).unwrap_or_default();
+                format!("there is no session to continue{place}; see `hermesctl sessions list`")
+            })?;
+        Ok(self.get(&newest.id).await?)
     }
 }
