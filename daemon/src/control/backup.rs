@@ -1,0 +1,71 @@
+//! Streams an archive of the home while the daemon goes on working.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
+
+use hermes_proto::v1::BackupPiece;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+
+use super::archive;
+use super::lookup::{self, refusal};
+use crate::Daemon;
+
+const PIECE_BYTES: usize = 256 << 10;
+const PIECES_IN_FLIGHT: usize = 4;
+
+pub type Pieces = ReceiverStream<Result<BackupPiece, Status>>;
+
+pub async fn start(daemon: &Daemon) -> Result<Pieces, Status> {
+    let root = daemon.config.root().to_owned();
+    // In the home, because confined commands can read the temporary directory.
+    let scratch = tempfile::Builder::new()
+        .prefix(archive::SCRATCH_PREFIX)
+        .tempdir_in(&root)
+        .map_err(failure)?;
+    let profiles = daemon.config.profiles().borrow().clone();
+    let mut databases = BTreeMap::new();
+    for (name, profile) in profiles {
+        if profile.home().join(hermes_store::FILE_NAME).exists() {
+            let copy = scratch.path().join(&name);
+            lookup::runs(daemon, &name)
+                .await?
+                .backup_database(copy.clone())
+                .await
+                .map_err(refusal)?;
+            databases.insert(profile.home().to_owned(), copy);
+        }
+    }
+
+    let (sender, receiver) = mpsc::channel(PIECES_IN_FLIGHT);
+    tokio::task::spawn_blocking(move || {
+        let sink = BufWriter::with_capacity(PIECE_BYTES, Sink(&sender));
+        let summary = archive::write(&root, &databases, sink).map_err(failure);
+        drop(scratch);
+        let last = summary.map(|summary| BackupPiece { data: Vec::new(), summary: Some(summary) });
+        // It fails only if the client has left.
+        let _ = sender.blocking_send(last);
+    });
+    Ok(ReceiverStream::new(receiver))
+}
+
+fn failure(error: io::Error) -> Status {
+    Status::failed_precondition(format!("cannot make the archive: {error}"))
+}
+
+struct Sink<'a>(&'a mpsc::Sender<Result<BackupPiece, Status>>);
+
+impl Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let data = bytes[..bytes.len().min(PIECE_BYTES)].to_vec();
+        let written = data.len();
+        let piece = BackupPiece { data, summary: None };
+        self.0.blocking_send(Ok(piece)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

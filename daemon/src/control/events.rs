@@ -1,0 +1,124 @@
+//! Runs and their events as gRPC messages.
+
+use hermes_proto::v1::run_event::Kind;
+use hermes_proto::v1::{self, RunText};
+use hermes_runs::{
+    AgentEvent, ApprovalAnswer, Ending, Event, EventKind, PendingApproval, Reason, Run,
+};
+
+pub fn accepted(run: &Run) -> v1::RunAccepted {
+    v1::RunAccepted {
+        run_id: run.id.clone(),
+        session_id: run.session_id.clone(),
+        model: run.selection.runtime.model.clone(),
+    }
+}
+
+pub fn run(run: Run) -> v1::Run {
+    let answered_by = run.ending.as_ref().and_then(|ending| ending.runtime.clone());
+    v1::Run {
+        id: run.id,
+        session_id: run.session_id,
+        status: run.status.to_string(),
+        kind: run.kind.as_str().to_owned(),
+        source: run.source,
+        input: run.preview,
+        model: answered_by.unwrap_or(run.selection.runtime).model,
+        created_at: run.created_at,
+        updated_at: run.updated_at,
+        approval: run.approval.map(approval),
+        outcome: run.ending.map(outcome),
+    }
+}
+
+/// A run without its answer, which may be long.
+pub fn listed(mut listed: Run) -> v1::Run {
+    if let Some(ending) = &mut listed.ending {
+        ending.text = String::new();
+    }
+    run(listed)
+}
+
+/// `None` for an event that only repeats others.
+pub fn event(event: Event) -> Option<v1::RunEvent> {
+    let kind = match event.kind {
+        EventKind::Agent(event) => agent_event(event)?,
+        EventKind::ApprovalRequested(pending) => Kind::ApprovalRequested(approval(pending)),
+        EventKind::ApprovalSettled { request_id, answer } => {
+            let answer = answer_name(answer).to_owned();
+            Kind::ApprovalSettled(v1::RunApprovalSettled { request_id, answer })
+        }
+        EventKind::SecretRequested { request_id, request } => {
+            Kind::SecretRequested(v1::RunSecretWanted {
+                request_id,
+                skill: request.skill,
+                name: request.name,
+                prompt: request.prompt,
+                help: request.help,
+            })
+        }
+        EventKind::Steered { text } => Kind::Steered(RunText { text }),
+        EventKind::Finished(ending) => Kind::Finished(outcome(ending)),
+    };
+    Some(v1::RunEvent { seq: event.seq, timestamp: event.timestamp, kind: Some(kind) })
+}
+
+fn agent_event(event: AgentEvent) -> Option<Kind> {
+    Some(match event {
+        AgentEvent::Interim { .. } => return None,
+        AgentEvent::Text { text } => Kind::Text(RunText { text }),
+        AgentEvent::Reasoning { text } => Kind::Reasoning(RunText { text }),
+        AgentEvent::Output { text } => Kind::Output(RunText { text }),
+        AgentEvent::Status { kind, text } => Kind::Notice(v1::RunNotice { kind, text }),
+        AgentEvent::ToolStarted { call_id, name, arguments, preview } => {
+            let arguments = arguments.to_string();
+            Kind::ToolStarted(v1::RunToolStarted { call_id, name, arguments, preview })
+        }
+        AgentEvent::ToolFinished { call_id, name, output, is_error, duration } => {
+            Kind::ToolFinished(v1::RunToolFinished { call_id, name, output, is_error, duration })
+        }
+    })
+}
+
+fn approval(pending: PendingApproval) -> v1::RunApprovalRequest {
+    v1::RunApprovalRequest {
+        choices: pending.choices().iter().map(|choice| (*choice).to_owned()).collect(),
+        request_id: pending.request_id,
+        command: pending.request.command,
+        description: pending.request.description,
+    }
+}
+
+fn answer_name(answer: ApprovalAnswer) -> &'static str {
+    match answer {
+        ApprovalAnswer::Once => "once",
+        ApprovalAnswer::Session => "session",
+        ApprovalAnswer::Always => "always",
+        ApprovalAnswer::Deny => "deny",
+        ApprovalAnswer::TimedOut => "timed_out",
+        ApprovalAnswer::Stopped => "stopped",
+    }
+}
+
+fn outcome(ending: Ending) -> v1::RunOutcome {
+    let (exit_code, timed_out) = match ending.reason {
+        Reason::Exited { code, timed_out } => (Some(code), timed_out),
+        _ => (None, false),
+    };
+    let usage = ending.usage;
+    v1::RunOutcome {
+        status: ending.status().to_string(),
+        error: ending.error(),
+        text: ending.text,
+        usage: Some(v1::Usage {
+            input: usage.input,
+            output: usage.output,
+            total: usage.total(),
+            cache_read: usage.cache_read,
+            cache_write: usage.cache_write,
+        }),
+        exit_code,
+        timed_out,
+        pending_steer: ending.pending_steer,
+    }
+}

@@ -1,0 +1,59 @@
+//! From a request's names to the things they name, and from errors to gRPC statuses.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hermes_config::Profile;
+use hermes_proto::v1::Caller;
+use hermes_runs::{Error, ErrorKind, Runs};
+use tonic::{Code, Status};
+
+pub use super::peer::Peer;
+use crate::Daemon;
+
+/// An empty name means the active profile.
+pub fn profile(daemon: &Daemon, name: &str) -> Result<Arc<Profile>, Status> {
+    daemon.config.profile(named(name)).map_err(|error| refusal(error.into()))
+}
+
+/// A profile's runs and sessions. The first call opens its database.
+pub async fn runs(daemon: &Daemon, profile: &str) -> Result<Arc<Runs>, Status> {
+    daemon.runtime.profile(named(profile)).await.map_err(refusal)
+}
+
+/// Another user's environment describes their account, not the daemon's, so it is not used.
+pub fn caller_environment(peer: &Peer, caller: Option<Caller>) -> Option<BTreeMap<String, String>> {
+    caller.filter(|_| peer.is_daemon_user).map(|caller| caller.environment)
+}
+
+pub fn refusal(error: Error) -> Status {
+    let code = match error.kind() {
+        ErrorKind::Invalid => Code::InvalidArgument,
+        ErrorKind::NotFound => Code::NotFound,
+        ErrorKind::Conflict | ErrorKind::Unavailable => Code::FailedPrecondition,
+        ErrorKind::AtCapacity => Code::ResourceExhausted,
+        // Clients take this code, and no other, as leave to submit again.
+        ErrorKind::Draining => Code::Unavailable,
+        ErrorKind::Internal => Code::Internal,
+    };
+    let message = match &error {
+        Error::BrokenConfig { finding } => format!("{error}\n{finding}"),
+        Error::RunNotFound(_) => format!("{error}; see `hermesctl runs list`"),
+        Error::SessionNotFound(_) => format!("{error}; see `hermesctl sessions list`"),
+        _ => error.to_string(),
+    };
+    Status::new(code, bounded(message))
+}
+
+/// A status travels in a header, and a client drops the connection over one that is too long.
+pub fn bounded(mut message: String) -> String {
+    const MAX_BYTES: usize = 2000;
+    if message.len() > MAX_BYTES {
+        message.replace_range(message.floor_char_boundary(MAX_BYTES).., "…");
+    }
+    message
+}
+
+fn named(name: &str) -> Option<&str> {
+    Some(name).filter(|name| !name.is_empty())
+}

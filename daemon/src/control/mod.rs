@@ -1,0 +1,75 @@
+//! The gRPC door: one service for each area, behind a check of the peer's credentials.
+
+mod archive;
+mod backup;
+mod events;
+mod lookup;
+mod models;
+mod overview;
+mod peer;
+mod runs;
+mod sessions;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{self, Stream};
+use hermes_proto::{DESCRIPTORS, MAX_MESSAGE_BYTES, v1};
+use tokio::net::UnixListener;
+use tokio_util::sync::CancellationToken;
+use tonic::service::{InterceptorLayer, Routes};
+use tonic::transport::Server;
+
+use self::peer::{Admission, Connection};
+use crate::Daemon;
+
+/// The pause after a failed accept, which mostly means that descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Serves until `shutdown`, and then until the open calls have ended.
+pub async fn serve(listener: UnixListener, daemon: Arc<Daemon>, shutdown: CancellationToken) {
+    let served = async {
+        Server::builder()
+            .layer(InterceptorLayer::new(peer::admit))
+            .add_routes(routes(&daemon)?)
+            .serve_with_incoming_shutdown(connections(&listener, &daemon), shutdown.cancelled())
+            .await?;
+        anyhow::Ok(())
+    };
+    if let Err(error) = served.await {
+        tracing::error!("the control socket failed: {error:#}");
+    }
+}
+
+fn routes(daemon: &Arc<Daemon>) -> anyhow::Result<Routes> {
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let (_, health) = tonic_health::server::health_reporter();
+    let runs = v1::runs_server::RunsServer::new(runs::Service(daemon.clone()));
+    Ok(Routes::new(health)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?)
+        .add_service(v1::control_server::ControlServer::new(overview::Service(daemon.clone())))
+        .add_service(v1::models_server::ModelsServer::new(models::Service(daemon.clone())))
+        .add_service(runs.max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(v1::sessions_server::SessionsServer::new(sessions::Service(daemon.clone()))))
+}
+
+fn connections(
+    listener: &UnixListener,
+    daemon: &Daemon,
+) -> impl Stream<Item = Result<Connection, Infallible>> {
+    stream::unfold(Admission::of(listener), move |admission| async move {
+        loop {
+            match listener.accept().await.and_then(|(stream, _)| admission.judge(stream, daemon)) {
+                Ok(connection) => return Some((Ok(connection), admission)),
+                Err(error) => tracing::warn!("cannot accept a control client: {error}"),
+            }
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+        }
+    })
+}

@@ -1,0 +1,206 @@
+//! The `Runs` service.
+
+use std::future::ready;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use hermes_config::keys;
+use hermes_model::Part;
+use hermes_proto::v1::run_event::Kind;
+use hermes_proto::v1::{self, RunApprovals, run_submission};
+use hermes_runs::{
+    Accepted, ApprovalPolicy, Attachment, Events, ModelRequest, Platform, Prompt, Run, RunQuery,
+    Runs, SessionChoice, Submission, Work,
+};
+use hermes_secret::Secret;
+use tonic::{Request, Response, Status};
+
+use super::events;
+use super::lookup::{self, Peer, refusal};
+use crate::Daemon;
+
+const MOST_LISTED: u32 = 1000;
+
+type Reply<T> = Result<Response<T>, Status>;
+type EventStream = BoxStream<'static, Result<v1::RunEvent, Status>>;
+
+pub struct Service(pub Arc<Daemon>);
+
+#[tonic::async_trait]
+impl v1::runs_server::Runs for Service {
+    type AttachStream = EventStream;
+    type WatchStream = EventStream;
+
+    async fn start(&self, request: Request<v1::RunSubmission>) -> Reply<v1::RunAccepted> {
+        let accepted = self.submit(request, Attachment::Detached).await?;
+        Ok(Response::new(events::accepted(&accepted.run)))
+    }
+
+    async fn attach(&self, request: Request<v1::RunSubmission>) -> Reply<EventStream> {
+        let peer = Peer::of(&request);
+        let Accepted { run, events, guard, .. } =
+            self.submit(request, Attachment::Processes).await?;
+        let kind = Some(Kind::Accepted(events::accepted(&run)));
+        let first = v1::RunEvent { seq: 0, timestamp: run.created_at, kind };
+
+        // The stream holds the guard until the run has ended, and the connection after that.
+        let mut guard = Some(guard);
+        let rest = render(events).inspect_ok(move |event| {
+            if matches!(event.kind, Some(Kind::Finished(_))) {
+                peer.hold(guard.take());
+            }
+        });
+        Ok(Response::new(stream::iter([Ok(first)]).chain(rest).boxed()))
+    }
+
+    async fn list(&self, request: Request<v1::RunListRequest>) -> Reply<v1::RunList> {
+        let request = request.into_inner();
+        let runs = lookup::runs(&self.0, &request.profile).await?;
+        let session_id = match &request.session_id {
+            Some(name) => Some(runs.find_session(name).await.map_err(refusal)?.id),
+            None => None,
+        };
+        let limit = if request.limit == 0 { MOST_LISTED } else { request.limit.min(MOST_LISTED) };
+        let found =
+            runs.list(RunQuery { limit, live: request.live, session_id }).await.map_err(refusal)?;
+        Ok(Response::new(v1::RunList { runs: found.into_iter().map(events::listed).collect() }))
+    }
+
+    async fn get(&self, request: Request<v1::RunReference>) -> Reply<v1::Run> {
+        reply(Ok(self.find(request.into_inner()).await?.1))
+    }
+
+    async fn watch(&self, request: Request<v1::RunReference>) -> Reply<EventStream> {
+        let (runs, run) = self.find(request.into_inner()).await?;
+        Ok(Response::new(render(runs.events(&run.id, None).await.map_err(refusal)?)))
+    }
+
+    async fn wait(&self, request: Request<v1::RunReference>) -> Reply<v1::Run> {
+        let (runs, run) = self.find(request.into_inner()).await?;
+        reply(runs.wait(&run.id).await)
+    }
+
+    async fn stop(&self, request: Request<v1::RunReference>) -> Reply<v1::Run> {
+        let (runs, run) = self.find(request.into_inner()).await?;
+        runs.stop(&run.id).await.map_err(refusal)?;
+        reply(runs.wait(&run.id).await)
+    }
+
+    async fn steer(&self, request: Request<v1::RunSteerRequest>) -> Reply<v1::Run> {
+        let request = request.into_inner();
+        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        runs.steer(&run.id, &request.text).await.map_err(refusal)?;
+        reply(runs.get(&run.id).await)
+    }
+
+    async fn approve(&self, request: Request<v1::RunApproveRequest>) -> Reply<v1::Run> {
+        let request = request.into_inner();
+        let choice = request.choice.parse().map_err(refusal)?;
+        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        runs.approve(&run.id, choice, request.request_id.as_deref(), false)
+            .await
+            .map_err(refusal)?;
+        reply(runs.get(&run.id).await)
+    }
+
+    async fn provide_secret(&self, request: Request<v1::RunSecretRequest>) -> Reply<v1::Run> {
+        let request = request.into_inner();
+        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        let secret = request.value.map(Secret::new);
+        runs.answer_secret(&run.id, &request.request_id, secret).await.map_err(refusal)?;
+        reply(runs.get(&run.id).await)
+    }
+}
+
+impl Service {
+    async fn find(&self, reference: v1::RunReference) -> Result<(Arc<Runs>, Run), Status> {
+        let runs = lookup::runs(&self.0, &reference.profile).await?;
+        let run = runs.find(&reference.id).await.map_err(refusal)?;
+        Ok((runs, run))
+    }
+
+    async fn submit(
+        &self,
+        request: Request<v1::RunSubmission>,
+        attachment: Attachment,
+    ) -> Result<Accepted, Status> {
+        let peer = Peer::of(&request);
+        let request = request.into_inner();
+        let runs = lookup::runs(&self.0, &request.profile).await?;
+        if let Some(directory) = &request.cwd {
+            check_directory(&runs, directory).await?;
+        }
+        let approvals = match request.approvals() {
+            RunApprovals::SingleQuery => ApprovalPolicy::SingleQuery,
+            RunApprovals::Ask => ApprovalPolicy::Ask,
+            RunApprovals::Yolo => ApprovalPolicy::Yolo,
+        };
+        let budget = request.budget.map(Duration::try_from_secs_f64).transpose();
+        let work =
+            request.work.ok_or_else(|| Status::invalid_argument("give a prompt or a command"))?;
+        let submission = Submission {
+            source: request.source,
+            session: request.session_id.map_or(SessionChoice::New, SessionChoice::Existing),
+            approvals,
+            asks_for_secrets: request.asks_for_secrets,
+            cwd: request.cwd.map(Into::into),
+            caller_env: lookup::caller_environment(&peer, request.caller),
+            budget: budget
+                .map_err(|_| Status::invalid_argument("budget must be a number of seconds"))?,
+            attachment,
+            ..Submission::new(Platform::Cli, parse_work(work))
+        };
+        runs.submit(submission).await.map_err(refusal)
+    }
+}
+
+/// A system service often cannot see its caller's directory. That is said before a run exists,
+/// since an agent that quietly worked elsewhere would change the wrong files.
+async fn check_directory(runs: &Runs, directory: &str) -> Result<(), Status> {
+    if runs.profile().snapshot().get(&keys::terminal::BACKEND) != "local" {
+        return Ok(());
+    }
+    // Looking up `.` inside it takes the same permission as entering it.
+    let Err(cause) = tokio::fs::metadata(format!("{directory}/.")).await else { return Ok(()) };
+    Err(Status::failed_precondition(lookup::bounded(format!(
+        "hermesd cannot enter {directory}: {cause}. Name another directory with --in, or open this \
+         one: give hermesd's user access to it and, for the system service, run `sudo systemctl \
+         edit hermesd` to add ReadWritePaths= for it (below /home or /root: ProtectHome=tmpfs and \
+         BindPaths=)"
+    ))))
+}
+
+fn parse_work(work: run_submission::Work) -> Work {
+    match work {
+        run_submission::Work::Command(command) => Work::Command {
+            script: command.script,
+            timeout: command.timeout.map(Duration::from_secs),
+        },
+        run_submission::Work::Prompt(prompt) => {
+            let images = prompt.images.into_iter().map(|url| Part::Image { url, detail: None });
+            Work::from(Prompt {
+                input: std::iter::once(Part::Text(prompt.text)).chain(images).collect(),
+                instructions: None,
+                model: ModelRequest {
+                    model: prompt.model,
+                    provider: prompt.provider,
+                    reasoning_effort: prompt.reasoning,
+                    ..ModelRequest::default()
+                },
+                toolsets: Some(prompt.toolsets).filter(|names| !names.is_empty()),
+                skills: prompt.skills,
+                max_turns: prompt.max_turns,
+            })
+        }
+    }
+}
+
+fn render(stream: Events) -> EventStream {
+    stream.map_err(refusal).try_filter_map(|event| ready(Ok(events::event(event)))).boxed()
+}
+
+fn reply(run: hermes_runs::Result<Run>) -> Reply<v1::Run> {
+    Ok(Response::new(events::run(run.map_err(refusal)?)))
+}

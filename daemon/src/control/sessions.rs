@@ -1,0 +1,164 @@
+//! The `Sessions` service.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use hermes_model::{Message, Part};
+use hermes_proto::v1;
+use hermes_runs::{
+    MessagePage, NewSession, Platform, Runs, Session, SessionFilter, SessionMessage,
+};
+use tonic::{Request, Response, Status};
+
+use super::lookup::{self, refusal};
+use crate::Daemon;
+
+const MOST_LISTED: u32 = 200;
+
+/// How many messages of a transcript are in memory at once.
+const PAGE: u32 = 200;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct Service(pub Arc<Daemon>);
+
+#[tonic::async_trait]
+impl v1::sessions_server::Sessions for Service {
+    type MessagesStream = BoxStream<'static, Result<v1::SessionMessage, Status>>;
+
+    async fn list(&self, request: Request<v1::SessionListRequest>) -> Reply<v1::SessionList> {
+        let request = request.into_inner();
+        let runs = lookup::runs(&self.0, &request.profile).await?;
+        let filter = SessionFilter {
+            source: request.source,
+            workspace: request.workspace,
+            // The operator sees, and exports, what API clients have put out of sight.
+            include_hidden: true,
+            include_archived: true,
+            limit: if request.limit == 0 { MOST_LISTED } else { request.limit.min(MOST_LISTED) },
+            offset: request.offset,
+            ..SessionFilter::default()
+        };
+        let found = runs.sessions(filter).await.map_err(refusal)?;
+        Ok(Response::new(v1::SessionList { sessions: found.into_iter().map(session).collect() }))
+    }
+
+    async fn get(&self, request: Request<v1::SessionReference>) -> Reply<v1::Session> {
+        let (runs, found) = self.find(request).await?;
+        let cwd = runs.session_cwd(&found.id).await.map_err(refusal)?;
+        Ok(Response::new(v1::Session { cwd, ..session(found) }))
+    }
+
+    async fn create(&self, request: Request<v1::SessionCreateRequest>) -> Reply<v1::Session> {
+        let request = request.into_inner();
+        let runs = lookup::runs(&self.0, &request.profile).await?;
+        let new =
+            NewSession { title: request.title, source: request.source, ..NewSession::default() };
+        Ok(Response::new(session(runs.create_session(Platform::Cli, new).await.map_err(refusal)?)))
+    }
+
+    async fn messages(
+        &self,
+        request: Request<v1::SessionReference>,
+    ) -> Reply<Self::MessagesStream> {
+        let (runs, found) = self.find(request).await?;
+        let pages = stream::try_unfold((runs, found.id, 0), |(runs, id, offset)| async move {
+            let page =
+                MessagePage { limit: Some(PAGE), offset, from_end: false, include_compacted: true };
+            let messages = runs.messages(&id, page).await.map_err(refusal)?;
+            let next = (runs, id, offset + messages.len() as u32);
+            let is_last = messages.is_empty();
+            Ok::<_, Status>((!is_last).then(|| (stream::iter(messages).map(message).map(Ok), next)))
+        });
+        Ok(Response::new(pages.try_flatten().boxed()))
+    }
+
+    async fn delete(&self, request: Request<v1::SessionReference>) -> Reply<v1::Session> {
+        let (runs, found) = self.find(request).await?;
+        Ok(Response::new(session(runs.delete_session(&found.id).await.map_err(refusal)?)))
+    }
+
+    async fn prune(&self, request: Request<v1::SessionPruneRequest>) -> Reply<v1::SessionPruned> {
+        let request = request.into_inner();
+        // Required, so that an empty request does not delete everything.
+        let idle = request
+            .older_than_seconds
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let idle =
+            idle.ok_or_else(|| Status::invalid_argument("older_than_seconds must be 0 or more"))?;
+        let runs = lookup::runs(&self.0, &request.profile).await?;
+        let ids = runs.prune_sessions(idle, request.dry_run).await.map_err(refusal)?;
+        Ok(Response::new(v1::SessionPruned { ids }))
+    }
+}
+
+impl Service {
+    async fn find(
+        &self,
+        request: Request<v1::SessionReference>,
+    ) -> Result<(Arc<Runs>, Session), Status> {
+        let request = request.into_inner();
+        let runs = lookup::runs(&self.0, &request.profile).await?;
+        let found = runs.find_session(&request.name).await.map_err(refusal)?;
+        Ok((runs, found))
+    }
+}
+
+fn session(session: Session) -> v1::Session {
+    let count = |stored: i64| u64::try_from(stored).unwrap_or_default();
+    let totals = session.totals;
+    v1::Session {
+        id: session.id,
+        title: session.title,
+        source: session.source,
+        model: session.model,
+        started_at: session.started_at,
+        last_active: session.last_active,
+        message_count: count(session.message_count),
+        usage: Some(v1::Usage {
+            input: count(totals.input_tokens),
+            output: count(totals.output_tokens),
+            total: count(totals.input_tokens) + count(totals.output_tokens),
+            cache_read: count(totals.cache_read_tokens),
+            cache_write: count(totals.cache_write_tokens),
+        }),
+        preview: session.preview.unwrap_or_default(),
+        cwd: None,
+    }
+}
+
+fn message(stored: SessionMessage) -> v1::SessionMessage {
+    let mut shown = v1::SessionMessage {
+        id: stored.id,
+        role: stored.message.role().to_owned(),
+        content: stored.message.text(),
+        timestamp: stored.timestamp,
+        compacted: stored.compacted,
+        ..v1::SessionMessage::default()
+    };
+    match stored.message {
+        Message::System { content } | Message::User { content } => {
+            let urls = content.into_iter().filter_map(|part| match part {
+                Part::Image { url, .. } => Some(url),
+                Part::Text(_) => None,
+            });
+            shown.images = urls.collect();
+        }
+        Message::Assistant { reasoning, tool_calls, .. } => {
+            shown.reasoning = Some(reasoning).filter(|text| !text.is_empty());
+            let calls = tool_calls.into_iter().map(|call| v1::SessionToolCall {
+                id: call.id,
+                name: call.name,
+                arguments: call.arguments,
+            });
+            shown.tool_calls = calls.collect();
+        }
+        Message::Tool { call_id, name, images, .. } => {
+            (shown.tool_call_id, shown.tool_name, shown.images) =
+                (Some(call_id), Some(name), images);
+        }
+    }
+    shown
+}
