@@ -43,4 +43,18 @@ impl ModelError {
             Self::Cancelled => "cancelled",
         }
     }
+
+    pub(crate) fn text_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::NotConfigured(text)
+            | Self::Auth(text)
+            | Self::RateLimited(text)
+            | Self::ContextOverflow { message: text, .. }
+            | Self::Rejected(text)
+            | Self::Unavailable(text)
+            | Self::Timeout(text)
+            | Self::Empty(text) => Some(text),
+            Self::Cancelled => None,
+        }
+    }
 }

@@ -1,9 +1,31 @@
 //! Provider protocols, retries and fallback.
+//!
+//! [`Models::resolve`] turns settings into a [`Route`], and [`Models::complete`] calls it.
 
+mod attempt;
+mod cache;
 mod call;
+mod catalog;
+mod complete;
+mod effort;
 mod error;
+mod failure;
+mod health;
 mod message;
+mod models;
+mod network;
+mod output;
+mod remedy;
+mod resolve;
+mod route;
+mod wire;
 
 pub use call::{Choice, Delta, Finish, Reply, Request, Runtime, StatusKind, Usage};
+pub use catalog::{Options, ProviderOption};
 pub use error::ModelError;
+pub use health::Health;
 pub use message::{ArgumentsError, Message, Opaque, Part, ToolCall, ToolSpec};
+pub use models::Models;
+pub use network::{NetworkError, http_client, http_client_with};
+pub use resolve::keys_in_use;
+pub use route::Route;

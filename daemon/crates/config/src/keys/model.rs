@@ -18,7 +18,7 @@ keys! {
     API_KEY: Option<Secret> = "model.api_key", aliases(&["model.api"]);
     /// The protocol, where the provider and URL do not settle it.
     API_MODE: Option<String> = "model.api_mode",
-        one_of(&["chat_completions", "anthropic_messages", "codex_responses"]);
+        one_of(&["chat_completions", "anthropic_messages", "codex_responses"]), strict();
     /// The model's context window, in tokens.
     CONTEXT_LENGTH: Option<u64> = "model.context_length", aliases(&["context_length"]), min(1.0);
     /// The most tokens in one reply.
@@ -40,6 +40,18 @@ keys! {
     /// How hard a reasoning model thinks.
     REASONING_EFFORT: Option<String> = "agent.reasoning_effort",
         one_of(&["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"]);
+    /// A reasoning effort for each model id, in place of `agent.reasoning_effort`.
+    REASONING_OVERRIDES: BTreeMap<String, String> = "agent.reasoning_overrides" => {};
+    /// Seconds to wait for a reply's first output.
+    FIRST_TOKEN_TIMEOUT: f64 = "model.first_token_timeout_seconds" => 600, min(0.1);
+    /// The same for a server on a private address, unless that is set.
+    LOCAL_FIRST_TOKEN_TIMEOUT: f64 = "agent.local_stream_stale_timeout" => 900, min(0.1);
+    /// Seconds that a reply may go without output once it has begun.
+    STALE_TIMEOUT: f64 = "model.stale_timeout_seconds" => 300, min(0.1);
+    /// Seconds that one request may take in all.
+    REQUEST_TIMEOUT: f64 = "model.request_timeout_seconds" => 3600, min(0.1);
+    /// How long Claude models keep a cached prompt.
+    CACHE_TTL: String = "prompt_caching.cache_ttl" => "5m", one_of(&["5m", "1h"]);
     /// The provider's service tier.
     SERVICE_TIER: Option<String> = "agent.service_tier";
 }

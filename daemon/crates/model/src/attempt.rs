@@ -1,0 +1,132 @@
+//! One HTTP exchange with a provider.
+
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{RequestBuilder, Response};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::error::ModelError;
+use crate::failure::Failure;
+use crate::models::Models;
+use crate::output::Output;
+use crate::route::Target;
+use crate::wire::{Draft, Reader};
+
+const MAX_ERROR_BYTES: usize = 64 << 10;
+/// For what is left once the outcome is known: an error's body, or the usage and the stream's end.
+const LINGER: Duration = Duration::from_secs(5);
+
+impl Models {
+    pub(crate) async fn attempt(
+        &self,
+        target: &Target,
+        body: String,
+        mut reader: Reader,
+        output: &mut Output<'_>,
+    ) -> Result<Draft, Failure> {
+        let mut clock = Clock::start(target);
+        let request = self.client(target).await?.post(target.url(target.completion_path()));
+        let request = request.header(CONTENT_TYPE, "application/json").body(body);
+        let sent = timeout_at(clock.deadline(), self.send(target, request)).await;
+        let mut response = sent.map_err(|_| clock.expired())??;
+
+        while !reader.draft.ended {
+            let finished = reader.draft.finish.is_some();
+            let deadline = if finished { clock.last_output() + LINGER } else { clock.deadline() };
+            let bytes = match timeout_at(deadline, response.chunk()).await {
+                // A flood of keep-alives is always ready, and would never let the timer fire.
+                Ok(Ok(Some(bytes))) if Instant::now() < deadline => bytes,
+                Ok(Ok(None) | Err(_)) => break,
+                _ if finished => break,
+                _ => return Err(clock.expired()),
+            };
+            let before = reader.draft.progress;
+            let read = reader.push(&bytes);
+            if reader.draft.progress > before || reader.draft.finish.is_some() != finished {
+                clock.output = Some(Instant::now());
+            }
+            reader.draft.deltas.drain(..).for_each(|delta| output.show(delta));
+            read.map_err(|fault| Failure::of_fault(target, fault))?;
+        }
+        reader.finish().map_err(|fault| Failure::of_fault(target, fault))?;
+        reader.draft.deltas.drain(..).for_each(|delta| output.show(delta));
+        // A connection is used again only if its body was read to the end.
+        tokio::spawn(timeout(
+            LINGER,
+            async move { read_body(&mut response, MAX_ERROR_BYTES).await },
+        ));
+        Ok(reader.draft)
+    }
+
+    /// Sends `request` with the target's headers. Any status but success is a failure.
+    pub(crate) async fn send(
+        &self,
+        target: &Target,
+        request: RequestBuilder,
+    ) -> Result<Response, Failure> {
+        let mut response =
+            request.headers(target.headers.clone()).send().await.map_err(|error| {
+                let failure = Failure::unreachable(target, error);
+                if matches!(failure.error, ModelError::NotConfigured(_)) {
+                    self.forget_client(target);
+                }
+                failure
+            })?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let body = timeout(LINGER, read_body(&mut response, MAX_ERROR_BYTES)).await;
+        let status = response.status().as_u16();
+        Err(Failure::of_response(target, status, response.headers(), &body.unwrap_or_default()))
+    }
+}
+
+/// As much of the body as arrives, up to about `limit` bytes.
+pub(crate) async fn read_body(response: &mut Response, limit: usize) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Ok(Some(bytes)) = response.chunk().await
+    {
+        body.extend_from_slice(&bytes);
+    }
+    body
+}
+
+struct Clock<'a> {
+    target: &'a Target,
+    started: Instant,
+    /// When the model last produced something.
+    output: Option<Instant>,
+}
+
+impl<'a> Clock<'a> {
+    fn start(target: &'a Target) -> Self {
+        Self { target, started: Instant::now(), output: None }
+    }
+
+    fn last_output(&self) -> Instant {
+        self.output.unwrap_or(self.started)
+    }
+
+    fn deadline(&self) -> Instant {
+        let limits = self.target.timeouts;
+        let silence = if self.output.is_some() { limits.stall } else { limits.first_token };
+        (self.last_output() + silence).min(self.started + limits.request)
+    }
+
+    fn expired(&self) -> Failure {
+        let (target, limits) = (self.target, self.target.timeouts);
+        let (what, limit, setting) = if self.deadline() == self.started + limits.request {
+            ("did not finish in", limits.request, "request_timeout_seconds")
+        } else if self.output.is_some() {
+            ("stalled for", limits.stall, "stale_timeout_seconds")
+        } else {
+            ("sent no output in", limits.first_token, "first_token_timeout_seconds")
+        };
+        let seconds = limit.as_secs_f64();
+        let text =
+            format!("{target} {what} {seconds} s; if it is just slow, raise model.{setting}");
+        ModelError::Timeout(text).into()
+    }
+}

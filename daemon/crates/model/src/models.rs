@@ -1,0 +1,76 @@
+//! The crate's entry point, and what it remembers between calls.
+
+use std::sync::Arc;
+
+use hermes_config::Snapshot;
+use parking_lot::Mutex;
+use reqwest::Client;
+use tokio::sync::OnceCell;
+
+use crate::cache::Cache;
+use crate::call::Choice;
+use crate::catalog::Listing;
+use crate::effort::Effort;
+use crate::error::ModelError;
+use crate::health::Observation;
+use crate::network::{Network, NetworkError};
+use crate::remedy::Remedy;
+use crate::resolve;
+use crate::route::{Route, Target};
+
+/// Holds connections and what has been learnt about each model. Clones share them.
+#[derive(Clone, Default)]
+pub struct Models(Arc<Caches>);
+
+#[derive(Default)]
+struct Caches {
+    clients: Cache<Network, OnceCell<Client>>,
+    accounts: Cache<u64, Account>,
+    notes: Cache<(u64, String), Mutex<Notes>>,
+}
+
+/// The locks are held while asking, so that callers who come together share one request.
+#[derive(Default)]
+pub(crate) struct Account {
+    pub listing: tokio::sync::Mutex<Option<Listing>>,
+    pub probe: tokio::sync::Mutex<Option<Observation>>,
+}
+
+/// What calls have shown about one model.
+#[derive(Default)]
+pub(crate) struct Notes {
+    /// Each with the effort that was asked for when it was needed.
+    pub remedies: Vec<(Option<Effort>, Remedy)>,
+    pub context_limit: Option<u64>,
+    pub bare_close: bool,
+    pub last_call: Option<Observation>,
+}
+
+impl Models {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The model that `choice` and the settings name, with its fallbacks. Contacts no one.
+    pub fn resolve(&self, snapshot: &Snapshot, choice: &Choice) -> Result<Route, ModelError> {
+        resolve::route(snapshot, choice)
+    }
+
+    pub(crate) async fn client(&self, target: &Target) -> Result<Client, NetworkError> {
+        let cell = self.0.clients.get(target.network.clone());
+        cell.get_or_try_init(|| target.network.clone().client(|builder| builder)).await.cloned()
+    }
+
+    /// The next call reads the certificate files again.
+    pub(crate) fn forget_client(&self, target: &Target) {
+        self.0.clients.forget(&target.network);
+    }
+
+    pub(crate) fn account(&self, target: &Target) -> Arc<Account> {
+        self.0.accounts.get(target.account())
+    }
+
+    pub(crate) fn notes(&self, target: &Target) -> Arc<Mutex<Notes>> {
+        self.0.notes.get((target.account(), target.model.clone()))
+    }
+}

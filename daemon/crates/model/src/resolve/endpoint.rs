@@ -1,0 +1,286 @@
+//! Which provider is meant, at which address, with which key.
+//!
+//! A key is paired only with the address that it was written beside, or with its provider's own.
+
+use hermes_config::Snapshot;
+use hermes_config::keys::model as keys;
+use hermes_secret::Secret;
+use url::Url;
+
+use super::NO_MODEL;
+use super::entry::{self, Entry, Named, filled, slug};
+use super::table::{self, CUSTOM_ALIASES, PROVIDERS, Provider};
+use crate::error::ModelError;
+
+type Result<T> = std::result::Result<T, ModelError>;
+
+pub(super) struct Key {
+    pub secret: Secret,
+    /// The variable or setting that holds it.
+    pub source: String,
+}
+
+impl Key {
+    pub fn new(value: &str, source: impl Into<String>) -> Option<Self> {
+        Some(Self { secret: Secret::new(filled(value)?), source: source.into() })
+    }
+
+    pub fn of_entry(snapshot: &Snapshot, entry: Entry<'_>, owner: &str) -> Result<Option<Self>> {
+        if let Some(key) = entry.text(&["api_key"]) {
+            return Ok(Self::new(&key, format!("the api_key of {owner}")));
+        }
+        let Some(variable) = entry.text(&["key_env", "api_key_env"]) else { return Ok(None) };
+        let key = snapshot.var(&variable).and_then(|value| Self::new(value, &variable));
+        // A key pasted here by mistake must not be repeated.
+        let is_name = variable.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
+        let shown = if is_name { &variable } else { "the variable that key_env names" };
+        key.map(Some).ok_or_else(|| unusable(format!("{owner} has no key; add {shown} to .env")))
+    }
+
+    fn of_provider(snapshot: &Snapshot, provider: &Provider) -> Option<Self> {
+        provider.key_variables.iter().find_map(|&variable| {
+            Self::new(snapshot.var(variable).filter(|key| provider.owns(variable, key))?, variable)
+        })
+    }
+}
+
+/// What a request or a fallback entry asks for.
+pub(super) struct Wanted {
+    pub provider: Option<String>,
+    pub base_url: Option<String>,
+    pub key: Option<Key>,
+    /// Whether the `model` section's address applies when it is about the same provider.
+    pub inherits: bool,
+}
+
+pub(super) struct Endpoint<'a> {
+    pub name: String,
+    /// The known provider that was named, or whose address this is.
+    pub provider: Option<&'static Provider>,
+    pub entry: Entry<'a>,
+    pub url: Url,
+    pub key: Option<Key>,
+    /// This is the endpoint that the `model` section describes.
+    pub is_configured: bool,
+}
+
+/// A provider by name: a known one, one of the user's, both, or plain `custom`.
+struct Identity<'a> {
+    name: String,
+    provider: Option<&'static Provider>,
+    entry: Entry<'a>,
+}
+
+impl<'a> Endpoint<'a> {
+    pub fn find(snapshot: &'a Snapshot, wanted: Wanted) -> Result<Self> {
+        let named = entry::named(snapshot);
+        let section_url = snapshot.get(&keys::BASE_URL).and_then(filled);
+        let configured =
+            identify(snapshot, &named, &snapshot.get(&keys::PROVIDER), section_url.as_deref());
+        let configured_name = configured.as_ref().ok().map(|identity| identity.name.clone());
+        let identity = match (&wanted.provider, &wanted.base_url) {
+            (None, None) => configured?,
+            (Some(name), None) if slug(name) == "auto" => configured?,
+            (name, url) => {
+                identify(snapshot, &named, name.as_deref().unwrap_or("custom"), url.as_deref())?
+            }
+        };
+        let is_custom = identity.name == "custom";
+        let same_provider = configured_name.as_ref() == Some(&identity.name);
+
+        let given_url = wanted.base_url.map(|url| parse_url(&url, "base_url")).transpose()?;
+        let inherits = same_provider && (wanted.inherits || is_custom);
+        let section_url =
+            section_url.filter(|_| inherits).map(|url| parse_url(&url, "model.base_url"));
+        let section_url = section_url.transpose()?;
+        // A URL that is left over from another provider takes its key out of use with it.
+        let left_over = section_url.as_ref().is_some_and(|url| identity.is_not_at(url));
+        let usual_url =
+            identity.usual_url(snapshot, section_url.filter(|_| !left_over), &wanted.key);
+        let (url, is_usual) = match given_url {
+            Some(url) => {
+                let is_usual = usual_url.is_ok_and(|usual| usual.origin() == url.origin());
+                (url, is_usual)
+            }
+            None => (usual_url?, true),
+        };
+
+        let is_configured = same_provider && is_usual;
+        let Identity { name, provider, mut entry } = identity;
+        if is_custom && entry.0.is_null() {
+            let at_url =
+                |named: &&Named<'_>| named.entry.url().is_some_and(|own| same_url(&own, &url));
+            entry = named.iter().find(at_url).map_or(entry, |named| named.entry);
+        } else if !is_usual {
+            entry = Entry::NONE;
+        }
+        let mut key = wanted.key;
+        if key.is_none() && is_configured && !left_over {
+            key = snapshot
+                .get(&keys::API_KEY)
+                .and_then(|key| Key::new(key.expose(), "model.api_key"));
+        }
+        if key.is_none() {
+            key = Key::of_entry(snapshot, entry, &format!("provider {name}"))?;
+        }
+        let keyholder = keyholder(snapshot, provider, entry, &url);
+        let key = key.or_else(|| Key::of_provider(snapshot, keyholder?));
+        if let Some(provider) = keyholder.filter(|provider| key.is_none() && provider.needs_key()) {
+            let variable = provider.key_variables[0];
+            return Err(unusable(format!(
+                "provider {name} has no key; run `hermesctl config set {variable} KEY`, or `hermesctl setup`"
+            )));
+        }
+        Ok(Self { name, provider: Provider::at(&url).or(provider), entry, url, key, is_configured })
+    }
+}
+
+impl Identity<'_> {
+    /// Whether `url` is plainly some other provider's.
+    fn is_not_at(&self, url: &Url) -> bool {
+        match (self.entry.url(), self.provider) {
+            (Some(own), _) if self.name != "custom" => !same_url(&own, url),
+            (_, Some(own)) => Provider::at(url).is_some_and(|owner| owner.name() != own.name()),
+            _ => false,
+        }
+    }
+
+    fn usual_url(
+        &self,
+        snapshot: &Snapshot,
+        section: Option<Url>,
+        key: &Option<Key>,
+    ) -> Result<Url> {
+        let name = &self.name;
+        let variable = self.provider.map_or("CUSTOM_BASE_URL", |provider| provider.url_variable);
+        if let Some(url) = section {
+            return Ok(url);
+        }
+        if let Some(url) = self.entry.url() {
+            return parse_url(&url, &format!("the base_url of provider {name}"));
+        }
+        let has_variable = self.provider.is_some() || name == "custom";
+        if let Some(url) = snapshot.var(variable).and_then(filled).filter(|_| has_variable) {
+            return parse_url(&url, variable);
+        }
+        match self.provider.filter(|provider| !provider.base_url.is_empty()) {
+            Some(provider) => {
+                let own = Key::of_provider(snapshot, provider);
+                let key = key.as_ref().or(own.as_ref()).map_or("", |key| key.secret.expose());
+                parse_url(provider.default_url(key), name)
+            }
+            None => Err(unusable(format!(
+                "provider {name} has no address; run `hermesctl config set model.base_url URL`"
+            ))),
+        }
+    }
+}
+
+fn identify<'a>(
+    snapshot: &Snapshot,
+    named: &[Named<'a>],
+    name: &str,
+    url: Option<&str>,
+) -> Result<Identity<'a>> {
+    let name = slug(name);
+    let find = |name: &str| named.iter().find(|named| named.is_called(name));
+    let own = find(name.strip_prefix("custom:").unwrap_or(&name));
+    let (name, provider, entry) = if name.is_empty() || name == "auto" {
+        return identify(snapshot, named, automatic(snapshot, named, url)?, url);
+    } else if let Some(provider) = Provider::named(&name) {
+        (provider.name().to_owned(), Some(provider), own.or_else(|| find(provider.name())))
+    } else if let Some(own) = own.filter(|own| own.slug != "custom" && own.entry.url().is_some()) {
+        (format!("custom:{}", own.slug), None, Some(own))
+    } else if CUSTOM_ALIASES.contains(&name.as_str()) {
+        // An entry's key stays with the entry's own address.
+        let elsewhere = |own: &Named<'_>| url.is_some() && own.entry.url().is_some();
+        ("custom".to_owned(), None, own.filter(|own| !elsewhere(own)))
+    } else if own.is_some() && table::unsupported(&name).is_none() {
+        return Err(unusable(format!("provider {name} has no base_url; add one to its entry")));
+    } else {
+        return Err(unknown(&name));
+    };
+    let entry = entry.map_or(Entry::NONE, |named| named.entry);
+    if entry.flag("enabled") == Some(false) {
+        return Err(unusable(format!("provider {name} is disabled; set its `enabled` to true")));
+    }
+    Ok(Identity { name, provider, entry })
+}
+
+fn automatic(snapshot: &Snapshot, named: &[Named<'_>], url: Option<&str>) -> Result<&'static str> {
+    let enabled = |provider: &&Provider| {
+        let entry = named.iter().find(|named| named.slug == provider.name());
+        entry.is_none_or(|named| named.entry.flag("enabled") != Some(false))
+    };
+    let has_key = |provider: &&Provider| Key::of_provider(snapshot, provider).is_some();
+    let first = PROVIDERS.iter().filter(enabled).find(has_key);
+    let owner = url.map(|url| Url::parse(url).ok().and_then(|url| Provider::at(&url)));
+    match owner {
+        Some(None) => Ok("custom"),
+        Some(Some(owner)) if has_key(&owner) || snapshot.is_set(&keys::API_KEY) => Ok(owner.name()),
+        Some(Some(owner)) => Ok(first.unwrap_or(owner).name()),
+        None if first.is_none() && snapshot.var("CUSTOM_BASE_URL").is_some() => Ok("custom"),
+        None => first.map(Provider::name).ok_or_else(|| match snapshot.get(&keys::DEFAULT).and_then(filled) {
+            None => unusable(NO_MODEL),
+            Some(_) => unusable(
+                "no provider key is set; run `hermesctl setup`, or `hermesctl config set OPENROUTER_API_KEY KEY`",
+            ),
+        }),
+    }
+}
+
+/// The known provider whose key variables may be sent to `url`.
+fn keyholder(
+    snapshot: &Snapshot,
+    named: Option<&'static Provider>,
+    entry: Entry<'_>,
+    url: &Url,
+) -> Option<&'static Provider> {
+    if let Some(owner) = Provider::at(url) {
+        return Some(owner);
+    }
+    // Python Hermes writes `provider: openrouter` by default, so beside some other address that
+    // name is no sign that OpenRouter's key was meant to go there.
+    named.filter(|provider| {
+        let own = [snapshot.var(provider.url_variable).map(str::to_owned), entry.url()];
+        provider.name() != "openrouter" || own.iter().flatten().any(|own| same_url(own, url))
+    })
+}
+
+fn same_url(text: &str, url: &Url) -> bool {
+    let trimmed = |url: &Url| url.as_str().trim_end_matches('/').to_owned();
+    parse_url(text, "").is_ok_and(|parsed| trimmed(&parsed) == trimmed(url))
+}
+
+fn parse_url(text: &str, source: &str) -> Result<Url> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut url = url.ok_or_else(|| {
+        unusable(format!("{source} is not a URL; write it like https://example.com/v1"))
+    })?;
+    // Python Hermes stores the address of Google's own API; the OpenAI-style one is below it.
+    let is_gemini = Provider::at(&url).is_some_and(|provider| provider.name() == "gemini");
+    if is_gemini && url.path().trim_end_matches('/') == "/v1beta" {
+        url.set_path("/v1beta/openai");
+    }
+    Ok(url)
+}
+
+fn unknown(name: &str) -> ModelError {
+    let name: String = name.escape_debug().take(80).collect();
+    unusable(match table::unsupported(&name) {
+        Some(need) => format!(
+            "provider {name} is not supported, because it needs {need}; choose one that takes an API key with `hermesctl setup`"
+        ),
+        None => {
+            let known: Vec<_> = PROVIDERS.iter().map(Provider::name).collect();
+            format!(
+                "provider {name} is unknown; use custom, an entry of `providers`, or one of {}",
+                known.join(", ")
+            )
+        }
+    })
+}
+
+pub(super) fn unusable(text: impl Into<String>) -> ModelError {
+    ModelError::NotConfigured(text.into())
+}

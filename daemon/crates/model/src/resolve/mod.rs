@@ -1,0 +1,124 @@
+//! From settings to a route.
+
+mod endpoint;
+mod entry;
+mod table;
+mod target;
+
+use std::sync::Arc;
+
+use hermes_config::Snapshot;
+use hermes_config::keys::model as keys;
+
+use crate::call::Choice;
+use crate::error::ModelError;
+use crate::route::{Plan, Route, Target};
+use endpoint::{Endpoint, Key, Wanted};
+use entry::filled;
+use table::PROVIDERS;
+
+const NO_MODEL: &str = "no model is set; run `hermesctl setup`, or `hermesctl config set model.default MODEL` \
+    and `hermesctl config set OPENROUTER_API_KEY KEY`. For a server of your own, set `model.provider custom` \
+    and `model.base_url URL` in place of the key";
+
+pub(crate) fn route(snapshot: &Snapshot, choice: &Choice) -> Result<Route, ModelError> {
+    let primary = chosen(snapshot, choice).and_then(|target| match target.model.as_str() {
+        "" => Err(ModelError::NotConfigured(NO_MODEL.into())),
+        _ => Ok(target),
+    });
+    let (mut targets, left_out) = match primary {
+        Ok(target) => (vec![target], None),
+        // A caller who names a provider is told that it cannot be used.
+        Err(error) if choice.provider.is_some() => return Err(error),
+        Err(error) => (Vec::new(), Some(error)),
+    };
+    for fallback in fallbacks(snapshot, choice).filter(|_| !choice.no_fallback) {
+        match fallback {
+            Ok(new) if targets.iter().any(|old| old.repeats(&new)) => {}
+            Ok(new) => targets.push(new),
+            Err(error) => tracing::warn!("a fallback provider is left out: {error}"),
+        }
+    }
+    match left_out {
+        Some(error) if targets.is_empty() => Err(error),
+        left_out => {
+            let max_retries = snapshot.get(&keys::API_MAX_RETRIES);
+            Ok(Route(Arc::new(Plan { targets, serving: 0.into(), left_out, max_retries })))
+        }
+    }
+}
+
+/// The target for `choice` alone. Its model is empty if none is set.
+pub(crate) fn chosen(snapshot: &Snapshot, choice: &Choice) -> Result<Target, ModelError> {
+    let wanted = Wanted {
+        provider: choice.provider.as_ref().and_then(filled),
+        base_url: choice.base_url.as_ref().and_then(filled),
+        key: choice.api_key.as_ref().and_then(|key| Key::new(key.expose(), "the given api_key")),
+        inherits: true,
+    };
+    let endpoint = Endpoint::find(snapshot, wanted)?;
+    let configured = || snapshot.get(&keys::DEFAULT).and_then(filled);
+    let usual = match endpoint.is_configured {
+        true => configured().or_else(|| endpoint.entry.model()),
+        false => endpoint.entry.model().or_else(configured),
+    };
+    let model = choice.model.as_ref().and_then(filled).or(usual).unwrap_or_default();
+    target::build(snapshot, endpoint, model, None, choice)
+}
+
+fn fallbacks(
+    snapshot: &Snapshot,
+    choice: &Choice,
+) -> impl Iterator<Item = Result<Target, ModelError>> {
+    entry::fallbacks(snapshot).map(|entry| {
+        let wanted = Wanted {
+            provider: entry.text(&["provider"]),
+            base_url: entry.url(),
+            key: Key::of_entry(snapshot, entry, "the fallback")?,
+            inherits: false,
+        };
+        let (model, mode) = (entry.model().unwrap_or_default(), entry.text(&["api_mode"]));
+        target::build(snapshot, Endpoint::find(snapshot, wanted)?, model, mode, choice)
+    })
+}
+
+/// The variables that hold the keys of the configured model and its fallbacks.
+pub fn keys_in_use(snapshot: &Snapshot) -> Vec<String> {
+    let choice = Choice::default();
+    let targets = [chosen(snapshot, &choice)].into_iter().chain(fallbacks(snapshot, &choice));
+    let sources = targets.flatten().map(|target| target.key_source);
+    sources.filter(|source| snapshot.var(source).is_some()).collect()
+}
+
+/// A provider that can be chosen by `slug`.
+pub(crate) struct Offer {
+    pub slug: String,
+    pub title: String,
+    /// Set for the providers that are known by name.
+    pub key_variable: Option<&'static str>,
+    pub needs_key: bool,
+    pub needs_url: bool,
+}
+
+pub(crate) fn offers(snapshot: &Snapshot) -> Vec<Offer> {
+    let own =
+        |slug, title| Offer { slug, title, key_variable: None, needs_key: false, needs_url: false };
+    let known = PROVIDERS.iter().map(|provider| Offer {
+        key_variable: provider.key_variables.first().copied(),
+        needs_key: provider.needs_key(),
+        needs_url: provider.base_url.is_empty(),
+        ..own(provider.name().to_owned(), provider.title.to_owned())
+    });
+    let named = entry::named(snapshot).into_iter().filter(|named| {
+        named.entry.url().is_some()
+            && named.entry.flag("enabled") != Some(false)
+            && table::Provider::named(&named.slug).is_none()
+            && named.slug != "custom"
+    });
+    let named = named.map(|named| own(format!("custom:{}", named.slug), named.title));
+    let custom = Offer { needs_url: true, ..own("custom".into(), "Your own server".into()) };
+    known.chain(named).chain([custom]).collect()
+}
+
+#[cfg(test)]
+mod tests;

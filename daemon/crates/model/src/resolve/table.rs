@@ -1,0 +1,156 @@
+//! The providers that are known by name.
+
+use url::Url;
+
+use crate::route::{Dialect, Protocol};
+
+pub(crate) struct Provider {
+    /// The first is the provider's own; the rest are aliases.
+    pub names: &'static [&'static str],
+    pub title: &'static str,
+    pub key_variables: &'static [&'static str],
+    /// Empty where each account has its own.
+    pub base_url: &'static str,
+    pub url_variable: &'static str,
+    pub protocol: Protocol,
+}
+
+macro_rules! providers {
+    ($($names:tt $title:literal $keys:tt $url:literal $variable:literal $protocol:ident;)*) => {
+        &[$(Provider {
+            names: &$names,
+            title: $title,
+            key_variables: &$keys,
+            base_url: $url,
+            url_variable: $variable,
+            protocol: Protocol::$protocol,
+        }),*]
+    };
+}
+
+/// In the order in which `auto` looks for a key.
+pub(crate) static PROVIDERS: &[Provider] = providers! {
+    ["openrouter"] "OpenRouter" ["OPENROUTER_API_KEY", "OPENAI_API_KEY"]
+        "https://openrouter.ai/api/v1" "OPENROUTER_BASE_URL" Chat;
+    ["openai-api", "openai"] "OpenAI" ["OPENAI_API_KEY"]
+        "https://api.openai.com/v1" "OPENAI_BASE_URL" Responses;
+    ["anthropic", "claude"] "Anthropic" ["ANTHROPIC_API_KEY", "ANTHROPIC_TOKEN"]
+        "https://api.anthropic.com" "ANTHROPIC_BASE_URL" Messages;
+    ["gemini", "google"] "Google Gemini" ["GOOGLE_API_KEY", "GEMINI_API_KEY"]
+        "https://generativelanguage.googleapis.com/v1beta/openai" "GEMINI_BASE_URL" Chat;
+    ["xai", "grok"] "xAI" ["XAI_API_KEY"]
+        "https://api.x.ai/v1" "XAI_BASE_URL" Responses;
+    ["deepseek"] "DeepSeek" ["DEEPSEEK_API_KEY"]
+        "https://api.deepseek.com/v1" "DEEPSEEK_BASE_URL" Chat;
+    ["zai", "glm", "zhipu"] "Z.AI" ["GLM_API_KEY", "ZAI_API_KEY", "Z_AI_API_KEY"]
+        "https://api.z.ai/api/paas/v4" "GLM_BASE_URL" Chat;
+    ["kimi-coding", "kimi", "moonshot"] "Kimi" ["KIMI_API_KEY", "KIMI_CODING_API_KEY"]
+        "https://api.moonshot.ai/v1" "KIMI_BASE_URL" Chat;
+    ["minimax"] "MiniMax" ["MINIMAX_API_KEY"]
+        "https://api.minimax.io/anthropic" "MINIMAX_BASE_URL" Chat;
+    ["alibaba", "dashscope"] "Alibaba Cloud" ["DASHSCOPE_API_KEY"]
+        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1" "DASHSCOPE_BASE_URL" Chat;
+    ["nvidia"] "NVIDIA" ["NVIDIA_API_KEY"]
+        "https://integrate.api.nvidia.com/v1" "NVIDIA_BASE_URL" Chat;
+    ["ollama-cloud"] "Ollama Cloud" ["OLLAMA_API_KEY"]
+        "https://ollama.com/v1" "OLLAMA_BASE_URL" Chat;
+    ["opencode-zen"] "OpenCode Zen" ["OPENCODE_ZEN_API_KEY"]
+        "https://opencode.ai/zen/v1" "OPENCODE_ZEN_BASE_URL" Chat;
+    ["opencode-go"] "OpenCode Go" ["OPENCODE_GO_API_KEY"]
+        "https://opencode.ai/zen/go/v1" "OPENCODE_GO_BASE_URL" Chat;
+    ["fireworks"] "Fireworks" ["FIREWORKS_API_KEY"]
+        "https://api.fireworks.ai/inference/v1" "FIREWORKS_BASE_URL" Chat;
+    ["deepinfra"] "DeepInfra" ["DEEPINFRA_API_KEY"]
+        "https://api.deepinfra.com/v1/openai" "DEEPINFRA_BASE_URL" Chat;
+    ["groq"] "Groq" ["GROQ_API_KEY"]
+        "https://api.groq.com/openai/v1" "GROQ_BASE_URL" Chat;
+    ["mistral"] "Mistral" ["MISTRAL_API_KEY"]
+        "https://api.mistral.ai/v1" "MISTRAL_BASE_URL" Chat;
+    ["azure-foundry", "azure"] "Azure AI Foundry" ["AZURE_FOUNDRY_API_KEY"]
+        "" "AZURE_FOUNDRY_BASE_URL" Chat;
+    ["huggingface", "hf"] "Hugging Face" ["HF_TOKEN"]
+        "https://router.huggingface.co/v1" "HF_BASE_URL" Chat;
+    ["lmstudio"] "LM Studio" ["LM_API_KEY"]
+        "http://127.0.0.1:1234/v1" "LM_BASE_URL" Chat;
+};
+
+/// Other words for `custom`.
+pub(super) const CUSTOM_ALIASES: [&str; 6] =
+    ["custom", "local", "ollama", "vllm", "llamacpp", "llama.cpp"];
+const KIMI_CODING_URL: &str = "https://api.kimi.com/coding";
+
+/// What a provider that cannot be used here would need.
+pub(super) fn unsupported(name: &str) -> Option<&'static str> {
+    match name {
+        "openai-codex" | "codex" | "nous" | "copilot" | "github" | "copilot-acp" | "vertex" => {
+            Some("an OAuth login")
+        }
+        "bedrock" | "aws" => Some("AWS request signing"),
+        _ => name.ends_with("-oauth").then_some("an OAuth login"),
+    }
+}
+
+impl Provider {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PROVIDERS.iter().find(|provider| provider.names.contains(&name))
+    }
+
+    /// The provider whose own address `url` is.
+    pub(super) fn at(url: &Url) -> Option<&'static Self> {
+        let origin = url.origin().ascii_serialization();
+        if KIMI_CODING_URL.strip_suffix("/coding") == Some(&origin) {
+            return Self::named("kimi-coding");
+        }
+        let mut here = PROVIDERS.iter().filter(|provider| {
+            provider
+                .base_url
+                .strip_prefix(&origin)
+                .is_some_and(|p| p.is_empty() || p.starts_with('/'))
+        });
+        here.clone().find(|provider| url.as_str().starts_with(provider.base_url)).or(here.next())
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.names[0]
+    }
+
+    pub fn needs_key(&self) -> bool {
+        self.name() != "lmstudio"
+    }
+
+    /// Older set-ups keep an OpenRouter key in `OPENAI_API_KEY`, so its form says whose it is.
+    pub(super) fn owns(&self, variable: &str, key: &str) -> bool {
+        variable != "OPENAI_API_KEY" || key.starts_with("sk-or-") == (self.name() == "openrouter")
+    }
+
+    pub(super) fn default_url(&self, key: &str) -> &'static str {
+        let coding_plan = self.name() == "kimi-coding" && key.starts_with("sk-kimi-");
+        if coding_plan { KIMI_CODING_URL } else { self.base_url }
+    }
+}
+
+/// The protocol, where no setting names one.
+pub(super) fn protocol(provider: Option<&Provider>, url: &Url, model: &str) -> Protocol {
+    let path = url.path().trim_end_matches('/');
+    let ends = |ends: &[&str]| ends.iter().any(|end| path.ends_with(end));
+    match provider.map_or("", Provider::name) {
+        _ if ends(&["/anthropic", "/anthropic/v1", "/v1/messages"]) => Protocol::Messages,
+        _ if ends(&["/chat/completions"]) => Protocol::Chat,
+        _ if ends(&["/responses"]) => Protocol::Responses,
+        _ if url.as_str().starts_with(KIMI_CODING_URL) => Protocol::Messages,
+        "opencode-zen" if model.starts_with("claude") => Protocol::Messages,
+        "opencode-zen" if model.starts_with("gpt-") => Protocol::Responses,
+        "opencode-go" if model.starts_with("minimax") => Protocol::Messages,
+        _ => provider.map_or(Protocol::Chat, |provider| provider.protocol),
+    }
+}
+
+pub(super) fn dialect(provider: Option<&Provider>) -> Dialect {
+    match provider.map_or("", Provider::name) {
+        "openai-api" | "azure-foundry" => Dialect::OpenAi,
+        "openrouter" => Dialect::OpenRouter,
+        "gemini" => Dialect::Gemini,
+        "deepseek" | "kimi-coding" => Dialect::Thinking,
+        _ => Dialect::Plain,
+    }
+}

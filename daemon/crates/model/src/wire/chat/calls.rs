@@ -1,0 +1,106 @@
+//! Joins the pieces of streamed tool calls. Servers disagree on what `index` and `id` mean.
+
+use std::mem::take;
+
+use serde_json::Value;
+
+use crate::message::ToolCall;
+use crate::wire::draft::{Draft, Fault};
+use crate::wire::{arguments, string};
+
+/// What is known about each of the draft's calls beyond the call itself.
+#[derive(Default)]
+pub(super) struct Calls(Vec<Slot>);
+
+struct Slot {
+    index: Option<u64>,
+    /// Gemini's thought signature.
+    extra: Option<Value>,
+}
+
+impl Calls {
+    pub fn add(&mut self, piece: &Value, draft: &mut Draft) -> Result<(), Fault> {
+        let (index, id) = (piece["index"].as_u64(), string(&piece["id"]));
+        let name = string(&piece["function"]["name"]);
+        let arguments = arguments(&piece["function"]["arguments"]);
+        let extra = Some(&piece["extra_content"]).filter(|extra| extra.is_object());
+        if id.is_empty() && name.is_empty() && arguments.is_empty() && extra.is_none() {
+            return Ok(());
+        }
+        let position = match self.continued(index, id, name, &draft.calls) {
+            Some(position) => position,
+            None => {
+                self.0.push(Slot { index, extra: None });
+                draft.open_call(id, name)?
+            }
+        };
+        let call = &mut draft.calls[position];
+        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+            if field.is_empty() {
+                field.push_str(value);
+            }
+        }
+        draft.add_arguments(position, &arguments);
+        if let Some(extra) = extra {
+            draft.note_progress(extra.to_string().len());
+            self.0[position].extra = Some(extra.clone());
+        }
+        Ok(())
+    }
+
+    /// The call that a piece belongs to, unless it opens one.
+    fn continued(
+        &self,
+        index: Option<u64>,
+        id: &str,
+        name: &str,
+        calls: &[ToolCall],
+    ) -> Option<usize> {
+        let mut at_index =
+            (0..calls.len()).rev().filter(|&at| index.is_none() || self.0[at].index == index);
+        let position = if id.is_empty() {
+            // Some servers number the pieces and not the calls.
+            let unfinished = |&last: &usize| name.is_empty() && !is_complete(&calls[last]);
+            at_index.next().or_else(|| calls.len().checked_sub(1).filter(unfinished))?
+        } else {
+            let awaits_id = |&at: &usize| calls[at].id.is_empty() && !is_complete(&calls[at]);
+            let named = at_index.clone().find(|&at| calls[at].id == id);
+            named.or_else(|| at_index.next().filter(awaits_id))?
+        };
+        let call = &calls[position];
+        let renamed = !name.is_empty() && !call.name.is_empty() && name != call.name;
+        (!renamed).then_some(position)
+    }
+
+    /// Makes separate calls of arguments that hold several objects.
+    pub fn finish(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        for (call, slot) in take(&mut draft.calls).into_iter().zip(take(&mut self.0)) {
+            draft.opaque.items.extend(slot.extra.map(|extra| (draft.calls.len(), extra)));
+            for arguments in split_objects(call.arguments) {
+                let position = draft.open_call(&call.id, &call.name)?;
+                draft.calls[position].arguments = arguments;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_complete(call: &ToolCall) -> bool {
+    call.arguments.trim_end().ends_with('}') && call.parse_arguments().is_ok()
+}
+
+fn split_objects(arguments: String) -> Vec<String> {
+    let values = serde_json::Deserializer::from_str(&arguments).into_iter::<Value>();
+    let Ok(mut values) = values.collect::<Result<Vec<_>, _>>() else { return vec![arguments] };
+    if values.len() < 2 || !values.iter().all(Value::is_object) {
+        return vec![arguments];
+    }
+    // Servers also send a `{}` placeholder first, or the whole object again at the end.
+    values.retain(|value| value.as_object().is_some_and(|object| !object.is_empty()));
+    values.dedup();
+    if values.is_empty() {
+        vec!["{}".into()]
+    } else {
+        values.iter().map(Value::to_string).collect()
+    }
+}

@@ -1,0 +1,145 @@
+use serde_json::{Value, json};
+
+use crate::call::Request;
+use crate::effort::Effort;
+use crate::message::ToolSpec;
+use crate::route::{Dialect, Target};
+use crate::wire::history::{Assistant, Content, History, Turn};
+use crate::wire::{Tuning, cache_control, object};
+
+/// Google's documented stand-in, for calls that another model made.
+const UNSIGNED: &str = "skip_thought_signature_validator";
+
+pub(in crate::wire) fn body(
+    target: &Target,
+    request: &Request<'_>,
+    tuning: &Tuning,
+    history: &History<'_>,
+) -> Value {
+    let mut body = json!({"model": target.model, "stream": true});
+    if tuning.stream_options {
+        body["stream_options"] = json!({"include_usage": true});
+    }
+    if let Some(cap) = tuning.max_tokens {
+        body[if tuning.newer_cap_name { "max_completion_tokens" } else { "max_tokens" }] =
+            cap.into();
+    }
+    match (target.dialect, tuning.effort) {
+        (_, None) => {}
+        (Dialect::OpenRouter, Some(effort)) => {
+            body["reasoning"] = json!({"effort": effort.as_str()})
+        }
+        (Dialect::Thinking, Some(Effort::Off)) => body["thinking"] = json!({"type": "disabled"}),
+        (_, Some(effort)) => body["reasoning_effort"] = effort.as_str().into(),
+    }
+    if let Some(tier) = &target.service_tier {
+        body["service_tier"] = tier.as_str().into();
+    }
+    if !request.tools.is_empty() {
+        body["tools"] = request.tools.iter().map(tool).collect();
+        if request.forbid_tool_calls {
+            body["tool_choice"] = "none".into();
+        }
+    }
+    body["messages"] = messages(target, tuning, history).into();
+    body
+}
+
+fn tool(spec: &ToolSpec) -> Value {
+    object([("type", "function".into()), ("function", json!(spec))])
+}
+
+fn messages(target: &Target, tuning: &Tuning, history: &History<'_>) -> Vec<Value> {
+    let mut messages = Vec::new();
+    if !history.system.is_empty() {
+        messages.push(json!({"role": "system", "content": history.system}));
+    }
+    for turn in &history.turns {
+        match turn {
+            Turn::User(content) => messages.push(user(content.iter())),
+            Turn::Assistant(turn) => {
+                messages.push(assistant(target, tuning, turn));
+                messages.extend(turn.calls.iter().map(
+                    |call| json!({"role": "tool", "tool_call_id": call.id, "content": call.result}),
+                ));
+                // A tool message holds only text.
+                let mut attachments =
+                    turn.calls.iter().flat_map(|call| &call.attachments).peekable();
+                if attachments.peek().is_some() {
+                    let label = Content::Text("Images from the tool results above:");
+                    messages.push(user([&label].into_iter().chain(attachments)));
+                }
+            }
+        }
+    }
+    // Other models behind OpenRouter cache without being asked.
+    if target.dialect == Dialect::OpenRouter && target.model.contains("claude") {
+        for position in [0, messages.len() - 1] {
+            mark_for_cache(&mut messages[position]["content"], target);
+        }
+    }
+    messages
+}
+
+fn user<'a>(content: impl Iterator<Item = &'a Content<'a>> + Clone) -> Value {
+    let texts = content.clone().map(|part| match part {
+        Content::Text(text) => Some(*text),
+        Content::Image { .. } => None,
+    });
+    // Servers of text-only models often refuse a list of parts.
+    let content = match texts.collect::<Option<Vec<_>>>() {
+        Some(texts) => texts.join("\n").into(),
+        None => content.map(part).collect(),
+    };
+    object([("role", "user".into()), ("content", content)])
+}
+
+fn part(content: &Content<'_>) -> Value {
+    match content {
+        Content::Text(text) => json!({"type": "text", "text": text}),
+        Content::Image { url, detail } => {
+            let mut part = json!({"type": "image_url", "image_url": {"url": url}});
+            if let Some(detail) = *detail {
+                part["image_url"]["detail"] = detail.into();
+            }
+            part
+        }
+    }
+}
+
+fn assistant(target: &Target, tuning: &Tuning, turn: &Assistant<'_>) -> Value {
+    let content = (!turn.text.is_empty()).then_some(turn.text);
+    let mut message = json!({"role": "assistant", "content": content});
+    let came_that_way = turn.opaque.is_some_and(|opaque| opaque.reasoning_content);
+    if tuning.always_reasoning_content || (came_that_way && !turn.calls.is_empty()) {
+        message["reasoning_content"] = turn.reasoning.into();
+    }
+    for (name, value) in turn.opaque.iter().flat_map(|opaque| &opaque.fields) {
+        message[name] = value.clone();
+    }
+    let calls = turn.calls.iter().enumerate().map(|(position, call)| {
+        let function = json!({"name": call.name, "arguments": call.arguments});
+        let id = call.id.as_str().into();
+        let mut call = object([("id", id), ("type", "function".into()), ("function", function)]);
+        let mut extras = turn.opaque.iter().flat_map(|opaque| &opaque.items);
+        if let Some((_, extra)) = extras.find(|(at, _)| *at == position) {
+            call["extra_content"] = extra.clone();
+        } else if target.dialect == Dialect::Gemini && position == 0 {
+            call["extra_content"] = json!({"google": {"thought_signature": UNSIGNED}});
+        }
+        call
+    });
+    if !turn.calls.is_empty() {
+        message["tool_calls"] = calls.collect();
+    }
+    message
+}
+
+fn mark_for_cache(content: &mut Value, target: &Target) {
+    if content.is_string() {
+        *content = vec![object([("type", "text".into()), ("text", content.take())])].into();
+    }
+    if let Some(part) = content.as_array_mut().and_then(|parts| parts.last_mut()) {
+        part["cache_control"] = cache_control(target);
+    }
+}

@@ -1,0 +1,119 @@
+//! Reads a reply's bytes into a draft.
+
+use serde_json::{Value, json};
+
+use super::draft::{Draft, Fault};
+use super::{chat, messages, responses, sse};
+use crate::route::Protocol;
+
+/// For one event, and for all that is kept of one reply.
+const MAX_BYTES: usize = 16 << 20;
+
+pub(super) trait Decoder: Send {
+    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Fault>;
+
+    /// A reply from a server that was asked to stream and did not.
+    fn whole(&mut self, body: &Value, draft: &mut Draft) -> Result<(), Fault>;
+
+    fn finish(&mut self, _draft: &mut Draft) -> Result<(), Fault> {
+        Ok(())
+    }
+}
+
+enum Body {
+    Unknown,
+    Events(sse::Decoder),
+    Whole(Vec<u8>),
+}
+
+pub(crate) struct Reader {
+    body: Body,
+    decoder: Box<dyn Decoder>,
+    pub draft: Draft,
+}
+
+impl Reader {
+    pub fn new(protocol: Protocol, expects_bare_close: bool) -> Self {
+        let decoder: Box<dyn Decoder> = match protocol {
+            Protocol::Chat => Box::new(chat::Decoder::new(expects_bare_close)),
+            Protocol::Messages => Box::<messages::Decoder>::default(),
+            Protocol::Responses => Box::<responses::Decoder>::default(),
+        };
+        Self { body: Body::Unknown, decoder, draft: Draft::default() }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        // Content types are too often wrong to decide by.
+        if let (Body::Unknown, Some(first)) = (&self.body, bytes.trim_ascii_start().first()) {
+            self.body = match first {
+                b'{' => Body::Whole(Vec::new()),
+                _ => Body::Events(sse::Decoder::default()),
+            };
+            return self.push(bytes.trim_ascii_start());
+        }
+        let (events, pending) = match &mut self.body {
+            Body::Unknown => return Ok(()),
+            Body::Events(decoder) => (decoder.push(bytes), decoder.pending()),
+            Body::Whole(body) => {
+                body.extend_from_slice(bytes);
+                (Vec::new(), body.len())
+            }
+        };
+        events.iter().try_for_each(|event| self.event(event))?;
+        if pending.max(self.draft.progress / 2) > MAX_BYTES {
+            return Err(Fault::Broken("is too large"));
+        }
+        Ok(())
+    }
+
+    /// Call when no more bytes will come.
+    pub fn finish(&mut self) -> Result<(), Fault> {
+        match std::mem::replace(&mut self.body, Body::Unknown) {
+            Body::Unknown => {}
+            // Once the reply has finished, a torn last event can only be its usage.
+            Body::Events(mut decoder) => match decoder.finish().map(|event| self.event(&event)) {
+                Some(Err(Fault::Broken(_))) if self.draft.finish.is_some() => {}
+                outcome => outcome.unwrap_or(Ok(()))?,
+            },
+            Body::Whole(body) => {
+                let body = parse(&String::from_utf8_lossy(&body), "")?;
+                self.decoder.whole(&body, &mut self.draft)?;
+                self.draft.ended = true;
+            }
+        }
+        if !self.draft.ended && self.draft.finish.is_none() {
+            return Err(Fault::Broken("ended before it was complete"));
+        }
+        self.decoder.finish(&mut self.draft)
+    }
+
+    fn event(&mut self, event: &sse::Event) -> Result<(), Fault> {
+        let data = event.data.trim();
+        if self.draft.ended || data == "[DONE]" {
+            self.draft.ended = true;
+            Ok(())
+        } else if data.starts_with('{') {
+            self.decoder.event(&parse(data, &event.name)?, &mut self.draft)
+        } else if event.name == "error" {
+            Err(Fault::Reported(json!({"error": data})))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn parse(text: &str, event_name: &str) -> Result<Value, Fault> {
+    let value: Value = serde_json::from_str(text).or(Err(Fault::Broken("is not valid JSON")))?;
+    let has_error = match &value["error"] {
+        Value::Object(error) => !error.is_empty(),
+        other => other.as_str().is_some_and(|error| !error.is_empty()),
+    };
+    if has_error || event_name == "error" || value["type"] == "error" || value["object"] == "error"
+    {
+        return Err(Fault::Reported(value));
+    }
+    Ok(value)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,7 @@
+//! OpenAI Responses, with nothing stored at the provider.
+
+mod reply;
+mod request;
+
+pub(super) use reply::Decoder;
+pub(super) use request::body;
