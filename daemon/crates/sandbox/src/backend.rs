@@ -109,7 +109,8 @@ pub(crate) trait Sandbox: Send + Sync {
     }
 
     /// Brings skills and granted files up to date, one way, removing those no longer granted.
-    /// Called before every `start`, possibly for two commands at once.
+    /// Called before every `start`, possibly for two commands at once. They belong under
+    /// `~/.hermes` there, or else `start` sets `HERMES_HOME` to where they are.
     async fn sync(&self, access: &Access) -> Result<(), Error>;
 
     async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error>;

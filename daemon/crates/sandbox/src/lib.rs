@@ -5,6 +5,7 @@
 
 mod backend;
 mod backends;
+mod check;
 mod error;
 pub mod files;
 mod grants;
@@ -16,6 +17,7 @@ mod session;
 mod shell;
 
 pub use backend::{Health, Input, Isolation, Output};
+pub use check::{Check, CheckedGrant, Seen};
 pub use error::Error;
 pub use grants::{Declared, Verdict, judge_file, judge_variable, withheld_variables};
 pub use output::{HeadAndTail, Lingering, Text};

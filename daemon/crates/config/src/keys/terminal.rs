@@ -10,6 +10,9 @@ keys! {
     CWD: String = "terminal.cwd" => ".", variable("TERMINAL_CWD");
     /// Seconds that a command may run.
     TIMEOUT: u64 = "terminal.timeout" => 180, variable("TERMINAL_TIMEOUT"), min(1.0);
+    /// The longest timeout that the model may ask for, unless `terminal.timeout` is longer.
+    MAX_FOREGROUND_TIMEOUT: u64 = "terminal.max_foreground_timeout" => 600,
+        variable("TERMINAL_MAX_FOREGROUND_TIMEOUT"), min(1.0);
     /// Seconds that an idle session keeps its sandbox and the processes it left.
     LIFETIME_SECONDS: u64 = "terminal.lifetime_seconds" => 300,
         variable("TERMINAL_LIFETIME_SECONDS");

@@ -67,6 +67,12 @@ impl Job {
         self.progress.lock().exit.map(|(code, _)| code)
     }
 
+    /// How long it has run, or ran.
+    pub fn uptime(&self) -> Duration {
+        let since_exit = self.progress.lock().exit.map(|(_, at)| at.elapsed());
+        self.started_at.elapsed().unwrap_or_default().saturating_sub(since_exit.unwrap_or_default())
+    }
+
     pub fn log(&self) -> JobLog {
         self.progress.lock().log.clone()
     }
