@@ -12,8 +12,20 @@ use crate::{Environment, Finding, Place, Severity, mirror};
 
 pub(crate) const YAML_FILE: &str = "config.yaml";
 pub(crate) const DOTENV_FILE: &str = ".env";
-/// Where a home keeps the mirror record and the history.
-pub(crate) const STATE_DIRECTORY: &str = "config-state";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum File {
+    Yaml,
+    DotEnv,
+    OpDotEnv,
+    ManagedYaml,
+    ManagedDotEnv,
+}
+
+impl File {
+    pub const ALL: [Self; 5] =
+        [Self::Yaml, Self::DotEnv, Self::OpDotEnv, Self::ManagedYaml, Self::ManagedDotEnv];
+}
 
 #[derive(Clone)]
 pub(crate) struct Layers {
@@ -28,6 +40,8 @@ pub(crate) struct Layers {
     pub managed_dotenv: Layer<DotEnv>,
     pub mirrored: Arc<mirror::Record>,
     pub fetched: Arc<Fetched>,
+    /// From systemd's `LoadCredential=`.
+    pub credentials: Arc<Fetched>,
     pub inherited: Arc<Environment>,
     /// A service's own environment, which stays behind a caller's. An on-demand daemon has none.
     pub service: Option<Arc<Environment>>,
@@ -50,8 +64,34 @@ impl Layers {
             managed_dotenv: Layer::empty(managed.join(DOTENV_FILE)),
             mirrored: Arc::default(),
             fetched: Arc::default(),
+            credentials: Arc::default(),
             service: Some(inherited.clone()),
             inherited,
+        }
+    }
+
+    /// The files, in the order of [`File::ALL`].
+    pub fn paths(&self) -> [&Path; 5] {
+        [
+            &self.yaml.path,
+            &self.dotenv.path,
+            &self.op_dotenv.path,
+            &self.managed_yaml.path,
+            &self.managed_dotenv.path,
+        ]
+    }
+
+    pub fn path(&self, file: File) -> &Path {
+        self.paths()[file as usize]
+    }
+
+    pub fn update(&mut self, file: File, text: Result<&str, Flaw>) {
+        match file {
+            File::Yaml => self.yaml.update(text.and_then(Document::parse)),
+            File::DotEnv => self.dotenv.update(text.map(DotEnv::parse)),
+            File::OpDotEnv => self.op_dotenv.update(text.map(DotEnv::parse)),
+            File::ManagedYaml => self.managed_yaml.update(text.and_then(Document::parse)),
+            File::ManagedDotEnv => self.managed_dotenv.update(text.map(DotEnv::parse)),
         }
     }
 
@@ -111,7 +151,7 @@ pub(crate) struct Fetched {
     pub findings: Vec<Finding>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct FetchedSecret {
     pub name: String,
     pub value: Secret,

@@ -4,10 +4,15 @@
 //! [`Snapshot`], and publishes a new one whenever they change. Settings are read from a snapshot
 //! through the table in [`keys`].
 
+mod changes;
 mod config;
+mod disk;
 mod dotenv;
+mod edit;
 mod error;
 mod finding;
+mod history;
+mod inspect;
 pub mod keys;
 mod layers;
 mod live;
@@ -16,17 +21,27 @@ mod path;
 mod profile;
 mod scalar;
 mod snapshot;
+mod sources;
+mod state;
+mod target;
 mod text;
+mod watch;
 mod yaml;
 
 pub use config::Config;
+pub use edit::{Author, Outcome, SetOptions};
 pub use error::{Error, Result};
 pub use finding::{Finding, Place, Severity};
+pub use history::{RevisedKey, Revision};
+pub use inspect::{
+    ExplainedLayer, Explanation, Overview, Reading, ShownVariable, json_schema, settings_page,
+};
 pub use keys::Key;
 pub use keys::api::ApiServer;
 pub use live::Live;
-pub use profile::Profile;
+pub use profile::{ConfigText, Profile};
 pub use snapshot::{Snapshot, Source, Variable};
+pub use yaml::parse_yaml;
 
 /// The name of the profile whose home is the root.
 pub const DEFAULT_PROFILE: &str = "default";

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::dotenv::Entry;
+use crate::dotenv::{DotEnv, Entry};
+use crate::state;
 
 /// The keys under `terminal` that Python Hermes mirrors, whether or not hermesd reads them.
 const MIRRORED: &str = "backend modal_mode cwd timeout lifetime_seconds docker_image modal_image \
@@ -48,12 +49,38 @@ pub(crate) struct Record {
     lines: BTreeMap<String, Vec<String>>,
 }
 
+impl state::Stored for Record {
+    const FILE: &str = "mirror.json";
+    const VERSION: u32 = 1;
+}
+
 impl Record {
+    /// Notes a line that is about to replace `present`, which stays ours until the write lands.
+    pub fn claim(&mut self, name: &str, value: &str, present: Option<&Entry>) {
+        let present =
+            present.filter(|entry| self.owns(entry)).map(|entry| digest(&entry.template()));
+        self.lines.insert(name.to_owned(), present.into_iter().chain([digest(value)]).collect());
+    }
+
+    pub fn release(&mut self, name: &str) {
+        self.lines.remove(name);
+    }
+
+    /// Forgets all but the lines that `file` holds.
+    pub fn keep_present(&mut self, file: &DotEnv) {
+        self.lines.retain(|name, known| {
+            let present = file.entries.iter().filter(|entry| entry.name == *name);
+            let present: Vec<_> = present.map(|entry| digest(&entry.template())).collect();
+            known.retain(|digest| present.contains(digest));
+            !known.is_empty()
+        });
+    }
+
     pub fn owns(&self, entry: &Entry) -> bool {
         self.lines.get(&entry.name).is_some_and(|known| known.contains(&digest(&entry.template())))
     }
 }
 
-fn digest(value: &str) -> String {
+pub(crate) fn digest(value: &str) -> String {
     hex::encode(&Sha256::digest(value)[..8])
 }

@@ -1,6 +1,7 @@
 //! `.env`: `NAME=value` lines, with `export`, comments, quotes and `${NAME}` references.
 
 mod parse;
+pub(crate) mod write;
 
 use std::ops::Range;
 

@@ -43,7 +43,7 @@ pub mod terminal;
 pub mod tools;
 pub mod web;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 pub use setting::{Kind, Setting};
@@ -68,12 +68,23 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Spec> {
     AREAS.iter().flat_map(|(_, rows)| rows.iter().copied())
 }
 
+static BY_SPELLING: LazyLock<BTreeMap<String, &'static Spec>> = LazyLock::new(|| {
+    all().flat_map(|spec| spec.spellings().into_iter().map(move |path| (path, spec))).collect()
+});
+
+/// Every path that sets a row.
+pub(crate) fn spellings() -> impl Iterator<Item = (&'static str, &'static Spec)> {
+    BY_SPELLING.iter().map(|(path, spec)| (path.as_str(), *spec))
+}
+
 /// The row that `path` names, in any of its spellings.
 pub(crate) fn find(path: &str) -> Option<&'static Spec> {
-    static BY_SPELLING: LazyLock<HashMap<String, &'static Spec>> = LazyLock::new(|| {
-        all().flat_map(|spec| spec.spellings().into_iter().map(move |path| (path, spec))).collect()
-    });
     BY_SPELLING.get(path).copied()
+}
+
+/// Whether `path` holds rows and is not a setting itself.
+pub(crate) fn is_section(path: &str) -> bool {
+    find(path).is_none() && all().any(|spec| crate::path::is_within(spec.path, path))
 }
 
 /// The row that an environment variable sets.

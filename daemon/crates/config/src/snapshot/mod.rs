@@ -14,8 +14,11 @@ use std::sync::{Arc, OnceLock};
 use hermes_secret::Masker;
 use serde_json::Value;
 
+pub(crate) use expand::references;
 pub(crate) use resolve::{Candidate, Origin};
+pub(crate) use secrets::{brief, is_secret_at, names_secret};
 use variables::Variables;
+pub(crate) use variables::is_exported;
 pub use variables::{Source, Variable};
 
 use crate::dotenv::DotEnv;
@@ -66,7 +69,8 @@ impl Snapshot {
         let own_tree = expand::document(&layers.yaml, &variables, &mut findings);
         let mut tree = own_tree.clone();
         merge(&mut tree, expand::document(&layers.managed_yaml, &variables, &mut findings));
-        findings.extend(layers.fetched.findings.iter().cloned());
+        findings
+            .extend(layers.fetched.findings.iter().chain(&layers.credentials.findings).cloned());
         let mut snapshot = Self {
             version,
             refusal: refusal.cloned(),
@@ -160,6 +164,11 @@ impl Snapshot {
     /// A variable's value. Behind a caller's environment, the service's own still answers.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.variables.value(name)
+    }
+
+    /// The inherited environment's value, even where another layer overrides it.
+    pub fn inherited(&self, name: &str) -> Option<&str> {
+        self.layers.inherited.get(name).map(String::as_str)
     }
 
     /// Every variable, by name.

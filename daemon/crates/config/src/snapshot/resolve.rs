@@ -114,7 +114,25 @@ impl Snapshot {
         if by_variable {
             self.settings.entry(keys::api::ENABLED.path()).or_insert(true.into());
         }
+        self.check_sections();
         self.export_twins();
+    }
+
+    /// `terminal: docker` sets nothing, and should not pass in silence.
+    fn check_sections(&mut self) {
+        let entries = self.tree.as_object().into_iter().flatten();
+        let misshapen = entries.filter(|(name, value)| {
+            !value.is_object() && !value.is_null() && keys::is_section(name)
+        });
+        let misshapen = misshapen
+            .filter_map(|(name, _)| self.yaml_candidates(std::slice::from_ref(name)).next());
+        let findings: Vec<_> = misshapen
+            .map(|found| {
+                Finding::error(format!("{} must be a map of settings; it is ignored", found.name))
+                    .at(found.place)
+            })
+            .collect();
+        self.findings.extend(findings);
     }
 
     fn resolve(&mut self, spec: &'static Spec) -> Option<Value> {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use hermes_secret::{
-    Masker, abbreviate, is_infrastructure_name, is_secret_name, is_secret_setting,
+    Masker, abbreviate, is_infrastructure_name, is_proxy_name, is_secret_name, is_secret_setting,
     is_secret_variable, url_password,
 };
 use serde_json::Value;
@@ -50,7 +50,9 @@ impl Secrets {
             let (name, value) = (&variable.name, &variable.value);
             if is_infrastructure_name(name) || search.infrastructure_names.contains(name) {
                 search.infrastructure_values.push(value.clone());
-            } else if variable.source == Source::SecretSource || holds_secret(name, value) {
+            } else if variable.source == Source::SecretSource
+                || variable.source != Source::ConfigScalar && holds_secret(name, value)
+            {
                 search.values.push(value.clone());
             } else if let Some(entries) = embedded(value) {
                 search.visit(&entries, &mut Vec::new());
@@ -124,29 +126,42 @@ fn holds_secret(name: &str, value: &str) -> bool {
     name != "TERMINAL_SSH_KEY" && is_secret_variable(name, value)
 }
 
+/// Whether a bare name marks a secret. In lower case only its last word counts: `token_count`
+/// is a setting.
+pub(crate) fn names_secret(name: &str) -> bool {
+    let lower_case = name.contains(char::is_lowercase);
+    is_secret_name(name.rsplit('_').next().filter(|_| lower_case).unwrap_or(name))
+}
+
+/// Whether text looks generated, as a key with no known prefix does.
+fn is_opaque(text: &str) -> bool {
+    text.len() >= 16
+        && text.contains(|next: char| next.is_ascii_digit())
+        && text.contains(|next: char| next.is_ascii_alphabetic())
+        && !text.starts_with(['/', '~'])
+        && !text.contains([' ', ':'])
+}
+
 /// Whether a value in config.yaml is a secret by where it stands.
 pub(crate) fn is_secret_at(at: &[&str], text: &str) -> bool {
-    let opaque = || {
-        text.len() >= 16
-            && text.contains(|next: char| next.is_ascii_digit())
-            && text.contains(|next: char| next.is_ascii_alphabetic())
-            && !text.starts_with(['/', '~'])
-            && !text.contains([' ', ':'])
-    };
     match at {
         ["TERMINAL_SSH_KEY"] | ["secrets", "onepassword", "env", _] | [] => false,
         ["mcp_servers", _, "env" | "headers", name] => {
-            is_secret_setting(name) || holds_secret(name, text) || opaque()
+            is_secret_setting(name) || holds_secret(name, text) || is_opaque(text)
         }
         ["model", "api"] => true,
-        [name] => is_secret_setting(name) || holds_secret(name, text),
+        [name] => {
+            is_secret_setting(name)
+                || names_secret(name)
+                || holds_secret("", text) && !is_proxy_name(name)
+        }
         [.., leaf] => {
             let by_suffix = ["_api_key", "_token", "_secret", "_password"]
                 .iter()
                 .any(|suffix| leaf.ends_with(suffix));
             is_secret_setting(leaf)
                 || by_suffix
-                || url_password(text).is_some() && !hermes_secret::is_proxy_name(leaf)
+                || url_password(text).is_some() && !is_proxy_name(leaf)
         }
     }
 }
@@ -215,7 +230,10 @@ impl Snapshot {
                     .variables
                     .stack(name)
                     .any(|variable| variable.source == Source::SecretSource)
-                || self.is_granted(name)
+                || (self.is_granted(name)
+                    || is_opaque(text)
+                        && !name.starts_with("TERMINAL_")
+                        && keys::for_variable(name).is_none())
                     && self.variables.stack(name).any(|variable| variable.source == Source::DotEnv)
         };
         is_secret_at(at, text)

@@ -109,8 +109,7 @@ impl Variables {
         let service = layers.service.iter().flat_map(|service| service.iter());
         let behind = service.filter(|(name, _)| !layers.inherited.contains_key(*name));
         for (name, value) in behind.chain(layers.inherited.iter()) {
-            // One daemon serves every profile, and they must not share a port or a key.
-            if layers.profile == DEFAULT_PROFILE || !name.starts_with(API_PREFIX) {
+            if is_shared(layers, name) {
                 let service_only = !layers.inherited.contains_key(name);
                 self.push(Variable {
                     service_only,
@@ -121,7 +120,15 @@ impl Variables {
     }
 
     fn add_fetched(&mut self, layers: &Layers, overrides: bool) {
-        for secret in layers.fetched.secrets.iter().filter(|secret| secret.overrides == overrides) {
+        let credentials =
+            layers.credentials.secrets.iter().filter(|secret| is_shared(layers, &secret.name));
+        for secret in layers
+            .fetched
+            .secrets
+            .iter()
+            .chain(credentials)
+            .filter(|secret| secret.overrides == overrides)
+        {
             let variable =
                 Variable::new(&secret.name, secret.value.expose(), Source::SecretSource, None);
             self.push(Variable { supplier: Some(secret.supplier), ..variable });
@@ -178,6 +185,11 @@ impl Variables {
     pub fn all(&self) -> impl Iterator<Item = &Variable> {
         self.0.values().flatten()
     }
+}
+
+/// One daemon's environment serves every profile, and they must not share a port or a key.
+fn is_shared(layers: &Layers, name: &str) -> bool {
+    layers.profile == DEFAULT_PROFILE || !name.starts_with(API_PREFIX)
 }
 
 /// Whether a top-level scalar of this name becomes a variable.

@@ -1,11 +1,17 @@
 //! config.yaml as PyYAML reads it: YAML 1.1 scalars, anchors, merge keys and repeated keys.
 
+mod emit;
+mod indent;
 mod load;
 mod plain;
+mod rewrite;
 
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
+
+pub(crate) use emit::block;
+pub(crate) use rewrite::rewrite;
 
 use crate::finding::Flaw;
 
@@ -34,7 +40,7 @@ impl Default for Document {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self, Flaw> {
-        let document = load::load(text)?;
+        let document = load::load(text).or_else(|flaw| indent::load_leniently(text, flaw))?;
         match document.tree {
             Value::Object(_) => Ok(document),
             Value::Null => Ok(Self::default()),
@@ -50,6 +56,14 @@ impl Document {
         let lines = steps.iter().try_fold(&self.lines, |lines, step| lines.children.get(step))?;
         Some(lines.line)
     }
+}
+
+/// Reads a YAML map as config.yaml is read, within the same limits. An error is `line N: cause`.
+pub fn parse_yaml(text: &str) -> Result<Value, String> {
+    Document::parse(text).map(|document| document.tree).map_err(|flaw| match flaw.line {
+        Some(line) => format!("line {line}: {}", flaw.cause),
+        None => flaw.cause,
+    })
 }
 
 /// The list or map that `literal` spells.

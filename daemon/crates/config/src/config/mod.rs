@@ -1,0 +1,213 @@
+//! Every profile under one root, kept in step with the disk.
+
+mod profiles;
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::layers::Layers;
+use crate::profile::blocking;
+use crate::watch::{Watcher, Writers};
+use crate::{DEFAULT_PROFILE, Environment, Error, Profile, Result, disk, text};
+
+const PROFILES_DIRECTORY: &str = "profiles";
+const ACTIVE_FILE: &str = "active_profile";
+/// How often the files are read when they cannot be watched.
+const POLL: Duration = Duration::from_secs(1);
+
+type Profiles = BTreeMap<String, Arc<Profile>>;
+
+/// The profiles of one home. Cheap to clone; the watching ends with the last clone.
+#[derive(Clone)]
+pub struct Config(Arc<Shared>);
+
+struct Shared {
+    root: PathBuf,
+    inherited: Arc<Environment>,
+    on_demand: bool,
+    profiles: watch::Sender<Profiles>,
+    active: Mutex<String>,
+    writers: Arc<Writers>,
+    /// Also keeps two scans from running at once.
+    watcher: Mutex<Watcher>,
+    task: OnceLock<AbortOnDropHandle<()>>,
+}
+
+impl Config {
+    /// Reads every profile and starts watching. A broken file is a snapshot with a problem, not an error.
+    pub async fn open(root: PathBuf, inherited: Environment) -> Result<Self> {
+        Self::start(root, inherited, false).await
+    }
+
+    /// As [`Config::open`], but `inherited` is only the first caller's, and hidden from later ones.
+    pub async fn open_on_demand(root: PathBuf, inherited: Environment) -> Result<Self> {
+        Self::start(root, inherited, true).await
+    }
+
+    async fn start(root: PathBuf, inherited: Environment, on_demand: bool) -> Result<Self> {
+        let wake = Arc::new(Notify::new());
+        let events = wake.clone();
+        let shared = blocking(move || -> Result<_> {
+            let root = std::path::absolute(&root).map_err(Error::io("find", &root))?;
+            std::fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&root)
+                .map_err(Error::io("create", &root))?;
+            let writers = Arc::<Writers>::default();
+            let shared = Shared {
+                root,
+                inherited: Arc::new(inherited),
+                on_demand,
+                profiles: watch::Sender::default(),
+                active: Mutex::default(),
+                watcher: Mutex::new(Watcher::new(writers.clone(), events)),
+                writers,
+                task: OnceLock::new(),
+            };
+            shared.scan();
+            Ok(Arc::new(shared))
+        })
+        .await??;
+        let config = Self(shared);
+        let fetches: Vec<_> = config.all().iter().map(|profile| profile.supply(false)).collect();
+        for fetch in fetches {
+            fetch.finished().await;
+        }
+        let poll = (!config.0.watcher.lock().is_complete()).then_some(POLL);
+        config.0.task.get_or_init(|| {
+            AbortOnDropHandle::new(tokio::spawn(follow(Arc::downgrade(&config.0), wake, poll)))
+        });
+        Ok(config)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    /// The named profile, or else the active one.
+    pub fn profile(&self, name: Option<&str>) -> Result<Arc<Profile>> {
+        let name = name.map_or_else(|| self.active_profile(), str::to_ascii_lowercase);
+        self.0
+            .profiles
+            .borrow()
+            .get(&name)
+            .cloned()
+            .ok_or_else(|| Error::NoProfile(name.escape_debug().to_string()))
+    }
+
+    /// The name that `profile use` chose.
+    pub fn active_profile(&self) -> String {
+        self.0.active.lock().clone()
+    }
+
+    pub fn profiles(&self) -> watch::Receiver<Profiles> {
+        self.0.profiles.subscribe()
+    }
+
+    /// Reads every file again and runs the secret sources again.
+    pub async fn reload(&self) {
+        self.rescan().await;
+        for profile in self.all() {
+            profile.reload().await;
+        }
+    }
+
+    /// Takes in profiles that were made, removed or chosen by hand since the watcher last looked.
+    pub async fn rescan(&self) {
+        self.scan().await;
+    }
+
+    /// Whether the watches are complete.
+    async fn scan(&self) -> bool {
+        let shared = self.0.clone();
+        blocking(move || shared.scan()).await.unwrap_or(false)
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<Profile>> {
+        self.0.profiles.borrow().values().cloned().collect()
+    }
+}
+
+async fn follow(shared: Weak<Shared>, wake: Arc<Notify>, mut wait: Option<Duration>) {
+    loop {
+        match wait {
+            Some(wait) => drop(tokio::time::timeout(wait, wake.notified()).await),
+            None => wake.notified().await,
+        }
+        let Some(config) = shared.upgrade().map(Config) else { return };
+        wait = (!config.scan().await).then_some(POLL);
+        for profile in config.all() {
+            wait = wait.into_iter().chain(profile.sync().await).min();
+            profile.supply(false);
+        }
+    }
+}
+
+impl Shared {
+    fn home(&self, profile: &str) -> PathBuf {
+        match profile {
+            DEFAULT_PROFILE => self.root.clone(),
+            name => self.root.join(PROFILES_DIRECTORY).join(name),
+        }
+    }
+
+    fn layers(&self, profile: &str) -> Layers {
+        let mut layers =
+            Layers::empty(profile, &self.root, &self.home(profile), self.inherited.clone());
+        layers.service.take_if(|_| self.on_demand);
+        layers
+    }
+
+    fn names(&self) -> Vec<String> {
+        let entries = self.root.join(PROFILES_DIRECTORY).read_dir().into_iter().flatten().flatten();
+        let names = entries
+            .filter(|entry| entry.path().is_dir())
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        let mut names: Vec<_> =
+            names.filter(|name| profiles::is_name(name) && name != DEFAULT_PROFILE).collect();
+        names.push(DEFAULT_PROFILE.to_owned());
+        names.sort();
+        names
+    }
+
+    /// Finds the profiles and watches their files. Watches come before reads, so no edit falls between.
+    fn scan(&self) -> bool {
+        let mut watcher = self.watcher.lock();
+        let active_file = self.root.join(ACTIVE_FILE);
+        let mut names = self.names();
+        loop {
+            let files = names.iter().flat_map(|name| self.layers(name).paths().map(Path::to_owned));
+            watcher.cover(
+                &files.chain([active_file.clone()]).collect::<Vec<_>>(),
+                &self.root.join(PROFILES_DIRECTORY),
+            );
+            if std::mem::replace(&mut names, self.names()) == names {
+                break;
+            }
+        }
+        let known = self.profiles.borrow().clone();
+        if !known.keys().eq(&names) {
+            let profile = |name: &str| {
+                known.get(name).cloned().unwrap_or_else(|| {
+                    Arc::new(Profile::load(self.layers(name), self.writers.clone()))
+                })
+            };
+            self.profiles
+                .send_replace(names.iter().map(|name| (name.clone(), profile(name))).collect());
+        }
+        let chosen = disk::read(&active_file).ok().and_then(|bytes| text::decode(&bytes).ok());
+        let chosen = chosen
+            .map(|(name, _)| name.trim().to_ascii_lowercase())
+            .filter(|name| !name.is_empty());
+        *self.active.lock() = chosen.unwrap_or_else(|| DEFAULT_PROFILE.to_owned());
+        watcher.is_complete()
+    }
+}

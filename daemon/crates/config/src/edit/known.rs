@@ -1,0 +1,75 @@
+//! Whether anything reads a key, and what a mistyped one may have meant.
+
+use std::collections::BTreeSet;
+
+use crate::keys::{self, Kind, python};
+use crate::path::{self, Steps};
+
+/// The entries of `platform_toolsets` that hermesd reads.
+const PLATFORMS: [&str; 2] = ["cli", "api_server"];
+const MIN_SIMILARITY: f64 = 0.6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reader {
+    Hermesd,
+    PythonOnly,
+    Nobody,
+}
+
+pub(crate) fn reader(steps: &[String]) -> Reader {
+    let key = path::display(steps);
+    if let [section, platform, ..] = steps
+        && section == "platform_toolsets"
+        && !PLATFORMS.contains(&platform.as_str())
+    {
+        return if python::knows(platform) { Reader::PythonOnly } else { Reader::Nobody };
+    }
+    let is_open = |kind| !matches!(kind, Kind::Bool | Kind::Integer | Kind::Number | Kind::Text);
+    let is_read = keys::spellings().any(|(spelling, spec)| {
+        path::is_within(spelling, &key) || is_open(spec.kind) && path::is_within(&key, spelling)
+    });
+    if is_read || key.starts_with('_') {
+        Reader::Hermesd
+    } else if python::knows(&key) {
+        Reader::PythonOnly
+    } else {
+        Reader::Nobody
+    }
+}
+
+/// The key with its first unknown step swapped for the closest known one.
+pub(crate) fn suggestion(steps: &[String]) -> Option<String> {
+    let unknown = (0..steps.len()).find(|&depth| reader(&steps[..=depth]) == Reader::Nobody)?;
+    (0..=unknown).rev().find_map(|depth| {
+        let swapped = |sibling: &str| -> Steps {
+            let mut swapped = steps.to_vec();
+            swapped[depth] = sibling.to_owned();
+            // Below the top level, what follows a wrong step is unlikely to be right.
+            swapped.truncate(if depth > 0 && depth == unknown { depth + 1 } else { steps.len() });
+            swapped
+        };
+        let close =
+            siblings(&steps[..depth]).into_iter().filter(|sibling| *sibling != steps[depth]);
+        let close = close.map(|sibling| (similarity(&steps[depth], sibling), swapped(sibling)));
+        let close = close.filter(|(score, key)| {
+            *score >= MIN_SIMILARITY && (depth == unknown || reader(key) != Reader::Nobody)
+        });
+        close.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, key)| path::display(&key))
+    })
+}
+
+fn siblings(parent: &[String]) -> BTreeSet<&'static str> {
+    if parent == ["platform_toolsets"] {
+        return PLATFORMS.into();
+    }
+    let prefix: String = parent.iter().map(|step| format!("{step}.")).collect();
+    let known =
+        keys::spellings().map(|(spelling, _)| spelling).chain(python::all().map(|(key, _)| key));
+    known.filter_map(|key| key.strip_prefix(&prefix)?.split('.').next()).collect()
+}
+
+fn similarity(typed: &str, known: &str) -> f64 {
+    // Pairs of letters see a missing word, and edit distance sees swapped letters.
+    let typed = typed.to_lowercase();
+    strsim::sorensen_dice(&typed, known).max(strsim::normalized_damerau_levenshtein(&typed, known))
+}

@@ -1,0 +1,12 @@
+//! Answers to the operator's questions. Everything here is masked unless it says otherwise.
+
+mod doctor;
+mod explain;
+mod get;
+mod reference;
+mod show;
+
+pub use explain::{ExplainedLayer, Explanation};
+pub use get::Reading;
+pub use reference::{json_schema, settings_page};
+pub use show::{Overview, ShownVariable};

@@ -1,0 +1,266 @@
+//! Keeps a profile's snapshot equal to its files. Everything here blocks.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use crate::edit::{Draft, Texts};
+use crate::finding::Flaw;
+use crate::history::{BY_HAND, Cause, History};
+use crate::layers::{Fetched, File, Layers};
+use crate::mirror::Record;
+use crate::state::Stored;
+use crate::text::{self, Encoding};
+use crate::watch::Writers;
+use crate::yaml::Document;
+use crate::{Error, Result, Severity, Snapshot, disk, sources};
+
+/// How long a file must stay missing or empty before that is believed.
+const BLANK_GRACE: Duration = Duration::from_secs(1);
+/// The time that the watcher gets to report a write that overlapped our read.
+const EVENT_LAG: Duration = Duration::from_millis(2);
+
+pub(crate) struct Files {
+    snapshots: watch::Sender<Arc<Snapshot>>,
+    seen: [Seen; File::ALL.len()],
+    /// The config.yaml that the mirror lines last followed.
+    mirrored_from: Arc<Document>,
+    writers: Arc<Writers>,
+}
+
+/// A file as it was last applied.
+#[derive(Default)]
+struct Seen {
+    content: Content,
+    blank_since: Option<Instant>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Content(Result<(String, Encoding), Flaw>);
+
+impl Default for Content {
+    fn default() -> Self {
+        Self(Ok(Default::default()))
+    }
+}
+
+impl Content {
+    fn read(layers: &Layers, file: File) -> Self {
+        let bytes = disk::read(layers.path(file))
+            .map_err(|error| Flaw::new(None, format!("cannot be read: {error}")));
+        Self(bytes.and_then(|bytes| text::decode(&bytes)))
+    }
+
+    fn text(&self) -> Result<&str, Flaw> {
+        self.0.as_ref().map(|(text, _)| text.as_str()).map_err(Flaw::clone)
+    }
+
+    fn is_blank(&self) -> bool {
+        self.text().is_ok_and(|text| text.trim().is_empty())
+    }
+}
+
+impl Files {
+    pub fn load(mut layers: Layers, writers: Arc<Writers>) -> Self {
+        let seen = File::ALL.map(|file| {
+            let content = Content::read(&layers, file);
+            layers.update(file, content.text());
+            Seen { content, blank_since: None }
+        });
+        layers.mirrored = Arc::new(
+            Record::load(&layers.home)
+                .inspect_err(|error| tracing::warn!("{error}"))
+                .unwrap_or_default(),
+        );
+        layers.credentials = Arc::new(sources::credentials(&layers.inherited));
+        let mirrored_from = layers.yaml.content.clone();
+        let snapshot = Snapshot::new(1, layers);
+        log_news(None, &snapshot);
+        Self { snapshots: watch::channel(Arc::new(snapshot)).0, seen, mirrored_from, writers }
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Snapshot>> {
+        self.snapshots.subscribe()
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshots.borrow().clone()
+    }
+
+    pub fn yaml_text(&self) -> Result<&str, Flaw> {
+        self.seen[File::Yaml as usize].content.text()
+    }
+
+    pub fn is_plain_utf8(&self, file: File) -> bool {
+        self.seen[file as usize]
+            .content
+            .0
+            .as_ref()
+            .is_ok_and(|(_, encoding)| encoding.is_plain_utf8())
+    }
+
+    /// A draft of the files as they were last applied.
+    pub fn draft(&self, snapshot: Arc<Snapshot>) -> Draft {
+        let text =
+            |file: File| self.seen[file as usize].content.text().unwrap_or_default().to_owned();
+        Draft::new(snapshot, Texts { yaml: text(File::Yaml), dotenv: text(File::DotEnv) })
+    }
+
+    /// Applies each file that has changed and is whole. If one is not, says when to look again.
+    pub fn sync(&mut self) -> Option<Duration> {
+        let before = self.snapshot();
+        let mut layers = before.layers.clone();
+        let (mut changed, mut wait) = (false, None::<Duration>);
+        for file in File::ALL {
+            match self.poll(&layers, file) {
+                Ok(None) => {}
+                Ok(Some(content)) => {
+                    layers.update(file, content.text());
+                    self.seen[file as usize] = Seen { content, blank_since: None };
+                    changed = true;
+                }
+                Err(later) => wait = Some(wait.map_or(later, |wait| wait.min(later))),
+            }
+        }
+        let behind = wait.is_none()
+            && layers.dotenv.error.is_none()
+            && !Arc::ptr_eq(&self.mirrored_from, &layers.yaml.content);
+        if behind {
+            match self.follow_hand_edit(&layers) {
+                Ok(Some(followed)) => layers = followed,
+                Ok(None) => wait = Some(EVENT_LAG),
+                Err(error) => {
+                    tracing::warn!(
+                        profile = layers.profile,
+                        "the TERMINAL_* lines were not updated: {error}"
+                    );
+                    self.mirrored_from = layers.yaml.content.clone();
+                }
+            }
+        }
+        if changed || behind {
+            self.publish(layers);
+            let _ = self.record(&before, Cause::new("", BY_HAND));
+        }
+        wait
+    }
+
+    fn poll(&mut self, layers: &Layers, file: File) -> Result<Option<Content>, Duration> {
+        let being_written = || self.writers.still_open(layers.path(file)).map_or(Ok(()), Err);
+        being_written()?;
+        let content = Content::read(layers, file);
+        let seen = &mut self.seen[file as usize];
+        if !content.is_blank() {
+            seen.blank_since = None;
+        }
+        if content == seen.content {
+            return Ok(None);
+        }
+        if content.is_blank() && !seen.content.is_blank() {
+            let waited = seen.blank_since.get_or_insert_with(Instant::now).elapsed();
+            BLANK_GRACE.checked_sub(waited).map_or(Ok(()), Err)?;
+        }
+        std::thread::sleep(EVENT_LAG);
+        being_written()?;
+        if Content::read(layers, file) == content { Ok(Some(content)) } else { Err(EVENT_LAG) }
+    }
+
+    fn follow_hand_edit(&mut self, layers: &Layers) -> Result<Option<Layers>> {
+        let mut draft = self.draft(Arc::new(Snapshot::new(0, layers.clone())));
+        draft.follow_mirror(&self.mirrored_from.tree)?;
+        let followed = draft.finish()?;
+        self.write(&draft, followed)
+    }
+
+    /// Writes a finished draft, unless a file changed meanwhile. Returns the layers now on disk.
+    pub fn write(&mut self, draft: &Draft, mut layers: Layers) -> Result<Option<Layers>> {
+        let mut staged = Vec::new();
+        for (file, text) in [(File::Yaml, &draft.texts.yaml), (File::DotEnv, &draft.texts.dotenv)] {
+            if let Ok((old, encoding)) = &self.seen[file as usize].content.0
+                && old != text
+            {
+                let path = layers.path(file);
+                let copy = disk::Staged::new(path, encoding.encode(text), true)
+                    .map_err(Error::io("write", path))?;
+                staged.push((file, Content(Ok((text.clone(), *encoding))), copy));
+            }
+        }
+        // The record goes first: after a crash, no line of ours may pass for the user's.
+        if layers.mirrored != draft.layers().mirrored {
+            Record::load(&layers.home)?;
+            layers.mirrored.save(&layers.home, true)?;
+        }
+        let moved = |file: File| {
+            self.writers.still_open(layers.path(file)).is_some()
+                || Content::read(&layers, file) != self.seen[file as usize].content
+        };
+        if staged.iter().any(|(file, ..)| moved(*file)) {
+            return Ok(None);
+        }
+        for (file, content, copy) in staged {
+            copy.commit().map_err(Error::io("write", layers.path(file)))?;
+            // If the next one fails, this file is then read again like a hand edit.
+            if file == File::DotEnv {
+                self.seen[file as usize].content = content;
+            }
+        }
+        if let Ok((text, _)) = &mut self.seen[File::Yaml as usize].content.0 {
+            text.clone_from(&draft.texts.yaml);
+        }
+        self.mirrored_from = layers.yaml.content.clone();
+        let mut present = (*layers.mirrored).clone();
+        present.keep_present(&layers.dotenv.content);
+        if present != *layers.mirrored
+            && layers.dotenv.error.is_none()
+            && present.save(&layers.home, false).is_ok()
+        {
+            layers.mirrored = Arc::new(present);
+        }
+        Ok(Some(layers))
+    }
+
+    pub fn publish(&mut self, layers: Layers) {
+        let before = self.snapshot();
+        let after = Snapshot::new(before.version() + 1, layers);
+        log_news(Some(&before), &after);
+        self.snapshots.send_replace(Arc::new(after));
+    }
+
+    /// Adds the step from `before` to the present to the history.
+    pub fn record(&self, before: &Snapshot, cause: Cause) -> Result<History> {
+        History::record(before, &self.snapshot(), cause).inspect_err(|error| {
+            tracing::warn!(profile = before.profile(), "the history was not updated: {error}")
+        })
+    }
+
+    pub fn set_fetched(&mut self, fetched: Fetched) {
+        let layers = &self.snapshot().layers;
+        if *layers.fetched != fetched {
+            self.publish(Layers { fetched: Arc::new(fetched), ..layers.clone() });
+        }
+    }
+
+    pub fn reload_credentials(&mut self) {
+        let layers = &self.snapshot().layers;
+        self.publish(Layers {
+            credentials: Arc::new(sources::credentials(&layers.inherited)),
+            ..layers.clone()
+        });
+    }
+}
+
+/// Logs each finding once, when it first appears.
+fn log_news(before: Option<&Snapshot>, after: &Snapshot) {
+    let old = before.into_iter().flat_map(|before| before.findings.iter().chain(before.drift()));
+    let old: std::collections::HashSet<_> = old.map(|finding| &finding.message).collect();
+    for finding in
+        after.findings.iter().chain(after.drift()).filter(|finding| !old.contains(&finding.message))
+    {
+        match finding.severity {
+            Severity::Error => tracing::error!(profile = after.profile(), "{finding}"),
+            Severity::Warning => tracing::warn!(profile = after.profile(), "{finding}"),
+            Severity::Note => tracing::info!(profile = after.profile(), "{finding}"),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Runs a profile's secret sources when their settings change.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Profile, blocking};
+use crate::Severity;
+use crate::sources::Plan;
+
+/// How long start-up or a command waits for the sources. After that they finish on their own.
+const PATIENCE: Duration = Duration::from_secs(5);
+const FIRST_RETRY: Duration = Duration::from_secs(60);
+const LAST_RETRY: Duration = Duration::from_secs(3600);
+
+#[derive(Default)]
+pub(super) struct Supply {
+    plan: Plan,
+    fetch: Fetch,
+    _task: Option<AbortOnDropHandle<()>>,
+}
+
+/// A fetch that may be under way, and until when it is waited for.
+#[derive(Clone, Default)]
+pub(crate) struct Fetch(Option<(watch::Receiver<bool>, tokio::time::Instant)>);
+
+impl Fetch {
+    pub async fn finished(self) {
+        if let Some((mut done, deadline)) = self.0 {
+            let _ = tokio::time::timeout_at(deadline, done.wait_for(|done| *done)).await;
+        }
+    }
+}
+
+impl Profile {
+    /// Starts the sources if their settings have changed, or if `again`.
+    pub(crate) fn supply(&self, again: bool) -> Fetch {
+        let mut supply = self.supply.lock();
+        let plan = Plan::of(&self.snapshot());
+        if plan == supply.plan && (!again || plan == Plan::default()) {
+            return supply.fetch.clone();
+        }
+        let (report, done) = watch::channel(false);
+        let (files, snapshots, wanted) = (Arc::clone(&self.files), self.subscribe(), plan.clone());
+        let task = tokio::spawn(async move {
+            let mut pause = FIRST_RETRY;
+            loop {
+                let snapshot = snapshots.borrow().clone();
+                let fetched = wanted.fetch(&snapshot).await;
+                let failed =
+                    fetched.findings.iter().any(|finding| finding.severity == Severity::Error);
+                let mut files = files.clone().lock_owned().await;
+                let _ = blocking(move || files.set_fetched(fetched)).await;
+                report.send_replace(true);
+                if !failed {
+                    return;
+                }
+                tokio::time::sleep(pause).await;
+                pause = LAST_RETRY.min(pause * 2);
+            }
+        });
+        let fetch = Fetch(Some((done, tokio::time::Instant::now() + PATIENCE)));
+        *supply = Supply { plan, fetch: fetch.clone(), _task: Some(AbortOnDropHandle::new(task)) };
+        fetch
+    }
+}

@@ -1,0 +1,178 @@
+//! Changes a YAML text until it reads as a given tree, keeping the bytes of all that is unchanged.
+
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value, json};
+use yaml_edit::{Mapping, MappingEntry, Sequence, YamlFile, YamlNode};
+
+use super::{Document, emit, plain};
+use crate::text;
+
+/// An edit to an anchored value spreads to its aliases, and later passes put those back.
+const MAX_PASSES: usize = 6;
+
+pub(crate) struct Rewritten {
+    pub text: String,
+    /// Whether an alias had to be given its own copy of a value.
+    pub split_aliases: bool,
+}
+
+/// Gives nothing unless the result reads back as `want`. Overridden copies of `touched` go too.
+pub(crate) fn rewrite(original: &str, want: &Value, touched: &[String]) -> Option<Rewritten> {
+    let newline = text::newline(original);
+    let unix = original.replace(newline, "\n");
+    let uniform = unix.replace('\n', newline) == original;
+    let mut current = if uniform { unix } else { original.to_owned() };
+    let document = Document::parse(&current).ok()?;
+    if !document.warnings.is_empty() && !touched.is_empty() {
+        current = with_root(&current, |root| {
+            drop_overridden(root, touched, true);
+            Some(())
+        })?;
+    }
+    let mut have = document.tree;
+    let mut passes = 0;
+    loop {
+        if have != *want {
+            current = pass(&current, have.as_object()?, want.as_object()?)?;
+        }
+        have = Document::parse(&current).ok()?.tree;
+        passes += 1;
+        if have == *want {
+            break;
+        } else if passes == MAX_PASSES {
+            return None;
+        }
+    }
+    let text = if uniform { current.replace('\n', newline) } else { current };
+    (libyaml_accepts(&text) || !libyaml_accepts(original))
+        .then_some(Rewritten { text, split_aliases: passes > 1 })
+}
+
+/// PyYAML shares its grammar with the parser behind serde_yaml.
+pub(super) fn libyaml_accepts(text: &str) -> bool {
+    serde_yaml::from_str::<IgnoredAny>(text).is_ok()
+}
+
+fn pass(text: &str, have: &Map<String, Value>, want: &Map<String, Value>) -> Option<String> {
+    if !have.is_empty() {
+        return with_root(text, |root| edit_map(root, have, want));
+    }
+    let is_placeholder = |line: &&str| ["{}", "null", "~", "..."].contains(&line.trim());
+    let mut kept: String =
+        text.split_inclusive('\n').filter(|line| !is_placeholder(line)).collect();
+    if !kept.is_empty() && !kept.ends_with('\n') {
+        kept.push('\n');
+    }
+    let appended = kept + &emit::block(&want.clone().into());
+    match Document::parse(&appended) {
+        Ok(_) => Some(appended),
+        Err(_) => with_root(text, |root| edit_map(root, have, want)),
+    }
+}
+
+fn with_root(text: &str, edit: impl FnOnce(&Mapping) -> Option<()>) -> Option<String> {
+    let file = YamlFile::parse(text).tree();
+    edit(&file.documents().find_map(|document| document.as_mapping())?)?;
+    Some(file.to_string())
+}
+
+/// The entries that `mapping` itself has for `name`, in order.
+fn entries(mapping: &Mapping, name: &str) -> Vec<MappingEntry> {
+    let is_named = |entry: &MappingEntry| {
+        entry.key_node().as_ref().and_then(YamlNode::as_scalar).is_some_and(|key| {
+            let text = key.as_string();
+            match plain::resolve(&text) {
+                typed if !key.is_quoted() && !typed.is_string() => {
+                    typed.to_string().as_str() == name
+                }
+                _ => text == name,
+            }
+        })
+    };
+    mapping.entries().filter(is_named).collect()
+}
+
+/// The key and value nodes of `name: value`, written our way.
+fn nodes(name: &str, value: &Value, in_flow: bool) -> Option<(YamlNode, YamlNode)> {
+    let pair = json!({ name: value });
+    let text = if in_flow { emit::flow(&pair) } else { emit::block(&pair) };
+    let entry = YamlFile::parse(&text).tree().document()?.as_mapping()?.entries().next()?;
+    entry.key_node().zip(entry.value_node())
+}
+
+/// Gives nothing, having changed nothing, when the map can only be replaced whole.
+fn edit_map(mapping: &Mapping, have: &Map<String, Value>, want: &Map<String, Value>) -> Option<()> {
+    let gone: Vec<_> = have
+        .keys()
+        .filter(|name| !want.contains_key(*name))
+        .map(|name| entries(mapping, name))
+        .collect();
+    // A key that has no entry here came in through `<<`.
+    if gone.iter().any(Vec::is_empty) {
+        return None;
+    }
+    let in_flow = mapping.is_flow_style();
+    for (name, new) in want.iter().filter(|(name, new)| have.get(*name) != Some(new)) {
+        let entry = entries(mapping, name).pop();
+        let held = entry.as_ref().and_then(MappingEntry::value_node);
+        if held.zip(have.get(name)).and_then(|(node, old)| edit_inside(&node, old, new)).is_some() {
+            continue;
+        }
+        let (key, value) = nodes(name, new, in_flow)?;
+        match entry {
+            Some(entry) => entry.set_value(value, in_flow),
+            None => mapping.set(key, value),
+        }
+    }
+    gone.into_iter().flatten().for_each(MappingEntry::remove);
+    Some(())
+}
+
+fn edit_inside(node: &YamlNode, have: &Value, want: &Value) -> Option<()> {
+    match (have, want) {
+        (Value::Object(have), Value::Object(want)) if !have.is_empty() => {
+            edit_map(node.as_mapping()?, have, want)
+        }
+        (Value::Array(have), Value::Array(want)) if !have.is_empty() => {
+            edit_list(node.as_sequence()?, have, want)
+        }
+        _ => None,
+    }
+}
+
+fn edit_list(list: &Sequence, have: &[Value], want: &[Value]) -> Option<()> {
+    let item = |value| nodes("item", value, list.is_flow_style()).map(|(_, node)| node);
+    if want.len() < have.len() {
+        let first = have.iter().zip(want).take_while(|(old, new)| old == new).count();
+        return (have[first + 1..] == want[first..]).then(|| list.remove(first))?.map(drop);
+    }
+    for (index, new) in want.iter().enumerate() {
+        match have.get(index) {
+            None => list.push(item(new)?),
+            Some(old) if old == new => {}
+            Some(old) => {
+                if list.get(index).and_then(|node| edit_inside(&node, old, new)).is_none() {
+                    list.set(index, item(new)?);
+                }
+            }
+        }
+    }
+    Some(())
+}
+
+/// Removes the copies of a key that a later one overrides, and says whether none of `mapping` is left.
+fn drop_overridden(mapping: &Mapping, steps: &[String], in_force: bool) -> bool {
+    let Some((name, below)) = steps.split_first() else { return false };
+    for (rank, entry) in entries(mapping, name).into_iter().rev().enumerate() {
+        let in_force = in_force && rank == 0;
+        let inner = entry.value_node();
+        let emptied = inner
+            .as_ref()
+            .and_then(YamlNode::as_mapping)
+            .is_some_and(|inner| drop_overridden(inner, below, in_force));
+        if !in_force && (below.is_empty() || emptied) {
+            entry.remove();
+        }
+    }
+    mapping.is_empty()
+}
