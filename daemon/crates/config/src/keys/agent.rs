@@ -11,6 +11,14 @@ keys! {
     DISABLED_TOOLSETS: Vec<String> = "agent.disabled_toolsets" => [], commas();
     /// The toolsets offered on each platform (`cli`, `api_server`).
     PLATFORM_TOOLSETS: Value = "platform_toolsets" => {}, map();
+    /// Seconds that live runs get to finish when the daemon is told to stop.
+    RESTART_DRAIN_TIMEOUT: u64 = "agent.restart_drain_timeout" => 20;
+    /// Identical failures of one call after which the model is warned.
+    WARN_AFTER_FAILURES: u64 = "tool_loop_guardrails.warn_after.exact_failure" => 2, min(1.0);
+    /// Identical failures of one call after which the run fails.
+    STOP_AFTER_FAILURES: u64 = "tool_loop_guardrails.hard_stop_after.exact_failure" => 5, min(1.0);
+    /// Whether repeated failures end a run at all.
+    HARD_STOP_ENABLED: bool = "tool_loop_guardrails.hard_stop_enabled" => true;
     /// Summarise a long session before it overflows the context window.
     COMPRESSION_ENABLED: bool = "compression.enabled" => true;
     /// The share of the context window at which that happens.

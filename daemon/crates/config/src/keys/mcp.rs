@@ -1,3 +1,8 @@
 //! MCP servers.
 
-keys! {}
+use serde_json::Value;
+
+keys! {
+    /// MCP servers by name, each with a `command` or a `url`. See [MCP](mcp.md).
+    SERVERS: Value = "mcp_servers" => {}, map();
+}
