@@ -1,0 +1,14 @@
+//! Shell commands, and the jobs that they leave in the background.
+
+mod command;
+mod process;
+
+use std::sync::Arc;
+
+use crate::tool::Tool;
+
+const TOOLSET: &str = "terminal";
+
+pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
+    vec![Arc::new(command::Terminal::new()), Arc::new(process::Process::new())]
+}
