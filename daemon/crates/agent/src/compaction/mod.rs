@@ -1,0 +1,119 @@
+//! Keeps a long session within the model's context window.
+
+mod plan;
+mod summary;
+
+use hermes_config::{Snapshot, keys};
+use hermes_model::{Message, ModelError, Request, Route, Usage};
+
+use self::plan::Keep;
+pub(crate) use self::plan::{BYTES_PER_TOKEN, estimate_tokens};
+use crate::text::head_and_tail;
+use crate::transcript::Transcript;
+use crate::{AgentEvent, ToolContext, TurnError};
+
+/// A summary must be able to free at least this much to be worth a model call.
+const MIN_GAIN_TOKENS: u64 = 256;
+
+/// The size at which a session is compacted, if compaction is on.
+pub(crate) fn threshold(snapshot: &Snapshot, window: u64) -> Option<u64> {
+    let share = snapshot.get(&keys::agent::COMPRESSION_THRESHOLD);
+    snapshot.get(&keys::agent::COMPRESSION_ENABLED).then_some((window as f64 * share) as u64)
+}
+
+pub(crate) struct Compaction<'a> {
+    pub cx: &'a ToolContext,
+    pub route: &'a Route,
+    /// The context window, in tokens.
+    pub window: u64,
+    /// How many overflow errors in a row led here; each halves what is kept.
+    pub overflows: u32,
+    /// The current turn's user message.
+    pub request: &'a Message,
+}
+
+impl Compaction<'_> {
+    /// Summarises the middle of `transcript`. `None` if there is nothing to gain, else what it cost.
+    pub async fn run(&self, transcript: &mut Transcript) -> Result<Option<Usage>, TurnError> {
+        let snapshot = self.cx.snapshot();
+        let Some(threshold) = threshold(&snapshot, self.window) else { return Ok(None) };
+        let messages = transcript.messages();
+        let mut room = threshold;
+        if self.overflows > 0 {
+            room = room.min(estimate_tokens(messages)) >> (self.overflows - 1);
+        }
+        let keep = Keep {
+            first_messages: snapshot.get(&keys::agent::COMPRESSION_PROTECT_FIRST_N),
+            last_messages: snapshot.get(&keys::agent::COMPRESSION_PROTECT_LAST_N),
+            tokens: (room as f64 * snapshot.get(&keys::agent::COMPRESSION_TARGET_RATIO)) as u64,
+        };
+        let Some(stretch) = plan::stretch(messages, keep) else { return Ok(None) };
+        let removed = &messages[stretch.clone()];
+        // Without the margin, a session whose fixed part is over the threshold would be
+        // summarised before every call.
+        let margin = if self.overflows > 0 { 0 } else { (threshold / 4).max(MIN_GAIN_TOKENS) };
+        if estimate_tokens(removed) < margin {
+            return Ok(None);
+        }
+
+        self.report(format!(
+            "summarising {} earlier messages to stay within the context window",
+            removed.len()
+        ));
+        let bytes = |tokens: u64| usize::try_from(tokens * BYTES_PER_TOKEN).unwrap_or(usize::MAX);
+        let max_bytes = bytes((room / 5).min(estimate_tokens(removed) / 2).max(MIN_GAIN_TOKENS));
+        let (notes, usage) =
+            match self.summarise(removed, bytes(room.max(MIN_GAIN_TOKENS)), max_bytes).await {
+                Ok(summarised) => summarised,
+                Err(
+                    error @ (ModelError::ContextOverflow { .. }
+                    | ModelError::Empty(_)
+                    | ModelError::Rejected(_)),
+                ) => {
+                    self.report(format!(
+                        "the model wrote no summary ({error}); keeping an excerpt instead"
+                    ));
+                    (summary::record(removed, max_bytes), Usage::default())
+                }
+                // The provider is down or the run is stopped: the history stays whole for the next try.
+                Err(error) => return Err(error.into()),
+            };
+        let request_is_kept = messages[..stretch.start]
+            .iter()
+            .chain(&messages[stretch.end..])
+            .any(|m| m == self.request);
+        let request = (!request_is_kept).then(|| self.request.text());
+        let summary = summary::message(&head_and_tail(&notes, max_bytes), request.as_deref());
+        transcript.replace(stretch, summary).await?;
+        Ok(Some(usage))
+    }
+
+    async fn summarise(
+        &self,
+        removed: &[Message],
+        record_bytes: usize,
+        notes_bytes: usize,
+    ) -> Result<(String, Usage), ModelError> {
+        let system =
+            format!("{} Use at most {} words.", summary::INSTRUCTIONS, (notes_bytes / 8).min(2000));
+        let messages = [Message::user(summary::record(removed, record_bytes))];
+        let request = Request { system: &system, messages: &messages, ..Request::default() };
+        let reply = self
+            .cx
+            .agent
+            .models()
+            .complete(self.route, request, &self.cx.scope.cancel, &mut |_| {})
+            .await?;
+        match reply.message.text() {
+            notes if notes.trim().is_empty() => {
+                Err(ModelError::Empty("its reply had no text".to_owned()))
+            }
+            notes => Ok((notes, reply.usage)),
+        }
+    }
+
+    fn report(&self, text: String) {
+        tracing::info!("{text}");
+        self.cx.host.emit(AgentEvent::Status { kind: "compaction".to_owned(), text });
+    }
+}

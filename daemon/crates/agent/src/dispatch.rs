@@ -1,0 +1,170 @@
+//! Runs a model's tool calls, and makes their results safe to show and to store.
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use hermes_model::{Message, ToolCall};
+use hermes_secret::Masker;
+use serde_json::{Value, json};
+
+use crate::text::{head_and_tail, one_line};
+use crate::tool::{ToolError, ToolOutput};
+use crate::{AgentEvent, ToolContext, arguments};
+
+/// Above every built-in tool's own limit; it is there for tools that have none.
+const MAX_RESULT_BYTES: usize = 256 * 1024;
+const MAX_PARALLEL_CALLS: usize = 8;
+const PREVIEW_CHARS: usize = 120;
+
+/// How long a stopped tool may take to return what it has.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+
+pub(crate) struct Answered<'a> {
+    pub call: &'a ToolCall,
+    pub result: Message,
+    pub is_error: bool,
+    pub read_only: bool,
+}
+
+/// How many of the leading `calls` can run together: the read-only ones, or else the first alone.
+pub(crate) fn batch_size(cx: &ToolContext, calls: &[ToolCall]) -> usize {
+    calls.iter().take(MAX_PARALLEL_CALLS).take_while(|call| is_read_only(cx, call)).count().max(1)
+}
+
+fn is_read_only(cx: &ToolContext, call: &ToolCall) -> bool {
+    cx.tools
+        .get(&call.name)
+        .is_some_and(|tool| call.parse_arguments().is_ok_and(|args| tool.read_only(&args)))
+}
+
+/// Gives every call a result, also when the run is stopped.
+pub(crate) async fn answer_all<'a>(cx: &ToolContext, calls: &'a [ToolCall]) -> Vec<Answered<'a>> {
+    join_all(calls.iter().map(|call| answer(cx, call))).await
+}
+
+async fn answer<'a>(cx: &ToolContext, call: &'a ToolCall) -> Answered<'a> {
+    let (call_id, name) = (call.id.clone(), call.name.clone());
+    let read_only = is_read_only(cx, call);
+    if cx.scope.cancel.is_cancelled() {
+        let output = ToolOutput::from(ToolError::new("not run: the run was stopped"));
+        return Answered {
+            call,
+            result: Message::result(call, output.value.to_string()),
+            is_error: true,
+            read_only,
+        };
+    }
+    let args = call.parse_arguments();
+    let mut shown = args.as_ref().map_or_else(|_| json!({}), Value::clone);
+    mask(&mut shown, cx.snapshot().masker());
+    let preview = cx.tools.get(&name).map(|tool| one_line(&tool.preview(&shown), PREVIEW_CHARS));
+    cx.host.emit(AgentEvent::ToolStarted {
+        call_id: call_id.clone(),
+        name: name.clone(),
+        arguments: shown,
+        preview: preview.unwrap_or_default(),
+    });
+
+    let started = Instant::now();
+    let ToolOutput { value, is_error, images } = match args {
+        Ok(args) => invoke(cx, &name, args).await,
+        Err(error) => ToolError::from(error).into(),
+    };
+    let content = bounded(value);
+    let duration = started.elapsed().as_secs_f64();
+    tracing::info!(tool = ?one_line(&name, 64), is_error, "tool call took {duration:.3} s");
+    cx.host.emit(AgentEvent::ToolFinished {
+        call_id: call_id.clone(),
+        name: name.clone(),
+        output: content.clone(),
+        is_error,
+        duration,
+    });
+    Answered { call, result: Message::Tool { call_id, name, content, images }, is_error, read_only }
+}
+
+/// Calls one offered tool. The result is masked.
+pub(crate) async fn invoke(cx: &ToolContext, name: &str, args: Value) -> ToolOutput {
+    let call = async {
+        let tool = cx.tools.get(name).ok_or_else(|| {
+            let offered = cx.tools.names().collect::<Vec<_>>().join(", ");
+            ToolError::new(format!("there is no tool named {name:?}. The tools are: {offered}"))
+        })?;
+        tool.call(arguments::prepare(args, &tool.spec().parameters)?, cx).await
+    };
+    let abandoned = async {
+        cx.scope.cancel.cancelled().await;
+        tokio::time::sleep(STOP_GRACE).await;
+    };
+    let result = tokio::select! {
+        result = call => result,
+        () = abandoned => Err(ToolError::new("the run was stopped before this call ended")),
+    };
+    let mut output = result.unwrap_or_else(ToolOutput::from);
+    mask(&mut output.value, cx.snapshot().masker());
+    output
+}
+
+fn for_each_string(value: &mut Value, action: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::String(text) => action(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, action)),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|field| for_each_string(field, action))
+        }
+        _ => {}
+    }
+}
+
+/// Before it is serialised: escaping would hide a value from an exact match.
+fn mask(value: &mut Value, masker: &Masker) {
+    for_each_string(value, &mut |text| {
+        if let Cow::Owned(masked) = masker.mask(text) {
+            *text = masked;
+        }
+    });
+}
+
+/// The result as JSON text of a bounded size, with its shape kept where that is possible.
+fn bounded(mut value: Value) -> String {
+    let mut json = value.to_string();
+    let mut max_string = MAX_RESULT_BYTES;
+    while json.len() > MAX_RESULT_BYTES && max_string > 4096 {
+        max_string /= 2;
+        for_each_string(&mut value, &mut |text| {
+            if let Cow::Owned(cut) = head_and_tail(text, max_string) {
+                *text = cut;
+            }
+        });
+        json = value.to_string();
+    }
+    if json.len() > MAX_RESULT_BYTES {
+        json = json!({"truncated": true, "result": head_and_tail(&json, MAX_RESULT_BYTES / 4)})
+            .to_string();
+    }
+    json
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_result_stays_json_within_the_limit() {
+        let long = bounded(json!({"ok": true, "text": "é".repeat(MAX_RESULT_BYTES)}));
+        assert!(long.len() <= MAX_RESULT_BYTES);
+        assert_eq!(serde_json::from_str::<Value>(&long).unwrap()["ok"], true);
+
+        let wide = bounded(json!({"rows": vec![7; MAX_RESULT_BYTES]}));
+        assert!(wide.len() <= MAX_RESULT_BYTES);
+        assert_eq!(serde_json::from_str::<Value>(&wide).unwrap()["truncated"], true);
+    }
+
+    #[test]
+    fn a_secret_that_json_would_escape_is_masked() {
+        let mut value = json!({"rows": [{"text": "x made\"up\\value y"}]});
+        mask(&mut value, &Masker::new(["made\"up\\value"]));
+        assert_eq!(value["rows"][0]["text"], format!("x {} y", hermes_secret::MASK));
+    }
+}
