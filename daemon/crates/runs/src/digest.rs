@@ -1,0 +1,82 @@
+//! A digest of what was said in a conversation, by which a client's history finds its session.
+//!
+//! White space is left out, as doors and clients add and trim it between pieces of an answer.
+//! Digests are stored, so the recipe is part of the database's format.
+
+use hermes_model::{Message, Part};
+use sha2::{Digest as _, Sha256};
+
+/// One message's content, which may arrive in pieces.
+#[derive(Clone, Default)]
+pub(crate) struct Content(Option<Sha256>);
+
+impl Content {
+    pub fn of_text(text: &str) -> Self {
+        let mut content = Self::default();
+        content.push(text);
+        content
+    }
+
+    pub fn of_parts(parts: &[Part]) -> Self {
+        let mut content = Self::default();
+        for part in parts {
+            let (Part::Text(text) | Part::Image { url: text, .. }) = part;
+            content.push(text);
+        }
+        content
+    }
+
+    pub fn push(&mut self, text: &str) {
+        text.split_whitespace().for_each(|word| self.0.get_or_insert_default().update(word));
+    }
+}
+
+/// A conversation's digest; `None` until something has been said.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Digest(pub Option<Vec<u8>>);
+
+impl Digest {
+    /// Only what a user or the assistant said counts.
+    pub fn of(messages: &[Message]) -> Self {
+        messages.iter().fold(Self::default(), |digest, message| match message {
+            Message::User { content } => digest.user(Content::of_parts(content)),
+            Message::Assistant { text, .. } => digest.assistant(Content::of_text(text)),
+            Message::System { .. } | Message::Tool { .. } => digest,
+        })
+    }
+
+    /// For a session whose conversation no client can be known to hold.
+    pub fn unmatchable(unique: &str) -> Self {
+        Self::default().then("unknown", Content::of_text(unique))
+    }
+
+    pub fn user(self, content: Content) -> Self {
+        self.then("user", content)
+    }
+
+    pub fn assistant(self, content: Content) -> Self {
+        self.then("assistant", content)
+    }
+
+    fn then(self, role: &str, content: Content) -> Self {
+        let Some(content) = content.0 else { return self };
+        let next = Sha256::new().chain_update(self.0.unwrap_or_default()).chain_update(role);
+        Self(Some(next.chain_update(content.finalize()).finalize().to_vec()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spacing_and_system_text_do_not_count_but_speakers_and_order_do() {
+        let said = Digest::of(&[Message::user("hi"), Message::assistant("Look.\n\nDone")]);
+        let echoed =
+            [Message::system("x"), Message::user(" hi\n"), Message::assistant("Look.Done")];
+        assert_eq!(said, Digest::of(&echoed));
+        assert_ne!(said, Digest::of(&[Message::assistant("hi"), Message::user("Look.Done")]));
+        assert_ne!(said, Digest::of(&[Message::user("hiLook."), Message::assistant("Done")]));
+        assert_eq!(Digest::of(&[Message::system("x")]), Digest(None));
+    }
+}

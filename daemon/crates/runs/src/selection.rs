@@ -1,0 +1,231 @@
+//! Which model a run gets: the session's, a route's, the request's or the configured one.
+
+use std::collections::BTreeMap;
+
+use hermes_agent::Platform;
+use hermes_config::{Snapshot, keys};
+use hermes_model::{Choice, Models, Runtime};
+use hermes_secret::Secret;
+use hermes_store::Session;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, ids};
+
+/// The model fields of a request. The serde form is what a session stores.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelRequest {
+    pub model: Option<String>,
+    pub provider: Option<String>,
+    pub reasoning_effort: Option<String>,
+    pub service_tier: Option<String>,
+    /// From an OpenAI-shaped route, where clients send any name: a model with neither provider
+    /// nor route counts only under `direct_model_requests`.
+    #[serde(skip)]
+    pub from_generic_client: bool,
+    /// Holds the session to this model from now on, with no fallback.
+    pub lock: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RouteSource {
+    SessionModelLock,
+    SessionModel,
+    ModelRoutes,
+    RawRequest,
+    #[default]
+    Global,
+}
+
+impl RouteSource {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::SessionModelLock => "session_model_lock",
+            Self::SessionModel => "session_model",
+            Self::ModelRoutes => "model_routes",
+            Self::RawRequest => "raw_request",
+            Self::Global => "global",
+        }
+    }
+}
+
+/// The model chosen for a run, and why.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Selection {
+    pub source: RouteSource,
+    /// Who is to be called. Its names are empty where nothing is set up, and for a command.
+    pub runtime: Runtime,
+    /// As the request, or the session's stored choice, named them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_provider: Option<String>,
+}
+
+/// An entry of `model_routes`.
+#[derive(Clone, Debug)]
+pub struct ModelRoute {
+    pub model: String,
+    provider: Option<String>,
+    base_url: Option<String>,
+    api_key: Option<Secret>,
+}
+
+/// The configured routes by name. An entry with no model is not one.
+pub fn model_routes(snapshot: &Snapshot) -> BTreeMap<String, ModelRoute> {
+    let configured = snapshot.get(&keys::api::MODEL_ROUTES);
+    let routes = configured.as_object().into_iter().flatten().filter_map(|(name, entry)| {
+        let field = |name: &str| present(entry.get(name)?.as_str());
+        let route = ModelRoute {
+            model: field("model")?,
+            provider: field("provider"),
+            base_url: field("base_url"),
+            api_key: field("api_key").map(Secret::new),
+        };
+        Some((name.clone(), route))
+    });
+    routes.collect()
+}
+
+fn present(text: Option<&str>) -> Option<String> {
+    text.map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// Chooses models under one snapshot of the settings.
+pub(crate) struct Selector<'a> {
+    pub snapshot: &'a Snapshot,
+    pub models: &'a Models,
+}
+
+impl Selector<'_> {
+    /// The model for one turn. `resumed` says that the caller named an existing session.
+    pub fn for_turn(
+        &self,
+        session: &mut Session,
+        request: &ModelRequest,
+        platform: Platform,
+        resumed: bool,
+    ) -> Result<(Choice, Selection)> {
+        let stored = stored_request(session);
+        let names_nothing =
+            present(request.model.as_deref()).is_none() && request.provider.is_none();
+        if request.lock && !(stored.lock && names_nothing) {
+            return self.store_on(session, request.clone());
+        }
+        // A person who passes --model means it; API clients repeat a default with every request.
+        let yields = platform == Platform::Cli && !names_nothing;
+        if !stored.lock && (stored.model.is_none() || !resumed || yields) {
+            return self.route(request);
+        }
+        self.as_stored(&ModelRequest {
+            reasoning_effort: request.reasoning_effort.clone().or(stored.reasoning_effort),
+            service_tier: request.service_tier.clone().or(stored.service_tier),
+            ..stored
+        })
+    }
+
+    /// Makes `request` the session's own choice.
+    pub fn store_on(
+        &self,
+        session: &mut Session,
+        mut request: ModelRequest,
+    ) -> Result<(Choice, Selection)> {
+        request.from_generic_client = false;
+        if let Some((provider, model)) =
+            request.model.clone().as_deref().and_then(|m| m.split_once("::"))
+        {
+            request.provider = request.provider.or(present(Some(provider)));
+            request.model = present(Some(model));
+        }
+        if request.lock && present(request.model.as_deref()).is_none() {
+            return Err(Error::coded("model", "missing_model", "is required for a model lock"));
+        }
+        let (choice, selection) = self.as_stored(&request)?;
+        if request.lock {
+            let route = self.models.resolve(self.snapshot, &choice);
+            let runtime =
+                route.map_err(|error| Error::ModelLockUnavailable(error.to_string()))?.runtime();
+            // The alias follows the configuration, and a lock must not.
+            if choice.model.is_none() {
+                request.model = Some(runtime.model.clone());
+            }
+        } else if choice.model.is_none() {
+            return Ok((choice, selection));
+        }
+        session.model = request.model.clone();
+        session.model_config = serde_json::to_value(request)?;
+        Ok((choice, selection))
+    }
+
+    fn as_stored(&self, request: &ModelRequest) -> Result<(Choice, Selection)> {
+        let (choice, selection) = self.route(request)?;
+        let source =
+            if request.lock { RouteSource::SessionModelLock } else { RouteSource::SessionModel };
+        Ok((Choice { no_fallback: request.lock, ..choice }, Selection { source, ..selection }))
+    }
+
+    fn route(&self, request: &ModelRequest) -> Result<(Choice, Selection)> {
+        let (requested_model, requested_provider) =
+            (present(request.model.as_deref()), present(request.provider.as_deref()));
+        requested_model.iter().try_for_each(|name| ids::check_label("model", name))?;
+        requested_provider.iter().try_for_each(|name| ids::check_label("provider", name))?;
+        let provider = requested_provider.clone().filter(|name| name != "auto");
+        let mut choice = Choice {
+            reasoning_effort: request.reasoning_effort.clone(),
+            service_tier: request.service_tier.clone(),
+            ..Choice::default()
+        };
+        let route =
+            requested_model.as_ref().and_then(|name| model_routes(self.snapshot).remove(name));
+        let source = if let Some(route) = route {
+            check_provider(&route, provider.as_deref())?;
+            choice.model = Some(route.model);
+            choice.provider = route.provider.or(provider);
+            (choice.base_url, choice.api_key) = (route.base_url, route.api_key);
+            RouteSource::ModelRoutes
+        } else {
+            let api = self.snapshot.api_server();
+            let counts =
+                provider.is_some() || !request.from_generic_client || api.direct_model_requests;
+            let is_alias = |name: &str| name == api.model_name || name == "default";
+            choice.model = requested_model.clone().filter(|name| counts && !is_alias(name));
+            choice.provider = provider;
+            if choice.model.is_some() || choice.provider.is_some() {
+                RouteSource::RawRequest
+            } else {
+                RouteSource::Global
+            }
+        };
+        // A model that is not set up fails the run, which then says what to do.
+        let runtime = match self.models.resolve(self.snapshot, &choice) {
+            Ok(route) => route.runtime(),
+            Err(_) => Runtime {
+                provider: choice.provider.clone().unwrap_or_default(),
+                model: choice.model.clone().unwrap_or_default(),
+            },
+        };
+        Ok((choice, Selection { source, runtime, requested_model, requested_provider }))
+    }
+}
+
+fn stored_request(session: &Session) -> ModelRequest {
+    ModelRequest::deserialize(&session.model_config).unwrap_or_default()
+}
+
+/// A route's credentials are never sent to a provider that the client picked.
+fn check_provider(route: &ModelRoute, asked: Option<&str>) -> Result<()> {
+    let Some(asked) = asked else { return Ok(()) };
+    let agrees = match &route.provider {
+        Some(provider) => provider.eq_ignore_ascii_case(asked),
+        None => route.api_key.is_none() && route.base_url.is_none(),
+    };
+    if agrees {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "provider",
+        "conflicts with this model's entry in model_routes; leave it out",
+    ))
+}
