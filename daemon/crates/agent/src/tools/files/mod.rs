@@ -1,0 +1,28 @@
+//! `read_file`, `write_file`, `patch` and `search_files`.
+
+pub(crate) mod encoding;
+pub(crate) mod endings;
+mod matching;
+mod patch;
+mod patch_format;
+mod plan;
+pub(crate) mod policy;
+mod read;
+mod search;
+mod workspace;
+mod write;
+
+use std::sync::Arc;
+
+use crate::tool::Tool;
+
+const TOOLSET: &str = "file";
+
+pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
+    vec![
+        Arc::new(read::ReadFile::new()),
+        Arc::new(write::WriteFile::new()),
+        Arc::new(patch::Patch::new()),
+        Arc::new(search::SearchFiles::new()),
+    ]
+}
