@@ -39,7 +39,7 @@ impl<'a> Conversation<'a> {
         let window =
             cx.scope.cancel.run_until_cancelled(cx.agent.models().context_length(route)).await;
         let window = window.ok_or(ModelError::Cancelled)?;
-        let system = prompt::build(cx, turn.instructions.as_deref()).await?;
+        let system = prompt::build(cx, turn.instructions.as_deref(), window).await?;
         let request = Message::User { content: turn.input };
         transcript.append(vec![request.clone()]).await?;
         let tools = cx.tools.specs();

@@ -3,6 +3,7 @@
 mod agent;
 mod arguments;
 mod compaction;
+mod context;
 mod conversation;
 mod directory;
 mod dispatch;

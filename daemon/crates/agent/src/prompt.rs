@@ -34,16 +34,19 @@ struct Opening {
 }
 
 impl Opening {
-    async fn of_session(cx: &ToolContext) -> Result<Self, StoreError> {
+    async fn of_session(cx: &ToolContext, window: u64) -> Result<Self, StoreError> {
         if let Some(opening) = cx.state(STATE_KEY).await? {
             return Ok(opening);
         }
+        let directory = cx.sandbox.cwd(&cx.snapshot());
+        let crate::context::Loaded { soul, project, memory } =
+            crate::context::load(cx, directory.clone(), window).await;
         let opening = Self {
             date: jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d (%Z)").to_string(),
-            directory: None,
-            soul: None,
-            project: None,
-            memory: None,
+            directory: directory.map(|path| path.display().to_string()),
+            soul,
+            project,
+            memory,
         };
         cx.set_state(STATE_KEY, &opening).await?;
         Ok(opening)
@@ -58,8 +61,9 @@ pub(crate) async fn has_begun(cx: &ToolContext) -> Result<bool, StoreError> {
 pub(crate) async fn build(
     cx: &ToolContext,
     instructions: Option<&str>,
+    window: u64,
 ) -> Result<String, StoreError> {
-    let opening = Opening::of_session(cx).await?;
+    let opening = Opening::of_session(cx, window).await?;
     let snapshot = cx.snapshot();
     let has_tools = cx.tools.names().next().is_some();
     let operator = snapshot.get(&keys::agent::SYSTEM_PROMPT);

@@ -83,7 +83,11 @@ impl Compaction<'_> {
             .chain(&messages[stretch.end..])
             .any(|m| m == self.request);
         let request = (!request_is_kept).then(|| self.request.text());
-        let summary = summary::message(&head_and_tail(&notes, max_bytes), request.as_deref());
+        let mut notes = head_and_tail(&notes, max_bytes).into_owned();
+        if let Some(tasks) = crate::tools::todo::unfinished(self.cx).await {
+            notes = format!("{notes}\n\n{}", head_and_tail(&tasks, max_bytes / 2));
+        }
+        let summary = summary::message(&notes, request.as_deref());
         transcript.replace(stretch, summary).await?;
         Ok(Some(usage))
     }

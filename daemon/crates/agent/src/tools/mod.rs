@@ -1,10 +1,14 @@
 //! The built-in tools.
 
+pub(crate) mod files;
+pub(crate) mod memory;
+pub(crate) mod todo;
+
 use std::sync::Arc;
 
 use crate::tool::Tool;
 
 /// In the order that the model sees them.
 pub(crate) fn built_in() -> Vec<Arc<dyn Tool>> {
-    Vec::new()
+    [files::tools(), memory::tools(), todo::tools()].concat()
 }
