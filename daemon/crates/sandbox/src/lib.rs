@@ -19,7 +19,10 @@ mod shell;
 pub use backend::{Health, Input, Isolation, Output};
 pub use check::{Check, CheckedGrant, Seen};
 pub use error::Error;
-pub use grants::{Declared, Verdict, judge_file, judge_variable, withheld_variables};
+pub use grants::{
+    Declared, Verdict, command_variable, judge_file, judge_variable, withheld_variables,
+    withhold_provider_keys,
+};
 pub use output::{HeadAndTail, Lingering, Text};
 pub use paths::external_skill_directories;
 pub use sandboxes::Sandboxes;

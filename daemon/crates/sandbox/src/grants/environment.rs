@@ -36,6 +36,8 @@ pub(super) fn local(snapshot: &Snapshot, login: &Environment) -> Environment {
         let public = matches!(variable.source, Source::Inherited | Source::ConfigScalar);
         if public || is_machine_setting(name) || name.starts_with("TERMINAL_") {
             environment.insert(name.to_owned(), variable.value.clone());
+        } else if let Some(inherited) = snapshot.inherited(name) {
+            environment.insert(name.to_owned(), inherited.to_owned());
         }
     }
     let is_secret = |name: &str, value: &str| {

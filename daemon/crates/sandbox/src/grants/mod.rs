@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use environment::SYSTEM_PATH;
 pub use environment::withheld_variables;
 pub(crate) use files::{GrantedFile, locate};
+pub use infrastructure::withhold_provider_keys;
 use infrastructure::{is_infrastructure, is_infrastructure_value};
 
 use crate::backend::{Environment, Kind};
@@ -50,6 +51,13 @@ pub fn judge_file(snapshot: &Snapshot, name: &str) -> Verdict {
         Ok(_) => Verdict::Missing,
         Err(reason) => Verdict::Refused(reason),
     }
+}
+
+/// What a command on the configured backend gets for a variable, leaving out skills' grants and
+/// what the sandbox or a login adds. It may be a granted secret.
+pub fn command_variable(snapshot: &Snapshot, name: &str) -> Option<String> {
+    let grants = Grants::of(snapshot, Kind::configured(snapshot).ok()?, &Declared::default());
+    grants.environment(snapshot, &Environment::new()).remove(name)
 }
 
 fn value_of<'a>(snapshot: &'a Snapshot, name: &str) -> Result<Option<&'a str>, String> {

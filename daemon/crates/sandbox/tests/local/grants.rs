@@ -24,7 +24,7 @@ async fn a_command_gets_settings_and_no_ungranted_secret() {
     ];
     rig.configure(
         "SCALAR: 1\nproviders: {mine: {key_env: ODD_NAME}}\nterminal: {timeout: 50, docker_env: {A: b}}",
-        "PLAIN=value\nA_KEY=dotenv-made-up-1\nTZ=UTC\nHTTPS_PROXY=http://me:made-up@proxy",
+        "EDITOR=ed\nPLAIN=value\nA_KEY=dotenv-made-up-1\nTZ=UTC\nHTTPS_PROXY=http://me:made-up@proxy",
     );
     for name in "EDITOR SSH_AUTH_SOCK SCALAR TZ HTTPS_PROXY TERMINAL_TIMEOUT HERMES_HOME".split(' ')
     {
@@ -35,6 +35,7 @@ async fn a_command_gets_settings_and_no_ungranted_secret() {
     for name in withheld.split(' ') {
         assert!(!is_set(&rig, name).await, "{name} got through");
     }
+    assert_eq!(rig.output("echo $EDITOR").await, "vi\n");
     assert_eq!(withheld_variables(&rig.cx.live.now()), ["A_KEY", "PLAIN"]);
 }
 
