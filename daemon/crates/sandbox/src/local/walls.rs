@@ -37,7 +37,10 @@ pub(super) fn plan(access: &Access) -> Result<Walls, Error> {
         plan.show(&plan.home.join(name), false);
     }
     for directory in paths::external_skill_directories(snapshot) {
-        plan.show_external(&directory);
+        match directory.strip_prefix(snapshot.home()) {
+            Ok(inside) => plan.show_external(&plan.home.join(inside)),
+            Err(_) => plan.show_external(&directory),
+        }
     }
     for file in super::login::listed_files(snapshot) {
         let name = file.strip_prefix(snapshot.home()).ok().and_then(Path::to_str);

@@ -169,6 +169,8 @@ impl Session {
             finished: CancellationToken::new(),
         });
         let exited = CancellationToken::new();
+        // Bash may warn here before the wrapper joins the streams, and would die on a closed pipe.
+        Lingering::new(started.stderr, exited.clone()).discard_rest();
         let stdout = Lingering::new(Some(started.stdout), exited.clone());
         let text = Text::new(stdout, &prepared.masker, command.pty);
         tokio::spawn(job.clone().follow(text, exited, prepared.busy));

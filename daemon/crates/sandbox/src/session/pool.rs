@@ -1,6 +1,6 @@
 //! What the sessions of one profile share.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -17,6 +17,8 @@ use crate::backends::Backends;
 
 /// How many sessions with no sandbox keep their exported variables and finished jobs.
 const MOST_DORMANT: usize = 1000;
+/// Each time this many sessions have been asked for, those that hold nothing are forgotten.
+const FORGET_EVERY: u64 = 256;
 
 #[derive(Default)]
 pub(crate) struct Pool {
@@ -27,6 +29,7 @@ pub(crate) struct Pool {
     sessions: Mutex<HashMap<String, Arc<Session>>>,
     trees: Mutex<HashMap<u64, Owned>>,
     next_tree: AtomicU64,
+    asked_for: AtomicU64,
     slots: Mutex<Arc<()>>,
 }
 
@@ -42,10 +45,23 @@ pub(super) struct Slot(#[expect(dead_code, reason = "only counted")] Arc<()>);
 impl Pool {
     pub fn session(self: &Arc<Self>, spec: SessionSpec) -> Arc<Session> {
         let mut sessions = self.sessions.lock();
+        if self.asked_for.fetch_add(1, Ordering::Relaxed).is_multiple_of(FORGET_EVERY) {
+            self.forget_empty(&mut sessions);
+        }
         let entry = sessions.entry(spec.id.clone());
         let session = entry.or_insert_with(|| Session::new(spec, self)).clone();
         self.used.notify_one();
         session
+    }
+
+    /// A busy API makes a session for each request, and most leave nothing worth a lifetime.
+    fn forget_empty(&self, sessions: &mut HashMap<String, Arc<Session>>) {
+        let trees = self.trees.lock();
+        let running: HashSet<_> = trees.values().map(|owned| &owned.session_id).collect();
+        sessions.retain(|id, session| {
+            let in_use = Arc::strong_count(session) > 1 || running.contains(id);
+            in_use || session.holds_slot() || session.has_state()
+        });
     }
 
     pub fn remove(&self, session_id: &str) -> Option<Arc<Session>> {

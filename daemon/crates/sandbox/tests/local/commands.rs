@@ -100,6 +100,19 @@ async fn an_idle_session_loses_its_processes_and_keeps_its_exports() {
 }
 
 #[tokio::test]
+async fn a_crowd_of_empty_sessions_is_forgotten_and_displaces_no_other() {
+    let rig = Rig::new("", "").await;
+    let session =
+        |id: &str| rig.sandboxes.session(SessionSpec { id: id.into(), ..Default::default() });
+    session("kept").run(&rig.cx, Command::new("export KEPT=yes"), None).await.unwrap();
+    let empty = std::sync::Arc::downgrade(&session("empty"));
+    (0..1000).for_each(|number| drop(session(&number.to_string())));
+    assert!(empty.upgrade().is_none());
+    let kept = session("kept").run(&rig.cx, Command::new("echo $KEPT"), None).await.unwrap();
+    assert_eq!(kept.output, "yes\n");
+}
+
+#[tokio::test]
 async fn a_timeout_ends_that_command_alone_and_keeps_its_output() {
     let (rig, earlier, mark) = (Rig::new("", "").await, marker(), marker());
     rig.run(&format!("sleep {earlier} &")).await;

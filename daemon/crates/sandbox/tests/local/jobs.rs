@@ -19,6 +19,16 @@ async fn a_job_reads_input_and_reports_its_end() {
 }
 
 #[tokio::test]
+async fn a_job_survives_a_warning_from_its_shell() {
+    let rig = Rig::new("", "LC_ALL=no_SUCH.locale").await;
+    for _ in 0..5 {
+        let job = rig.session.start_job(&rig.cx, Command::new("true")).await.unwrap();
+        job.wait().await;
+        assert_eq!(job.exit_code(), Some(0));
+    }
+}
+
+#[tokio::test]
 async fn a_job_that_leaves_a_daemon_is_finished() {
     let (rig, mark) = (Rig::new("", "").await, marker());
     let command = Command::new(format!("setsid sleep {mark} &"));
