@@ -2,18 +2,24 @@
 
 use crate::Error;
 use crate::backend::{Backend, Kind};
+use crate::docker::Docker;
 use crate::local::Local;
+use crate::ssh::Ssh;
 
 #[derive(Default)]
 pub(crate) struct Backends {
     local: Local,
+    docker: Docker,
+    ssh: Ssh,
 }
 
 impl Backends {
     pub fn get(&self, kind: Kind) -> Result<&dyn Backend, Error> {
         match kind {
             Kind::Local => Ok(&self.local),
-            Kind::Docker | Kind::Ssh | Kind::Modal => Err(Error::Unavailable {
+            Kind::Docker => Ok(&self.docker),
+            Kind::Ssh => Ok(&self.ssh),
+            Kind::Modal => Err(Error::Unavailable {
                 backend: kind.name(),
                 reason: "this build does not include it; set terminal.backend to local".into(),
             }),

@@ -6,15 +6,18 @@
 mod backend;
 mod backends;
 mod check;
+mod docker;
 mod error;
 pub mod files;
 mod grants;
 mod local;
 mod output;
 mod paths;
+mod remote;
 mod sandboxes;
 mod session;
 mod shell;
+mod ssh;
 
 pub use backend::{Health, Input, Isolation, Output};
 pub use check::{Check, CheckedGrant, Seen};

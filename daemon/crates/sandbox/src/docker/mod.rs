@@ -1,0 +1,251 @@
+//! The Docker backend.
+//!
+//! A session has two containers. Commands run in one. The other holds a volume in memory, writes
+//! skills and granted files into it, and shares it read-only with the first. So files can come and
+//! go while the container runs, on a remote engine too, and no command can change them.
+
+mod engine;
+mod options;
+mod plan;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hermes_config::Snapshot;
+use hermes_config::keys::terminal;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
+
+use self::engine::Engine;
+use self::plan::Plan;
+use crate::Error;
+use crate::backend::{Access, Backend, Health, Isolation, Launch, Owner, Sandbox, Started};
+use crate::remote::{CONTAINER_HOME, Files, Machine, Setup};
+
+const NAME: &str = "docker";
+const HOME_LABEL: &str = "hermesd.home";
+
+pub(crate) struct Docker {
+    /// Tells this daemon's containers from those that an earlier one left.
+    instance: String,
+    engine: tokio::sync::Mutex<Option<Engine>>,
+    /// What the engine said it could not apply to the latest container.
+    warnings: Mutex<Vec<String>>,
+}
+
+impl Default for Docker {
+    fn default() -> Self {
+        Self {
+            instance: format!("{:016x}", fastrand::u64(..)),
+            engine: Default::default(),
+            warnings: Mutex::default(),
+        }
+    }
+}
+
+/// The same for every daemon that serves this home on this machine.
+fn home_id(snapshot: &Snapshot) -> String {
+    let machine = nix::unistd::gethostname().unwrap_or_default();
+    plan::short_hash(&format!("{}:{}", machine.display(), snapshot.home().display()))
+}
+
+impl Docker {
+    /// The first connection to an engine also removes what an earlier daemon left there.
+    async fn engine(&self, snapshot: &Snapshot, address: &str) -> Result<Engine, Error> {
+        let mut known = self.engine.lock().await;
+        if let Some(engine) = known.as_ref().filter(|engine| engine.address == address)
+            && engine.is_alive().await
+        {
+            return Ok(engine.clone());
+        }
+        let engine = Engine::connect(address).await?;
+        engine
+            .remove_labelled(&format!("{HOME_LABEL}={}", home_id(snapshot)), &self.instance)
+            .await;
+        Ok(known.insert(engine).clone())
+    }
+
+    /// Settings that are in force but have no effect.
+    async fn unapplied(&self, snapshot: &Snapshot) -> Result<Vec<String>, Error> {
+        let nobody = Owner {
+            session_id: String::new(),
+            session_key: None,
+            host_directory: "/nonexistent".into(),
+        };
+        let engine = self.engine(snapshot, &Plan::new(snapshot, &nobody)?.address).await?;
+        let mut unapplied = self.warnings.lock().clone();
+        if !engine.limits_disk
+            && snapshot.is_set(&terminal::CONTAINER_DISK)
+            && snapshot.get(&terminal::CONTAINER_DISK) > 0
+        {
+            unapplied.push(
+                "this engine's storage cannot apply terminal.container_disk; unset it".to_owned(),
+            );
+        }
+        Ok(unapplied)
+    }
+}
+
+#[async_trait]
+impl Backend for Docker {
+    async fn open(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        owner: &Owner,
+    ) -> Result<Arc<dyn Sandbox>, Error> {
+        let plan = Plan::new(snapshot, owner)?;
+        let engine = self.engine(snapshot, &plan.address).await?;
+        let labels = json!({HOME_LABEL: home_id(snapshot), "hermesd.instance": self.instance, "hermesd.profile": snapshot.profile(), "hermesd.session": owner.session_id});
+        let disk = Some(snapshot.get(&terminal::CONTAINER_DISK))
+            .filter(|megabytes| engine.limits_disk && *megabytes > 0);
+        let (container, warnings) =
+            Container::start(engine, plan, owner.clone(), labels, disk).await?;
+        for warning in &warnings {
+            tracing::warn!("the Docker engine says: {warning}");
+        }
+        *self.warnings.lock() = warnings;
+        Ok(Arc::new(container))
+    }
+
+    async fn health(&self, snapshot: &Snapshot) -> Health {
+        let detail = self
+            .unapplied(snapshot)
+            .await
+            .map_or_else(|error| error.to_string(), |unapplied| unapplied.join("; "));
+        Health { backend: NAME.to_owned(), ok: detail.is_empty(), confinement: "container", detail }
+    }
+
+    async fn isolation(&self, snapshot: &Snapshot) -> Isolation {
+        let shares = snapshot.get(&terminal::DOCKER_MOUNT_CWD_TO_WORKSPACE)
+            || !snapshot.get(&terminal::DOCKER_VOLUMES).is_empty();
+        if shares { Isolation::Confined } else { Isolation::Isolated }
+    }
+}
+
+struct Container {
+    plan: Plan,
+    owner: Owner,
+    commands: Machine,
+    writer: Machine,
+    files: Files,
+    names: Names,
+}
+
+/// Removes the containers when dropped: one that never started would not remove itself.
+struct Names {
+    engine: Engine,
+    commands: String,
+    writer: String,
+}
+
+impl Drop for Names {
+    fn drop(&mut self) {
+        let (engine, names) = (self.engine.clone(), [self.commands.clone(), self.writer.clone()]);
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move {
+                for name in names {
+                    engine.remove(&name).await;
+                }
+            });
+        }
+    }
+}
+
+impl Container {
+    async fn start(
+        engine: Engine,
+        plan: Plan,
+        owner: Owner,
+        labels: Value,
+        disk: Option<u64>,
+    ) -> Result<(Self, Vec<String>), Error> {
+        let prepared = plan.clone();
+        let mount_points = spawn_blocking(move || {
+            let is_file = |(place, source): &(PathBuf, PathBuf)| (place.clone(), source.is_file());
+            prepared
+                .make_directories()
+                .map(|()| prepared.covered.iter().map(is_file).collect::<Vec<_>>())
+        });
+        let mount_points = mount_points.await??;
+        engine.ensure_image(plan.container["Image"].as_str().unwrap_or_default()).await?;
+        let name = format!("hermesd-{:012x}", fastrand::u64(..1 << 48));
+        let names =
+            Names { engine: engine.clone(), writer: format!("{name}-files"), commands: name };
+
+        let (lifeline, _) = engine.run(&names.writer, writer(&plan, &labels)).await?;
+        let setup =
+            |start_directory| Setup { backend: NAME, start_directory, scratch_directory: "" };
+        let writer =
+            Machine::connect(setup(CONTAINER_HOME), lifeline, engine.transport(&names.writer))
+                .await?;
+        // The engine cannot make a mount point in a read-only volume.
+        for (place, is_file) in mount_points {
+            let script =
+                if is_file { r#"mkdir -p -- "${1%/*}" && : >"$1""# } else { r#"mkdir -p -- "$1""# };
+            writer
+                .run(&["bash", "-c", script, "bash", &format!("./{}", place.display())], b"")
+                .await?;
+        }
+
+        let mut body = plan.container.clone();
+        body["Labels"] = labels;
+        if !plan.is_mounted(CONTAINER_HOME) {
+            body["HostConfig"]["VolumesFrom"] = json!([format!("{}:ro", names.writer)]);
+        }
+        if let Some(megabytes) = disk {
+            body["HostConfig"]["StorageOpt"] = json!({"size": format!("{megabytes}m")});
+        }
+        let (lifeline, warnings) = engine.run(&names.commands, body).await?;
+        let mut commands = Machine::connect(
+            setup(plan.start_directory),
+            lifeline,
+            engine.transport(&names.commands),
+        )
+        .await?;
+        commands.environment.insert("HERMES_HOME".to_owned(), CONTAINER_HOME.to_owned());
+        let files = Files::new(
+            CONTAINER_HOME,
+            plan.covered.iter().map(|(place, _)| place.clone()).collect(),
+        );
+        Ok((Self { plan, owner, commands, writer, files, names }, warnings))
+    }
+}
+
+/// The container that writes the session's files, as the user that will read them.
+fn writer(plan: &Plan, labels: &Value) -> Value {
+    let mut body = plan::hardened(&plan.container["Image"], &plan.container["User"]);
+    body["Labels"] = labels.clone();
+    body["HostConfig"]["NetworkMode"] = "none".into();
+    // Lets any user reach the volume, whatever the image's /root allows.
+    body["HostConfig"]["Tmpfs"] = json!({"/root": "mode=1777"});
+    let in_memory = json!({"Name": "local", "Options": {"type": "tmpfs", "device": "tmpfs", "o": "mode=1777,nosuid,nodev"}});
+    let options = json!({"NoCopy": true, "Labels": labels, "DriverConfig": in_memory});
+    body["HostConfig"]["Mounts"] =
+        json!([{"Type": "volume", "Target": CONTAINER_HOME, "VolumeOptions": options}]);
+    body
+}
+
+#[async_trait]
+impl Sandbox for Container {
+    fn is_current(&self, snapshot: &Snapshot) -> bool {
+        self.commands.is_connected()
+            && self.writer.is_connected()
+            && Plan::new(snapshot, &self.owner).is_ok_and(|plan| plan == self.plan)
+    }
+
+    async fn sync(&self, access: &Access) -> Result<(), Error> {
+        self.files.sync(&self.writer, access).await
+    }
+
+    async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error> {
+        self.commands.start(access, launch).await
+    }
+
+    async fn release(&self) {
+        // The volume goes with the last container that has it, so the order matters.
+        self.names.engine.remove(&self.names.commands).await;
+        self.names.engine.remove(&self.names.writer).await;
+    }
+}

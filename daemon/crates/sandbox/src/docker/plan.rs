@@ -1,0 +1,190 @@
+//! The container that the settings call for.
+
+use std::fs;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use hermes_config::Snapshot;
+use hermes_config::keys::terminal;
+use nix::unistd::{getegid, geteuid};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{NAME, engine, options};
+use crate::backend::Owner;
+use crate::remote::{CONTAINER_HOME, unavailable};
+use crate::{Error, paths};
+
+const WORKSPACE: &str = "/workspace";
+
+/// A container is replaced when its plan changes.
+#[derive(Clone, PartialEq)]
+pub(super) struct Plan {
+    pub address: String,
+    /// The body of the engine's create call.
+    pub container: Value,
+    pub start_directory: &'static str,
+    /// Host directories to make first.
+    persistent: Vec<PathBuf>,
+    /// What the user mounts inside the Hermes home: the path there, and the source.
+    pub covered: Vec<(PathBuf, PathBuf)>,
+}
+
+pub(super) fn short_hash(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
+}
+
+/// What both of a session's containers have: no privileges, and a life tied to their stdin.
+pub(super) fn hardened(image: &Value, user: &Value) -> Value {
+    json!({
+        "Image": image, "User": user, "Entrypoint": engine::COMMAND, "Cmd": [], "WorkingDir": "/",
+        "OpenStdin": true, "StdinOnce": true, "AttachStdin": true, "AttachStdout": true, "AttachStderr": true,
+        "Healthcheck": {"Test": ["NONE"]},
+        "HostConfig": {
+            "AutoRemove": true, "Init": true, "CapDrop": ["ALL"], "SecurityOpt": ["no-new-privileges"],
+            "PidsLimit": 256, "LogConfig": {"Type": "none"},
+        },
+    })
+}
+
+impl Plan {
+    pub fn new(snapshot: &Snapshot, owner: &Owner) -> Result<Self, Error> {
+        let address = engine::address(snapshot)?;
+        let as_host_user = snapshot.get(&terminal::DOCKER_RUN_AS_HOST_USER);
+        let user = as_host_user.then(|| format!("{}:{}", geteuid(), getegid()));
+        let mut plan = Self {
+            address,
+            container: hardened(&snapshot.get(&terminal::DOCKER_IMAGE).into(), &user.into()),
+            start_directory: "/root",
+            persistent: Vec::new(),
+            covered: Vec::new(),
+        };
+        let capabilities = ["DAC_OVERRIDE", "CHOWN", "FOWNER", "SETUID", "SETGID"];
+        let host = &mut plan.container["HostConfig"];
+        host["CapAdd"] = capabilities[..if as_host_user { 3 } else { 5 }].into();
+        host["NanoCpus"] = ((snapshot.get(&terminal::CONTAINER_CPU) * 1e9) as i64).into();
+        host["Memory"] = snapshot.get(&terminal::CONTAINER_MEMORY).saturating_mul(1 << 20).into();
+        host["Mounts"] = json!([]);
+        host["Tmpfs"] = json!({});
+        if as_host_user {
+            plan.container["Env"] = json!(["HOME=/root"]);
+        }
+        plan.add_mounts(snapshot, owner).map_err(|reason| unavailable(NAME, reason))?;
+        options::apply(&snapshot.get(&terminal::DOCKER_EXTRA_ARGS), &mut plan.container)
+            .map_err(|reason| unavailable(NAME, reason))?;
+        if !snapshot.get(&terminal::DOCKER_NETWORK) {
+            plan.container["HostConfig"]["NetworkMode"] = "none".into();
+        }
+        Ok(plan)
+    }
+
+    /// The first mount of a place wins, so the user's come first.
+    fn add_mounts(&mut self, snapshot: &Snapshot, owner: &Owner) -> Result<(), String> {
+        for volume in snapshot.get(&terminal::DOCKER_VOLUMES) {
+            self.add_volume(snapshot, &volume)?;
+        }
+        if snapshot.get(&terminal::DOCKER_MOUNT_CWD_TO_WORKSPACE) {
+            self.start_directory = WORKSPACE;
+            let directory = &owner.host_directory;
+            if !self.is_mounted(WORKSPACE)
+                && (snapshot.root().starts_with(directory) || snapshot.home() == directory)
+            {
+                return Err(format!(
+                    "terminal.docker_mount_cwd_to_workspace would mount {}, which holds the Hermes home and its secrets; start the run in a project directory",
+                    directory.display()
+                ));
+            }
+            self.mount(
+                json!({"Type": "bind", "Source": directory.to_string_lossy(), "Target": WORKSPACE}),
+            );
+        }
+        if snapshot.get(&terminal::CONTAINER_PERSISTENT) {
+            let base =
+                snapshot.get(&terminal::SANDBOX_DIR).filter(|directory| !directory.is_empty());
+            let base =
+                paths::resolve(snapshot, snapshot.home(), base.as_deref().unwrap_or("sandboxes"));
+            let task = owner
+                .session_key
+                .as_deref()
+                .map_or("default".to_owned(), |key| format!("key-{}", short_hash(key)));
+            for (name, target) in [("home", "/root"), ("workspace", WORKSPACE)] {
+                let directory = base.join("docker").join(&task).join(name);
+                let source = directory.to_string_lossy().into_owned();
+                if engine::is_local(&self.address) {
+                    self.mount(json!({"Type": "bind", "Source": source, "Target": target}));
+                    self.persistent.push(directory);
+                } else {
+                    self.mount(json!({"Type": "volume", "Source": format!("hermesd-{name}-{}", short_hash(&source)), "Target": target}));
+                }
+            }
+        }
+        let scratch = [
+            ("/tmp", "exec,size=512m"),
+            ("/var/tmp", "noexec,size=256m"),
+            ("/run", "noexec,size=64m"),
+            (WORKSPACE, "exec,size=10g"),
+            ("/root", "exec,size=1g"),
+        ];
+        for (target, flags) in scratch {
+            if !self.is_mounted(target) {
+                self.container["HostConfig"]["Tmpfs"][target] =
+                    format!("rw,nosuid,mode=1777,{flags}").into();
+            }
+        }
+        Ok(())
+    }
+
+    fn add_volume(&mut self, snapshot: &Snapshot, volume: &str) -> Result<(), String> {
+        let (source, target, mode) = match volume.split(':').collect::<Vec<_>>()[..] {
+            [source, target] if target.starts_with('/') => (source, target, "rw"),
+            [source, target, mode @ ("ro" | "rw")] if target.starts_with('/') => {
+                (source, target, mode)
+            }
+            _ => {
+                return Err(format!(
+                    "{volume:?} in terminal.docker_volumes is not HOST:/CONTAINER[:ro]"
+                ));
+            }
+        };
+        let path = paths::resolve(snapshot, &paths::user_home(snapshot), source);
+        let target: PathBuf = Path::new(target).components().collect();
+        // As a mount and not a "bind" string, a missing source is an error rather than a new directory.
+        let (kind, source) = if source.starts_with(['/', '~', '.']) {
+            ("bind", path.to_string_lossy())
+        } else {
+            ("volume", source.into())
+        };
+        self.mount(json!({"Type": kind, "Source": source, "Target": target.to_string_lossy(), "ReadOnly": mode == "ro"}));
+        if let Ok(inside) = target.strip_prefix(CONTAINER_HOME) {
+            self.covered.push((inside.to_owned(), path));
+        }
+        Ok(())
+    }
+
+    pub fn is_mounted(&self, target: &str) -> bool {
+        self.container["HostConfig"]["Mounts"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|mount| mount["Target"] == target)
+    }
+
+    fn mount(&mut self, mount: Value) {
+        if !self.is_mounted(mount["Target"].as_str().unwrap_or_default())
+            && let Some(mounts) = self.container["HostConfig"]["Mounts"].as_array_mut()
+        {
+            mounts.push(mount);
+        }
+    }
+
+    /// Blocks. The mount point is made here too, or the engine would make it as root.
+    pub fn make_directories(&self) -> Result<(), Error> {
+        let mount_point = self.persistent.first().map(|home| home.join(".hermes"));
+        self.persistent.iter().chain(&mount_point).try_for_each(|directory| {
+            let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(directory);
+            made.map_err(|error| {
+                unavailable(NAME, format!("cannot create {}: {error}", directory.display()))
+            })
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! The daemon's side of `keeper.sh`, which ends a sandbox's processes on request, and all of them
+//! when its connection closes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::sync::CancellationToken;
+
+use super::{Channel, send, unavailable};
+use crate::Error;
+use crate::backend::{Input, Output};
+
+const MAX_LINE_BYTES: usize = 64 * 1024;
+
+/// Longer than the script keeps trying, so it only passes on a dead connection.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+pub(super) struct Keeper {
+    /// `None` once closed.
+    requests: tokio::sync::Mutex<Option<Input>>,
+    pending: Arc<Mutex<HashMap<String, CancellationToken>>>,
+    pub gone: CancellationToken,
+    /// Stops listening to a connection that does not end by itself.
+    abandon: CancellationToken,
+}
+
+impl Keeper {
+    /// Also returns the absolute path of `files`.
+    pub async fn start(
+        backend: &'static str,
+        mut channel: Channel,
+        session: &str,
+        files: &str,
+    ) -> Result<(Self, String), Error> {
+        channel.run(include_str!("keeper.sh"), &[session, files]).await?;
+        let Channel { stdin, stdout, mut stderr, guard } = channel;
+        let mut lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
+        let files = loop {
+            match lines.next().await {
+                Some(Ok(line)) if line.starts_with("ready ") => {
+                    break line["ready ".len()..].to_owned();
+                }
+                Some(Ok(_banner)) => {}
+                _ => return Err(unavailable(backend, complaint(&mut stderr).await)),
+            }
+        };
+        let keeper = Self {
+            requests: Some(stdin).into(),
+            pending: Arc::default(),
+            gone: CancellationToken::new(),
+            abandon: CancellationToken::new(),
+        };
+        let (pending, gone, abandon) =
+            (keeper.pending.clone(), keeper.gone.clone(), keeper.abandon.clone());
+        tokio::spawn(async move {
+            let _held = (guard, gone.drop_guard());
+            let replies = async {
+                while let Some(Ok(line)) = lines.next().await {
+                    let ended = line
+                        .strip_prefix("ended ")
+                        .and_then(|number| pending.lock().remove(number));
+                    ended.inspect(|ended| ended.cancel());
+                }
+            };
+            let discard = async {
+                let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+                abandon.cancelled().await;
+            };
+            tokio::select! {
+                () = replies => {}
+                () = discard => {}
+                () = abandon.cancelled() => {}
+            }
+        });
+        Ok((keeper, files))
+    }
+
+    /// Ends the processes of command `number`, and returns when they are gone.
+    pub async fn end(&self, number: &str, group: Option<u32>) {
+        let ended = self.pending.lock().entry(number.to_owned()).or_default().clone();
+        let line =
+            format!("{number} {}\n", group.map(|group| group.to_string()).unwrap_or_default());
+        let request = async {
+            if let Some(requests) = &mut *self.requests.lock().await {
+                let _ = send(requests, line.as_bytes()).await;
+            }
+            ended.cancelled().await;
+        };
+        if timeout(PATIENCE, self.gone.run_until_cancelled(request)).await.is_err() {
+            // A sandbox that cannot end a command must not be given another.
+            self.requests.lock().await.take();
+            self.abandon.cancel();
+        }
+    }
+
+    /// Ends every process and removes the files.
+    pub async fn close(&self) {
+        self.requests.lock().await.take();
+        let _ = timeout(PATIENCE, self.gone.cancelled()).await;
+        self.abandon.cancel();
+    }
+}
+
+async fn complaint(stderr: &mut Output) -> String {
+    let mut bytes = Vec::new();
+    let _ = timeout(PATIENCE, stderr.take(4096).read_to_end(&mut bytes)).await;
+    match String::from_utf8_lossy(&bytes).split_whitespace().collect::<Vec<_>>().join(" ") {
+        text if text.is_empty() => {
+            "its shell ended at once; the sandbox needs bash 4 or later".to_owned()
+        }
+        text => text,
+    }
+}

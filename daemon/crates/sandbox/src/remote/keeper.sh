@@ -1,0 +1,33 @@
+# shellcheck shell=bash disable=SC2154
+# Lives as long as a sandbox's connection. Arguments: the number that all of the sandbox's
+# commands start with, and a directory to make for its files, below the home unless absolute.
+# Each line that it reads is a command's number to end, and a process group if that has no tag.
+exec 2>/dev/null
+session=$1 files=$2
+
+remains() {
+    tagged "$1"
+    [[ $2 ]] && kill -0 -- "-$2" && found+=("-$2")
+    ((${#found[@]}))
+}
+
+end() {
+    local round
+    remains "$@" && kill -TERM -- "${found[@]}"
+    for ((round = 0; round < 100; round++)); do
+        remains "$@" || return
+        ((round < 5)) || kill -KILL -- "${found[@]}"
+        sleep 0.05
+    done
+}
+
+trap '' PIPE
+trap 'end "$session"; [[ $files ]] && rm -rf -- "$files"' EXIT
+if [[ $files ]]; then
+    [[ $files == /* ]] || files=$HOME/$files
+    (umask 077 && mkdir -p -- "$files")
+fi
+printf '\nready %s\n' "$files"
+while read -r number group; do
+    (end "$number" "$group"; echo "ended $number") &
+done

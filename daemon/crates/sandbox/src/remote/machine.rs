@@ -1,0 +1,268 @@
+//! Starts and ends processes on the other side of a [`Transport`].
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::watch;
+
+use super::frames::{Progress, Start, pump};
+use super::keeper::Keeper;
+use super::{Channel, Transport, send, unavailable};
+use crate::backend::{Access, Environment, Launch, Output, Started, Tree};
+use crate::{Error, paths};
+
+const PIPE_BYTES: usize = 64 * 1024;
+const MAX_CAPTURED_BYTES: u64 = 1 << 20;
+
+/// How long a transport may take to answer before a command's own timeout has begun.
+const START_LIMIT: Duration = Duration::from_secs(60);
+
+pub(crate) struct Setup<'a> {
+    pub backend: &'static str,
+    /// Where commands start, unless `terminal.cwd` names a directory that exists there.
+    pub start_directory: &'a str,
+    /// A directory to make now and remove at the end, below the home unless absolute; or empty.
+    pub scratch_directory: &'a str,
+}
+
+pub(crate) struct Machine {
+    backend: &'static str,
+    transport: Box<dyn Transport>,
+    keeper: Arc<Keeper>,
+    session: String,
+    commands: AtomicU32,
+    start_directory: String,
+    /// The absolute path of [`Setup::scratch_directory`].
+    pub scratch_directory: String,
+    /// What every command's variables are laid over.
+    pub environment: Environment,
+}
+
+impl Machine {
+    /// `lifeline` is a channel like the transport's. When it closes, all that was started here ends.
+    pub async fn connect(
+        setup: Setup<'_>,
+        lifeline: Channel,
+        transport: Box<dyn Transport>,
+    ) -> Result<Self, Error> {
+        let Setup { backend, start_directory, scratch_directory } = setup;
+        let session = fastrand::u64(1_000_000_000..9_000_000_000).to_string();
+        let (keeper, scratch_directory) =
+            in_time(backend, Keeper::start(backend, lifeline, &session, scratch_directory)).await?;
+        Ok(Self {
+            backend,
+            transport,
+            keeper: Arc::new(keeper),
+            session,
+            commands: AtomicU32::new(0),
+            start_directory: start_directory.to_owned(),
+            scratch_directory,
+            environment: Environment::new(),
+        })
+    }
+
+    pub fn is_connected(&self) -> bool {
+        !self.keeper.gone.is_cancelled()
+    }
+
+    pub async fn close(&self) {
+        self.keeper.close().await;
+    }
+
+    pub async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error> {
+        let configured = paths::configured_directory(&access.snapshot).unwrap_or_default();
+        in_time(self.backend, self.start_in(&configured, launch)).await
+    }
+
+    /// Runs a script of the backend's own to its end, and returns its output.
+    pub async fn run(&self, argv: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {
+        let argv = argv.iter().map(|&argument| argument.to_owned()).collect();
+        let launch = Launch { argv, env: Environment::new(), cwd: None, stdin: true, pty: false };
+        let Started { stdin, stdout, stderr, tree, .. } =
+            in_time(self.backend, self.start_in("", launch)).await?;
+        let write = async {
+            if let Some(mut stdin) = stdin {
+                // If it fails, the exit code says why.
+                let _ = stdin.write_all(input).await;
+            }
+        };
+        let finish = async {
+            let code = tree.wait().await;
+            tree.kill().await;
+            code
+        };
+        let work =
+            async { Ok(tokio::join!(write, capture(Some(stdout)), capture(stderr), finish)) };
+        let ((), output, errors, code) = in_time(self.backend, work).await?;
+        match code? {
+            0 => Ok(output),
+            code => Err(unavailable(
+                self.backend,
+                format!(
+                    "a set-up step exited with {code}: {}",
+                    String::from_utf8_lossy(&errors).trim()
+                ),
+            )),
+        }
+    }
+
+    async fn start_in(&self, configured: &str, launch: Launch) -> Result<Started, Error> {
+        let number = format!(
+            "{}{:08}",
+            self.session,
+            self.commands.fetch_add(1, Ordering::Relaxed) % 100_000_000
+        );
+        let mark = format!("\x1e{:032x}", fastrand::u128(..));
+        let input = if launch.pty {
+            "pty"
+        } else if launch.stdin {
+            "stdin"
+        } else {
+            "none"
+        };
+        let cwd = launch.cwd.clone().unwrap_or_default();
+        let asked = cwd.to_string_lossy();
+        let mut arguments = vec![&*mark, &number, input, &self.start_directory, configured, &asked];
+        arguments.extend(launch.argv.iter().map(String::as_str));
+        let mut channel = self.transport.open().await?;
+        channel.run(include_str!("launch.sh"), &arguments).await?;
+
+        let Channel { mut stdin, stdout, stderr, guard } = channel;
+        let (out_progress, on_stdout) = watch::channel(Progress::default());
+        let (err_progress, mut on_stderr) = watch::channel(Progress::default());
+        let (out_sink, out_source) = tokio::io::duplex(PIPE_BYTES);
+        let (err_sink, err_source) = tokio::io::duplex(PIPE_BYTES);
+        let gone = self.keeper.gone.clone();
+        tokio::spawn(async move {
+            let _guard = guard;
+            let pumps = async {
+                tokio::join!(
+                    pump(stdout, mark.clone(), out_sink, out_progress),
+                    pump(stderr, mark, err_sink, err_progress)
+                )
+            };
+            gone.run_until_cancelled(pumps).await;
+        });
+
+        // Only once its processes can be found is the command told enough to run.
+        let ready = reach(&mut on_stderr, |progress| progress.ready).await;
+        if !ready.ready {
+            return Err(unavailable(
+                self.backend,
+                format!("the command could not be started: {}", ready.noise.trim()),
+            ));
+        }
+        let tree = RemoteTree {
+            backend: self.backend,
+            keeper: self.keeper.clone(),
+            number,
+            group: ready.group,
+            on_stdout,
+            on_stderr: on_stderr.clone(),
+        };
+        let mut unclaimed = Unclaimed(Some(Arc::new(tree)));
+        let variables = self
+            .environment
+            .iter()
+            .chain(&launch.env)
+            .filter(|(name, value)| !name.contains('\0') && !value.contains('\0'));
+        let variables: String =
+            variables.map(|(name, value)| format!("{name}={value}\0")).collect();
+        let _ = send(&mut stdin, format!("{variables}\0").as_bytes()).await;
+
+        match reach(&mut on_stderr, |progress| progress.start.is_some()).await.start {
+            Some(Start::Started(pid)) => Ok(Started {
+                stdin: (input != "none").then_some(stdin),
+                stdout: Box::new(out_source),
+                stderr: (!launch.pty).then(|| Box::new(err_source) as Output),
+                pid,
+                tree: unclaimed.0.take().ok_or(Error::Ended)?,
+            }),
+            Some(Start::NoDirectory) => Err(Error::Directory {
+                path: cwd,
+                reason: "it is missing or closed in the sandbox".to_owned(),
+            }),
+            Some(Start::Missing(program)) => Err(Error::NotInstalled(program)),
+            None => Err(lost(self.backend)),
+        }
+    }
+}
+
+/// Waits for `condition`, or for the end of the stream.
+async fn reach(
+    progress: &mut watch::Receiver<Progress>,
+    condition: impl Fn(&Progress) -> bool,
+) -> Progress {
+    let _ = progress.wait_for(|progress| condition(progress) || progress.closed).await;
+    progress.borrow().clone()
+}
+
+async fn in_time<T>(
+    backend: &'static str,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let late =
+        |_| unavailable(backend, format!("it did not answer within {} s", START_LIMIT.as_secs()));
+    tokio::time::timeout(START_LIMIT, work).await.map_err(late)?
+}
+
+async fn capture(stream: Option<Output>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    if let Some(stream) = stream {
+        let _ = stream.take(MAX_CAPTURED_BYTES).read_to_end(&mut bytes).await;
+    }
+    bytes
+}
+
+fn lost(backend: &'static str) -> Error {
+    unavailable(
+        backend,
+        "the connection was lost while the command ran; the next command makes a new one",
+    )
+}
+
+struct RemoteTree {
+    backend: &'static str,
+    keeper: Arc<Keeper>,
+    number: String,
+    group: Option<u32>,
+    on_stdout: watch::Receiver<Progress>,
+    on_stderr: watch::Receiver<Progress>,
+}
+
+#[async_trait]
+impl Tree for RemoteTree {
+    async fn wait(&self) -> Result<i32, Error> {
+        // The streams travel apart, so each says when its part of the output is through.
+        let exited = |progress: &Progress| progress.exit.is_some();
+        let first = reach(&mut self.on_stdout.clone(), exited).await.exit;
+        let second = reach(&mut self.on_stderr.clone(), exited).await.exit;
+        first.or(second).ok_or_else(|| lost(self.backend))
+    }
+
+    async fn emptied(&self) {
+        if !reach(&mut self.on_stderr.clone(), |progress| progress.emptied).await.emptied {
+            self.keeper.gone.cancelled().await;
+        }
+    }
+
+    async fn kill(&self) {
+        if !self.on_stderr.borrow().emptied {
+            self.keeper.end(&self.number, self.group).await;
+        }
+    }
+}
+
+/// Ends a command whose caller gave up while it was starting.
+struct Unclaimed(Option<Arc<RemoteTree>>);
+
+impl Drop for Unclaimed {
+    fn drop(&mut self) {
+        if let (Some(tree), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(async move { tree.kill().await });
+        }
+    }
+}
