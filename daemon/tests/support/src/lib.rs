@@ -4,6 +4,7 @@
 
 mod daemon;
 mod home;
+mod machine;
 pub mod model;
 mod port;
 mod run;
@@ -11,6 +12,7 @@ mod wait;
 
 pub use daemon::Daemon;
 pub use home::{API_KEY, Home, program};
+pub use machine::{Machine, checkout};
 pub use model::{Gate, Recorded, ScriptedModel, Step};
 pub use nix::sys::signal::Signal;
 pub use port::{free_port, http_client};

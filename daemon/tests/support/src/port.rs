@@ -22,6 +22,7 @@ pub fn free_port() -> u16 {
 /// A client for servers on loopback, whatever proxy the environment names.
 pub fn http_client() -> reqwest::Client {
     // An error means that another test installed it first.
+    #[expect(deprecated, reason = "ring builds quickly, and these clients never use TLS")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
