@@ -28,6 +28,14 @@ keys! {
     MODEL_ROUTES: Value = "gateway.api_server.model_routes" => {}, map();
     /// Report tool progress on chat-completion streams.
     TOOL_PROGRESS_EVENTS: bool = "gateway.api_server.tool_progress_events" => true;
+    /// Send `hermes.status` and `approval.request` frames on chat-completion streams.
+    CONTROL_EVENTS: bool = "gateway.api_server.control_events" => false;
+    /// What becomes of a chat or response turn whose client hangs up.
+    ON_DISCONNECT: String = "gateway.api_server.on_disconnect" => "stop",
+        one_of(&["stop", "continue"]);
+    /// Also serve the other profiles on this one's port, under `/p/NAME/`.
+    MULTIPLEX_PROFILES: bool = "gateway.multiplex_profiles" => false,
+        aliases(&["multiplex_profiles"]);
 }
 
 /// The API server's settings, with every spelling resolved.
@@ -47,18 +55,35 @@ pub struct ApiServer {
 }
 
 impl Snapshot {
+    /// The key that clients must send, or else why there is none that is safe to use.
+    pub fn api_key(&self) -> Result<Secret, &'static str> {
+        let key = self.get(&KEY);
+        match key.as_ref().map_or("", |key| key.expose().trim()) {
+            "" => Err("API_SERVER_KEY is not set"),
+            key if key.chars().count() < 16 => Err("API_SERVER_KEY has fewer than 16 characters"),
+            key if key.eq_ignore_ascii_case("your_api_key_here") => {
+                Err("API_SERVER_KEY is a placeholder")
+            }
+            key => Ok(Secret::new(key)),
+        }
+    }
+
+    /// The model name that stands for the configured model.
+    pub fn api_model_name(&self) -> String {
+        self.get(&MODEL_NAME).unwrap_or_else(|| match self.profile() {
+            crate::DEFAULT_PROFILE => "hermes-agent".to_owned(),
+            name => name.to_owned(),
+        })
+    }
+
     pub fn api_server(&self) -> ApiServer {
-        let own_name = match self.profile() {
-            crate::DEFAULT_PROFILE => "hermes-agent",
-            name => name,
-        };
         ApiServer {
             enabled: self.get(&ENABLED),
             host: self.get(&HOST),
             port: self.get(&PORT),
             key: self.get(&KEY),
             cors_origins: self.get(&CORS_ORIGINS),
-            model_name: self.get(&MODEL_NAME).unwrap_or_else(|| own_name.to_owned()),
+            model_name: self.api_model_name(),
             max_concurrent_runs: self.get(&MAX_CONCURRENT_RUNS),
             direct_model_requests: self.get(&DIRECT_MODEL_REQUESTS),
             model_routes: self.get(&MODEL_ROUTES),
