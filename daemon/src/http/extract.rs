@@ -1,0 +1,116 @@
+//! What handlers take from a request's head.
+
+use std::convert::Infallible;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, Path};
+use hermes_config::Snapshot;
+use hermes_runs::{Runs, Runtime};
+use http::request::Parts;
+use http::{HeaderMap, StatusCode};
+
+use super::body::truth;
+use super::error::{ApiError, Result};
+
+/// The gate's verdict on a request's key.
+#[derive(Clone)]
+pub(super) enum Access {
+    Granted(Caller),
+    Denied,
+    /// The key is right, but too many connections are busy.
+    Overloaded,
+}
+
+/// A client with a profile's key. It is a handler's only way to the profile.
+#[derive(Clone)]
+pub(super) struct Caller {
+    pub runtime: Arc<Runtime>,
+    pub snapshot: Arc<Snapshot>,
+}
+
+impl Caller {
+    pub async fn runs(&self) -> Result<Arc<Runs>> {
+        Ok(self.runtime.profile(Some(self.snapshot.profile())).await?)
+    }
+
+    /// The model name that stands for the configured model.
+    pub fn alias(&self) -> String {
+        self.snapshot.api_model_name()
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Caller {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        match parts.extensions.remove() {
+            Some(Access::Granted(caller)) => Ok(caller),
+            Some(Access::Overloaded) => {
+                let message =
+                    "Too many requests and streams are open. Close some, or try again shortly.";
+                Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message)
+                    .code("too_many_connections")
+                    .retry_soon())
+            }
+            Some(Access::Denied) | None => {
+                let message = "Send this profile's API_SERVER_KEY as `Authorization: Bearer KEY`.";
+                Err(ApiError::new(StatusCode::UNAUTHORIZED, message).code("gateway_auth_failed"))
+            }
+        }
+    }
+}
+
+/// The one id in a route's path.
+pub(super) struct Id(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let id = Path::from_request_parts(parts, state).await;
+        id.map(|Path(id)| Self(id))
+            .map_err(|_| ApiError::bad_request("The id in the path is not valid UTF-8."))
+    }
+}
+
+/// The query string. A parameter with no value counts as absent.
+pub(super) struct Query(Vec<(String, String)>);
+
+impl Query {
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0
+            .iter()
+            .find(|(each, value)| each == name && !value.is_empty())
+            .map(|(_, value)| value.as_str())
+    }
+
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        truth(self.text(name)?)
+    }
+
+    pub fn number<T: FromStr>(&self, name: &'static str) -> Result<Option<T>> {
+        self.text(name).map(|text| whole_number(name, text)).transpose()
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Query {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        let query = parts.uri.query().unwrap_or_default();
+        Ok(Self(url::form_urlencoded::parse(query.as_bytes()).into_owned().collect()))
+    }
+}
+
+pub(super) fn whole_number<T: FromStr>(name: &'static str, text: &str) -> Result<T> {
+    text.parse().map_err(|_| ApiError::invalid(name, "must be a whole number, 0 or more"))
+}
+
+/// A header's text. A blank one counts as absent.
+pub(super) fn header<'a>(headers: &'a HeaderMap, name: &'static str) -> Result<Option<&'a str>> {
+    let Some(value) = headers.get(name) else { return Ok(None) };
+    let text = str::from_utf8(value.as_bytes())
+        .map_err(|_| ApiError::invalid(name, "is not valid UTF-8"))?;
+    Ok(Some(text.trim()).filter(|text| !text.is_empty()))
+}

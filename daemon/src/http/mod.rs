@@ -1,0 +1,20 @@
+//! The HTTP door. It parses, authenticates and renders; every rule about runs is in `hermes_runs`.
+//!
+//! A request passes [`listeners`], [`connection`] and [`gate`] on its way to one of the [`routes`].
+
+mod body;
+mod connection;
+mod content;
+mod error;
+mod extract;
+mod gate;
+mod headers;
+mod listeners;
+mod routes;
+mod slots;
+mod sse;
+mod text;
+mod turn;
+mod wire;
+
+pub use listeners::Listeners;

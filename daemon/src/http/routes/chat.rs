@@ -1,0 +1,126 @@
+//! `POST /v1/chat/completions`.
+
+use axum::body::Body;
+use axum::response::Response;
+use hermes_config::keys::api;
+use hermes_runs::{
+    AgentEvent, ApprovalPolicy, EventKind, History, ModelRequest, Prompt, SessionChoice,
+};
+use http::HeaderMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::chat_stream::{ChatStream, ChatUsage, CompletionHead, finish_reason};
+use crate::http::body::{self, flag, truth};
+use crate::http::content::{self, schema};
+use crate::http::error::Result;
+use crate::http::extract::{Caller, header};
+use crate::http::turn::{self, ModelFields, SESSION_ID, Turn};
+use crate::http::wire::Unfinished;
+
+#[derive(Deserialize, ToSchema)]
+struct ChatRequest {
+    /// The last message is the prompt. System messages are added to the agent's own prompt.
+    #[schema(value_type = Vec<schema::InputMessage>)]
+    messages: Vec<Value>,
+    #[serde(default, deserialize_with = "flag")]
+    stream: Option<bool>,
+    #[serde(flatten)]
+    model: ModelFields,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ChatCompletion {
+    #[serde(flatten)]
+    head: CompletionHead,
+    choices: [ChatChoice; 1],
+    usage: ChatUsage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hermes: Option<Unfinished>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ChatChoice {
+    index: u32,
+    message: ChatAnswer,
+    /// `stop`, `length` or `error`.
+    finish_reason: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ChatAnswer {
+    role: &'static str,
+    content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<String>,
+}
+
+/// One agent turn in OpenAI's chat format. Tools run on the server.
+#[utoipa::path(
+    post,
+    path = "/v1/chat/completions",
+    request_body = ChatRequest,
+    params(
+        ("X-Hermes-Session-Id" = Option<String>, Header, description = "The transcript to continue"),
+        ("X-Hermes-Session-Key" = Option<String>, Header, description = "The scope of memory"),
+        ("X-Hermes-Control-Events" = Option<bool>, Header, description = "Stream status and approval frames"),
+        ("Idempotency-Key" = Option<String>, Header, description = "Equal requests share a result, unless streamed"),
+    ),
+    responses((
+        status = 200,
+        description = "The answer, or a stream of chunks that ends with `[DONE]`",
+        content((ChatCompletion = "application/json"), (String = "text/event-stream"))
+    ))
+)]
+pub async fn chat_completions(caller: Caller, headers: HeaderMap, body: Body) -> Result<Response> {
+    let runs = caller.runs().await?;
+    turn::check_admission(&runs, &headers)?;
+    let mut object = body::read_object(body).await?;
+    let shared_result = turn::shared_result("chat", &mut object, &headers)?;
+    let request: ChatRequest = turn::decode(object)?;
+    let conversation = content::conversation(request.messages.into(), "messages")?;
+    let streamed = request.stream == Some(true);
+    let opted_in = header(&headers, "X-Hermes-Control-Events")?.and_then(truth);
+    let control_events =
+        streamed && opted_in.unwrap_or_else(|| caller.snapshot.get(&api::CONTROL_EVENTS));
+
+    let prompt = Prompt {
+        input: conversation.prompt,
+        instructions: turn::instructions(conversation.system),
+        model: ModelRequest { from_generic_client: true, ..request.model.into() },
+        ..Prompt::default()
+    };
+    let mut submission = turn::submission(prompt, &headers)?;
+    submission.session = header(&headers, SESSION_ID)?
+        .map_or(SessionChoice::ByHistory, |id| SessionChoice::Named(id.into()));
+    submission.history = History::Seed(conversation.history);
+    submission.idempotency = shared_result.filter(|_| !streamed);
+    submission.approvals =
+        if control_events { ApprovalPolicy::Ask } else { ApprovalPolicy::Unattended };
+    let turn = Turn::start(&caller, &runs, submission)
+        .await
+        .map_err(|error| error.blame_header("session_id", SESSION_ID))?;
+
+    if streamed {
+        let stream = ChatStream::new(&caller, turn.run(), control_events);
+        return Ok(turn.stream(stream));
+    }
+    let mut reasoning_content: Option<String> = None;
+    let keep_reasoning = |event| {
+        if let EventKind::Agent(AgentEvent::Reasoning { text }) = event {
+            reasoning_content.get_or_insert_default().push_str(&text);
+        }
+    };
+    let ended = turn.finish(keep_reasoning).await?;
+    let hermes = Unfinished::of(&ended.ending);
+    let message =
+        ChatAnswer { role: "assistant", content: ended.ending.text.clone(), reasoning_content };
+    let completion = ChatCompletion {
+        head: CompletionHead::new("chat.completion", &caller, &ended.run),
+        choices: [ChatChoice { index: 0, message, finish_reason: finish_reason(hermes.as_ref()) }],
+        usage: ended.ending.usage.into(),
+        hermes,
+    };
+    Ok(ended.respond(completion))
+}

@@ -1,0 +1,285 @@
+//! Builds a response object from a run's events. The reply, the stream and a later `GET` all
+//! come from here, so they cannot disagree.
+
+use hermes_runs::{AgentEvent, Ending, EventKind, Reason, Run, Status};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::http::text::abridge;
+use crate::http::wire::{merged, model_label};
+
+/// What is stored with a response besides its run. New fields need defaults.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Envelope {
+    pub alias: String,
+    /// Tool results are lists of parts in a streamed response, and strings otherwise.
+    pub streamed: bool,
+    pub previous_response_id: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ResponseObject {
+    id: String,
+    object: &'static str,
+    /// `in_progress`, `completed`, `incomplete` or `failed`.
+    pub status: &'static str,
+    created_at: u64,
+    model: String,
+    /// Items of the types `reasoning`, `function_call`, `function_call_output` and `message`.
+    #[schema(value_type = Vec<Object>)]
+    output: Vec<Value>,
+    #[schema(value_type = Option<Object>)]
+    usage: Option<Value>,
+    #[schema(value_type = Option<Object>)]
+    error: Option<Value>,
+    #[schema(value_type = Option<Object>)]
+    incomplete_details: Option<Value>,
+    previous_response_id: Option<String>,
+    parallel_tool_calls: bool,
+    tool_choice: &'static str,
+    /// Always empty: the client's tools are not used.
+    tools: Vec<String>,
+}
+
+pub enum Item {
+    Reasoning {
+        text: String,
+    },
+    /// A remark is text that came before a tool call. It is streamed, but is not in the output.
+    Message {
+        text: String,
+        is_remark: bool,
+    },
+    Call {
+        call_id: String,
+        name: String,
+        arguments: String,
+    },
+    CallOutput {
+        call_id: String,
+        output: String,
+    },
+}
+
+/// What an event did to the item at an index.
+pub enum Change {
+    Opened(usize),
+    Grew(usize, String),
+    Closed(usize),
+}
+
+pub struct ResponseDraft {
+    id: String,
+    created_at: u64,
+    model: String,
+    envelope: Envelope,
+    items: Vec<Item>,
+    /// The indexes of the items that are not closed.
+    open: Vec<usize>,
+    ending: Option<Ending>,
+}
+
+impl ResponseDraft {
+    pub fn new(id: String, run: &Run, envelope: Envelope) -> Self {
+        let (created_at, model) = (run.created_at as u64, model_label(run, envelope.alias.clone()));
+        Self { id, created_at, model, envelope, items: Vec::new(), open: Vec::new(), ending: None }
+    }
+
+    pub fn apply(&mut self, event: EventKind) -> Vec<Change> {
+        let mut changes = Vec::new();
+        if !matches!(
+            event,
+            EventKind::Agent(AgentEvent::Reasoning { .. } | AgentEvent::Status { .. })
+        ) {
+            self.close(|item| matches!(item, Item::Reasoning { .. }), &mut changes);
+        }
+        match event {
+            EventKind::Agent(AgentEvent::Reasoning { text }) => {
+                self.grow(Item::Reasoning { text: String::new() }, text, &mut changes);
+            }
+            EventKind::Agent(AgentEvent::Text { text }) => self.grow_message(text, &mut changes),
+            EventKind::Agent(AgentEvent::Interim { .. }) => self.close_remark(&mut changes),
+            EventKind::Agent(AgentEvent::ToolStarted { call_id, name, arguments, .. }) => {
+                self.close_remark(&mut changes);
+                self.add(
+                    Item::Call { call_id, name, arguments: arguments.to_string() },
+                    &mut changes,
+                );
+            }
+            EventKind::Agent(AgentEvent::ToolFinished { call_id, output, .. }) => {
+                self.close(
+                    |item| matches!(item, Item::Call { call_id: id, .. } if *id == call_id),
+                    &mut changes,
+                );
+                self.add(Item::CallOutput { call_id, output }, &mut changes);
+                self.close(|item| matches!(item, Item::CallOutput { .. }), &mut changes);
+            }
+            EventKind::Finished(ending) => self.finish(ending, &mut changes),
+            _ => {}
+        }
+        changes
+    }
+
+    fn finish(&mut self, ending: Ending, changes: &mut Vec<Change>) {
+        if self.open_message().is_none() && ending.reason == Reason::Answered {
+            self.grow_message(ending.text.clone(), changes);
+        }
+        if let Some(Item::Message { text, .. }) = self.open_message()
+            && !ending.text.is_empty()
+        {
+            text.clone_from(&ending.text);
+        }
+        self.close(|_| true, changes);
+        self.ending = Some(ending);
+    }
+
+    fn add(&mut self, item: Item, changes: &mut Vec<Change>) -> usize {
+        let index = self.items.len();
+        self.items.push(item);
+        self.open.push(index);
+        changes.push(Change::Opened(index));
+        index
+    }
+
+    /// Adds text to the open item of `empty`'s kind, or else to `empty`.
+    fn grow(&mut self, empty: Item, more: String, changes: &mut Vec<Change>) {
+        let kind = std::mem::discriminant(&empty);
+        let open = self
+            .open
+            .iter()
+            .copied()
+            .find(|&index| std::mem::discriminant(&self.items[index]) == kind);
+        let index = open.unwrap_or_else(|| self.add(empty, changes));
+        if let Item::Reasoning { text } | Item::Message { text, .. } = &mut self.items[index] {
+            text.push_str(&more);
+        }
+        changes.push(Change::Grew(index, more));
+    }
+
+    fn grow_message(&mut self, more: String, changes: &mut Vec<Change>) {
+        self.grow(Item::Message { text: String::new(), is_remark: false }, more, changes);
+    }
+
+    fn open_message(&mut self) -> Option<&mut Item> {
+        let index =
+            self.open.iter().find(|&&index| matches!(self.items[index], Item::Message { .. }))?;
+        self.items.get_mut(*index)
+    }
+
+    fn close_remark(&mut self, changes: &mut Vec<Change>) {
+        if let Some(Item::Message { is_remark, .. }) = self.open_message() {
+            *is_remark = true;
+        }
+        self.close(|item| matches!(item, Item::Message { .. }), changes);
+    }
+
+    fn close(&mut self, chosen: impl Fn(&Item) -> bool, changes: &mut Vec<Change>) {
+        changes.extend(
+            self.open.extract_if(.., |index| chosen(&self.items[*index])).map(Change::Closed),
+        );
+    }
+
+    pub fn item(&self, index: usize) -> &Item {
+        &self.items[index]
+    }
+
+    /// The whole text of the answer, once there is one.
+    pub fn answer(&self) -> &str {
+        let answer = self.items.iter().rev().find_map(|item| match item {
+            Item::Message { text, is_remark: false } => Some(text.as_str()),
+            _ => None,
+        });
+        answer.unwrap_or_default()
+    }
+
+    pub fn item_id(&self, index: usize) -> String {
+        let prefix = match self.items[index] {
+            Item::Reasoning { .. } => "rs",
+            Item::Message { .. } => "msg",
+            Item::Call { .. } => "fc",
+            Item::CallOutput { .. } => "fco",
+        };
+        format!("{prefix}_{}{index:04x}", self.id.trim_start_matches("resp_"))
+    }
+
+    /// A closed item. A tool's arguments and result are abridged past `most` characters.
+    pub fn item_json(&self, index: usize, most: usize) -> Value {
+        let fields = match &self.items[index] {
+            Item::Reasoning { text } => {
+                json!({"type": "reasoning", "summary": [summary_part(text)]})
+            }
+            Item::Message { text, is_remark } => {
+                let message =
+                    json!({"type": "message", "role": "assistant", "content": [text_part(text)]});
+                merged(message, is_remark.then(|| json!({"phase": "commentary"})))
+            }
+            Item::Call { call_id, name, arguments } => {
+                // Clients parse this string, so what stands in for it is JSON too.
+                let stand_in = arguments
+                    .chars()
+                    .nth(most)
+                    .map(|_| json!({"abridged": abridge(arguments, most / 2)}).to_string());
+                let arguments = stand_in.as_ref().unwrap_or(arguments);
+                json!({"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments})
+            }
+            Item::CallOutput { call_id, output } => {
+                let text = abridge(output, most);
+                let output = if self.envelope.streamed {
+                    json!([{"type": "input_text", "text": text}])
+                } else {
+                    json!(text)
+                };
+                json!({"type": "function_call_output", "call_id": call_id, "output": output})
+            }
+        };
+        merged(json!({"id": self.item_id(index), "status": "completed"}), fields)
+    }
+
+    /// The response as it stands. `most` is as in [`Self::item_json`].
+    pub fn object(&self, most: usize) -> ResponseObject {
+        let ending = self.ending.as_ref();
+        let status = match ending {
+            None => "in_progress",
+            Some(ending) if ending.status() == Status::Completed => "completed",
+            Some(Ending { reason: Reason::Error { .. }, .. }) => "failed",
+            Some(_) => "incomplete",
+        };
+        let shown = (0..self.items.len())
+            .filter(|&index| !matches!(self.items[index], Item::Message { is_remark: true, .. }));
+        let error = ending.filter(|_| status == "failed").and_then(Ending::error);
+        let cut_off = ending.is_some_and(|ending| ending.reason == Reason::Truncated);
+        ResponseObject {
+            id: self.id.clone(),
+            object: "response",
+            status,
+            created_at: self.created_at,
+            model: self.model.clone(),
+            output: shown.map(|index| self.item_json(index, most)).collect(),
+            usage: ending.map(|Ending { usage, .. }| {
+                json!({
+                    "input_tokens": usage.input,
+                    "input_tokens_details": {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write},
+                    "output_tokens": usage.output,
+                    "output_tokens_details": {"reasoning_tokens": usage.reasoning},
+                    "total_tokens": usage.total(),
+                })
+            }),
+            error: error.map(|message| json!({"message": message, "type": "server_error", "code": "server_error"})),
+            incomplete_details: cut_off.then(|| json!({"reason": "max_output_tokens"})),
+            previous_response_id: self.envelope.previous_response_id.clone(),
+            parallel_tool_calls: true,
+            tool_choice: "auto",
+            tools: Vec::new(),
+        }
+    }
+}
+
+pub fn text_part(text: &str) -> Value {
+    json!({"type": "output_text", "text": text, "annotations": []})
+}
+
+pub fn summary_part(text: &str) -> Value {
+    json!({"type": "summary_text", "text": text})
+}

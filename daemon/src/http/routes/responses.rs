@@ -1,0 +1,157 @@
+//! `/v1/responses`.
+
+use axum::Json;
+use axum::body::Body;
+use axum::response::Response;
+use futures_util::TryStreamExt;
+use hermes_runs::{EventKind, History, ModelRequest, NewResponse, Prompt, SessionChoice};
+use http::HeaderMap;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::response_items::{Envelope, ResponseDraft, ResponseObject};
+use super::response_stream::ResponseStream;
+use crate::http::body::{self, flag};
+use crate::http::content::{self, schema};
+use crate::http::error::{ApiError, Result};
+use crate::http::extract::{Caller, Id};
+use crate::http::turn::{self, ModelFields, Turn, present};
+
+/// The messages of a client's history that `truncation: "auto"` keeps.
+const AUTO_TRUNCATION: usize = 100;
+const WHOLE: usize = usize::MAX;
+
+#[derive(Deserialize, ToSchema)]
+struct ResponseRequest {
+    #[schema(value_type = schema::Input)]
+    input: Value,
+    /// Added to the agent's own prompt, in this response and those that continue it.
+    instructions: Option<String>,
+    previous_response_id: Option<String>,
+    /// A name that stands for its latest response.
+    conversation: Option<String>,
+    /// Takes the place of the chain's history.
+    #[schema(value_type = Option<Vec<schema::InputMessage>>)]
+    conversation_history: Option<Vec<Value>>,
+    /// True by default.
+    #[serde(default, deserialize_with = "flag")]
+    store: Option<bool>,
+    #[serde(default, deserialize_with = "flag")]
+    stream: Option<bool>,
+    /// `auto` keeps the last 100 messages of the history that is sent.
+    truncation: Option<String>,
+    #[serde(flatten)]
+    model: ModelFields,
+}
+
+/// One agent turn in OpenAI's Responses format, which later turns can continue.
+#[utoipa::path(
+    post,
+    path = "/v1/responses",
+    request_body = ResponseRequest,
+    params(
+        ("X-Hermes-Session-Key" = Option<String>, Header, description = "The scope of memory"),
+        ("Idempotency-Key" = Option<String>, Header, description = "Equal requests share a result, unless streamed"),
+    ),
+    responses((
+        status = 200,
+        description = "The response, or a stream of `response.*` events",
+        content((ResponseObject = "application/json"), (String = "text/event-stream"))
+    ))
+)]
+pub async fn responses(caller: Caller, headers: HeaderMap, body: Body) -> Result<Response> {
+    let runs = caller.runs().await?;
+    turn::check_admission(&runs, &headers)?;
+    let mut object = body::read_object(body).await?;
+    let shared_result = turn::shared_result("responses", &mut object, &headers)?;
+    let request: ResponseRequest = turn::decode(object)?;
+    let mut conversation = content::conversation(request.input, "input")?;
+    let previous_response_id = present(request.previous_response_id);
+    let session = match (previous_response_id.clone(), present(request.conversation)) {
+        (Some(_), Some(_)) => {
+            return Err(ApiError::invalid(
+                "conversation",
+                "cannot be used with `previous_response_id`",
+            ));
+        }
+        (Some(id), None) => SessionChoice::AfterResponse { id, required: true },
+        (None, Some(name)) => SessionChoice::Conversation(name),
+        (None, None) => SessionChoice::ByHistory,
+    };
+    let sent_history = content::history(request.conversation_history)?;
+    if sent_history.is_some() || !matches!(session, SessionChoice::ByHistory) {
+        conversation.join_unanswered();
+    }
+    let mut history = sent_history.map_or(History::Seed(conversation.history), History::Replace);
+    if let (Some("auto"), History::Seed(messages) | History::Replace(messages)) =
+        (request.truncation.as_deref(), &mut history)
+    {
+        messages.drain(..messages.len().saturating_sub(AUTO_TRUNCATION));
+    }
+
+    let prompt = Prompt {
+        input: conversation.prompt,
+        instructions: turn::instructions(
+            request.instructions.into_iter().chain(conversation.system),
+        ),
+        model: ModelRequest { from_generic_client: true, ..request.model.into() },
+        ..Prompt::default()
+    };
+    let (id, streamed) = (new_id()?, request.stream == Some(true));
+    let envelope = Envelope { alias: caller.alias(), streamed, previous_response_id };
+    let mut submission = turn::submission(prompt, &headers)?;
+    (submission.session, submission.history) = (session, history);
+    submission.idempotency = shared_result.filter(|_| !streamed);
+    submission.response = (request.store != Some(false))
+        .then(|| NewResponse { id: id.clone(), envelope: json!(envelope) });
+    let turn = Turn::start(&caller, &runs, submission).await?;
+
+    let mut draft =
+        ResponseDraft::new(turn.response_id().map_or(id, str::to_owned), turn.run(), envelope);
+    if streamed {
+        return Ok(turn.stream(ResponseStream::new(draft)));
+    }
+    let ended = turn.finish(|event| drop(draft.apply(event))).await?;
+    draft.apply(EventKind::Finished(ended.ending.clone()));
+    Ok(ended.respond(draft.object(WHOLE)))
+}
+
+fn new_id() -> Result<String> {
+    let mut bytes = [0; 14];
+    getrandom::fill(&mut bytes).map_err(ApiError::internal)?;
+    Ok(format!("resp_{}", hex::encode(bytes)))
+}
+
+/// A stored response, with nothing abridged. One that is still in progress has no output yet.
+#[utoipa::path(
+    get,
+    path = "/v1/responses/{response_id}",
+    params(("response_id" = String, Path)),
+    responses((status = 200, description = "The response", body = ResponseObject))
+)]
+pub async fn response(caller: Caller, Id(id): Id) -> Result<Json<ResponseObject>> {
+    let runs = caller.runs().await?;
+    let stored = runs.response(&id).await?;
+    let envelope = serde_json::from_value(stored.envelope).map_err(ApiError::internal)?;
+    let mut draft = ResponseDraft::new(id, &stored.run, envelope);
+    if stored.run.status.is_terminal() {
+        let mut events = runs.events(&stored.run.id, None).await?;
+        while let Some(event) = events.try_next().await? {
+            draft.apply(event.kind);
+        }
+    }
+    Ok(Json(draft.object(WHOLE)))
+}
+
+/// Forgets a response. Its session stays.
+#[utoipa::path(
+    delete,
+    path = "/v1/responses/{response_id}",
+    params(("response_id" = String, Path)),
+    responses((status = 200, description = "Deleted", body = Object))
+)]
+pub async fn response_delete(caller: Caller, Id(id): Id) -> Result<Json<Value>> {
+    caller.runs().await?.delete_response(&id).await?;
+    Ok(Json(json!({"id": id, "object": "response", "deleted": true})))
+}

@@ -1,0 +1,111 @@
+//! Stopping, steering and answering a live run.
+
+use axum::Json;
+use axum::body::Body;
+use hermes_runs::{ApprovalChoice, Status};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::runs::RunStatus;
+use crate::http::body::{self, flag};
+use crate::http::error::{ApiError, Result};
+use crate::http::extract::{Caller, Id};
+use crate::http::turn::present;
+use crate::http::wire::APPROVAL_ID_PREFIX;
+
+/// Asks a run to stop. It reads `stopping` until its processes are gone.
+#[utoipa::path(
+    post,
+    path = "/v1/runs/{run_id}/stop",
+    params(("run_id" = String, Path)),
+    responses((status = 200, description = "`stopping`, or the whole status of a run that had ended", body = Object))
+)]
+pub async fn run_stop(caller: Caller, Id(id): Id) -> Result<Json<Value>> {
+    let run = caller.runs().await?.stop(&id).await?;
+    Ok(Json(match run.status.is_terminal() {
+        true => json!(RunStatus::new(&caller, run)),
+        false => json!({"run_id": run.id, "status": run.status.as_str()}),
+    }))
+}
+
+/// The first field that is not blank is used.
+#[derive(Deserialize, ToSchema)]
+struct SteerRequest {
+    input: Option<String>,
+    message: Option<String>,
+    text: Option<String>,
+}
+
+/// Queues text that the model sees after its next tool result.
+#[utoipa::path(
+    post,
+    path = "/v1/runs/{run_id}/steer",
+    params(("run_id" = String, Path)),
+    request_body = SteerRequest,
+    responses((status = 200, description = "Queued", body = Object))
+)]
+pub async fn run_steer(caller: Caller, Id(id): Id, body: Body) -> Result<Json<Value>> {
+    let runs = caller.runs().await?;
+    match runs.get(&id).await?.status {
+        Status::Running => {}
+        status => return Err(hermes_runs::Error::NotAcceptingSteer(status).into()),
+    }
+    let codes = ["input", "message", "text"].map(|field| (field, "invalid_steer_input"));
+    let request: SteerRequest =
+        body::read(body).await.map_err(|error| error.code_by_field(&codes))?;
+    let text = [request.input, request.message, request.text].into_iter().find_map(present);
+    runs.steer(&id, &text.unwrap_or_default()).await?;
+    Ok(Json(json!({"object": "hermes.run.steer", "run_id": id, "accepted": true})))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ApprovalAnswer {
+    /// `once`, `session`, `always` or `deny`.
+    choice: String,
+    /// Without it, the oldest request is answered.
+    request_id: Option<String>,
+    /// Stands for `request_id` if it is the event's `approval_id`, and is ignored otherwise.
+    approval_id: Option<String>,
+    /// Answer every request that is waiting.
+    #[serde(default, deserialize_with = "flag")]
+    all: Option<bool>,
+    /// The same as `all`.
+    #[serde(default, deserialize_with = "flag")]
+    resolve_all: Option<bool>,
+}
+
+/// Answers an `approval.request`.
+#[utoipa::path(
+    post,
+    path = "/v1/runs/{run_id}/approval",
+    params(("run_id" = String, Path)),
+    request_body = ApprovalAnswer,
+    responses((status = 200, description = "Answered", body = Object))
+)]
+pub async fn run_approval(caller: Caller, Id(id): Id, body: Body) -> Result<Json<Value>> {
+    let runs = caller.runs().await?;
+    runs.get(&id).await?;
+    let codes = [("choice", "invalid_approval_choice"), ("request_id", "invalid_approval_request")];
+    let answer: ApprovalAnswer =
+        body::read(body).await.map_err(|error| error.code_by_field(&codes))?;
+    let choice: ApprovalChoice = answer.choice.parse()?;
+    let request_id = answer.request_id.as_deref().map(str::trim);
+    if request_id.is_some_and(|id| id.is_empty() || id.len() > 256) {
+        return Err(
+            ApiError::invalid("request_id", "must be 1 to 256 characters").code_by_field(&codes)
+        );
+    }
+    let request_id = request_id
+        .or(answer.approval_id.as_deref().and_then(|id| id.strip_prefix(APPROVAL_ID_PREFIX)));
+    let resolved = runs
+        .approve(&id, choice, request_id, answer.all.or(answer.resolve_all) == Some(true))
+        .await?;
+    Ok(Json(json!({
+        "object": "hermes.run.approval_response",
+        "run_id": id,
+        "choice": choice.as_str(),
+        "request_id": resolved.first(),
+        "resolved": resolved.len(),
+    })))
+}

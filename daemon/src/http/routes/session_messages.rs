@@ -1,0 +1,141 @@
+//! `GET /api/sessions/{session_id}/messages`.
+
+use axum::Json;
+use hermes_model::{Message, ToolCall};
+use hermes_runs::{MessagePage, SessionMessage};
+use serde::Serialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::http::content;
+use crate::http::error::{ApiError, Result};
+use crate::http::extract::{Caller, Id, Query};
+
+const MAX_PAGE: u32 = 500;
+
+#[derive(Serialize, ToSchema)]
+pub struct MessageObject {
+    id: i64,
+    session_id: String,
+    role: &'static str,
+    /// A string, or content parts if there are images.
+    content: Value,
+    tool_call_id: Option<String>,
+    #[schema(value_type = Option<Vec<Object>>)]
+    tool_calls: Option<Vec<Value>>,
+    tool_name: Option<String>,
+    timestamp: f64,
+    /// Always null: tokens are counted by turn.
+    token_count: Option<u64>,
+    /// `tool_calls` on a message that makes some, else null.
+    finish_reason: Option<&'static str>,
+    reasoning: Option<String>,
+    reasoning_content: Option<String>,
+    /// `summary` stands in for messages that are `compacted`: the model no longer sees those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    display_kind: Option<&'static str>,
+}
+
+impl MessageObject {
+    pub fn new(
+        session_id: &str,
+        SessionMessage { id, timestamp, message, compacted, is_summary }: SessionMessage,
+    ) -> Self {
+        let content = match &message {
+            Message::System { content } | Message::User { content } => content::to_wire(content),
+            other => other.text().into(),
+        };
+        let (tool_call_id, tool_name) = match &message {
+            Message::Tool { call_id, name, .. } => (Some(call_id.clone()), Some(name.clone())),
+            _ => (None, None),
+        };
+        let call = |ToolCall { id, name, arguments }: &ToolCall| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
+        let calls = Some(message.tool_calls()).filter(|calls| !calls.is_empty());
+        let reasoning = Some(message.reasoning().to_owned()).filter(|text| !text.is_empty());
+        Self {
+            id,
+            session_id: session_id.to_owned(),
+            role: message.role(),
+            content,
+            tool_call_id,
+            tool_calls: calls.map(|calls| calls.iter().map(call).collect()),
+            tool_name,
+            timestamp,
+            token_count: None,
+            finish_reason: calls.map(|_| "tool_calls"),
+            reasoning_content: reasoning.clone(),
+            reasoning,
+            display_kind: compacted.then_some("compacted").or(is_summary.then_some("summary")),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct MessageList {
+    object: &'static str,
+    session_id: String,
+    /// Oldest first, whatever the order.
+    data: Vec<MessageObject>,
+    pagination: Pagination,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Pagination {
+    limit: u32,
+    offset: u32,
+    order: &'static str,
+    returned: usize,
+}
+
+/// A page of a session's transcript. Without `limit`, the latest 500 messages.
+#[utoipa::path(
+    get,
+    path = "/api/sessions/{session_id}/messages",
+    params(
+        ("session_id" = String, Path),
+        ("limit" = Option<u32>, Query, description = "500 at most"),
+        ("offset" = Option<u32>, Query),
+        ("order" = Option<String>, Query, description = "The end to count from: `oldest` or `latest`"),
+        ("include_compacted" = Option<bool>, Query),
+    ),
+    responses((status = 200, description = "A page", body = MessageList))
+)]
+pub async fn session_messages(
+    caller: Caller,
+    Id(id): Id,
+    query: Query,
+) -> Result<Json<MessageList>> {
+    let runs = caller.runs().await?;
+    runs.session(&id).await?;
+    let page = page(&query).map_err(|error| error.code("invalid_pagination"))?;
+    let data: Vec<_> = runs
+        .messages(&id, page)
+        .await?
+        .into_iter()
+        .map(|message| MessageObject::new(&id, message))
+        .collect();
+    let order = if page.from_end { "latest" } else { "oldest" };
+    let pagination = Pagination {
+        limit: page.limit.unwrap_or(MAX_PAGE),
+        offset: page.offset,
+        order,
+        returned: data.len(),
+    };
+    Ok(Json(MessageList { object: "list", session_id: id, data, pagination }))
+}
+
+fn page(query: &Query) -> Result<MessagePage> {
+    let limit: Option<u32> = query.number("limit")?;
+    let from_end = match query.text("order") {
+        None => limit.is_none(),
+        Some("oldest") => false,
+        Some("latest") => true,
+        Some(_) => return Err(ApiError::invalid("order", "must be `oldest` or `latest`")),
+    };
+    Ok(MessagePage {
+        limit: Some(limit.map_or(MAX_PAGE, |limit| limit.min(MAX_PAGE))),
+        offset: query.number("offset")?.unwrap_or(0),
+        from_end,
+        include_compacted: query.flag("include_compacted") == Some(true),
+    })
+}

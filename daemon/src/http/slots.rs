@@ -1,0 +1,147 @@
+//! The budget of open connections, shared by all listeners.
+//!
+//! A connection can be evicted unless it is answering a request that had the key. When the budget
+//! is spent, the one that has been evictable longest makes room, so strangers and idle clients can
+//! neither lock out `/health` nor use up the descriptors that the control socket and runs need.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nix::sys::resource::{Resource, getrlimit};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+const MAX_CONNECTIONS: usize = 4096;
+
+pub(super) struct Slots {
+    limit: usize,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    next_ticket: u64,
+    /// Oldest first.
+    evictable: BTreeMap<u64, CancellationToken>,
+    held: usize,
+}
+
+impl Table {
+    fn enqueue(&mut self, evicted: &CancellationToken) -> u64 {
+        self.next_ticket += 1;
+        self.evictable.insert(self.next_ticket, evicted.clone());
+        self.next_ticket
+    }
+}
+
+impl Slots {
+    /// A budget of at most half of the process's descriptors.
+    pub fn for_this_process() -> Arc<Self> {
+        let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft);
+        Self::new(usize::try_from(descriptors / 2).unwrap_or(usize::MAX).clamp(16, MAX_CONNECTIONS))
+    }
+
+    pub fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit, table: Mutex::default() })
+    }
+
+    /// Finds room for a new connection.
+    pub fn admit(self: &Arc<Self>) -> Arc<Slot> {
+        let mut table = self.table.lock();
+        if table.evictable.len() + table.held >= self.limit
+            && let Some((_, oldest)) = table.evictable.pop_first()
+        {
+            oldest.cancel();
+        }
+        let evicted = CancellationToken::new();
+        let ticket = Mutex::new(table.enqueue(&evicted));
+        Arc::new(Slot { slots: self.clone(), evicted, ticket })
+    }
+
+    /// An eighth of the budget can never be held, so that there is always something to evict.
+    fn holdable(&self) -> usize {
+        self.limit - self.limit / 8
+    }
+}
+
+/// One open connection.
+pub(super) struct Slot {
+    slots: Arc<Slots>,
+    evicted: CancellationToken,
+    ticket: Mutex<u64>,
+}
+
+impl Slot {
+    pub async fn evicted(&self) {
+        self.evicted.cancelled().await;
+    }
+
+    /// Protects the connection from eviction, unless too many are protected already.
+    pub fn hold(self: &Arc<Self>) -> Option<Hold> {
+        let mut table = self.slots.table.lock();
+        if table.held >= self.slots.holdable() || self.evicted.is_cancelled() {
+            return None;
+        }
+        table.evictable.remove(&self.ticket.lock());
+        table.held += 1;
+        Some(Hold(self.clone()))
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.slots.table.lock().evictable.remove(self.ticket.get_mut());
+    }
+}
+
+pub(super) struct Hold(Arc<Slot>);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let mut table = self.0.slots.table.lock();
+        table.held -= 1;
+        let mut ticket = self.0.ticket.lock();
+        table.evictable.remove(&ticket);
+        *ticket = table.enqueue(&self.0.evicted);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn evicted(slots: &[Arc<Slot>]) -> Vec<usize> {
+        (0..slots.len()).filter(|&index| slots[index].evicted.is_cancelled()).collect()
+    }
+
+    #[test]
+    fn the_oldest_connection_that_is_not_held_makes_room() {
+        let slots = Slots::new(8);
+        let mut open: Vec<_> = (0..8).map(|_| slots.admit()).collect();
+        let hold = open[0].hold();
+        open.push(slots.admit());
+        assert_eq!(evicted(&open), [1]);
+
+        // Having just been used, the released connection is now the newest.
+        drop(hold);
+        open.push(slots.admit());
+        assert_eq!(evicted(&open), [1, 2]);
+    }
+
+    #[test]
+    fn a_closed_connection_frees_its_room() {
+        let slots = Slots::new(8);
+        let open: Vec<_> = (0..7).map(|_| slots.admit()).collect();
+        for _ in 0..20 {
+            drop(slots.admit().hold());
+        }
+        assert!(evicted(&open).is_empty());
+    }
+
+    #[test]
+    fn some_room_can_never_be_held() {
+        let slots = Slots::new(8);
+        let holds: Vec<_> = (0..20).filter_map(|_| slots.admit().hold()).collect();
+        assert_eq!(holds.len(), 7);
+    }
+}

@@ -1,0 +1,262 @@
+//! What the routes that start a turn have in common: their model fields and headers, and
+//! following the turn to its end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use futures_util::{Stream, StreamExt};
+use hermes_config::keys::api;
+use hermes_runs::{
+    Accepted, Attachment, Ending, Event, EventKind, Idempotency, ModelRequest, Platform, Prompt,
+    Reason, Run, Runs, Submission,
+};
+use http::{HeaderMap, StatusCode};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use super::body::{self, flag};
+use super::error::{ApiError, Result};
+use super::extract::{Caller, header};
+use super::headers::set_text;
+use super::sse::{self, Render};
+use super::text::clip;
+use super::wire::Unfinished;
+
+pub(super) const SESSION_ID: &str = "X-Hermes-Session-Id";
+pub(super) const SESSION_KEY: &str = "X-Hermes-Session-Key";
+pub(super) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+
+const EFFORTS: [&str; 8] = ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
+/// How long the OpenAI routes share a finished result between equal requests.
+const SHARED_RESULT_LIFETIME: Duration = Duration::from_secs(300);
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct ModelFields {
+    /// The alias, a name from `model_routes`, or a provider's model.
+    model: Option<String>,
+    provider: Option<String>,
+    model_options: Option<ModelOptions>,
+    /// Short for `model_options.reasoning_effort`.
+    reasoning_effort: Option<String>,
+    /// Short for `model_options.service_tier`.
+    service_tier: Option<String>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(expecting = "an object")]
+struct ModelOptions {
+    /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max` or `ultra`; others are ignored.
+    reasoning_effort: Option<String>,
+    reasoning: Option<ReasoningOptions>,
+    service_tier: Option<String>,
+    /// Short for the tier `priority`.
+    #[serde(default, deserialize_with = "flag")]
+    fast: Option<bool>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(expecting = "an object")]
+struct ReasoningOptions {
+    #[serde(default, deserialize_with = "flag")]
+    enabled: Option<bool>,
+    effort: Option<String>,
+}
+
+impl From<ModelFields> for ModelRequest {
+    fn from(fields: ModelFields) -> Self {
+        let options = fields.model_options.unwrap_or_default();
+        let reasoning = options.reasoning.unwrap_or_default();
+        let disabled = (reasoning.enabled == Some(false)).then(|| "none".to_owned());
+        let effort =
+            disabled.or(reasoning.effort).or(options.reasoning_effort).or(fields.reasoning_effort);
+        let fast = (options.fast == Some(true)).then(|| "priority".to_owned());
+        Self {
+            model: present(fields.model),
+            provider: present(fields.provider),
+            reasoning_effort: effort
+                .map(|it| it.trim().to_lowercase())
+                .filter(|it| EFFORTS.contains(&it.as_str())),
+            service_tier: present(options.service_tier).or(fast).or(present(fields.service_tier)),
+            ..Self::default()
+        }
+    }
+}
+
+/// A blank field counts as absent.
+pub(super) fn present(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
+}
+
+/// System messages and instructions as one addition to the agent's prompt.
+pub(super) fn instructions(texts: impl IntoIterator<Item = String>) -> Option<String> {
+    present(Some(texts.into_iter().collect::<Vec<_>>().join("\n")))
+}
+
+/// Decodes a request that has [`ModelFields`] flattened into it.
+pub(super) fn decode<T: DeserializeOwned>(object: Value) -> Result<T> {
+    // Flattening hides from serde which field was wrong, so those are tried alone first.
+    body::decode::<ModelFields>(&object)?;
+    body::decode(object)
+}
+
+/// Equal for requests that differ only in spacing and the order of keys. It is stored with runs,
+/// so the recipe must not change.
+pub(super) fn fingerprint(
+    object: &mut Value,
+    headers: &HeaderMap,
+    names: &[&'static str],
+) -> Result<Vec<u8>> {
+    object.sort_all_objects();
+    let mut digest = Sha256::new().chain_update(object.to_string());
+    for name in names {
+        digest.update("\n");
+        digest.update(header(headers, name)?.unwrap_or_default());
+    }
+    Ok(digest.finalize().to_vec())
+}
+
+/// `Idempotency-Key` on an OpenAI route: equal requests share a run, and others simply get their own.
+pub(super) fn shared_result(
+    route: &str,
+    object: &mut Value,
+    headers: &HeaderMap,
+) -> Result<Option<Idempotency>> {
+    if header(headers, IDEMPOTENCY_KEY)?.is_none() {
+        return Ok(None);
+    }
+    let fingerprint = fingerprint(object, headers, &[IDEMPOTENCY_KEY, SESSION_ID, SESSION_KEY])?;
+    // The space keeps it apart from the keys of `POST /v1/runs`.
+    let key = format!("{route} {}", hex::encode(&fingerprint));
+    Ok(Some(Idempotency { key, fingerprint, lifetime: SHARED_RESULT_LIFETIME }))
+}
+
+/// Refuses before the body is read, unless the request may be the retry of one that is running.
+pub(super) fn check_admission(runs: &Runs, headers: &HeaderMap) -> Result<()> {
+    match runs.check_admission() {
+        Err(hermes_runs::Error::AtCapacity(_)) if headers.contains_key(IDEMPOTENCY_KEY) => Ok(()),
+        checked => Ok(checked?),
+    }
+}
+
+pub(super) fn submission(prompt: Prompt, headers: &HeaderMap) -> Result<Submission> {
+    let mut submission = Submission::new(Platform::ApiServer, prompt);
+    submission.session_key = header(headers, SESSION_KEY)?.map(str::to_owned);
+    Ok(submission)
+}
+
+/// Submits a run, and returns it with the headers that name it.
+pub(super) async fn submit(
+    runs: &Arc<Runs>,
+    submission: Submission,
+) -> Result<(Accepted, HeaderMap)> {
+    let mut headers = HeaderMap::new();
+    if let Some(key) = &submission.session_key {
+        set_text(&mut headers, "x-hermes-session-key", key);
+    }
+    let accepted = runs.submit(submission).await;
+    let accepted =
+        accepted.map_err(|error| ApiError::from(error).blame_header("session key", SESSION_KEY))?;
+    set_text(&mut headers, "x-hermes-session-id", &accepted.run.session_id);
+    set_text(&mut headers, "x-hermes-run-id", &accepted.run.id);
+    if accepted.replayed {
+        set_text(&mut headers, "idempotency-replayed", "true");
+    }
+    Ok((accepted, headers))
+}
+
+/// A run whose client waits for its end.
+pub(super) struct Turn {
+    accepted: Accepted,
+    headers: HeaderMap,
+}
+
+/// A turn that has ended.
+pub(super) struct Ended {
+    pub run: Run,
+    pub ending: Ending,
+    headers: HeaderMap,
+}
+
+impl Turn {
+    pub async fn start(
+        caller: &Caller,
+        runs: &Arc<Runs>,
+        mut submission: Submission,
+    ) -> Result<Self> {
+        // A client that sends a key means to come back for the result.
+        let outlives = submission.idempotency.is_some()
+            || caller.snapshot.get(&api::ON_DISCONNECT) == "continue";
+        submission.attachment = if outlives { Attachment::Watching } else { Attachment::Turn };
+        let (accepted, headers) = submit(runs, submission).await?;
+        Ok(Self { accepted, headers })
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.accepted.run
+    }
+
+    pub fn response_id(&self) -> Option<&str> {
+        self.accepted.response_id.as_deref()
+    }
+
+    /// Waits for the end, showing each event before it to `observe`.
+    pub async fn finish(self, mut observe: impl FnMut(EventKind)) -> Result<Ended> {
+        let Accepted { run, mut events, guard: _guard, .. } = self.accepted;
+        while let Some(event) = events.next().await {
+            match event?.kind {
+                EventKind::Finished(ending) => {
+                    return Ok(Ended { run, ending, headers: self.headers });
+                }
+                kind => observe(kind),
+            }
+        }
+        Err(ApiError::internal(format_args!("the events of {} have no end", run.id)))
+    }
+
+    pub fn stream(self, renderer: impl Render<EventKind>) -> Response {
+        (self.headers, sse::respond(kinds(self.accepted), renderer)).into_response()
+    }
+}
+
+/// The turn's events. If they cannot be read, its client is told that it failed.
+fn kinds(Accepted { events, guard, .. }: Accepted) -> impl Stream<Item = EventKind> {
+    events.map(move |event| {
+        let _ = &guard;
+        event.map(|Event { kind, .. }| kind).unwrap_or_else(|error| {
+            let reason =
+                Reason::Error { code: "session_db_unavailable".into(), message: error.to_string() };
+            let (text, usage) = Default::default();
+            EventKind::Finished(Ending { reason, text, usage, runtime: None, pending_steer: None })
+        })
+    })
+}
+
+impl Ended {
+    /// Answers with `reply`, unless the turn failed: then nothing may look like an answer.
+    pub fn respond(self, reply: impl Serialize) -> Response {
+        let Self { ending, mut headers, .. } = self;
+        let Some(unfinished) = Unfinished::of(&ending) else {
+            return (headers, Json(reply)).into_response();
+        };
+        set_text(&mut headers, "x-hermes-completed", "false");
+        set_text(&mut headers, "x-hermes-partial", &unfinished.partial.to_string());
+        set_text(
+            &mut headers,
+            "x-hermes-error",
+            &clip(&unfinished.error, 198).replace(|c: char| !c.is_ascii(), "?"),
+        );
+        if unfinished.partial && !matches!(ending.reason, Reason::Error { .. }) {
+            return (headers, Json(reply)).into_response();
+        }
+        // OpenAI's libraries would otherwise send the turn again, and its tools would run again.
+        set_text(&mut headers, "x-should-retry", "false");
+        let error =
+            ApiError::new(StatusCode::BAD_GATEWAY, &unfinished.error).code("agent_incomplete");
+        (headers, error.unfinished(unfinished)).into_response()
+    }
+}

@@ -1,0 +1,187 @@
+//! The shapes in which several routes tell of a run.
+
+use hermes_model::Usage;
+use hermes_runs::{Ending, PendingApproval, Reason, RouteSource, Run, Selection, Status};
+use serde::Serialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+/// Marks the ids that we hand out as `approval_id`, since clients also invent values for that field.
+pub(super) const APPROVAL_ID_PREFIX: &str = "hermesd-approval-";
+
+/// The fields of `base`, then those of `more`.
+pub(super) fn merged(mut base: Value, more: impl Serialize) -> Value {
+    if let (Value::Object(base), Ok(Value::Object(more))) = (&mut base, serde_json::to_value(more))
+    {
+        base.extend(more);
+    }
+    base
+}
+
+/// The `model` of a reply: the one that the request named, else the alias.
+pub(super) fn model_label(run: &Run, alias: String) -> String {
+    run.selection.requested_model.clone().unwrap_or(alias)
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct TokenUsage {
+    input_tokens: u64,
+    output_tokens: u64,
+    total_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+}
+
+impl From<Usage> for TokenUsage {
+    fn from(usage: Usage) -> Self {
+        Self {
+            input_tokens: usage.input,
+            output_tokens: usage.output,
+            total_tokens: usage.total(),
+            cache_read_tokens: usage.cache_read,
+            cache_write_tokens: usage.cache_write,
+        }
+    }
+}
+
+/// Who serves a run, and why.
+#[derive(Serialize, ToSchema)]
+pub(super) struct ModelRuntime {
+    provider: String,
+    model: String,
+    route_source: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    requested: Option<RequestedModel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model_lock: Option<&'static str>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RequestedModel {
+    provider: String,
+    model: String,
+}
+
+impl ModelRuntime {
+    pub fn new(selection: &Selection, ending: Option<&Ending>) -> Self {
+        let served = ending.and_then(|ending| ending.runtime.as_ref());
+        let runtime = served.unwrap_or(&selection.runtime).clone();
+        let (provider, model) =
+            (selection.requested_provider.clone(), selection.requested_model.clone());
+        let requested = (provider.is_some() || model.is_some()).then(|| RequestedModel {
+            provider: provider.unwrap_or_default(),
+            model: model.unwrap_or_default(),
+        });
+        let lock = if served.is_some() { "confirmed" } else { "accepted" };
+        Self {
+            provider: runtime.provider,
+            model: runtime.model,
+            route_source: selection.source.as_str(),
+            requested,
+            model_lock: (selection.source == RouteSource::SessionModelLock).then_some(lock),
+        }
+    }
+}
+
+/// How a run ended. A run that has not has none of these fields.
+#[derive(Default, Serialize, ToSchema)]
+pub(super) struct Outcome {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    completed: Option<bool>,
+    /// There is text, but it is not a whole answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    partial: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    interrupted: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    turn_exit_reason: Option<String>,
+    /// Steering that the model never saw.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pending_steer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    /// Of a run that was a bare command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit_code: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<TokenUsage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    runtime: Option<ModelRuntime>,
+}
+
+impl Outcome {
+    pub fn new(selection: &Selection, ending: &Ending) -> Self {
+        let completed = ending.status() == Status::Completed;
+        Self {
+            completed: Some(completed),
+            partial: Some(!completed && !ending.text.is_empty()),
+            interrupted: Some(matches!(ending.status(), Status::Cancelled | Status::Interrupted)),
+            turn_exit_reason: ending.exit_reason(),
+            pending_steer: ending.pending_steer.clone(),
+            output: (completed || hit_a_limit(ending)).then(|| ending.text.clone()),
+            error: ending.error(),
+            exit_code: if let Reason::Exited { code, .. } = ending.reason {
+                Some(code)
+            } else {
+                None
+            },
+            usage: Some(ending.usage.into()),
+            runtime: Some(ModelRuntime::new(selection, Some(ending))),
+        }
+    }
+}
+
+/// The model was still writing or working when its allowance ran out.
+pub(super) fn hit_a_limit(ending: &Ending) -> bool {
+    matches!(ending.reason, Reason::Truncated | Reason::OutOfTurns { .. })
+}
+
+/// The `hermes` object of a reply that is not a whole answer. Strict clients check that its
+/// fields agree with the finish reason.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(super) struct Unfinished {
+    completed: bool,
+    pub partial: bool,
+    pub failed: bool,
+    pub error: String,
+    error_code: &'static str,
+}
+
+impl Unfinished {
+    pub fn of(ending: &Ending) -> Option<Self> {
+        let failed = !hit_a_limit(ending);
+        (ending.status() != Status::Completed).then(|| Self {
+            completed: false,
+            partial: !failed || !ending.text.is_empty(),
+            failed,
+            error: ending.error().unwrap_or_else(|| "the run was stopped".to_owned()),
+            error_code: if failed { "agent_error" } else { "output_truncated" },
+        })
+    }
+}
+
+pub(super) fn approval_request(run: &Run, approval: &PendingApproval) -> Value {
+    let PendingApproval { request_id, request, requested_at, timeout } = approval;
+    let mut event = json!({
+        "event": "approval.request",
+        "run_id": run.id,
+        "session_id": run.session_id,
+        "timestamp": requested_at,
+        "request_id": request_id,
+        "approval_id": format!("{APPROVAL_ID_PREFIX}{request_id}"),
+        "command": request.command,
+        "description": request.description,
+        "pattern_key": request.pattern_keys.first(),
+        "pattern_keys": request.pattern_keys,
+        "allow_session": request.allow_session,
+        "allow_permanent": request.allow_permanent,
+        "choices": approval.choices(),
+        "timeout_s": timeout,
+    });
+    if request.smart_denied {
+        event["smart_denied"] = true.into();
+    }
+    event
+}
