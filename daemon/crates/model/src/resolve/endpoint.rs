@@ -213,7 +213,9 @@ fn automatic(snapshot: &Snapshot, named: &[Named<'_>], url: Option<&str>) -> Res
         entry.is_none_or(|named| named.entry.flag("enabled") != Some(false))
     };
     let has_key = |provider: &&Provider| Key::of_provider(snapshot, provider).is_some();
-    let first = PROVIDERS.iter().filter(enabled).find(has_key);
+    // HF_TOKEN is mostly there for downloads, and is no wish to send conversations anywhere.
+    let candidates = PROVIDERS.iter().filter(|provider| provider.name() != "huggingface");
+    let first = candidates.filter(enabled).find(has_key);
     let owner = url.map(|url| Url::parse(url).ok().and_then(|url| Provider::at(&url)));
     match owner {
         Some(None) => Ok("custom"),
