@@ -6,8 +6,9 @@ use super::draft::{Draft, Fault};
 use super::{chat, messages, responses, sse};
 use crate::route::Protocol;
 
-/// For one event, and for all that is kept of one reply.
-const MAX_BYTES: usize = 16 << 20;
+const MAX_EVENT_BYTES: usize = 16 << 20;
+/// Text counts twice towards a draft's progress: as it arrives, and as it is sorted.
+const MAX_PROGRESS: usize = 32 << 20;
 
 pub(super) trait Decoder: Send {
     fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Fault>;
@@ -60,7 +61,7 @@ impl Reader {
             }
         };
         events.iter().try_for_each(|event| self.event(event))?;
-        if pending.max(self.draft.progress / 2) > MAX_BYTES {
+        if pending > MAX_EVENT_BYTES || self.draft.progress > MAX_PROGRESS {
             return Err(Fault::Broken("is too large"));
         }
         Ok(())

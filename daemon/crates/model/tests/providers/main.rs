@@ -1,6 +1,11 @@
 //! The crate against a scripted provider, over real HTTP.
 
+mod discovery;
+mod llama;
+mod network;
 mod protocols;
+mod refusals;
+mod retries;
 
 use hermes_config::Snapshot;
 use hermes_model::{Choice, Delta, Message, ModelError, Models, Reply, Request, ToolSpec};

@@ -10,7 +10,7 @@ const IMAGE: &str = "data:image/png;base64,AAAA";
 
 /// As after a restart.
 fn stored(message: &Message) -> Message {
-    serde_json::from_str(&serde_json::to_string(message).unwrap()).unwrap()
+    serde_json::from_str(&json!(message).to_string()).expect("a stored message")
 }
 
 #[tokio::test]

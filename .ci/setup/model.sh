@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# The private-CA test makes its certificates with it.
+apt_install openssl
