@@ -1,0 +1,62 @@
+//! Losing history or rows.
+
+use super::among;
+use crate::approvals::risk::Risk;
+use crate::approvals::shell::{Args, Call, Stream};
+
+const SQL_CLIENTS: &str = "psql mysql mariadb sqlite sqlite3 duckdb sqlcmd sqlplus clickhouse clickhouse-client cockroach cqlsh pgcli mycli usql snowsql bq";
+
+pub(super) fn risks(call: &Call) -> Vec<Risk> {
+    match call.program.as_str() {
+        "git" => git(&call.args).into_iter().collect(),
+        "dropdb" => vec![Risk::SqlDrop],
+        "mysqladmin" if call.args.iter().any(|arg| arg == "drop") => vec![Risk::SqlDrop],
+        program if among(program, SQL_CLIENTS) => {
+            let input = if let Stream::Text(text) = &call.input { Some(text) } else { None };
+            call.args.iter().chain(input).flat_map(|text| sql(text)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn git(args: &[String]) -> Option<Risk> {
+    let global = Args::leading(args, "-C -c --git-dir --work-tree --namespace");
+    let (verb, rest) = args[args.len() - global.operands.len()..].split_first()?;
+    let args = Args::anywhere(rest, "-e -o --exclude --push-option");
+    let rehearses = args.has("-n --dry-run");
+    match verb.as_str() {
+        "reset" => args.has("--hard").then_some(Risk::GitReset),
+        "clean" => (args.has("-f --force") && !rehearses).then_some(Risk::GitClean),
+        "branch" => (args.has("-D") || args.has("-d --delete") && args.has("-f --force"))
+            .then_some(Risk::GitBranch),
+        "push" => {
+            let forced = args.has("-f --force --force-with-lease --mirror -d --delete")
+                || args.operands.iter().any(|refspec| refspec.starts_with(['+', ':']));
+            (forced && !rehearses).then_some(Risk::GitPush)
+        }
+        _ => None,
+    }
+}
+
+fn sql(text: &str) -> Vec<Risk> {
+    // Words inside string literals are data.
+    let code = text.split('\'').step_by(2).collect::<Vec<_>>().join(" ").to_lowercase();
+    let judge = |statement: &str| {
+        // A `--` with no blank after it is the client's own option, as in `--command=…`.
+        let lines = statement.lines().map(|line| line.split("-- ").next().unwrap_or_default());
+        let words: Vec<&str> = lines
+            .flat_map(|line| line.split(|c: char| c.is_whitespace() || c == '=' || c == '('))
+            .filter(|word| !word.is_empty())
+            .collect();
+        let opens = |at: usize| words[..at].iter().all(|word| word.starts_with('-'));
+        words.windows(2).enumerate().find_map(|(at, pair)| match *pair {
+            ["drop", object] if among(object, "table database schema keyspace") => {
+                Some(Risk::SqlDrop)
+            }
+            ["truncate", _] if opens(at) => Some(Risk::SqlTruncate),
+            ["delete", "from"] if !words[at..].contains(&"where") => Some(Risk::SqlDelete),
+            _ => None,
+        })
+    };
+    code.split(';').filter_map(judge).collect()
+}
