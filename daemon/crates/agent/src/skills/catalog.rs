@@ -1,0 +1,111 @@
+//! The skills that one scan found, and finding one by name.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Skill, SkillError};
+
+/// A file or directory that could not be read.
+#[derive(Clone, Debug)]
+pub struct Broken {
+    pub path: PathBuf,
+    pub problem: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Catalog {
+    /// One skill for each name, sorted by category and name.
+    pub skills: Vec<Arc<Skill>>,
+    /// Those whose name an earlier one has. They load by their path.
+    pub shadowed: Vec<Arc<Skill>>,
+    pub broken: Vec<Broken>,
+}
+
+impl Catalog {
+    /// `found` is in order of precedence: the home's own skills, then each external directory's.
+    pub(super) fn new(found: Vec<Arc<Skill>>, broken: Vec<Broken>) -> Self {
+        let mut winners: HashMap<&str, &Arc<Skill>> = HashMap::new();
+        for skill in &found {
+            let winner = winners.entry(&skill.name).or_insert(skill);
+            if skill.runs_here() && !winner.runs_here() {
+                *winner = skill;
+            }
+        }
+        let (mut skills, shadowed): (Vec<_>, Vec<_>) =
+            found.iter().cloned().partition(|skill| Arc::ptr_eq(winners[&*skill.name], skill));
+        skills.sort_by(|a, b| (&a.category, &a.name).cmp(&(&b.category, &b.name)));
+        Self { skills, shadowed, broken }
+    }
+
+    /// By name, path, `category:name`, directory name or slash command, in that order.
+    pub(super) fn find(&self, wanted: &str) -> Result<Option<&Arc<Skill>>, SkillError> {
+        let wanted = wanted.trim().trim_end_matches("/SKILL.md").trim_matches('/');
+        let path = wanted.replace(':', "/");
+        let command = wanted.to_lowercase().replace('_', "-");
+        if let Some(skill) = self.skills.iter().find(|skill| skill.name == wanted) {
+            return Ok(Some(skill));
+        }
+        let tests: [&dyn Fn(&Skill) -> bool; 4] = [
+            &|skill| skill.location.relative == path,
+            &|skill| {
+                path.rsplit_once('/').is_some_and(|(category, name)| {
+                    skill.name == name && skill.category.as_deref() == Some(category)
+                })
+            },
+            &|skill| skill.location.directory_name() == wanted,
+            &|skill| !command.is_empty() && skill.command() == command,
+        ];
+        for test in tests {
+            let hits: Vec<_> =
+                self.skills.iter().chain(&self.shadowed).filter(|skill| test(skill)).collect();
+            let Some(first) = hits.first() else { continue };
+            if hits.iter().all(|hit| hit.name == first.name) {
+                return Ok(Some(first));
+            }
+            let matches = hits.iter().map(|skill| skill.location.relative.clone()).collect();
+            return Err(SkillError::Ambiguous { name: wanted.to_owned(), matches });
+        }
+        Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::skills::Location;
+
+    #[test]
+    fn a_skill_is_found_by_each_of_its_names() {
+        let skill = |relative: &str, name: &str| {
+            Arc::new(Skill::parse(
+                &format!("---\nname: {name}\n---\n"),
+                Location { relative: relative.into(), ..Location::default() },
+            ))
+        };
+        let found = vec![
+            skill("media/gifs", "GIF Search"),
+            skill("other/copy", "GIF Search"),
+            skill("a/tool", "one"),
+            skill("b/tool", "two"),
+        ];
+        let catalog = Catalog::new(found, Vec::new());
+        let find = |name| catalog.find(name).unwrap().map(|skill| skill.location.relative.as_str());
+        for name in [
+            "GIF Search",
+            "gifs",
+            "media/gifs",
+            "media:gifs",
+            "media:GIF Search",
+            "/gif_search",
+            "media/gifs/SKILL.md",
+        ] {
+            assert_eq!(find(name), Some("media/gifs"), "{name}");
+        }
+        assert_eq!((catalog.skills.len(), find("other/copy")), (3, Some("other/copy")));
+        assert_eq!((find(""), find("../gifs")), (None, None));
+        assert!(
+            matches!(catalog.find("tool"), Err(SkillError::Ambiguous { matches, .. }) if matches == ["a/tool", "b/tool"])
+        );
+    }
+}

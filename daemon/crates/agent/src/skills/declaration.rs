@@ -1,0 +1,103 @@
+//! What a skill says it needs: variables, credential files and settings.
+
+use serde_json::Value;
+
+use super::frontmatter::{items, text, text_at, words};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Declaration {
+    pub variables: Vec<Need>,
+    pub files: Vec<Need>,
+    pub settings: Vec<Setting>,
+    /// `setup.help`.
+    pub help: Option<String>,
+}
+
+/// A variable or a credential file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Need {
+    /// The variable's name, or the file's path below the home.
+    pub name: String,
+    /// A variable's prompt, or a file's description.
+    pub prompt: String,
+    pub help: Option<String>,
+    pub required_for: Option<String>,
+    pub optional: bool,
+}
+
+/// A setting that is not secret, kept at `skills.config.<key>`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    pub key: String,
+    pub description: String,
+    /// The default in a declaration; the value in force in an [`Inspection`](super::Inspection).
+    pub value: Value,
+}
+
+impl Declaration {
+    /// Entries that cannot be used are left out, and described in `problems`.
+    pub fn read(fields: &Value, problems: &mut Vec<String>) -> Self {
+        let mut declaration = Self { help: text(&fields["setup"]["help"]), ..Self::default() };
+        let legacy: Vec<Value> =
+            words(&fields["prerequisites"]["env_vars"]).into_iter().map(Value::from).collect();
+        let spellings = [
+            items(&fields["required_environment_variables"]),
+            items(&fields["setup"]["collect_secrets"]),
+            &legacy,
+        ];
+        for entry in spellings.into_iter().flatten() {
+            let name =
+                text(entry).or_else(|| text_at(entry, &["name", "env_var"])).unwrap_or_default();
+            if !is_variable_name(&name) {
+                // Not quoted, since the usual mistake is `NAME=value`.
+                problems.push("a required variable has no valid name (letters, digits and `_` only), and is ignored".to_owned());
+            } else if !declaration.variables.iter().any(|known| known.name == name) {
+                declaration.variables.push(Need {
+                    prompt: text(&entry["prompt"]).unwrap_or_else(|| name.clone()),
+                    help: text_at(entry, &["help", "provider_url", "url"])
+                        .or_else(|| declaration.help.clone()),
+                    required_for: text(&entry["required_for"]),
+                    optional: is_optional(entry),
+                    name,
+                });
+            }
+        }
+        for entry in items(&fields["required_credential_files"]) {
+            match text(entry).or_else(|| text_at(entry, &["path", "name"])) {
+                None => problems
+                    .push("a required credential file has no `path`, and is ignored".to_owned()),
+                Some(path) if declaration.files.iter().any(|known| known.name == path) => {}
+                Some(name) => declaration.files.push(Need {
+                    name,
+                    prompt: text(&entry["description"]).unwrap_or_default(),
+                    optional: is_optional(entry),
+                    ..Need::default()
+                }),
+            }
+        }
+        for entry in items(&fields["metadata"]["hermes"]["config"]) {
+            match text(&entry["key"]) {
+                None => problems.push(
+                    "a setting under metadata.hermes.config has no `key`, and is ignored"
+                        .to_owned(),
+                ),
+                Some(key) => declaration.settings.push(Setting {
+                    key,
+                    description: text_at(entry, &["description", "prompt"]).unwrap_or_default(),
+                    value: entry["default"].clone(),
+                }),
+            }
+        }
+        declaration
+    }
+}
+
+fn is_optional(entry: &Value) -> bool {
+    text(&entry["optional"])
+        .is_some_and(|word| matches!(word.to_lowercase().as_str(), "true" | "yes" | "1"))
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

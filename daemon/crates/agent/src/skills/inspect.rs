@@ -1,0 +1,175 @@
+//! A skill as it stands now: its text, and how each thing that it needs is doing.
+
+use hermes_config::Snapshot;
+use hermes_config::keys::skills as keys;
+use hermes_sandbox::{Declared, Verdict, judge_file, judge_variable};
+use serde_json::Value;
+
+use super::declaration::{Need, Setting};
+use super::skill::{hermes_words, read_text};
+use super::trust::{Ledger, Names};
+use super::{Location, Skill, SkillError, at, frontmatter, support};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    Present,
+    Missing,
+    /// It can never be granted, for this reason.
+    Refused(String),
+    /// The agent wrote the declaration, and the operator has not trusted it.
+    Untrusted,
+}
+
+impl Standing {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Present => "present",
+            Self::Missing => "missing",
+            Self::Refused(_) => "refused",
+            Self::Untrusted => "untrusted",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Requirement {
+    pub need: Need,
+    pub standing: Standing,
+}
+
+/// It holds no secret value.
+#[derive(Debug)]
+pub struct Inspection {
+    pub skill: Skill,
+    /// The whole SKILL.md.
+    pub text: String,
+    pub tags: Vec<String>,
+    pub related: Vec<String>,
+    pub variables: Vec<Requirement>,
+    pub files: Vec<Requirement>,
+    pub settings: Vec<Setting>,
+    /// Its references, templates, scripts and assets.
+    pub supporting: Vec<String>,
+    pub setup_help: Option<String>,
+    pub(crate) fields: Value,
+}
+
+impl Inspection {
+    pub(super) fn read(
+        location: Location,
+        ledger: &Ledger,
+        snapshot: &Snapshot,
+    ) -> Result<Self, SkillError> {
+        let text = read_text(&location.file).map_err(at(&location.file))?;
+        let mut skill = Skill::parse(&text, location);
+        let withheld = ledger.withheld(&skill.location.file).unwrap_or_else(|error| {
+            skill.problems.push(error.to_string());
+            Names::of(&skill.declaration)
+        });
+        let requirement = |need: &Need, verdict, untrusted| Requirement {
+            need: need.clone(),
+            standing: match verdict {
+                Verdict::Refused(reason) => Standing::Refused(reason),
+                _ if untrusted => Standing::Untrusted,
+                Verdict::Present => Standing::Present,
+                Verdict::Missing => Standing::Missing,
+            },
+        };
+        let variable = |need: &Need| {
+            requirement(
+                need,
+                judge_variable(snapshot, &need.name),
+                withheld.variables.contains(&need.name),
+            )
+        };
+        let file = |need: &Need| {
+            requirement(need, judge_file(snapshot, &need.name), withheld.files.contains(&need.name))
+        };
+        let configured = snapshot.get(&keys::CONFIG);
+        let fields = frontmatter::parse(&text).fields;
+        Ok(Self {
+            tags: hermes_words(&fields, "tags"),
+            related: hermes_words(&fields, "related_skills"),
+            variables: skill.declaration.variables.iter().map(variable).collect(),
+            files: skill.declaration.files.iter().map(file).collect(),
+            settings: skill
+                .declaration
+                .settings
+                .iter()
+                .map(|setting| in_force(setting, &configured, snapshot))
+                .collect(),
+            supporting: support::list(&skill.location),
+            setup_help: skill.declaration.help.clone(),
+            fields,
+            skill,
+            text,
+        })
+    }
+
+    /// What a session may be granted: every trusted name. Whether each is set, or refused, is
+    /// decided again for every command.
+    pub fn declared(&self) -> Declared {
+        let trusted = |all: &[Requirement]| {
+            let kept = all
+                .iter()
+                .filter(|it| matches!(it.standing, Standing::Present | Standing::Missing));
+            kept.map(|it| it.need.name.clone()).collect()
+        };
+        Declared { variables: trusted(&self.variables), files: trusted(&self.files) }
+    }
+
+    pub fn needs_setup(&self) -> bool {
+        self.variables.iter().chain(&self.files).any(Requirement::is_unmet)
+    }
+
+    /// `available` or `setup_needed`.
+    pub fn readiness(&self) -> &'static str {
+        if self.needs_setup() { "setup_needed" } else { "available" }
+    }
+
+    /// What is lacking, and what the operator can do about each.
+    pub fn setup_note(&self, profile: &str) -> Option<String> {
+        let hermesctl = if profile == hermes_config::DEFAULT_PROFILE {
+            "hermesctl".to_owned()
+        } else {
+            format!("hermesctl -p {profile}")
+        };
+        let skill = shlex::try_quote(&self.skill.name).unwrap_or_default();
+        let variables = self.variables.iter().map(|it| (it, true));
+        let all = variables.chain(self.files.iter().map(|it| (it, false)));
+        let sentences = all.filter_map(|(it, is_variable)| {
+            let name = &it.need.name;
+            match &it.standing {
+                Standing::Missing if it.need.optional => None,
+                Standing::Present => None,
+                Standing::Missing if is_variable => Some(format!("{name} is not set: `{hermesctl} skills setup {skill}` asks for it.")),
+                Standing::Missing => Some(format!("The file {name} is not in the Hermes home yet.")),
+                Standing::Refused(reason) => Some(format!("{name} is refused: {reason}.")),
+                Standing::Untrusted => Some(format!("{name} was declared by the agent, and is withheld until the operator runs `{hermesctl} skills trust {skill}` and the skill is loaded again.")),
+            }
+        });
+        Some(sentences.collect::<Vec<_>>().join(" ")).filter(|note| !note.is_empty())
+    }
+}
+
+impl Requirement {
+    /// Required, and commands will not get it.
+    pub fn is_unmet(&self) -> bool {
+        !self.need.optional && self.standing != Standing::Present
+    }
+}
+
+fn in_force(setting: &Setting, configured: &Value, snapshot: &Snapshot) -> Setting {
+    let nested = setting.key.split('.').fold(configured, |value, step| &value[step]);
+    let candidates = [&configured[&setting.key], nested, &setting.value];
+    let value = match candidates.into_iter().find(|value| !value.is_null() && **value != "") {
+        Some(Value::String(text)) => match (text.strip_prefix("~/"), snapshot.var("HOME")) {
+            (Some(below), Some(home)) => format!("{home}/{below}").into(),
+            _ => text.as_str().into(),
+        },
+        other => other.cloned().unwrap_or_default(),
+    };
+    let shown = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let masked = snapshot.masker().mask(&shown);
+    Setting { value: if masked == shown { value } else { masked.into() }, ..setting.clone() }
+}
