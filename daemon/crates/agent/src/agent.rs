@@ -11,11 +11,12 @@ use hermes_store::Store;
 use tokio::sync::mpsc;
 
 use crate::conversation::Conversation;
+use crate::skills::Skills;
 use crate::tool::Tool;
 use crate::toolbox::{self, Selection, Toolbox};
 use crate::{
     AgentEvent, CommandOutcome, End, Host, Mcp, Outcome, Platform, Scope, ToolContext, Toolset,
-    Turn, TurnError, prompt, tools,
+    Turn, TurnError, approvals, prompt, tools,
 };
 
 pub struct Agent {
@@ -23,6 +24,7 @@ pub struct Agent {
     store: Store,
     models: Models,
     sandboxes: Arc<Sandboxes>,
+    skills: Skills,
     mcp: Arc<Mcp>,
     built_in: Vec<Arc<dyn Tool>>,
 }
@@ -30,10 +32,12 @@ pub struct Agent {
 impl Agent {
     /// Starts nothing: sandboxes, servers and connections come with their first use.
     pub fn new(profile: Arc<Profile>, store: Store) -> Arc<Self> {
+        hermes_sandbox::withhold_provider_keys(hermes_model::keys_in_use);
         Arc::new(Self {
             store,
             models: Models::new(),
             sandboxes: Sandboxes::new(profile.clone()),
+            skills: Skills::new(profile.clone()),
             mcp: Mcp::new(profile.clone()),
             built_in: tools::built_in(),
             profile,
@@ -54,6 +58,10 @@ impl Agent {
 
     pub fn sandboxes(&self) -> &Arc<Sandboxes> {
         &self.sandboxes
+    }
+
+    pub fn skills(&self) -> &Skills {
+        &self.skills
     }
 
     pub fn mcp(&self) -> &Arc<Mcp> {
@@ -124,6 +132,8 @@ impl Agent {
         host: Arc<dyn Host>,
     ) -> Result<CommandOutcome, TurnError> {
         let cx = ToolContext::open(self.clone(), scope, host, Choice::default()).await?;
+        let approval = approvals::check_command(&cx, &script).await;
+        approval.map_err(|refusal| TurnError::Command(refusal.to_string()))?;
         let (context, command) =
             (cx.sandbox_context().await?, Command { timeout, ..Command::new(script) });
         let (sink, mut output) = mpsc::channel(1);

@@ -6,7 +6,7 @@ use hermes_model::{Delta, Finish, Message, ModelError, Reply, Request, Route, To
 use crate::compaction::{self, BYTES_PER_TOKEN, Compaction, estimate_tokens};
 use crate::repeats::Repeats;
 use crate::transcript::Transcript;
-use crate::{AgentEvent, End, Outcome, ToolContext, Turn, TurnError, dispatch, prompt};
+use crate::{AgentEvent, End, Outcome, ToolContext, Turn, TurnError, dispatch, prompt, skills};
 
 /// Overflow errors in a row that are answered by compacting further.
 const MAX_OVERFLOWS: u32 = 3;
@@ -40,7 +40,9 @@ impl<'a> Conversation<'a> {
             cx.scope.cancel.run_until_cancelled(cx.agent.models().context_length(route)).await;
         let window = window.ok_or(ModelError::Cancelled)?;
         let system = prompt::build(cx, turn.instructions.as_deref(), window).await?;
-        let request = Message::User { content: turn.input };
+        let mut content = turn.input;
+        content.extend(skills::load_requested(cx, &turn.skills).await?);
+        let request = Message::User { content };
         transcript.append(vec![request.clone()]).await?;
         let tools = cx.tools.specs();
         // A schema is about as long as its description, and cheaper not to serialise here.

@@ -1,6 +1,7 @@
 //! The turn loop, the prompt, tools, skills, approvals and MCP.
 
 mod agent;
+mod approvals;
 mod arguments;
 mod compaction;
 mod context;
@@ -11,6 +12,7 @@ mod host;
 mod mcp;
 mod prompt;
 mod repeats;
+pub mod skills;
 mod text;
 mod tool;
 mod tool_context;

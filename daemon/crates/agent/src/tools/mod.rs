@@ -2,6 +2,8 @@
 
 pub(crate) mod files;
 pub(crate) mod memory;
+mod skills;
+mod terminal;
 pub(crate) mod todo;
 
 use std::sync::Arc;
@@ -10,5 +12,5 @@ use crate::tool::Tool;
 
 /// In the order that the model sees them.
 pub(crate) fn built_in() -> Vec<Arc<dyn Tool>> {
-    [files::tools(), memory::tools(), todo::tools()].concat()
+    [terminal::tools(), files::tools(), skills::tools(), memory::tools(), todo::tools()].concat()
 }
