@@ -15,6 +15,7 @@ use std::path::PathBuf;
 
 pub(crate) use draft::{Draft, Texts};
 pub(crate) use tree::put;
+pub(crate) use wall::require_unpackaged;
 
 use crate::Environment;
 

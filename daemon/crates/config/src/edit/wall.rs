@@ -16,6 +16,16 @@ pub(crate) fn require_readable(snapshot: &Snapshot) -> Result<()> {
     }
 }
 
+/// `HERMES_MANAGED` marks an install whose files a package manager writes.
+pub(crate) fn require_unpackaged(snapshot: &Snapshot, author: &super::Author) -> Result<()> {
+    let environments = author.environment.iter().chain(snapshot.layers.service.as_deref());
+    let mut values = environments.filter_map(|environment| environment.get("HERMES_MANAGED"));
+    if values.any(|value| !["", "0", "false", "no", "off"].contains(&value.to_ascii_lowercase().as_str())) {
+        return Err(Error::Refused("HERMES_MANAGED is set, so a package manager owns these files. Change the setting there.".to_owned()));
+    }
+    Ok(())
+}
+
 pub(super) fn check_key(snapshot: &Snapshot, verb: &str, steps: &[String]) -> Result<()> {
     let (key, layers) = (path::display(steps), &snapshot.layers);
     let refuse = |file: &Path| Err(refusal(verb, &format!("'{key}'"), file));

@@ -15,8 +15,8 @@ pub struct Explanation {
     pub layers: Vec<ExplainedLayer>,
     /// Why that layer wins.
     pub reason: String,
-    /// The variable that carries the key, if one does.
-    pub variable: Option<String>,
+    /// What a command that starts now gets, if the key bears on commands.
+    pub command: Option<String>,
 }
 
 pub struct ExplainedLayer {
@@ -30,7 +30,8 @@ pub struct ExplainedLayer {
 }
 
 impl Snapshot {
-    pub fn explain(&self, key: &str) -> Result<Explanation> {
+    /// `given` says what a command gets for a variable.
+    pub fn explain(&self, key: &str, given: impl Fn(&str) -> Option<String>) -> Result<Explanation> {
         let mut target = self.target(key)?;
         let spec = target.spec(self);
         if let Some(spec) = spec {
@@ -72,7 +73,15 @@ impl Snapshot {
                 .map(|found| found.name.clone()),
         };
         let reason = self.reason(winner.map(|winner| &candidates[winner]), spec).to_owned();
-        Ok(Explanation { help: help(&target, spec), key: name, value, layers, reason, variable })
+        let exported = variable.as_ref().and_then(|name| Some(format!("{name}={}", self.shown(name, &given(name)?.into()))));
+        let command = match (value.as_ref().filter(|_| name.starts_with("terminal.") && spec.is_some()), exported) {
+            (Some(value), Some(exported)) => Some(format!("runs under {name} = {value} and gets {exported}")),
+            (Some(value), None) => Some(format!("runs under {name} = {value}")),
+            (None, Some(exported)) => Some(format!("gets {exported}")),
+            (None, None) => variable.map(|name| format!("does not get {name}")),
+        };
+        let command = command.map(|what| format!("A command that starts now {what}."));
+        Ok(Explanation { help: help(&target, spec), key: name, value, layers, reason, command })
     }
 
     fn explained(&self, found: &Candidate, verdict: &'static str) -> ExplainedLayer {

@@ -35,16 +35,19 @@ impl Snapshot {
         })
     }
 
-    /// What `key` stands for. A file with no good content gives no answer at all.
-    pub(super) fn target(&self, key: &str) -> Result<Target> {
+    /// A file that was never good gives no answer at all: defaults would be a lie.
+    pub(super) fn require_content(&self) -> Result<()> {
         let layers = &self.layers;
         let unread = [&layers.managed_yaml, &layers.yaml].map(|file| file.never_good());
         let unread = unread
             .into_iter()
             .chain([&layers.managed_dotenv, &layers.dotenv].map(|file| file.never_good()));
-        if let Some(error) = unread.flatten().next() {
-            return Err(Error::Refused(error.to_string()));
-        }
+        unread.flatten().next().map_or(Ok(()), |error| Err(Error::Refused(error.to_string())))
+    }
+
+    /// What `key` stands for.
+    pub(super) fn target(&self, key: &str) -> Result<Target> {
+        self.require_content()?;
         let variable = route::variable(self, key, None)
             .filter(|name| self.var(name).is_some() || self.tree.get(key).is_none());
         let supplied = || {

@@ -1,13 +1,9 @@
 //! `config show` and `env`.
 
-use std::path::PathBuf;
-
 use crate::{Result, Snapshot, Source, Variable, changes, path, scalar, yaml};
 
 /// What `config show` prints.
 pub struct Overview {
-    pub config_file: PathBuf,
-    pub env_file: PathBuf,
     /// The settings in force, as YAML and as JSON.
     pub yaml: String,
     pub json: String,
@@ -39,7 +35,7 @@ impl Source {
 
 impl Snapshot {
     pub fn overview(&self, with_defaults: bool) -> Result<Overview> {
-        self.target("model")?;
+        self.require_content()?;
         let layers = &self.layers;
         let tree = self.masked(&[], &self.tree_in_force(with_defaults));
         let pinned = changes::between(&serde_json::json!({}), &layers.managed_yaml.content.tree);
@@ -49,8 +45,6 @@ impl Snapshot {
             self.vars().filter(move |variable| sources.contains(&variable.source))
         };
         Ok(Overview {
-            config_file: layers.yaml.path.clone(),
-            env_file: layers.dotenv.path.clone(),
             yaml: yaml::block(&tree),
             json: scalar::spaced_json(&tree),
             variables: from(&[Source::DotEnv, Source::Managed, Source::SecretSource])

@@ -140,6 +140,7 @@ impl Profile {
         author: Author,
         plan: impl Fn(&mut Draft, &Files) -> Result<Confirm> + Send + Sync + 'static,
     ) -> Result<Outcome> {
+        crate::edit::require_unpackaged(&self.snapshot(), &author)?;
         let shared = Arc::new((author, plan));
         let mut deadline = None;
         loop {

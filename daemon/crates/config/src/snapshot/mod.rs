@@ -116,6 +116,14 @@ impl Snapshot {
         &self.layers.root
     }
 
+    pub fn config_file(&self) -> &Path {
+        &self.layers.yaml.path
+    }
+
+    pub fn env_file(&self) -> &Path {
+        &self.layers.dotenv.path
+    }
+
     /// The administrator's directory, whether or not it exists.
     pub fn managed_directory(&self) -> &Path {
         self.layers.managed_yaml.path.parent().unwrap_or(Path::new("/"))
