@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::turn::AgentFlags;
-use crate::{backup, chat, exec, manual, runs, service, sessions, skills, status};
+use crate::{backup, chat, config, exec, manual, runs, service, sessions, skills, status};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -48,6 +48,14 @@ enum Command {
     Exec(exec::Args),
     /// Show the daemon's health, model, listeners and live runs
     Status(status::Args),
+    /// Read and change settings
+    Config(config::Args),
+    /// List the live environment, with each variable's source
+    Env(config::env::Args),
+    /// Create, choose and delete profiles
+    Profile(config::profile::Args),
+    /// Look for problems, and mend the simple ones
+    Doctor(config::doctor::Args),
     /// Start, follow, steer and stop runs
     Runs(runs::Args),
     /// Read, export and delete transcripts
@@ -75,6 +83,10 @@ impl Cli {
             )),
             Command::Exec(args) => exec::run(args, cx).await,
             Command::Status(args) => status::run(args, cx).await,
+            Command::Config(args) => config::run(args, cx).await,
+            Command::Env(args) => config::env::run(args, cx).await,
+            Command::Profile(args) => config::profile::run(args, cx).await,
+            Command::Doctor(args) => config::doctor::run(args, cx).await,
             Command::Runs(args) => runs::run(args, cx).await,
             Command::Sessions(args) => sessions::run(args, cx).await,
             Command::Skills(args) => skills::run(args, cx).await,

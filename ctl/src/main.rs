@@ -6,6 +6,7 @@ mod output;
 mod backup;
 mod chat;
 mod cli;
+mod config;
 mod connect;
 mod context;
 mod exec;

@@ -31,7 +31,11 @@ pub struct ExplainedLayer {
 
 impl Snapshot {
     /// `given` says what a command gets for a variable.
-    pub fn explain(&self, key: &str, given: impl Fn(&str) -> Option<String>) -> Result<Explanation> {
+    pub fn explain(
+        &self,
+        key: &str,
+        given: impl Fn(&str) -> Option<String>,
+    ) -> Result<Explanation> {
         let mut target = self.target(key)?;
         let spec = target.spec(self);
         if let Some(spec) = spec {
@@ -73,9 +77,16 @@ impl Snapshot {
                 .map(|found| found.name.clone()),
         };
         let reason = self.reason(winner.map(|winner| &candidates[winner]), spec).to_owned();
-        let exported = variable.as_ref().and_then(|name| Some(format!("{name}={}", self.shown(name, &given(name)?.into()))));
-        let command = match (value.as_ref().filter(|_| name.starts_with("terminal.") && spec.is_some()), exported) {
-            (Some(value), Some(exported)) => Some(format!("runs under {name} = {value} and gets {exported}")),
+        let exported = variable
+            .as_ref()
+            .and_then(|name| Some(format!("{name}={}", self.shown(name, &given(name)?.into()))));
+        let command = match (
+            value.as_ref().filter(|_| name.starts_with("terminal.") && spec.is_some()),
+            exported,
+        ) {
+            (Some(value), Some(exported)) => {
+                Some(format!("runs under {name} = {value} and gets {exported}"))
+            }
             (Some(value), None) => Some(format!("runs under {name} = {value}")),
             (None, Some(exported)) => Some(format!("gets {exported}")),
             (None, None) => variable.map(|name| format!("does not get {name}")),
