@@ -1,0 +1,32 @@
+//! The `Mcp` service.
+
+use std::sync::Arc;
+
+use hermes_proto::v1;
+use tonic::{Request, Response, Status};
+
+use super::lookup;
+use crate::Daemon;
+
+pub struct Service(pub Arc<Daemon>);
+
+#[tonic::async_trait]
+impl v1::mcp_server::Mcp for Service {
+    async fn list(
+        &self,
+        request: Request<v1::McpListRequest>,
+    ) -> Result<Response<v1::McpListResponse>, Status> {
+        let runs = lookup::runs(&self.0, &request.get_ref().profile).await?;
+        let mcp = runs.agent().mcp();
+        mcp.connect(true).await;
+        let servers = mcp.status().into_iter().map(|server| v1::McpServer {
+            name: server.name,
+            state: server.state.to_owned(),
+            transport: server.transport.to_owned(),
+            tools: server.tools,
+            error: server.error,
+            ignored_keys: server.ignored_keys,
+        });
+        Ok(Response::new(v1::McpListResponse { servers: servers.collect() }))
+    }
+}
