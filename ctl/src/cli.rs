@@ -7,7 +7,9 @@ use clap::{Parser, Subcommand};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::turn::AgentFlags;
-use crate::{backup, chat, config, exec, manual, runs, service, sessions, skills, status};
+use crate::{
+    backup, chat, config, exec, manual, mcp, runs, service, sessions, setup, skills, status,
+};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -42,6 +44,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Choose a provider and a model, and test them
+    Setup(setup::Args),
     /// Talk to the agent, or ask it one thing
     Chat(Box<chat::Args>),
     /// Run a command as the agent's terminal would, with no model
@@ -62,6 +66,8 @@ enum Command {
     Sessions(sessions::Args),
     /// List skills, and set up or trust what they need
     Skills(skills::Args),
+    /// List the MCP servers and their tools
+    Mcp(mcp::Args),
     /// Save the home in an archive, while the daemon runs
     Backup(backup::Args),
     /// Install or remove the systemd user service
@@ -81,6 +87,7 @@ impl Cli {
             _ if self.agent != AgentFlags::default() => Err(Exit::USAGE.because(
                 "only `chat` takes its options before its name; put them after the command",
             )),
+            Command::Setup(args) => setup::run(args, cx).await,
             Command::Exec(args) => exec::run(args, cx).await,
             Command::Status(args) => status::run(args, cx).await,
             Command::Config(args) => config::run(args, cx).await,
@@ -90,6 +97,7 @@ impl Cli {
             Command::Runs(args) => runs::run(args, cx).await,
             Command::Sessions(args) => sessions::run(args, cx).await,
             Command::Skills(args) => skills::run(args, cx).await,
+            Command::Mcp(args) => mcp::run(args, cx).await,
             Command::Backup(args) => backup::run(args, cx).await,
             Command::Service(args) => service::run(args).await,
             Command::Completions(args) => manual::completions(args, command()),

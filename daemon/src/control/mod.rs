@@ -4,6 +4,7 @@ mod archive;
 mod backup;
 mod events;
 mod lookup;
+mod mcp;
 mod models;
 mod overview;
 mod peer;
@@ -54,6 +55,7 @@ fn routes(daemon: &Arc<Daemon>) -> anyhow::Result<Routes> {
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
         .add_service(v1::control_server::ControlServer::new(overview::Service(daemon.clone())))
+        .add_service(v1::mcp_server::McpServer::new(mcp::Service(daemon.clone())))
         .add_service(v1::models_server::ModelsServer::new(models::Service(daemon.clone())))
         .add_service(runs.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(v1::sessions_server::SessionsServer::new(sessions::Service(daemon.clone()))))
