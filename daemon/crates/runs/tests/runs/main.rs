@@ -1,0 +1,14 @@
+//! The runs crate with the real agent, store and shell, against a scripted model.
+#![expect(clippy::unwrap_used, reason = "tests fail by panicking")]
+
+mod admission;
+mod control;
+mod events;
+mod history;
+mod models;
+mod restarts;
+mod rig;
+mod search;
+mod sessions;
+
+hermes_process::helper_in_tests!();
