@@ -2,6 +2,7 @@
 
 pub(crate) mod files;
 pub(crate) mod memory;
+mod session_search;
 mod skills;
 mod terminal;
 pub(crate) mod todo;
@@ -12,5 +13,13 @@ use crate::tool::Tool;
 
 /// In the order that the model sees them.
 pub(crate) fn built_in() -> Vec<Arc<dyn Tool>> {
-    [terminal::tools(), files::tools(), skills::tools(), memory::tools(), todo::tools()].concat()
+    [
+        terminal::tools(),
+        files::tools(),
+        skills::tools(),
+        memory::tools(),
+        session_search::tools(),
+        todo::tools(),
+    ]
+    .concat()
 }
