@@ -16,8 +16,8 @@ use crate::live::LiveRun;
 use crate::placement::{Placement, SentHistory};
 use crate::selection::Selector;
 use crate::{
-    Attachment, Error, Events, Idempotency, Reason, Result, Run, Runs, Selection, SessionChoice,
-    Status, Submission, Work, WorkKind, ids,
+    Attachment, Ending, Error, Events, Idempotency, Reason, Result, Run, Runs, Selection,
+    SessionChoice, Status, Submission, Work, WorkKind, ids,
 };
 
 /// A run that has been committed.
@@ -141,7 +141,14 @@ impl Runs {
                 Ok((Accepted { run, replayed: true, response_id, events, guard }, None))
             }
             Err(error) => {
-                entered.get().inspect(|live| self.registry.forget(live));
+                if let Some(live) = entered.get() {
+                    self.registry.forget(live);
+                    // It was listed as live for a moment, so someone may be waiting for its end.
+                    live.seal();
+                    let (mut run, ending) = (live.view(), Ending::new(Reason::from(&error)));
+                    run.end(ending.clone(), now());
+                    live.finish(run, ending);
+                }
                 Err(error)
             }
         }

@@ -64,11 +64,6 @@ impl Report {
             tool_calls,
         }
     }
-
-    fn of_error(error: &Error) -> Self {
-        let code = error.code().unwrap_or("internal_error").to_owned();
-        Self::of(Reason::Error { code, message: error.to_string() })
-    }
 }
 
 fn failure(error: &TurnError) -> Reason {
@@ -163,7 +158,7 @@ impl Runs {
         if let Some(history) = history {
             let session_id = live.session_id.clone();
             if let Err(error) = self.store.write(move |db| history.apply(db, &session_id)).await {
-                return Report::of_error(&error);
+                return Report::of(Reason::from(&error));
             }
         }
         match task {

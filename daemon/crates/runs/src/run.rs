@@ -6,7 +6,7 @@ use hermes_model::{Runtime, Usage};
 use hermes_store::RunRecord;
 use serde::{Deserialize, Serialize};
 
-use crate::{PendingApproval, Result, Selection};
+use crate::{Error, PendingApproval, Result, Selection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -129,6 +129,13 @@ pub enum Reason {
     Shutdown,
     /// It was found unfinished when the daemon started.
     Crash,
+}
+
+impl From<&Error> for Reason {
+    fn from(error: &Error) -> Self {
+        let code = error.code().unwrap_or("internal_error").to_owned();
+        Self::Error { code, message: error.to_string() }
+    }
 }
 
 impl Ending {
