@@ -78,5 +78,7 @@ mod tests {
         assert_ne!(said, Digest::of(&[Message::assistant("hi"), Message::user("Look.Done")]));
         assert_ne!(said, Digest::of(&[Message::user("hiLook."), Message::assistant("Done")]));
         assert_eq!(Digest::of(&[Message::system("x")]), Digest(None));
+        let stored = "737eac38809e347be479cb752071eb50dbc6df4e4b2219720b30ee5070ac4b80";
+        assert_eq!(hex::encode(said.0.unwrap()), stored, "databases hold digests of this recipe");
     }
 }

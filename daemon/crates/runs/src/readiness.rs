@@ -101,9 +101,8 @@ fn store_checks(error: Option<Error>, is_open: bool) -> [Check; 2] {
 impl Runs {
     async fn model_check(&self, snapshot: &Snapshot) -> Check {
         let health = self.agent.models().health(snapshot).await;
-        let problem = (!health.ok).then_some("no model is set up, or it does not answer");
+        let problem = (!health.ok).then(|| health.detail.as_deref().unwrap_or("unavailable"));
         Check::new("model", problem, json!({"provider": health.provider, "model": health.model}))
-            .because(health.detail)
     }
 
     async fn sandbox_check(&self, snapshot: &Snapshot) -> Check {

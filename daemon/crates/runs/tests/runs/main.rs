@@ -4,6 +4,7 @@
 mod admission;
 mod control;
 mod events;
+mod full_disk;
 mod history;
 mod models;
 mod restarts;
