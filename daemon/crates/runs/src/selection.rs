@@ -186,10 +186,11 @@ impl Selector<'_> {
             (choice.base_url, choice.api_key) = (route.base_url, route.api_key);
             RouteSource::ModelRoutes
         } else {
-            let api = self.snapshot.api_server();
-            let counts =
-                provider.is_some() || !request.from_generic_client || api.direct_model_requests;
-            let is_alias = |name: &str| name == api.model_name || name == "default";
+            let alias = self.snapshot.api_model_name();
+            let counts = provider.is_some()
+                || !request.from_generic_client
+                || self.snapshot.get(&keys::api::DIRECT_MODEL_REQUESTS);
+            let is_alias = |name: &str| name == alias || name == "default";
             choice.model = requested_model.clone().filter(|name| counts && !is_alias(name));
             choice.provider = provider;
             if choice.model.is_some() || choice.provider.is_some() {
