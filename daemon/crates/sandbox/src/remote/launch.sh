@@ -40,7 +40,7 @@ __become() {
 # `cat` keeps the channel open for as long as something that was left running can write to it.
 {
     set -m
-    (__become "$@") &
+    (__become "$@") <&0 &
     set +m
     wait $!
     __tell_both "exit $?"
