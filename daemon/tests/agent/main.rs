@@ -1,0 +1,26 @@
+//! The turn loop, compaction and MCP, through the real binaries.
+
+#![expect(clippy::unwrap_used, reason = "test helpers fail their test by panicking")]
+
+mod compaction;
+mod mcp;
+mod mcp_official;
+mod turns;
+
+use hermes_test_support::{Home, Ran, ScriptedModel};
+
+fn home_with(model: &ScriptedModel, settings: &str) -> Home {
+    let home = Home::new();
+    home.use_model(model);
+    home.append("config.yaml", settings);
+    home
+}
+
+fn ask(home: &Home, prompt: &str) -> Ran {
+    home.ctl(["chat", "-Q", "-q", prompt])
+}
+
+/// Another turn in the latest session.
+fn ask_again(home: &Home, prompt: &str) -> Ran {
+    home.ctl(["chat", "-Q", "--continue", "-q", prompt])
+}

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# A stdio MCP server with the habits of real ones: log lines on stdout, a paged tool list, odd names.
+
+reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$1"; }
+text() { reply "{\"content\":[{\"type\":\"text\",\"text\":\"$1\"}]${2:-}}"; }
+tools() {
+    local name list=
+    for name in "$@"; do list+="{\"name\":\"$name\",\"inputSchema\":{\"type\":\"object\"}},"; done
+    printf '"tools":[%s]' "${list%,}"
+}
+
+long=$(printf 'long%.0s' {1..20})
+extra=()
+echo "starting up"
+while read -r line; do
+    [[ $line =~ \"id\":([0-9]+) ]] || continue
+    id=${BASH_REMATCH[1]}
+    echo "log: got request $id"
+    case $line in
+    *'"initialize"'*)
+        reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"t","version":"1"}}'
+        ;;
+    *'"cursor":"2"'*) reply "{$(tools a.b a-b "$long" crash hang grow "${extra[@]}")}" ;;
+    *'"tools/list"'*) reply "{$(tools env fail detail),\"nextCursor\":\"2\"}" ;;
+    *'"name":"env"'*) text "own=${OWN_SETTING:-} secret=${OWN_PHRASE:-} granted=${GRANTED_TOKEN:-}" ;;
+    *'"name":"fail"'*) text "no luck $id" ',"isError":true' ;;
+    *'"name":"detail"'*) text "see the structure" ',"structuredContent":{"answer":42,"undeclared":true}' ;;
+    *'"name":"crash"'*) exit 1 ;;
+    *'"name":"hang"'*) ;;
+    *'"name":"grow"'*)
+        extra=(grown)
+        echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'
+        text grew
+        ;;
+    *) [[ $line =~ \"name\":\"([^\"]*) ]] && text "called ${BASH_REMATCH[1]}" ;;
+    esac
+done

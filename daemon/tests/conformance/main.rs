@@ -1,0 +1,40 @@
+//! One set of promises, kept by every backend.
+
+#![expect(clippy::unwrap_used, reason = "test helpers fail their test by panicking")]
+
+mod cases;
+mod docker;
+mod local;
+mod rig;
+mod ssh;
+
+/// Makes a test of each case. The module's `rig()` gives a daemon on its backend.
+macro_rules! conformance {
+    ($(#[$ignore:meta])?) => {
+        crate::conformance!(@each [$(#[$ignore])?]
+            state_carries_over_within_a_session_and_never_between_two
+            output_and_exit_codes_arrive_whole
+            a_lost_directory_is_reported_and_left
+            a_timeout_ends_its_own_tree_only
+            a_stop_ends_all_that_the_run_started
+            nothing_outlives_the_daemon
+            background_jobs_take_input_and_can_be_killed
+            file_tools_act_in_the_sandbox
+            grants_follow_the_settings_at_each_command
+            a_skill_brings_its_grants_and_files
+            no_secret_value_is_left_anywhere
+        );
+        crate::conformance!(@one [#[ignore = "needs python3, and what the backend needs"]]
+            scripts_run_and_call_tools
+        );
+    };
+    (@each $attributes:tt $($case:ident)*) => { $(crate::conformance!(@one $attributes $case);)* };
+    (@one [$($attributes:tt)*] $case:ident) => {
+        #[test]
+        $($attributes)*
+        fn $case() {
+            crate::cases::$case(rig());
+        }
+    };
+}
+use conformance;

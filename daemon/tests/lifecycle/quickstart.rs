@@ -1,0 +1,37 @@
+use std::process::Command;
+
+use hermes_test_support::{Home, ScriptedModel, Step, program, run};
+
+/// Runs the script where no systemd user manager answers.
+fn quickstart(home: &Home) -> String {
+    let mut script =
+        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../packaging/quickstart.sh"));
+    script.env_clear().envs(
+        home.command("hermesctl").get_envs().filter_map(|(name, value)| Some((name, value?))),
+    );
+    script.arg("--from").arg(program("hermesd").parent().unwrap());
+    run(script.arg("--prefix").arg(home.user_dir().join("my tools")), b"").ok()
+}
+
+#[test]
+fn it_works_without_a_model_then_again_with_one_and_changes_no_setting() {
+    let home = Home::new();
+    let first = quickstart(&home);
+    let pid = home.daemon_pid().unwrap();
+    for shown in
+        [&format!("kill {pid}\n"), "obeyed the new timeout", "cancelled", "hermesctl setup"]
+    {
+        assert!(first.contains(shown), "{shown:?} is not in:\n{first}");
+    }
+    assert_eq!(home.read("config.yaml"), "");
+
+    let model = ScriptedModel::always(Step::text("Hello from the model."));
+    home.use_model(&model);
+    let second = quickstart(&home);
+    assert!(
+        second.contains("already running") && second.contains("Hello from the model."),
+        "{second}"
+    );
+    assert_eq!(home.daemon_pid(), Some(pid));
+    assert_eq!(home.read("config.yaml"), model.config());
+}
