@@ -145,7 +145,16 @@ async fn approve(
         allow_permanent: false,
         smart_denied: false,
     };
-    let advice = if mode == "smart" { review::screen(cx, &request).await } else { Advice::Unsure };
+    // Lines dressed up as a private key are masked too, and nobody can vouch for those.
+    let hides_lines = request.command.lines().count() < text.lines().count();
+    if hides_lines {
+        request.description += " The mask hides several of its lines.";
+    }
+    let advice = if mode == "smart" && !hides_lines {
+        review::screen(cx, &request).await
+    } else {
+        Advice::Unsure
+    };
     if advice == Advice::Approve {
         notify(
             cx,

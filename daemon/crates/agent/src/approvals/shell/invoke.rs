@@ -10,6 +10,8 @@ const SHELLS: &[&str] =
     &["sh", "bash", "dash", "zsh", "ksh", "mksh", "ash", "fish", "csh", "tcsh", "rbash"];
 /// Words that the grammar takes for a program after `time`, `!` or `coproc`.
 const KEYWORDS: &[&str] = &["{", "!", "if", "then", "else", "elif", "while", "until", "do"];
+/// The directory is copied into every call, so it must stay as short as a real one.
+const MAX_PATH_BYTES: usize = 4096;
 
 impl Reader<'_> {
     /// Returns what the call prints.
@@ -54,6 +56,9 @@ impl Reader<'_> {
                     None => self.place.home.clone(),
                     Some(&"-") => UNKNOWN.to_string(),
                     Some(directory) => self.scope.resolve(directory),
+                };
+                if self.scope.cwd.len() > MAX_PATH_BYTES {
+                    self.scope.cwd = UNKNOWN.to_string();
                 }
             }
             "popd" => self.scope.cwd = UNKNOWN.to_string(),

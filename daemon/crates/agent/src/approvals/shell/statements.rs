@@ -197,7 +197,7 @@ impl Reader<'_> {
             let duplicates = operator.get(1..2) == Some("&") && target.parse::<u32>().is_ok();
             if operator.starts_with('<') && !duplicates {
                 effect.input = Some(self.content(&path));
-            } else if !duplicates {
+            } else if !duplicates && self.spend(path.len() + self.scope.cwd.len()) {
                 self.reading.writes.push((path.clone(), self.scope.clone()));
                 effect.outputs.extend((!raw.starts_with('2')).then_some(path));
             }
