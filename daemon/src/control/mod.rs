@@ -10,6 +10,7 @@ mod overview;
 mod peer;
 mod runs;
 mod sessions;
+mod skills;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -57,6 +58,7 @@ fn routes(daemon: &Arc<Daemon>) -> anyhow::Result<Routes> {
         .add_service(v1::control_server::ControlServer::new(overview::Service(daemon.clone())))
         .add_service(v1::mcp_server::McpServer::new(mcp::Service(daemon.clone())))
         .add_service(v1::models_server::ModelsServer::new(models::Service(daemon.clone())))
+        .add_service(v1::skills_server::SkillsServer::new(skills::Service(daemon.clone())))
         .add_service(runs.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(v1::sessions_server::SessionsServer::new(sessions::Service(daemon.clone()))))
 }

@@ -1,0 +1,193 @@
+//! The `Skills` service.
+
+use std::sync::Arc;
+
+use hermes_agent::Platform;
+use hermes_agent::skills::{
+    Disabled, Inspection, Requirement, Skill, SkillError, Skills, Standing,
+};
+use hermes_config::{Profile, Snapshot};
+use hermes_proto::v1::{
+    SkillDetail, SkillList, SkillListRequest, SkillProblem, SkillRequest, SkillRequirement,
+    SkillSetting, SkillSummary, SkillTrust, SkillVariableRequest, skills_server,
+};
+use hermes_secret::Secret;
+use serde_json::Value;
+use tonic::{Code, Request, Response, Status};
+
+use super::lookup;
+use crate::Daemon;
+
+pub struct Service(pub Arc<Daemon>);
+
+/// One profile's skills, under its newest settings.
+struct Shelf {
+    profile: Arc<Profile>,
+    skills: Skills,
+    snapshot: Arc<Snapshot>,
+    disabled: Disabled,
+}
+
+impl Service {
+    async fn shelf(&self, profile: &str) -> Result<Shelf, Status> {
+        let skills = lookup::runs(&self.0, profile).await?.agent().skills().clone();
+        let profile = lookup::profile(&self.0, profile)?;
+        profile.refresh().await;
+        let snapshot = profile.snapshot();
+        Ok(Shelf { disabled: Disabled::new(&snapshot, Platform::Cli), profile, skills, snapshot })
+    }
+}
+
+#[tonic::async_trait]
+impl skills_server::Skills for Service {
+    async fn list(
+        &self,
+        request: Request<SkillListRequest>,
+    ) -> Result<Response<SkillList>, Status> {
+        let shelf = self.shelf(&request.get_ref().profile).await?;
+        let catalog = shelf.skills.catalog(&shelf.snapshot).await;
+        let problem = |path: &std::path::Path, problem: String| SkillProblem {
+            path: path.display().to_string(),
+            problem,
+        };
+        let mut list = SkillList {
+            skills: Vec::new(),
+            broken: catalog
+                .broken
+                .iter()
+                .map(|broken| problem(&broken.path, broken.problem.clone()))
+                .collect(),
+            directory: shelf.profile.home().join("skills").display().to_string(),
+        };
+        for skill in &catalog.skills {
+            if !skill.has_requirements() {
+                list.skills.push(shelf.summary(skill, "available"));
+                continue;
+            }
+            match shelf.skills.inspect(&shelf.snapshot, skill).await {
+                Ok(inspection) => {
+                    list.skills.push(shelf.summary(&inspection.skill, readiness(&inspection)))
+                }
+                Err(error) => list.broken.push(problem(&skill.location.file, error.to_string())),
+            }
+        }
+        list.skills.extend(catalog.shadowed.iter().map(|skill| shelf.summary(skill, "shadowed")));
+        Ok(Response::new(list))
+    }
+
+    async fn show(&self, request: Request<SkillRequest>) -> Result<Response<SkillDetail>, Status> {
+        let SkillRequest { profile, name } = request.into_inner();
+        let shelf = self.shelf(&profile).await?;
+        Ok(Response::new(shelf.detail(shelf.inspect(&name).await?)))
+    }
+
+    async fn set_variable(
+        &self,
+        request: Request<SkillVariableRequest>,
+    ) -> Result<Response<SkillDetail>, Status> {
+        let actor = format!("skills setup by uid {}", lookup::Peer::of(&request).uid);
+        let SkillVariableRequest { profile, name, variable, value } = request.into_inner();
+        let shelf = self.shelf(&profile).await?;
+        let inspection = shelf.inspect(&name).await?;
+        let declared = inspection.variables.iter().find(|it| it.need.name == variable);
+        if !declared.is_some_and(|it| matches!(it.standing, Standing::Missing | Standing::Present))
+        {
+            return Err(Status::failed_precondition(format!(
+                "`{name}` cannot be granted {variable}; `hermesctl skills show` says what it can"
+            )));
+        }
+        let saved =
+            shelf.profile.set_variable(&variable, &Secret::new(value), actor.as_str()).await;
+        saved.map_err(|error| Status::failed_precondition(error.to_string()))?;
+        self.show(Request::new(SkillRequest { profile, name })).await
+    }
+
+    async fn trust(&self, request: Request<SkillRequest>) -> Result<Response<SkillTrust>, Status> {
+        let SkillRequest { profile, name } = request.into_inner();
+        let shelf = self.shelf(&profile).await?;
+        let skill = shelf.skills.find(&shelf.snapshot, &name).await.map_err(status)?;
+        let trusted = shelf.skills.trust(&skill).await.map_err(status)?;
+        tracing::info!(skill = skill.name, ?trusted, "trusted a skill's declarations");
+        Ok(Response::new(SkillTrust { name: skill.name.clone(), trusted }))
+    }
+}
+
+impl Shelf {
+    async fn inspect(&self, name: &str) -> Result<Inspection, Status> {
+        let skill = self.skills.find(&self.snapshot, name).await.map_err(status)?;
+        self.skills.inspect(&self.snapshot, &skill).await.map_err(status)
+    }
+
+    fn summary(&self, skill: &Skill, otherwise: &str) -> SkillSummary {
+        let status = match self.disabled.admit(skill) {
+            Ok(()) => otherwise,
+            Err(SkillError::Unsupported(_)) => "unsupported",
+            Err(_) => "disabled",
+        };
+        SkillSummary {
+            name: skill.name.clone(),
+            description: skill.description.clone(),
+            category: skill.category.clone().unwrap_or_default(),
+            status: status.to_owned(),
+            command: skill.command(),
+            path: skill.location.file.display().to_string(),
+            external: skill.location.external.is_some(),
+            problems: skill.problems.clone(),
+        }
+    }
+
+    fn detail(&self, it: Inspection) -> SkillDetail {
+        let settings = it.settings.iter().map(|setting| SkillSetting {
+            key: format!("skills.config.{}", setting.key),
+            description: setting.description.clone(),
+            value: match &setting.value {
+                Value::Null => String::new(),
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
+            },
+        });
+        SkillDetail {
+            skill: Some(self.summary(&it.skill, readiness(&it))),
+            variables: it.variables.iter().map(requirement).collect(),
+            files: it.files.iter().map(requirement).collect(),
+            settings: settings.collect(),
+            setup_note: it.setup_note(self.snapshot.profile()).unwrap_or_default(),
+            content: self.snapshot.masker().mask(&it.text).into_owned(),
+            supporting_files: it.supporting,
+        }
+    }
+}
+
+fn readiness(inspection: &Inspection) -> &'static str {
+    let waits = inspection
+        .variables
+        .iter()
+        .chain(&inspection.files)
+        .any(|it| it.standing == Standing::Untrusted);
+    if waits { "untrusted" } else { inspection.readiness() }
+}
+
+fn requirement(Requirement { need, standing }: &Requirement) -> SkillRequirement {
+    SkillRequirement {
+        name: need.name.clone(),
+        status: standing.name().to_owned(),
+        reason: if let Standing::Refused(reason) = standing {
+            reason.clone()
+        } else {
+            String::new()
+        },
+        optional: need.optional,
+        prompt: need.prompt.clone(),
+        help: need.help.clone().unwrap_or_default(),
+        required_for: need.required_for.clone().unwrap_or_default(),
+    }
+}
+
+fn status(error: SkillError) -> Status {
+    let code = match error {
+        SkillError::Unknown { .. } => Code::NotFound,
+        SkillError::Ambiguous { .. } => Code::InvalidArgument,
+        _ => Code::FailedPrecondition,
+    };
+    Status::new(code, lookup::bounded(error.to_string()))
+}
