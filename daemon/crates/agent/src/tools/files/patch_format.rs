@@ -181,14 +181,17 @@ fn locate(lines: &[&str], hunk: &Hunk, old: &[&str], cursor: usize) -> Result<us
             _ => Err("follows an `@@` line that is not in the file".into()),
         };
     }
-    let from = anchor.map_or(cursor, |at| if hunk.anchors.len() > 1 { at.max(cursor) } else { at });
-    let places = Tolerance::ALL.iter().map(|tolerance| tolerance.find(lines, old));
-    let places =
-        places.into_iter().find(|places| !places.is_empty()).ok_or("does not match the file")?;
-    let after: Vec<usize> = places.iter().copied().filter(|&at| at >= from).collect();
+    let found = || Tolerance::ALL.iter().map(|tolerance| tolerance.find(lines, old));
+    // A loose match under the anchor is meant sooner than an exact one elsewhere.
+    if let Some(anchor) = anchor.filter(|_| !hunk.at_end)
+        && let Some(at) = found().flatten().find(|at| at + old.len() > anchor)
+    {
+        return Ok(at);
+    }
+    let places = found().find(|places| !places.is_empty()).ok_or("does not match the file")?;
+    let after: Vec<usize> = places.iter().copied().filter(|&at| at >= cursor).collect();
     match (&after[..], &places[..]) {
         (_, [.., last]) if hunk.at_end => Ok(*last),
-        ([first, ..], _) if anchor.is_some() => Ok(*first),
         ([only], _) | ([], [only]) => Ok(*only),
         _ => Err(format!(
             "matches in {} places; add lines of context, or an `@@` line that comes before it",
@@ -245,6 +248,7 @@ mod tests {
             ("a\nb\nc\n", "@@\n-c\n+C\n@@\n-a\n+A", "A\nb\nC\n"),
             ("a\nb\nc\n", "@@\n-a\n+A\n b\n@@\n b\n-c", "A\nb\n"),
             ("a \r\n\r\nb\r\n", " a\n\n-b\n+c\n+d", "a \r\n\r\nc\r\nd\r\n"),
+            ("x\nfn b\n  x\n", "@@ fn b\n-x\n+y", "x\nfn b\n  y\n"),
             ("", "+a", "a\n"),
         ] {
             assert_eq!(patched(text, body).as_deref(), Ok(expected), "{body}");

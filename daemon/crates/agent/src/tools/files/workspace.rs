@@ -80,7 +80,7 @@ impl<'a> Workspace<'a> {
             return Ok(None);
         }
         let cwd = self.files().open(".", 0, &[]).await?.path;
-        let mut sections = Vec::new();
+        let (mut sections, known) = (Vec::new(), seen.len());
         for path in unseen.into_iter().filter(|path| path.starts_with(&cwd)) {
             seen.push(path.clone());
             let entry =
@@ -98,7 +98,9 @@ impl<'a> Workspace<'a> {
                 ));
             }
         }
-        self.cx.set_state(context::SEEN_STATE, &seen).await?;
+        if seen.len() > known {
+            self.cx.set_state(context::SEEN_STATE, &seen).await?;
+        }
         Ok((!sections.is_empty()).then(|| sections.join("\n\n")))
     }
 }
