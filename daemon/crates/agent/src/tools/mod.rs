@@ -1,5 +1,6 @@
 //! The built-in tools.
 
+mod code;
 pub(crate) mod files;
 pub(crate) mod memory;
 mod session_search;
@@ -16,6 +17,7 @@ pub(crate) fn built_in() -> Vec<Arc<dyn Tool>> {
     [
         terminal::tools(),
         files::tools(),
+        code::tools(),
         skills::tools(),
         memory::tools(),
         session_search::tools(),
