@@ -8,7 +8,8 @@ use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::turn::AgentFlags;
 use crate::{
-    backup, chat, config, exec, manual, mcp, runs, service, sessions, setup, skills, status,
+    backup, chat, config, exec, manual, mcp, runs, sandbox, service, sessions, setup, skills,
+    status,
 };
 
 const AFTER_HELP: &str = "\
@@ -66,6 +67,8 @@ enum Command {
     Sessions(sessions::Args),
     /// List skills, and set up or trust what they need
     Skills(skills::Args),
+    /// Check what commands are given in the sandbox
+    Sandbox(sandbox::Args),
     /// List the MCP servers and their tools
     Mcp(mcp::Args),
     /// Save the home in an archive, while the daemon runs
@@ -97,6 +100,7 @@ impl Cli {
             Command::Runs(args) => runs::run(args, cx).await,
             Command::Sessions(args) => sessions::run(args, cx).await,
             Command::Skills(args) => skills::run(args, cx).await,
+            Command::Sandbox(args) => sandbox::run(args, cx).await,
             Command::Mcp(args) => mcp::run(args, cx).await,
             Command::Backup(args) => backup::run(args, cx).await,
             Command::Service(args) => service::run(args).await,

@@ -16,6 +16,7 @@ mod mcp;
 mod private_file;
 mod prompt;
 mod runs;
+mod sandbox;
 mod service;
 mod sessions;
 mod setup;

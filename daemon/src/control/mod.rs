@@ -9,6 +9,7 @@ mod models;
 mod overview;
 mod peer;
 mod runs;
+mod sandbox;
 mod sessions;
 mod skills;
 
@@ -60,6 +61,7 @@ fn routes(daemon: &Arc<Daemon>) -> anyhow::Result<Routes> {
         .add_service(v1::models_server::ModelsServer::new(models::Service(daemon.clone())))
         .add_service(v1::skills_server::SkillsServer::new(skills::Service(daemon.clone())))
         .add_service(runs.max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(v1::sandbox_server::SandboxServer::new(sandbox::Service(daemon.clone())))
         .add_service(v1::sessions_server::SessionsServer::new(sessions::Service(daemon.clone()))))
 }
 

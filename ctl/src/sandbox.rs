@@ -1,0 +1,73 @@
+//! `hermesctl sandbox`.
+
+use hermes_proto::v1::sandbox_client::SandboxClient;
+use hermes_proto::v1::{SandboxCheck, SandboxCheckRequest, SandboxGrant};
+
+use crate::context::Context;
+use crate::exit::{Exit, Outcome};
+use crate::output::{self, Table, safe};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  hermesctl sandbox check
+  hermesctl sandbox check --skill gif-search")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Start the backend, and look from inside it for each granted variable and file
+    ///
+    /// No value is printed. Exits with 1 if a grant that is not optional is missing or refused.
+    Check {
+        /// Also check what this skill declares
+        #[arg(long, value_name = "NAME")]
+        skill: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+pub async fn run(args: Args, cx: &Context) -> Outcome {
+    let Command::Check { skill, json } = args.command;
+    let request = SandboxCheckRequest { profile: cx.profile(), skill: skill.unwrap_or_default() };
+    let check = SandboxClient::new(cx.channel().await?).check(request).await?.into_inner();
+    output::json_or(json, &check, || print(&check))?;
+    Ok(if check.ok { Exit::SUCCESS } else { Exit::FAILURE })
+}
+
+fn print(check: &SandboxCheck) {
+    output::field("Backend", safe(&check.backend));
+    output::field("Confinement", safe(&check.confinement));
+    if !check.detail.is_empty() {
+        output::warning(&check.detail);
+    }
+    if !check.execute_code_problem.is_empty() {
+        output::warning(format_args!("execute_code cannot run: {}", check.execute_code_problem));
+    }
+    outln!("");
+    if check.grants.is_empty() {
+        return outln!("Commands run, and nothing is granted to them.");
+    }
+    let mut table = Table::new(["NAME", "KIND", "TERMINAL", "EXECUTE_CODE", "ACCESS"]);
+    for grant in &check.grants {
+        let SandboxGrant { name, kind, terminal, execute_code, .. } = grant;
+        let access =
+            grant.read_only.map_or("", |fixed| if fixed { "read-only" } else { "writable" });
+        table.row([name, kind, terminal, execute_code, access]);
+    }
+    table.print();
+    // Below the table, where a narrow terminal cannot cut them short.
+    let explained: Vec<_> = check.grants.iter().filter(|grant| !grant.reason.is_empty()).collect();
+    if !explained.is_empty() {
+        outln!("");
+    }
+    for grant in explained {
+        let optional = if grant.optional { " (optional)" } else { "" };
+        outln!("{}{optional}: {}", safe(&grant.name), safe(&grant.reason));
+    }
+}
