@@ -95,7 +95,12 @@ impl Draft {
             after.findings.iter().filter(|finding| finding.severity == crate::Severity::Error);
         let errors: Vec<_> = errors
             .filter(is_new)
-            .map(|finding| finding.to_string().replace("; it is ignored", ""))
+            .map(|finding| {
+                finding
+                    .to_string()
+                    .replace("; it is ignored", "")
+                    .replace("; runs are refused until it is mended", "")
+            })
             .collect();
         if !errors.is_empty() {
             return Err(Error::Invalid(errors.join("\n")));

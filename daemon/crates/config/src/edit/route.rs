@@ -3,7 +3,7 @@
 use hermes_secret::is_secret_variable;
 
 use crate::snapshot::names_secret;
-use crate::{Snapshot, keys, mirror};
+use crate::{Snapshot, Source, keys, mirror};
 
 const LISTED: &str = "VOICE_TOOLS_OPENAI_KEY FIRECRAWL_API_URL FIRECRAWL_GATEWAY_URL \
     TOOL_GATEWAY_DOMAIN TOOL_GATEWAY_SCHEME TOOL_GATEWAY_URL CONNECTOR_GATEWAY_URL \
@@ -20,7 +20,11 @@ pub(crate) fn variable(snapshot: &Snapshot, key: &str, value: Option<&str>) -> O
         return None;
     }
     let in_dotenv = |name: &str| snapshot.layers.dotenv.content.last(name).is_some();
-    if in_dotenv(key) || snapshot.is_granted(key) {
+    let is_supplied = snapshot
+        .variables
+        .stack(key)
+        .any(|found| matches!(found.source, Source::SecretSource | Source::Managed));
+    if in_dotenv(key) || is_supplied || snapshot.is_granted(key) {
         return Some(key.to_owned());
     }
     let upper = key.to_ascii_uppercase();

@@ -31,7 +31,10 @@ pub(crate) fn require_unpackaged(snapshot: &Snapshot, author: &super::Author) ->
 pub(super) fn check_key(snapshot: &Snapshot, verb: &str, steps: &[String]) -> Result<()> {
     let (key, layers) = (path::display(steps), &snapshot.layers);
     let refuse = |file: &Path| Err(refusal(verb, &format!("'{key}'"), file));
-    if pins(&layers.managed_yaml.content.tree, steps) {
+    let managed = &layers.managed_yaml.content.tree;
+    // A scalar `model` pins `model.default` alone, which the loop below finds.
+    let beside_model = key.starts_with("model.") && !managed["model"].is_object();
+    if pins(managed, steps) && !beside_model {
         return refuse(&layers.managed_yaml.path);
     }
     let overlaps = |other: &str| {

@@ -50,12 +50,7 @@ impl Snapshot {
         self.require_content()?;
         let variable = route::variable(self, key, None)
             .filter(|name| self.var(name).is_some() || self.tree.get(key).is_none());
-        let supplied = || {
-            self.variables.winner(key).filter(|found| {
-                matches!(found.source, crate::Source::SecretSource | crate::Source::Managed)
-            })
-        };
-        Ok(match variable.or_else(|| supplied().map(|found| found.name.clone())) {
+        Ok(match variable {
             Some(name) => Target::Variable(name),
             None => Target::Key(path::resolve(&self.tree, &path::parse(key)?)),
         })

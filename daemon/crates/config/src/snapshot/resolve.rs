@@ -126,13 +126,22 @@ impl Snapshot {
         });
         let misshapen = misshapen
             .filter_map(|(name, _)| self.yaml_candidates(std::slice::from_ref(name)).next());
-        let findings: Vec<_> = misshapen
-            .map(|found| {
-                Finding::error(format!("{} must be a map of settings; it is ignored", found.name))
-                    .at(found.place)
-            })
-            .collect();
-        self.findings.extend(findings);
+        for found in misshapen.collect::<Vec<_>>() {
+            let refuses =
+                keys::all().any(|spec| spec.strict && path::is_within(spec.path, &found.name));
+            self.report(&found, &format!("{} must be a map of settings", found.name), refuses);
+        }
+    }
+
+    fn report(&mut self, found: &Candidate, flaw: &str, strict: bool) {
+        // An administrator's slip must not hand the key to the user.
+        let refuses = strict || self.is_managed(found);
+        let outcome = if refuses { "runs are refused until it is mended" } else { "it is ignored" };
+        let finding = Finding::error(format!("{flaw}; {outcome}")).at(found.place.clone());
+        if refuses {
+            self.refusal.get_or_insert_with(|| finding.clone());
+        }
+        self.findings.push(finding);
     }
 
     fn resolve(&mut self, spec: &'static Spec) -> Option<Value> {
@@ -140,18 +149,12 @@ impl Snapshot {
             if let Some(value) = spec.accept(&found.value) {
                 return Some(value);
             }
-            // An administrator's slip must not hand the key to the user.
-            let refuses = spec.strict || self.is_managed(&found);
-            let outcome =
-                if refuses { "runs are refused until it is mended" } else { "it is ignored" };
             let shown = super::secrets::brief(&found.name, &found.value);
-            let message =
-                format!("{} is {shown}, but must be {}; {outcome}", found.name, spec.allowed());
-            let finding = Finding::error(message).at(found.place);
-            if refuses {
-                self.refusal.get_or_insert_with(|| finding.clone());
-            }
-            self.findings.push(finding);
+            self.report(
+                &found,
+                &format!("{} is {shown}, but must be {}", found.name, spec.allowed()),
+                spec.strict,
+            );
             if spec.strict && spec.kind == Kind::Text {
                 return Some(scalar::python_text(&found.value).into());
             }

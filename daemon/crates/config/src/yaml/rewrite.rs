@@ -55,7 +55,9 @@ pub(super) fn libyaml_accepts(text: &str) -> bool {
 
 fn pass(text: &str, have: &Map<String, Value>, want: &Map<String, Value>) -> Option<String> {
     if !have.is_empty() {
-        return with_root(text, |root| edit_map(root, have, want));
+        let edited = with_root(text, |root| edit_map(root, have, want))?;
+        // Python Hermes leaves `{}` in a file that it empties.
+        return if want.is_empty() { pass(&edited, want, want) } else { Some(edited) };
     }
     let is_placeholder = |line: &&str| ["{}", "null", "~", "..."].contains(&line.trim());
     let mut kept: String =
@@ -92,6 +94,11 @@ fn entries(mapping: &Mapping, name: &str) -> Vec<MappingEntry> {
     mapping.entries().filter(is_named).collect()
 }
 
+/// Removes the copy of a key at `position`. `MappingEntry::remove` would leave its indent behind.
+fn remove(mapping: &Mapping, entry: &MappingEntry, position: usize) {
+    entry.key_node().and_then(|key| mapping.remove_nth_occurrence(key, position));
+}
+
 /// The key and value nodes of `name: value`, written our way.
 fn nodes(name: &str, value: &Value, in_flow: bool) -> Option<(YamlNode, YamlNode)> {
     let pair = json!({ name: value });
@@ -102,13 +109,9 @@ fn nodes(name: &str, value: &Value, in_flow: bool) -> Option<(YamlNode, YamlNode
 
 /// Gives nothing, having changed nothing, when the map can only be replaced whole.
 fn edit_map(mapping: &Mapping, have: &Map<String, Value>, want: &Map<String, Value>) -> Option<()> {
-    let gone: Vec<_> = have
-        .keys()
-        .filter(|name| !want.contains_key(*name))
-        .map(|name| entries(mapping, name))
-        .collect();
+    let gone: Vec<_> = have.keys().filter(|name| !want.contains_key(*name)).collect();
     // A key that has no entry here came in through `<<`.
-    if gone.iter().any(Vec::is_empty) {
+    if gone.iter().any(|name| entries(mapping, name).is_empty()) {
         return None;
     }
     let in_flow = mapping.is_flow_style();
@@ -124,7 +127,9 @@ fn edit_map(mapping: &Mapping, have: &Map<String, Value>, want: &Map<String, Val
             None => mapping.set(key, value),
         }
     }
-    gone.into_iter().flatten().for_each(MappingEntry::remove);
+    for entry in gone.into_iter().flat_map(|name| entries(mapping, name)) {
+        remove(mapping, &entry, 0);
+    }
     Some(())
 }
 
@@ -163,15 +168,16 @@ fn edit_list(list: &Sequence, have: &[Value], want: &[Value]) -> Option<()> {
 /// Removes the copies of a key that a later one overrides, and says whether none of `mapping` is left.
 fn drop_overridden(mapping: &Mapping, steps: &[String], in_force: bool) -> bool {
     let Some((name, below)) = steps.split_first() else { return false };
-    for (rank, entry) in entries(mapping, name).into_iter().rev().enumerate() {
-        let in_force = in_force && rank == 0;
+    let copies = entries(mapping, name);
+    for (position, entry) in copies.iter().enumerate().rev() {
+        let in_force = in_force && position + 1 == copies.len();
         let inner = entry.value_node();
         let emptied = inner
             .as_ref()
             .and_then(YamlNode::as_mapping)
             .is_some_and(|inner| drop_overridden(inner, below, in_force));
         if !in_force && (below.is_empty() || emptied) {
-            entry.remove();
+            remove(mapping, entry, position);
         }
     }
     mapping.is_empty()
