@@ -2,6 +2,7 @@
 
 mod archive;
 mod backup;
+mod config;
 mod events;
 mod lookup;
 mod mcp;
@@ -53,9 +54,13 @@ fn routes(daemon: &Arc<Daemon>) -> anyhow::Result<Routes> {
     };
     let (_, health) = tonic_health::server::health_reporter();
     let runs = v1::runs_server::RunsServer::new(runs::Service(daemon.clone()));
+    let config = v1::config_server::ConfigServer::new(config::Service(daemon.clone()));
+    let profiles = config::profiles::Service(daemon.clone());
     Ok(Routes::new(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
+        .add_service(config.max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(v1::profiles_server::ProfilesServer::new(profiles))
         .add_service(v1::control_server::ControlServer::new(overview::Service(daemon.clone())))
         .add_service(v1::mcp_server::McpServer::new(mcp::Service(daemon.clone())))
         .add_service(v1::models_server::ModelsServer::new(models::Service(daemon.clone())))

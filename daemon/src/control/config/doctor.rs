@@ -1,0 +1,40 @@
+//! `hermesctl doctor`: the configuration's own findings, and those of the other crates.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use hermes_config::{Finding, Profile, Result, Snapshot};
+use hermes_sandbox::Sandboxes;
+
+use crate::Daemon;
+
+pub async fn examine(daemon: &Daemon, profile: &Arc<Profile>) -> Result<Vec<Finding>> {
+    let mut findings = daemon.config.diagnose(profile).await?;
+    let snapshot = profile.snapshot();
+    findings.extend(withheld(&snapshot));
+    findings.extend(backend(profile, &snapshot).await);
+    findings.extend(listener(daemon, profile));
+    findings.sort_by_key(|finding| Reverse(finding.severity));
+    Ok(findings)
+}
+
+fn withheld(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
+    hermes_sandbox::withheld_variables(snapshot).into_iter().map(|name| {
+        Finding::note(format!(
+            "commands do not get {name} from .env, as they do under Python Hermes; grant it with \
+             `hermesctl config set --append terminal.env_passthrough {name}`"
+        ))
+    })
+}
+
+async fn backend(profile: &Arc<Profile>, snapshot: &Snapshot) -> Option<Finding> {
+    let health = Sandboxes::new(profile.clone()).health(snapshot).await;
+    (!health.ok)
+        .then(|| Finding::warning(format!("the {} backend: {}", health.backend, health.detail)))
+}
+
+fn listener(daemon: &Daemon, profile: &Profile) -> Option<Finding> {
+    let state =
+        daemon.listeners.states().into_iter().find(|state| state.profile == profile.name())?;
+    state.url.err().map(|problem| Finding::error(format!("the API server: {problem}")))
+}
