@@ -37,6 +37,7 @@ struct Arguments {
 fn main() -> ExitCode {
     hermes_process::run_if_helper();
     hermes_sandbox::files::run_if_helper();
+    hermes_agent::read_html_if_helper();
     let arguments = Arguments::parse();
     let mode = if arguments.on_demand { lock::Mode::OnDemand } else { lock::Mode::Service };
     match service::run(mode, arguments.log_level) {

@@ -10,6 +10,7 @@ mod directory;
 mod dispatch;
 mod host;
 mod mcp;
+mod net;
 mod prompt;
 mod repeats;
 pub mod skills;
@@ -27,6 +28,7 @@ pub use mcp::{Mcp, McpStatus};
 pub use tool_context::DIRECTORIES_STATE;
 pub(crate) use tool_context::ToolContext;
 pub use toolbox::Toolset;
+pub use tools::web::read_html_if_helper;
 pub use transcript::{restored, stored};
 pub use turn::{ApprovalPolicy, CommandOutcome, End, Outcome, Platform, Scope, Turn, TurnError};
 

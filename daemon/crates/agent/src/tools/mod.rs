@@ -1,5 +1,6 @@
 //! The built-in tools.
 
+mod browser;
 mod code;
 pub(crate) mod files;
 pub(crate) mod memory;
@@ -7,6 +8,7 @@ mod session_search;
 mod skills;
 mod terminal;
 pub(crate) mod todo;
+pub(crate) mod web;
 
 use std::sync::Arc;
 
@@ -22,6 +24,8 @@ pub(crate) fn built_in() -> Vec<Arc<dyn Tool>> {
         memory::tools(),
         session_search::tools(),
         todo::tools(),
+        web::tools(),
+        browser::tools(),
     ]
     .concat()
 }

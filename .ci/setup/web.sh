@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+# Chromium, for the browser tests.
+
+apt_install chromium

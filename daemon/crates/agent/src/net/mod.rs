@@ -1,0 +1,8 @@
+//! Where a model's URL may lead: the rule that the web tools and the browser share.
+
+mod address;
+mod guard;
+mod upstream;
+
+pub(crate) use guard::{Guard, NetError, parse_url};
+pub(crate) use upstream::Upstream;

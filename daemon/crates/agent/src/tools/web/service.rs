@@ -1,0 +1,120 @@
+//! The search services: which one is set up, and its request and reply.
+
+use hermes_config::{Snapshot, keys};
+use reqwest::header::{ACCEPT, HeaderValue};
+use reqwest::{Client, RequestBuilder, StatusCode};
+use serde_json::{Value, json};
+
+use crate::tool::ToolError;
+
+/// Tavily and Brave refuse a request for more.
+const MAX_REQUESTED: usize = 20;
+
+#[derive(Clone, Copy)]
+pub(super) enum Service {
+    Tavily,
+    Searxng,
+    Brave,
+}
+
+fn variable<'a>(snapshot: &'a Snapshot, name: &str) -> Option<&'a str> {
+    snapshot.var(name).map(str::trim).filter(|value| !value.is_empty())
+}
+
+impl Service {
+    /// A named service is never replaced by another: queries go only where the operator said.
+    pub fn chosen(snapshot: &Snapshot) -> Option<Self> {
+        let mut names = [&keys::web::SEARCH_BACKEND, &keys::web::BACKEND]
+            .into_iter()
+            .filter_map(|key| Some(snapshot.get(key)?.trim().to_lowercase()));
+        let candidates: &[Self] = match names.find(|name| !name.is_empty()).as_deref() {
+            None | Some("auto") => &[Self::Tavily, Self::Searxng, Self::Brave],
+            Some("tavily") => &[Self::Tavily],
+            Some("searxng") => &[Self::Searxng],
+            Some("brave" | "brave-free") => &[Self::Brave],
+            Some(_) => &[],
+        };
+        candidates.iter().copied().find(|service| service.setting(snapshot).is_some())
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tavily => "Tavily",
+            Self::Searxng => "SearXNG",
+            Self::Brave => "Brave",
+        }
+    }
+
+    /// Its key, or for SearXNG its URL.
+    fn setting(self, snapshot: &Snapshot) -> Option<&str> {
+        match self {
+            Self::Tavily => variable(snapshot, "TAVILY_API_KEY"),
+            Self::Searxng => variable(snapshot, "SEARXNG_URL"),
+            Self::Brave => variable(snapshot, "BRAVE_SEARCH_API_KEY")
+                .or_else(|| variable(snapshot, "BRAVE_API_KEY")),
+        }
+    }
+
+    pub fn request(
+        self,
+        client: &Client,
+        snapshot: &Snapshot,
+        query: &str,
+        limit: usize,
+    ) -> Result<RequestBuilder, ToolError> {
+        let setting = self.setting(snapshot).unwrap_or_default();
+        let base =
+            |name, default| variable(snapshot, name).unwrap_or(default).trim_end_matches('/');
+        let count = limit.min(MAX_REQUESTED);
+        let request = match self {
+            Self::Tavily => client
+                .post(format!("{}/search", base("TAVILY_BASE_URL", "https://api.tavily.com")))
+                .bearer_auth(setting)
+                .json(&json!({"query": query, "max_results": count})),
+            Self::Searxng => client
+                .get(format!("{}/search", base("SEARXNG_URL", "").trim_end_matches("/search")))
+                .query(&[("q", query), ("format", "json")]),
+            Self::Brave => {
+                let base = base("BRAVE_SEARCH_BASE_URL", "https://api.search.brave.com");
+                let mut key = HeaderValue::from_str(setting)?;
+                key.set_sensitive(true);
+                client
+                    .get(format!("{base}/res/v1/web/search"))
+                    .header("X-Subscription-Token", key)
+                    .query(&[("q", query), ("text_decorations", "false")])
+                    .query(&[("count", count)])
+            }
+        };
+        Ok(request.header(ACCEPT, "application/json"))
+    }
+
+    /// The URL, title and description of each result.
+    pub fn results(self, reply: &Value) -> Result<Vec<[&str; 3]>, ToolError> {
+        let (list, description) = match self {
+            Self::Tavily | Self::Searxng => (&reply["results"], "content"),
+            // With nothing found, Brave leaves the section out.
+            Self::Brave if reply["type"] == "search" && reply["web"].is_null() => {
+                return Ok(vec![]);
+            }
+            Self::Brave => (&reply["web"]["results"], "description"),
+        };
+        let list = list.as_array().ok_or_else(|| ToolError::new("the reply holds no results"))?;
+        let failed = &reply["unresponsive_engines"];
+        if list.is_empty() && failed.as_array().is_some_and(|engines| !engines.is_empty()) {
+            return Err(ToolError::new(format!("no results, and these engines failed: {failed}")));
+        }
+        let fields = ["url", "title", description];
+        Ok(list.iter().map(|hit| fields.map(|name| hit[name].as_str().unwrap_or(""))).collect())
+    }
+
+    /// What to do about a refusal.
+    pub fn advice(self, status: StatusCode) -> &'static str {
+        match (self, status.as_u16()) {
+            (Self::Searxng, 403) => "; add json to search.formats in its settings.yml",
+            (Self::Tavily, 401 | 403) => "; check TAVILY_API_KEY",
+            (Self::Brave, 401 | 403 | 422) => "; check BRAVE_SEARCH_API_KEY and the query's length",
+            (_, 429) => "; wait before searching again",
+            _ => "",
+        }
+    }
+}
