@@ -78,7 +78,7 @@ pub async fn attend(
             key = keyboard.next() => key.ok(),
             signal = signals.next() => (signal == Received::Interrupt).then_some(Key::Interrupt),
             kind = run.events.next() => {
-                let kind = kind.inspect_err(|_| turn.view.screen.end_line())?;
+                let kind = kind.inspect_err(|_| turn.view.pause_text())?;
                 if let Some(outcome) = turn.event(kind) {
                     turn.finish_calls().await;
                     return Ok(Some(outcome));
@@ -97,7 +97,7 @@ pub async fn attend(
             _ => break,
         }
     }
-    turn.view.screen.end_line();
+    turn.view.pause_text();
     run.stop().await;
     Ok(None)
 }

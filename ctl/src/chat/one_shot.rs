@@ -49,7 +49,7 @@ pub async fn run(mut plan: Plan, args: &Args, cx: &Context) -> Outcome {
 
     let error = (exit != Exit::SUCCESS).then(|| outcome.error.as_deref().unwrap_or("Interrupted"));
     match printer {
-        Printer::Live(mut view) => view.screen.end_line(),
+        Printer::Live(mut view) => view.pause_text(),
         Printer::Quiet if error.is_some() && outcome.text.is_empty() => {}
         Printer::Quiet => outln!("{}", output::data(&outcome.text)),
         Printer::Json(stream) => stream.result(plan.session_id.as_deref(), exit, &outcome, error),

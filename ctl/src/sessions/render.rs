@@ -10,12 +10,13 @@ pub fn table(sessions: &[Session]) {
     }
     let mut table = Table::new(["SESSION", "ACTIVE", "MESSAGES", "SOURCE", "ABOUT"]);
     for session in sessions {
+        let about = session.title.as_deref().unwrap_or(&session.preview);
         table.row([
-            &session.id,
+            session.id.as_str(),
             &time::ago(session.last_active),
             &session.message_count.to_string(),
             &session.source,
-            session.title.as_ref().unwrap_or(&session.preview),
+            if session.message_count == 0 && about.is_empty() { "(no messages)" } else { about },
         ]);
     }
     table.print();

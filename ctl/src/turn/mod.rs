@@ -6,6 +6,7 @@ mod options;
 mod screen;
 mod session;
 mod view;
+mod wrap;
 
 pub use attached::{Attached, Events, client, start};
 pub use options::{AgentFlags, LimitFlags, parse_seconds};

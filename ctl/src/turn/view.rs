@@ -8,11 +8,17 @@ use hermes_proto::v1::{RunApprovalRequest, RunOutcome, RunToolFinished, RunToolS
 use serde_json::Value;
 use tokio::time::{Interval, MissedTickBehavior};
 
+use super::wrap::Wrap;
 use super::{Events, Screen};
 use crate::output::{Tone, one_line, paint_stderr, time, truncate};
 
 const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const FRAME: Duration = Duration::from_millis(100);
+
+/// When the model's text stops for this long, its last word is shown without waiting for its end.
+const WORD_PATIENCE: Duration = Duration::from_millis(500);
+/// And after this long the spinner comes back: the model is probably writing a tool call.
+const TEXT_PATIENCE: Duration = Duration::from_secs(4);
 
 pub struct View {
     pub screen: Screen,
@@ -21,6 +27,9 @@ pub struct View {
     running: Vec<RunToolStarted>,
     /// Text that waits for its line to end, because somebody is typing below it.
     held: String,
+    wrap: Wrap,
+    /// When the model last sent text, until something else happens.
+    last_text: Option<Instant>,
     /// Text is arriving, which shows progress better than a spinner does.
     streaming: bool,
     /// When the present wait began.
@@ -37,6 +46,8 @@ impl View {
             hint: "",
             running: Vec::new(),
             held: String::new(),
+            wrap: Wrap::default(),
+            last_text: None,
             streaming: false,
             since: Instant::now(),
             frames,
@@ -51,7 +62,7 @@ impl View {
     ) -> anyhow::Result<RunOutcome> {
         loop {
             let kind = tokio::select! {
-                kind = events.next() => kind.inspect_err(|_| self.screen.end_line())?,
+                kind = events.next() => kind.inspect_err(|_| self.pause_text())?,
                 () = self.next_frame() => {
                     self.redraw(None);
                     continue;
@@ -84,6 +95,10 @@ impl View {
     /// Takes in an event. Its text appears at the next [`Self::redraw`].
     pub fn show(&mut self, kind: &Kind) {
         match kind {
+            Kind::Text(piece) if self.screen.is_live() => {
+                self.held += &self.wrap.push(&piece.text, self.screen.width());
+                (self.streaming, self.last_text) = (true, Some(Instant::now()));
+            }
             Kind::Text(piece) | Kind::Output(piece) => {
                 self.held += &piece.text;
                 self.streaming = true;
@@ -128,6 +143,13 @@ impl View {
 
     /// Prints waiting text, then draws `input` if somebody is typing, or else the spinner.
     pub fn redraw(&mut self, input: Option<&str>) {
+        match self.last_text.map(|at| at.elapsed()) {
+            Some(idle) if idle > TEXT_PATIENCE => self.pause_text(),
+            Some(idle) if idle > WORD_PATIENCE => {
+                self.held += &self.wrap.flush(self.screen.width())
+            }
+            _ => {}
+        }
         self.release_text(input.is_none());
         match input {
             Some(line) => self.screen.draw(line),
@@ -142,7 +164,11 @@ impl View {
         self.screen.text(self.held.drain(..end).as_str());
     }
 
-    fn pause_text(&mut self) {
+    /// Prints all waiting text and ends its line.
+    pub fn pause_text(&mut self) {
+        self.held += &self.wrap.flush(self.screen.width());
+        self.wrap.start_line();
+        self.last_text = None;
         self.release_text(true);
         self.screen.end_line();
         self.streaming = false;
@@ -202,7 +228,11 @@ fn failure_reason(output: &str) -> String {
     let result: Value = serde_json::from_str(output).unwrap_or_default();
     let last_line = result["output"].as_str().and_then(|text| text.trim_end().lines().next_back());
     match (result["error"].as_str(), result["exit_code"].as_i64(), last_line) {
-        (Some(error), _, _) => error.to_owned(),
+        // What follows a refusal's first sentence is advice to the model.
+        (Some(error), _, _) => match error.strip_prefix("BLOCKED: ") {
+            Some(refusal) => format!("Not run: {}", refusal.split(". ").next().unwrap_or(refusal)),
+            None => error.to_owned(),
+        },
         (None, Some(code), Some(line)) => format!("exit code {code}: {line}"),
         (None, Some(code), None) => format!("exit code {code}"),
         (None, None, _) => output.chars().take(200).collect(),
