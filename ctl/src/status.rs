@@ -33,18 +33,23 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     let status = client.status(StatusRequest { profile: cx.profile() }).await?.into_inner();
 
     let mut document = serde_json::to_value(&status)?;
-    document["healthy"] = json!(status.checks.iter().all(|check| check.ok));
+    document["healthy"] = json!(is_healthy(&status));
     document["daemon"] = serde_json::to_value(&connection.daemon)?;
     document["socket"] = json!(connection.socket.to_string_lossy());
     output::json_or(args.json, &document, || print(&connection, &status))
 }
 
+fn is_healthy(status: &StatusResponse) -> bool {
+    status.checks.iter().all(|check| check.ok) && status.listeners.iter().all(|it| it.url.is_some())
+}
+
 fn print(connection: &Connection, status: &StatusResponse) {
     let daemon = &connection.daemon;
-    let state = match (daemon.draining, daemon.on_demand) {
+    let running = if daemon.on_demand { "running on demand" } else { "running" };
+    let state = match (daemon.draining, is_healthy(status)) {
         (true, _) => paint(Tone::Warning, "draining"),
-        (false, true) => paint(Tone::Good, "running on demand"),
-        (false, false) => paint(Tone::Good, "running"),
+        (false, true) => paint(Tone::Good, running),
+        (false, false) => paint(Tone::Warning, format!("{running}, degraded")),
     };
     let uptime = time::duration(time::now() - status.started_at);
     field(
