@@ -143,4 +143,4 @@ fn is_live_state(name: &str) -> bool {
 }
 
 /// Of the directory that holds the databases' copies.
-pub const SCRATCH_PREFIX: &str = ".backup-";
+pub const SCRATCH_PREFIX: &str = ".hermesd-backup-scratch-";

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use hermes_proto::v1::BackupPiece;
 use tokio::sync::mpsc;
@@ -19,6 +21,7 @@ pub type Pieces = ReceiverStream<Result<BackupPiece, Status>>;
 
 pub async fn start(daemon: &Daemon) -> Result<Pieces, Status> {
     let root = daemon.config.root().to_owned();
+    remove_abandoned_scratch(&root, daemon.started_at).await;
     // In the home, because confined commands can read the temporary directory.
     let scratch = tempfile::Builder::new()
         .prefix(archive::SCRATCH_PREFIX)
@@ -48,6 +51,19 @@ pub async fn start(daemon: &Daemon) -> Result<Pieces, Status> {
         let _ = sender.blocking_send(last);
     });
     Ok(ReceiverStream::new(receiver))
+}
+
+/// A daemon that was killed during a backup has left its copies of the databases behind.
+async fn remove_abandoned_scratch(root: &Path, started_at: f64) {
+    let Ok(mut entries) = tokio::fs::read_dir(root).await else { return };
+    let started = UNIX_EPOCH + Duration::from_secs(started_at as u64);
+    while let Ok(Some(entry)) = entries.next_entry().await {
+        if entry.file_name().to_string_lossy().starts_with(archive::SCRATCH_PREFIX)
+            && entry.metadata().await.and_then(|it| it.modified()).is_ok_and(|at| at < started)
+        {
+            let _ = tokio::fs::remove_dir_all(entry.path()).await;
+        }
+    }
 }
 
 fn failure(error: io::Error) -> Status {

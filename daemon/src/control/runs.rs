@@ -168,7 +168,7 @@ async fn check_directory(runs: &Runs, directory: &str) -> Result<(), Status> {
         "hermesd cannot enter {directory}: {cause}. Name another directory with --in, or open this \
          one: give hermesd's user access to it and, for the system service, run `sudo systemctl \
          edit hermesd` to add ReadWritePaths= for it (below /home or /root: ProtectHome=tmpfs and \
-         BindPaths=)"
+         BindPaths=), then restart it"
     ))))
 }
 
