@@ -1,0 +1,17 @@
+//! hermesctl and the control socket, through the real programs.
+
+#![allow(clippy::unwrap_used, reason = "test helpers")]
+
+mod backup;
+mod common;
+mod conversation;
+mod exec;
+mod on_demand;
+mod one_shot;
+mod runs;
+mod sessions;
+mod setup;
+mod socket;
+mod status;
+mod stream_json;
+mod terminal;
