@@ -52,14 +52,22 @@ impl Server {
             match accepted {
                 Ok((stream, _)) => {
                     failing = false;
-                    let slot = self.slots.admit();
-                    self.connections.spawn(serve(
+                    let slot = self.slots.admit().await;
+                    let served = serve(
                         stream,
-                        slot,
+                        slot.clone(),
                         responder.clone(),
                         self.head_timeout,
                         close.clone(),
-                    ));
+                    );
+                    // Boxed, or the task would hold the large future twice.
+                    let served = Box::pin(served);
+                    self.connections.spawn(async move {
+                        tokio::select! {
+                            () = served => {}
+                            () = slot.evicted() => {}
+                        }
+                    });
                 }
                 Err(error) => {
                     if !std::mem::replace(&mut failing, true) {
@@ -99,7 +107,6 @@ async fn serve(
         );
         tokio::select! {
             result = connection.as_mut() => result.is_ok(),
-            () = slot.evicted() => false,
             () = close.cancelled() => {
                 connection.as_mut().graceful_shutdown();
                 let _ = connection.await;
@@ -111,7 +118,6 @@ async fn serve(
         let mut nowhere = tokio::io::sink();
         tokio::select! {
             _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut nowhere)) => {}
-            () = slot.evicted() => {}
             () = close.cancelled() => {}
         }
     }

@@ -9,12 +9,14 @@ use std::sync::Arc;
 
 use nix::sys::resource::{Resource, getrlimit};
 use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 const MAX_CONNECTIONS: usize = 4096;
 
 pub(super) struct Slots {
     limit: usize,
+    free: Arc<Semaphore>,
     table: Mutex<Table>,
 }
 
@@ -42,20 +44,21 @@ impl Slots {
     }
 
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, table: Mutex::default() })
+        Arc::new(Self { limit, free: Arc::new(Semaphore::new(limit)), table: Mutex::default() })
     }
 
-    /// Finds room for a new connection.
-    pub fn admit(self: &Arc<Self>) -> Arc<Slot> {
-        let mut table = self.table.lock();
-        if table.evictable.len() + table.held >= self.limit
-            && let Some((_, oldest)) = table.evictable.pop_first()
+    /// Finds room for a new connection. It waits for an evicted one to be closed, since a burst
+    /// would otherwise be accepted faster than descriptors come free.
+    pub async fn admit(self: &Arc<Self>) -> Arc<Slot> {
+        if self.free.available_permits() == 0
+            && let Some((_, oldest)) = self.table.lock().evictable.pop_first()
         {
             oldest.cancel();
         }
+        let room = self.free.clone().acquire_owned().await.ok();
         let evicted = CancellationToken::new();
-        let ticket = Mutex::new(table.enqueue(&evicted));
-        Arc::new(Slot { slots: self.clone(), evicted, ticket })
+        let ticket = Mutex::new(self.table.lock().enqueue(&evicted));
+        Arc::new(Slot { slots: self.clone(), evicted, ticket, _room: room })
     }
 
     /// An eighth of the budget can never be held, so that there is always something to evict.
@@ -69,6 +72,7 @@ pub(super) struct Slot {
     slots: Arc<Slots>,
     evicted: CancellationToken,
     ticket: Mutex<u64>,
+    _room: Option<OwnedSemaphorePermit>,
 }
 
 impl Slot {
@@ -108,7 +112,13 @@ impl Drop for Hold {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
+
+    fn admit_at_once(slots: &Arc<Slots>) -> Arc<Slot> {
+        slots.admit().now_or_never().unwrap()
+    }
 
     fn evicted(slots: &[Arc<Slot>]) -> Vec<usize> {
         (0..slots.len()).filter(|&index| slots[index].evicted.is_cancelled()).collect()
@@ -117,31 +127,33 @@ mod tests {
     #[test]
     fn the_oldest_connection_that_is_not_held_makes_room() {
         let slots = Slots::new(8);
-        let mut open: Vec<_> = (0..8).map(|_| slots.admit()).collect();
-        let hold = open[0].hold();
-        open.push(slots.admit());
-        assert_eq!(evicted(&open), [1]);
+        let mut open: Vec<_> = (0..8).map(|_| admit_at_once(&slots)).collect();
+        let _busy = open[0].hold();
+        // Having just been used, this one is now the newest.
+        drop(open[1].hold());
 
-        // Having just been used, the released connection is now the newest.
-        drop(hold);
-        open.push(slots.admit());
-        assert_eq!(evicted(&open), [1, 2]);
+        let mut newcomer = Box::pin(slots.admit());
+        assert!((&mut newcomer).now_or_never().is_none());
+        assert_eq!(evicted(&open), [2]);
+        open.remove(2);
+        assert!(newcomer.now_or_never().is_some());
     }
 
     #[test]
     fn a_closed_connection_frees_its_room() {
         let slots = Slots::new(8);
-        let open: Vec<_> = (0..7).map(|_| slots.admit()).collect();
+        let open: Vec<_> = (0..7).map(|_| admit_at_once(&slots)).collect();
         for _ in 0..20 {
-            drop(slots.admit().hold());
+            drop(admit_at_once(&slots).hold());
         }
         assert!(evicted(&open).is_empty());
+        assert_eq!(slots.table.lock().evictable.len(), 7);
     }
 
     #[test]
     fn some_room_can_never_be_held() {
         let slots = Slots::new(8);
-        let holds: Vec<_> = (0..20).filter_map(|_| slots.admit().hold()).collect();
+        let holds: Vec<_> = (0..20).filter_map(|_| admit_at_once(&slots).hold()).collect();
         assert_eq!(holds.len(), 7);
     }
 }
