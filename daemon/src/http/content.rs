@@ -134,7 +134,8 @@ fn messages(items: Vec<Value>, field: &str) -> Result<Vec<Message>> {
     read.filter_map(Result::transpose).collect()
 }
 
-/// `None` for what a client replays of an earlier turn's workings: reasoning, tool calls and results.
+/// `None` for what a client replays of an earlier turn's workings: reasoning, tool calls and
+/// results.
 fn message(item: Value, field: &str) -> Result<Option<Message>> {
     let mut fields = match item {
         Value::String(text) => return Ok(Some(Message::user(text))),
@@ -284,7 +285,11 @@ mod tests {
                 {"role": "user", "content": [
                     {"type": "text", "text": "a"},
                     {"type": "input_text", "text": "b"},
-                    {"type": "input_image", "image_url": "DATA:image/png;base64,AA==", "detail": "low"},
+                    {
+                        "type": "input_image",
+                        "image_url": "DATA:image/png;base64,AA==",
+                        "detail": "low",
+                    },
                 ]},
             ]),
             "input",

@@ -84,7 +84,8 @@ impl Site {
         response
     }
 
-    /// The verdict on the key travels with the request, since an unknown route is a 404 without one.
+    /// The verdict on the key travels with the request, since an unknown route is a 404 without
+    /// one.
     async fn route(
         self,
         mut request: Request,

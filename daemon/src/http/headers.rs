@@ -21,8 +21,8 @@ const CORS: [(HeaderName, &str); 4] = [
     ),
     (
         header::ACCESS_CONTROL_EXPOSE_HEADERS,
-        "Idempotency-Replayed, Retry-After, X-Hermes-Run-Id, X-Hermes-Session-Id, X-Hermes-Session-Key, \
-         X-Hermes-Completed, X-Hermes-Partial, X-Hermes-Error",
+        "Idempotency-Replayed, Retry-After, X-Hermes-Run-Id, X-Hermes-Session-Id, \
+         X-Hermes-Session-Key, X-Hermes-Completed, X-Hermes-Partial, X-Hermes-Error",
     ),
     (header::ACCESS_CONTROL_MAX_AGE, "600"),
 ];

@@ -57,7 +57,8 @@ impl Listeners {
         let _ = self.states.subscribe().wait_for(Option::is_some).await;
     }
 
-    /// Serves until `shutdown`, which belongs after the drain: clients may still read and stop runs during it.
+    /// Serves until `shutdown`, which belongs after the drain: clients may still read and stop runs
+    /// during it.
     pub async fn run(
         self: Arc<Self>,
         config: Config,
@@ -155,7 +156,8 @@ fn plans(snapshots: &[Arc<Snapshot>]) -> Vec<(String, Plan)> {
         let shares = |&&(_, shared): &&(&str, u16)| shared == port || !snapshot.is_set(&api::PORT);
         let plan = if let Err(problem) = snapshot.api_key() {
             Plan::Refused(format!(
-                "{problem}; run `openssl rand -hex 32 | hermesctl -p {} config set API_SERVER_KEY --stdin`",
+                "{problem}; run `openssl rand -hex 32 | \
+                 hermesctl -p {} config set API_SERVER_KEY --stdin`",
                 snapshot.profile()
             ))
         } else if let Some((owner, _)) = multiplexers.iter().find(shares) {
@@ -172,7 +174,8 @@ fn plans(snapshots: &[Arc<Snapshot>]) -> Vec<(String, Plan)> {
 }
 
 impl Ports {
-    /// Opens and closes listeners as the snapshots ask. Also returns whether a bind is worth retrying.
+    /// Opens and closes listeners as the snapshots ask. Also returns whether a bind is worth
+    /// retrying.
     async fn follow(&mut self, snapshots: &[Arc<Snapshot>]) -> (Vec<ListenerState>, bool) {
         let plans = plans(snapshots);
         // Closing comes first, as a port may be moving to another host or profile.
@@ -234,7 +237,8 @@ impl Ports {
                  or gateway.multiplex_profiles in profile {owner}"
             ),
             _ if in_use => format!(
-                "{host}:{port} is in use; stop the program that has it, or set another API_SERVER_PORT"
+                "{host}:{port} is in use; stop the program that has it, \
+                 or set another API_SERVER_PORT"
             ),
             _ => format!(
                 "cannot bind {host}:{port}: {error}; check API_SERVER_HOST and API_SERVER_PORT"

@@ -8,6 +8,7 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt, stream};
 use serde_json::Value;
+use utoipa::ToSchema;
 
 use super::text::{abridge, json_len, json_pieces};
 
@@ -17,6 +18,16 @@ const MAX_DATA_BYTES: usize = MAX_LINE_BYTES - "data: \n".len();
 /// What a frame may hold beside its text.
 const ENVELOPE_BYTES: usize = 16 * 1024;
 const KEEPALIVE: Duration = Duration::from_secs(10);
+
+/// One server-sent event.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes frames in the OpenAPI document")]
+pub(super) struct StreamEvent {
+    id: Option<String>,
+    event: Option<String>,
+    /// One JSON object, or `[DONE]`.
+    data: String,
+}
 
 /// Splits streamed text so that each piece fits one frame.
 pub(super) fn pieces(text: &str) -> impl Iterator<Item = &str> {

@@ -120,7 +120,8 @@ pub(super) fn fingerprint(
     Ok(digest.finalize().to_vec())
 }
 
-/// `Idempotency-Key` on an OpenAI route: equal requests share a run, and others simply get their own.
+/// `Idempotency-Key` on an OpenAI route: equal requests share a run, and others simply get their
+/// own.
 pub(super) fn shared_result(
     route: &str,
     object: &mut Value,

@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-/// Marks the ids that we hand out as `approval_id`, since clients also invent values for that field.
+/// Marks the ids that we hand out as `approval_id`, since clients also invent values for that
+/// field.
 pub(super) const APPROVAL_ID_PREFIX: &str = "hermesd-approval-";
 
 /// The fields of `base`, then those of `more`.

@@ -16,10 +16,12 @@ use crate::http::body::{self, flag, truth};
 use crate::http::content::{self, schema};
 use crate::http::error::Result;
 use crate::http::extract::{Caller, header};
+use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, ModelFields, SESSION_ID, Turn};
 use crate::http::wire::Unfinished;
 
 #[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"messages": [{"role": "user", "content": "Hello"}]})))]
 struct ChatRequest {
     /// The last message is the prompt. System messages are added to the agent's own prompt.
     #[schema(value_type = Vec<schema::InputMessage>)]
@@ -62,15 +64,27 @@ struct ChatAnswer {
     path = "/v1/chat/completions",
     request_body = ChatRequest,
     params(
-        ("X-Hermes-Session-Id" = Option<String>, Header, description = "The transcript to continue"),
+        (
+            "X-Hermes-Session-Id" = Option<String>,
+            Header,
+            description = "The transcript to continue"
+        ),
         ("X-Hermes-Session-Key" = Option<String>, Header, description = "The scope of memory"),
-        ("X-Hermes-Control-Events" = Option<bool>, Header, description = "Stream status and approval frames"),
-        ("Idempotency-Key" = Option<String>, Header, description = "Equal requests share a result, unless streamed"),
+        (
+            "X-Hermes-Control-Events" = Option<bool>,
+            Header,
+            description = "Stream status and approval frames"
+        ),
+        (
+            "Idempotency-Key" = Option<String>,
+            Header,
+            description = "Equal requests share a result, unless streamed"
+        ),
     ),
     responses((
         status = 200,
         description = "The answer, or a stream of chunks that ends with `[DONE]`",
-        content((ChatCompletion = "application/json"), (String = "text/event-stream"))
+        content((ChatCompletion = "application/json"), (StreamEvent = "text/event-stream"))
     ))
 )]
 pub async fn chat_completions(caller: Caller, headers: HeaderMap, body: Body) -> Result<Response> {

@@ -119,9 +119,14 @@ impl ChatStream {
         let mut chunk = self.chunk(json!({}), Some(finish_reason(unfinished.as_ref())));
         chunk["usage"] = json!(ChatUsage::from(ending.usage));
         if let Some(unfinished) = unfinished {
-            // OpenAI's libraries raise on `error`, which a reply that is only cut short does not deserve.
+            // OpenAI's libraries raise on `error`, which a reply that is only cut short does not
+            // deserve.
             if unfinished.failed {
-                chunk["error"] = json!({"message": unfinished.error, "type": "server_error", "code": "agent_incomplete"});
+                chunk["error"] = json!({
+                    "message": unfinished.error,
+                    "type": "server_error",
+                    "code": "agent_incomplete",
+                });
             }
             chunk["hermes"] = json!(unfinished);
         }

@@ -23,19 +23,31 @@ pub struct Health {
 }
 
 /// Liveness only: it says nothing about the model.
-#[utoipa::path(get, path = "/health", responses((status = 200, description = "The daemon is up", body = Health)))]
+#[utoipa::path(
+    get,
+    path = "/health",
+    responses((status = 200, description = "The daemon is up", body = Health))
+)]
 pub async fn health() -> Json<Health> {
     Json(Health { status: "ok", platform: PLATFORM, version: VERSION })
 }
 
 /// The same as `/health`.
-#[utoipa::path(get, path = "/v1/health", responses((status = 200, description = "The daemon is up", body = Health)))]
+#[utoipa::path(
+    get,
+    path = "/v1/health",
+    responses((status = 200, description = "The daemon is up", body = Health))
+)]
 pub async fn health_v1() -> Json<Health> {
     health().await
 }
 
 /// Readiness. The reply is 200 when degraded too: read its `status`.
-#[utoipa::path(get, path = "/health/detailed", responses((status = 200, description = "Each check", body = Object)))]
+#[utoipa::path(
+    get,
+    path = "/health/detailed",
+    responses((status = 200, description = "Each check", body = Object))
+)]
 pub async fn health_detailed(caller: Caller) -> Result<Json<Value>> {
     let readiness = caller.runtime.readiness(Some(caller.snapshot.profile())).await?;
     let (status, active) = (status_word(readiness.is_ok()), readiness.active_runs);
@@ -91,7 +103,12 @@ fn check_entry(Check { name, ok, detail, mut facts, .. }: Check) -> (String, Val
 #[utoipa::path(
     get,
     path = "/metrics",
-    responses((status = 200, description = "OpenMetrics", body = String, content_type = "application/openmetrics-text"))
+    responses((
+        status = 200,
+        description = "OpenMetrics",
+        body = String,
+        content_type = "application/openmetrics-text",
+    ))
 )]
 pub async fn metrics(caller: Caller) -> Result<impl IntoResponse> {
     let content_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";

@@ -91,7 +91,11 @@ fn operations(document: &mut Value) -> impl Iterator<Item = (&String, &String, &
 }
 
 /// This document.
-#[utoipa::path(get, path = "/openapi.json", responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
+#[utoipa::path(
+    get,
+    path = "/openapi.json",
+    responses((status = 200, description = "OpenAPI 3.1", body = Object))
+)]
 async fn openapi(_: Caller) -> Json<Value> {
     let mut document = json!(all().into_openapi());
     document["components"]["securitySchemes"] =
@@ -110,7 +114,11 @@ async fn openapi(_: Caller) -> Json<Value> {
 }
 
 /// What this server can do.
-#[utoipa::path(get, path = "/v1/capabilities", responses((status = 200, description = "Features and routes", body = Object)))]
+#[utoipa::path(
+    get,
+    path = "/v1/capabilities",
+    responses((status = 200, description = "Features and routes", body = Object))
+)]
 async fn capabilities(caller: Caller) -> Json<Value> {
     static ENDPOINTS: LazyLock<Map<String, Value>> = LazyLock::new(|| {
         let endpoint = |(path, method, operation): (&String, &String, &mut Value)| {

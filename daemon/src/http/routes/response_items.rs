@@ -222,7 +222,12 @@ impl ResponseDraft {
                     .nth(most)
                     .map(|_| json!({"abridged": abridge(arguments, most / 2)}).to_string());
                 let arguments = stand_in.as_ref().unwrap_or(arguments);
-                json!({"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments})
+                json!({
+                    "type": "function_call",
+                    "call_id": call_id,
+                    "name": name,
+                    "arguments": arguments,
+                })
             }
             Item::CallOutput { call_id, output } => {
                 let text = abridge(output, most);
@@ -260,13 +265,22 @@ impl ResponseDraft {
             usage: ending.map(|Ending { usage, .. }| {
                 json!({
                     "input_tokens": usage.input,
-                    "input_tokens_details": {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write},
+                    "input_tokens_details": {
+                        "cached_tokens": usage.cache_read,
+                        "cache_write_tokens": usage.cache_write,
+                    },
                     "output_tokens": usage.output,
                     "output_tokens_details": {"reasoning_tokens": usage.reasoning},
                     "total_tokens": usage.total(),
                 })
             }),
-            error: error.map(|message| json!({"message": message, "type": "server_error", "code": "server_error"})),
+            error: error.map(|message| {
+                json!({
+                    "message": message,
+                    "type": "server_error",
+                    "code": "server_error",
+                })
+            }),
             incomplete_details: cut_off.then(|| json!({"reason": "max_output_tokens"})),
             previous_response_id: self.envelope.previous_response_id.clone(),
             parallel_tool_calls: true,

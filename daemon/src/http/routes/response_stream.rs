@@ -25,7 +25,12 @@ impl ResponseStream {
     /// An event's name without `response.`, and its fields.
     fn events(&self, change: Change) -> Vec<(&'static str, Value)> {
         let (Change::Opened(index) | Change::Grew(index, _) | Change::Closed(index)) = change;
-        let whole = || json!({"output_index": index, "item": self.draft.item_json(index, TOOL_TEXT_IN_ITEM)});
+        let whole = || {
+            json!({
+                "output_index": index,
+                "item": self.draft.item_json(index, TOOL_TEXT_IN_ITEM),
+            })
+        };
         let opened = |empty_list: Option<&str>| {
             let mut event = whole();
             event["item"]["status"] = "in_progress".into();

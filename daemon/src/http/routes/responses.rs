@@ -16,6 +16,7 @@ use crate::http::body::{self, flag};
 use crate::http::content::{self, schema};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
+use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, ModelFields, Turn, present};
 
 /// The messages of a client's history that `truncation: "auto"` keeps.
@@ -23,6 +24,7 @@ const AUTO_TRUNCATION: usize = 100;
 const WHOLE: usize = usize::MAX;
 
 #[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"input": "Hello", "conversation": "notes"})))]
 struct ResponseRequest {
     #[schema(value_type = schema::Input)]
     input: Value,
@@ -52,12 +54,16 @@ struct ResponseRequest {
     request_body = ResponseRequest,
     params(
         ("X-Hermes-Session-Key" = Option<String>, Header, description = "The scope of memory"),
-        ("Idempotency-Key" = Option<String>, Header, description = "Equal requests share a result, unless streamed"),
+        (
+            "Idempotency-Key" = Option<String>,
+            Header,
+            description = "Equal requests share a result, unless streamed"
+        ),
     ),
     responses((
         status = 200,
         description = "The response, or a stream of `response.*` events",
-        content((ResponseObject = "application/json"), (String = "text/event-stream"))
+        content((ResponseObject = "application/json"), (StreamEvent = "text/event-stream"))
     ))
 )]
 pub async fn responses(caller: Caller, headers: HeaderMap, body: Body) -> Result<Response> {

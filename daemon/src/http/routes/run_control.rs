@@ -19,7 +19,11 @@ use crate::http::wire::APPROVAL_ID_PREFIX;
     post,
     path = "/v1/runs/{run_id}/stop",
     params(("run_id" = String, Path)),
-    responses((status = 200, description = "`stopping`, or the whole status of a run that had ended", body = Object))
+    responses((
+        status = 200,
+        description = "`stopping`, or the whole status of a run that had ended",
+        body = Object,
+    ))
 )]
 pub async fn run_stop(caller: Caller, Id(id): Id) -> Result<Json<Value>> {
     let run = caller.runs().await?.stop(&id).await?;
@@ -60,6 +64,7 @@ pub async fn run_steer(caller: Caller, Id(id): Id, body: Body) -> Result<Json<Va
 }
 
 #[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"choice": "once"})))]
 struct ApprovalAnswer {
     /// `once`, `session`, `always` or `deny`.
     choice: String,

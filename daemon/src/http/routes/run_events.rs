@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::http::error::Result;
 use crate::http::extract::{Caller, Id, Query, header, whole_number};
-use crate::http::sse::{self, Frames, Render, pieces};
+use crate::http::sse::{self, Frames, Render, StreamEvent, pieces};
 use crate::http::text::clip;
 use crate::http::wire::{Outcome, approval_request, merged};
 
@@ -23,7 +23,12 @@ const PREVIEW_CHARACTERS: usize = 500;
         ("Last-Event-ID" = Option<u64>, Header, description = "Resume after this event"),
         ("last_seq" = Option<u64>, Query, description = "The same as `Last-Event-ID`"),
     ),
-    responses((status = 200, description = "Each event's name is in its `event` field", body = String, content_type = "text/event-stream"))
+    responses((
+        status = 200,
+        description = "Each event's name is in its `event` field",
+        body = StreamEvent,
+        content_type = "text/event-stream",
+    ))
 )]
 pub async fn run_events(
     caller: Caller,
@@ -61,7 +66,12 @@ impl RunEvents {
                 json!({"kind": kind, "text": text})
             }
             EventKind::Agent(AgentEvent::ToolStarted { call_id, name, preview, .. }) => {
-                json!({"type": "tool.start", "tool": name, "preview": preview, "tool_call_id": call_id})
+                json!({
+                    "type": "tool.start",
+                    "tool": name,
+                    "preview": preview,
+                    "tool_call_id": call_id,
+                })
             }
             EventKind::Agent(AgentEvent::ToolFinished {
                 call_id,
@@ -84,7 +94,12 @@ impl RunEvents {
                     given => *given,
                 };
                 let timed_out = *answer == ApprovalAnswer::TimedOut;
-                json!({"choice": choice, "request_id": request_id, "resolved": 1, "timed_out": timed_out})
+                json!({
+                    "choice": choice,
+                    "request_id": request_id,
+                    "resolved": 1,
+                    "timed_out": timed_out,
+                })
             }
             EventKind::SecretRequested { request, .. } => {
                 json!({"skill": request.skill, "name": request.name})

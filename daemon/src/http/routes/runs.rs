@@ -21,6 +21,7 @@ use crate::http::turn::{self, IDEMPOTENCY_KEY, ModelFields, SESSION_KEY, present
 use crate::http::wire::{Outcome, approval_request, model_label};
 
 #[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"input": "Run the tests", "run_budget": 600})))]
 struct RunRequest {
     #[schema(value_type = schema::Input)]
     input: Value,
@@ -101,7 +102,11 @@ impl RunStatus {
     request_body = RunRequest,
     params(
         ("X-Hermes-Session-Key" = Option<String>, Header, description = "The scope of memory"),
-        ("Idempotency-Key" = Option<String>, Header, description = "A retry with the same key gets the same run"),
+        (
+            "Idempotency-Key" = Option<String>,
+            Header,
+            description = "A retry with the same key gets the same run"
+        ),
     ),
     responses((status = 202, description = "Accepted", body = RunAccepted))
 )]

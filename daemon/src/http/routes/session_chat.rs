@@ -19,13 +19,14 @@ use crate::http::body::{self, flag};
 use crate::http::content::{self, schema};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
-use crate::http::sse::{Frames, Render, pieces};
+use crate::http::sse::{Frames, Render, StreamEvent, pieces};
 use crate::http::turn::{self, ModelFields, Turn, present};
 use crate::http::wire::{
     ModelRuntime, Outcome, TokenUsage, Unfinished, approval_request, hit_a_limit, merged,
 };
 
 #[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"message": "Hello"})))]
 struct SessionChatRequest {
     #[schema(value_type = Option<schema::Content>)]
     message: Option<Value>,
@@ -131,7 +132,12 @@ pub async fn session_chat(
         ("X-Hermes-Session-Key" = Option<String>, Header, description = "The scope of memory"),
     ),
     request_body = SessionChatRequest,
-    responses((status = 200, description = "From `run.started` to `done`", body = String, content_type = "text/event-stream"))
+    responses((
+        status = 200,
+        description = "From `run.started` to `done`",
+        body = StreamEvent,
+        content_type = "text/event-stream",
+    ))
 )]
 pub async fn session_chat_stream(
     caller: Caller,
@@ -190,7 +196,8 @@ impl SessionStream {
                 out,
             ),
         }
-        // The client has had the turn's text already, so a store that fails now costs only this list.
+        // The client has had the turn's text already, so a store that fails now costs only this
+        // list.
         let stored = self.runs.messages_of_run(&self.run).await.unwrap_or_default();
         let replies = stored.into_iter().filter(|stored| {
             matches!(stored.message, Message::Assistant { .. } | Message::Tool { .. })
@@ -241,11 +248,21 @@ impl Render<EventKind> for SessionStream {
                 );
             }
             EventKind::Agent(AgentEvent::ToolStarted { call_id, name, arguments, preview }) => {
-                let fields = json!({"tool_name": name, "tool_call_id": call_id, "preview": preview, "args": arguments});
+                let fields = json!({
+                    "tool_name": name,
+                    "tool_call_id": call_id,
+                    "preview": preview,
+                    "args": arguments,
+                });
                 self.send("tool.started", fields, out);
             }
             EventKind::Agent(AgentEvent::ToolFinished { call_id, name, is_error, .. }) => {
-                let fields = json!({"tool_name": name, "tool_call_id": call_id, "preview": null, "args": null});
+                let fields = json!({
+                    "tool_name": name,
+                    "tool_call_id": call_id,
+                    "preview": null,
+                    "args": null,
+                });
                 self.send(if is_error { "tool.failed" } else { "tool.completed" }, fields, out);
             }
             EventKind::ApprovalRequested(approval) => {

@@ -49,7 +49,13 @@ impl MessageObject {
             Message::Tool { call_id, name, .. } => (Some(call_id.clone()), Some(name.clone())),
             _ => (None, None),
         };
-        let call = |ToolCall { id, name, arguments }: &ToolCall| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
+        let call = |ToolCall { id, name, arguments }: &ToolCall| {
+            json!({
+                "id": id,
+                "type": "function",
+                "function": {"name": name, "arguments": arguments},
+            })
+        };
         let calls = Some(message.tool_calls()).filter(|calls| !calls.is_empty());
         let reasoning = Some(message.reasoning().to_owned()).filter(|text| !text.is_empty());
         Self {
@@ -95,7 +101,11 @@ struct Pagination {
         ("session_id" = String, Path),
         ("limit" = Option<u32>, Query, description = "500 at most"),
         ("offset" = Option<u32>, Query),
-        ("order" = Option<String>, Query, description = "The end to count from: `oldest` or `latest`"),
+        (
+            "order" = Option<String>,
+            Query,
+            description = "The end to count from: `oldest` or `latest`"
+        ),
         ("include_compacted" = Option<bool>, Query),
     ),
     responses((status = 200, description = "A page", body = MessageList))

@@ -304,7 +304,8 @@ pub async fn session_fork(
     Ok((StatusCode::CREATED, reply(runs.fork_session(&id, new_id, request.title).await?)))
 }
 
-/// Holds the session's later turns to one model, with no fallback. `model` may be `provider::model`.
+/// Holds the session's later turns to one model, with no fallback. `model` may be
+/// `provider::model`.
 #[utoipa::path(
     post,
     path = "/api/sessions/{session_id}/model",
