@@ -1,0 +1,19 @@
+//! The HTTP API of the real daemon, against a scripted model.
+
+#![expect(clippy::unwrap_used, reason = "helpers fail their test by panicking")]
+
+mod access;
+mod approvals;
+mod bad_input;
+mod chat;
+mod chat_stream;
+mod client;
+mod discovery;
+mod idempotency;
+mod listeners;
+mod model_selection;
+mod python_clients;
+mod responses;
+mod runs;
+mod server;
+mod sessions;

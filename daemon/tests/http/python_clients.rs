@@ -1,0 +1,90 @@
+//! Real clients against the daemon. `.ci/setup/http.sh` installs them.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use hermes_test_support::{API_KEY, ScriptedModel, Step, run};
+
+use crate::server::Server;
+
+/// The model that the scripts in `clients` expect.
+fn server() -> Server {
+    let model = ScriptedModel::respond(|request| match request.last_user_text().as_str() {
+        "fail" => Step::error(401, "no entry"),
+        "cut" => Step::text("half").length(),
+        "long" => Step::text("é\"".repeat(100_000)),
+        "recall" => Step::text(request.texts("user").join(" ")),
+        "tool" if !request.ends_with_tool_result() => Step::reasoning("hm")
+            .and_text("Looking.")
+            .and_call("terminal", serde_json::json!({"command": "echo out"})),
+        _ => Step::reasoning("easy").and_text("PO").and_text("NG"),
+    });
+    Server::with(model, "")
+}
+
+fn client_program(name: &str, server: &Server) -> Command {
+    let environment =
+        std::env::var_os("HERMESD_TEST_HTTP_CLIENTS").expect("source .ci/setup/http.sh first");
+    let mut command = Command::new(PathBuf::from(environment).join("bin").join(name));
+    command
+        .env_clear()
+        .env("API_URL", server.api.url())
+        .env("API_KEY", API_KEY)
+        .current_dir(server.home.project());
+    command
+}
+
+fn run_script(name: &str) {
+    let server = server();
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/http/clients").join(name);
+    assert_eq!(run(client_program("python", &server).arg(script), b"").ok(), "passed\n");
+}
+
+#[test]
+#[ignore = "needs Python with the openai package"]
+fn the_openai_package_works() {
+    run_script("with_openai.py");
+}
+
+#[test]
+#[ignore = "needs Python 3.13 with hermes-agent-api-client"]
+fn the_strict_hermes_client_works() {
+    run_script("with_hermes_client.py");
+}
+
+#[test]
+#[ignore = "needs Python with schemathesis"]
+fn generated_requests_get_documented_replies() {
+    let server = server();
+    let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
+                  response_schema_conformance,ignored_auth";
+    let mut command = client_program("schemathesis", &server);
+    command
+        .args([
+            "run",
+            &format!("{}/openapi.json", server.api.url()),
+            "--header",
+            &format!("Authorization: Bearer {API_KEY}"),
+        ])
+        .args([
+            "--checks",
+            checks,
+            "--phases",
+            "examples,fuzzing,stateful",
+            "--seed",
+            "4",
+            "--max-examples",
+            "15",
+        ])
+        // With `refresh` this route would ask providers on the internet for their models.
+        .args([
+            "--exclude-path",
+            "/api/model/options",
+            "--generation-database",
+            "none",
+            "--no-color",
+        ]);
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    assert!(server.model.request_count() > 0, "no generated request started a turn");
+}
