@@ -19,8 +19,6 @@ use self::shell::Place;
 use self::verdict::Lists;
 use crate::{AgentEvent, ApprovalAnswer, ApprovalPolicy, ApprovalRequest, Platform, ToolContext};
 
-/// Longer commands are parsed off the async runtime.
-const QUICK_TO_PARSE: usize = 1024;
 const STATE_KEY: &str = "approvals";
 
 /// Why a command was not run. The text is for the model, and tells the operator what to change.
@@ -74,13 +72,10 @@ pub(crate) async fn check_command_in(
         cwd.as_deref(),
         workdir,
     );
-    let mut risks = if command.len() <= QUICK_TO_PARSE {
-        lists.judge(command, &place)?
-    } else {
-        let command = command.to_owned();
-        let judged = tokio::task::spawn_blocking(move || lists.judge(&command, &place));
-        judged.await.map_err(|_| Refusal::Stopped)??
-    };
+    // Even a short command can expand into a lot of work.
+    let text = command.to_owned();
+    let judged = tokio::task::spawn_blocking(move || lists.judge(&text, &place)).await;
+    let mut risks = judged.map_err(|_| Refusal::Stopped)??;
     if !risks.is_empty() && isolation(cx).await == Isolation::Isolated {
         risks.retain(|risk| risk.level() == Level::Outward);
     }

@@ -148,7 +148,7 @@ impl Inspection {
                 Standing::Untrusted => Some(format!("{name} was declared by the agent, and is withheld until the operator runs `{hermesctl} skills trust {skill}` and the skill is loaded again.")),
             }
         });
-        Some(sentences.collect::<Vec<_>>().join(" ")).filter(|note| !note.is_empty())
+        Some(sentences.collect::<Vec<_>>().join("\n")).filter(|note| !note.is_empty())
     }
 }
 

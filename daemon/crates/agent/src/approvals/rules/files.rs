@@ -7,6 +7,7 @@ use crate::approvals::shell::{Args, Call, Place};
 pub(super) fn risks(call: &Call, place: &Place) -> Vec<Risk> {
     let args = Args::anywhere(&call.args, "");
     let names_disk = || args.operands.iter().any(|path| paths::is_disk(&call.scope.resolve(path)));
+    let is_vital = |path: &&str| paths::is_vital(&call.scope.resolve(path), place);
     let program = call.program.as_str();
     let risk = match program {
         "rm" | "unlink" | "rimraf" => removal(call, &args, place),
@@ -18,6 +19,12 @@ pub(super) fn risks(call: &Call, place: &Place) -> Vec<Risk> {
             let target = args.operands.last().map(|path| call.scope.resolve(path));
             let vital = target.is_some_and(|path| paths::is_vital(&path, place));
             Some(if vital { Risk::WipeSystem } else { Risk::RecursiveDelete })
+        }
+        "mv" if args.operands.iter().rev().skip(1).any(is_vital) => Some(Risk::SystemConfig),
+        "chmod" | "chown" | "chgrp"
+            if args.has("-R --recursive") && args.operands.iter().skip(1).any(is_vital) =>
+        {
+            Some(Risk::SystemConfig)
         }
         "chmod" => is_world_writable(args.operand(0)).then_some(Risk::WorldWritable),
         "chown" => {

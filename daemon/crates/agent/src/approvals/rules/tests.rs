@@ -58,7 +58,7 @@ fn what_is_too_deep_or_grows_too_large_is_asked_about() {
     for command in [
         format!("{}ls{}", "echo $(".repeat(2000), ")".repeat(2000)),
         format!("{}ls", "sudo ".repeat(2000)),
-        format!("{}ls", "eval ".repeat(2000)),
+        format!("{}ls", "eval ".repeat(200)),
         format!("echo {}", "{a,b}".repeat(40)),
         format!("v0=x;{doubling}"),
         format!("{}ls{}", "for a in 1 2 3 4 5 6 7 8; do ".repeat(20), "; done".repeat(20)),

@@ -118,7 +118,14 @@ impl Reader<'_> {
     }
 
     fn shell(&mut self, args: &[String], input: &Stream) -> Stream {
-        let options = Args::leading(args, "-o -O +o +O --rcfile --init-file");
+        // `+x` is an option too, though never one that matters here.
+        let as_option = |arg: &String| match arg.strip_prefix('+') {
+            Some(flags) if flags.ends_with(['o', 'O']) => "-o".to_owned(),
+            Some(_) => "-x".to_owned(),
+            None => arg.clone(),
+        };
+        let args: Vec<String> = args.iter().map(as_option).collect();
+        let options = Args::leading(&args, "-o -O --rcfile --init-file");
         if options.has("-n --version --help") {
             return Stream::Unknown;
         }

@@ -210,6 +210,9 @@ impl Reader<'_> {
         let body = part("heredoc_body").map_or("", |body| text(body, source));
         let literal = part("heredoc_start")
             .is_some_and(|start| text(start, source).contains(['\'', '"', '\\']));
+        if part("heredoc_end").is_some_and(|end| !ends_document(node, end, body, source)) {
+            self.note(Sign::Unparsed);
+        }
         if literal { body.to_owned() } else { self.interpolate(body) }
     }
 
@@ -305,6 +308,18 @@ impl Reader<'_> {
             self.note(Sign::ForkBomb);
         }
     }
+}
+
+/// Whether bash agrees. The grammar also accepts an indented delimiter, or one with a tail.
+fn ends_document(document: Node, end: Node, body: &str, source: &str) -> bool {
+    let strips_tabs = document.children(&mut document.walk()).any(|part| part.kind() == "<<-");
+    let indent = |letter: char| strips_tabs && letter == '\t';
+    let delimiter = text(end, source).trim_start();
+    let before = source.get(..end.end_byte() - delimiter.len()).unwrap_or_default();
+    let after = source.get(end.end_byte()..).unwrap_or_default();
+    before.trim_end_matches(indent).ends_with('\n')
+        && (after.is_empty() || after.starts_with(['\n', ')']))
+        && !body.split('\n').any(|line| line.trim_start_matches(indent) == delimiter)
 }
 
 fn parse(source: &str) -> Option<Tree> {

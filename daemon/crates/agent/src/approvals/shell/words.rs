@@ -75,7 +75,13 @@ impl Reader<'_> {
                 }
             }
             "raw_string" => push(inside(raw, 1), true),
-            "ansi_c_string" => push(&escapes::decode(inside(raw, 2)), true),
+            "ansi_c_string" => {
+                // The grammar takes the end of `$'a\\'` for an escaped quote, and reads on.
+                if inside(raw, 2).replace(r"\\", "").replace(r"\'", "").contains('\'') {
+                    self.note(Sign::Unparsed);
+                }
+                push(&escapes::decode(inside(raw, 2)), true);
+            }
             "string" => push(&self.string(node, source), true),
             "word" | "number" if !raw.contains("$(") => {
                 let mut letters = raw.chars();
