@@ -133,7 +133,7 @@ impl Agent {
     ) -> Result<CommandOutcome, TurnError> {
         let cx = ToolContext::open(self.clone(), scope, host, Choice::default()).await?;
         let approval = approvals::check_command(&cx, &script).await;
-        approval.map_err(|refusal| TurnError::Command(refusal.to_string()))?;
+        approval.map_err(|refusal| TurnError::Command(refusal.for_operator()))?;
         let (context, command) =
             (cx.sandbox_context().await?, Command { timeout, ..Command::new(script) });
         let (sink, mut output) = mpsc::channel(1);

@@ -44,6 +44,23 @@ pub(crate) enum Refusal {
     Stopped,
 }
 
+impl Refusal {
+    /// Without the advice to the model, for a command that a person gave.
+    pub fn for_operator(&self) -> String {
+        let reason = match self {
+            Self::NeverAllowed(what) => format!("this command {what}, which is never allowed"),
+            Self::Listed(pattern) => format!("this command matches `{pattern}` in approvals.deny"),
+            Self::NobodyToAsk { what, remedy } => {
+                format!("this {what}, which needs approval; allow it with {remedy}")
+            }
+            Self::Denied => "the command was denied".to_owned(),
+            Self::TimedOut => "nobody answered within approvals.timeout".to_owned(),
+            Self::Stopped => return self.to_string(),
+        };
+        format!("BLOCKED: {reason}")
+    }
+}
+
 /// The categories that were answered with `session`.
 #[derive(Default, Serialize, Deserialize)]
 struct Remembered {
