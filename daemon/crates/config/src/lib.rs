@@ -37,7 +37,6 @@ pub use inspect::{
     ExplainedLayer, Explanation, Overview, Reading, ShownVariable, json_schema, settings_page,
 };
 pub use keys::Key;
-pub use keys::api::ApiServer;
 pub use live::Live;
 pub use profile::{ConfigText, Profile};
 pub use snapshot::{Snapshot, Source, Variable};

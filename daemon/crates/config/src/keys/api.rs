@@ -38,22 +38,6 @@ keys! {
         aliases(&["multiplex_profiles"]);
 }
 
-/// The API server's settings, with every spelling resolved.
-#[derive(Clone, Debug)]
-pub struct ApiServer {
-    pub enabled: bool,
-    pub host: String,
-    pub port: u16,
-    /// As configured, so it may be too short to use.
-    pub key: Option<Secret>,
-    pub cors_origins: Vec<String>,
-    pub model_name: String,
-    pub max_concurrent_runs: usize,
-    pub direct_model_requests: bool,
-    pub model_routes: Value,
-    pub tool_progress_events: bool,
-}
-
 impl Snapshot {
     /// The key that clients must send, or else why there is none that is safe to use.
     pub fn api_key(&self) -> Result<Secret, &'static str> {
@@ -74,20 +58,5 @@ impl Snapshot {
             crate::DEFAULT_PROFILE => "hermes-agent".to_owned(),
             name => name.to_owned(),
         })
-    }
-
-    pub fn api_server(&self) -> ApiServer {
-        ApiServer {
-            enabled: self.get(&ENABLED),
-            host: self.get(&HOST),
-            port: self.get(&PORT),
-            key: self.get(&KEY),
-            cors_origins: self.get(&CORS_ORIGINS),
-            model_name: self.api_model_name(),
-            max_concurrent_runs: self.get(&MAX_CONCURRENT_RUNS),
-            direct_model_requests: self.get(&DIRECT_MODEL_REQUESTS),
-            model_routes: self.get(&MODEL_ROUTES),
-            tool_progress_events: self.get(&TOOL_PROGRESS_EVENTS),
-        }
     }
 }
