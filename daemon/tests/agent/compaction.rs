@@ -71,7 +71,7 @@ fn a_session_of_300_calls_is_compacted_stopped_and_resumed_after_a_restart() {
     {
         assert!(resumed.contains(kept), "{kept:?} was lost");
     }
-    assert_eq!(home.read(home.project().join("log")).lines().count(), 300);
+    assert_eq!(home.read(home.user_dir().join("log")).lines().count(), 300);
     assert_eq!(model.take_rejections(), [""; 0]);
 }
 
