@@ -1,0 +1,29 @@
+//! `hermesctl config`, `env`, `profile` and `doctor`, against the real daemon.
+
+#![expect(clippy::unwrap_used, reason = "a helper fails its test by panicking")]
+
+mod commands;
+mod durability;
+mod editor;
+mod live;
+mod profiles;
+mod transcripts;
+
+use hermes_test_support::{Home, Ran};
+
+const YAML: &str = "config.yaml";
+const ENV: &str = ".env";
+
+/// Runs `hermesctl config` with the words of `line`.
+fn config(home: &Home, line: &str) -> Ran {
+    home.ctl(["config"].into_iter().chain(line.split_whitespace()))
+}
+
+fn path(home: &Home, file: &str) -> String {
+    home.path().join(file).display().to_string()
+}
+
+#[track_caller]
+fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
+}
