@@ -5,6 +5,7 @@
 mod cases;
 mod docker;
 mod local;
+mod modal;
 mod rig;
 mod ssh;
 

@@ -4,6 +4,7 @@ use crate::Error;
 use crate::backend::{Backend, Kind};
 use crate::docker::Docker;
 use crate::local::Local;
+use crate::modal::Modal;
 use crate::ssh::Ssh;
 
 #[derive(Default)]
@@ -11,6 +12,7 @@ pub(crate) struct Backends {
     local: Local,
     docker: Docker,
     ssh: Ssh,
+    modal: Modal,
 }
 
 impl Backends {
@@ -19,10 +21,7 @@ impl Backends {
             Kind::Local => Ok(&self.local),
             Kind::Docker => Ok(&self.docker),
             Kind::Ssh => Ok(&self.ssh),
-            Kind::Modal => Err(Error::Unavailable {
-                backend: kind.name(),
-                reason: "this build does not include it; set terminal.backend to local".into(),
-            }),
+            Kind::Modal => Ok(&self.modal),
         }
     }
 

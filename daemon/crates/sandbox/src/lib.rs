@@ -11,6 +11,7 @@ mod error;
 pub mod files;
 mod grants;
 mod local;
+mod modal;
 mod output;
 mod paths;
 mod remote;

@@ -79,6 +79,11 @@ keys! {
     /// The image for the Modal backend.
     MODAL_IMAGE: String = "terminal.modal_image" => "nikolaik/python-nodejs:python3.11-nodejs20",
         variable("TERMINAL_MODAL_IMAGE");
+    /// `auto` and `direct` use your own Modal account; `managed` is refused.
+    MODAL_MODE: String = "terminal.modal_mode" => "auto", variable("TERMINAL_MODAL_MODE"),
+        one_of(&["auto", "direct", "managed"]);
+    /// The Python that has Modal's SDK: a path, or a name to look up in PATH.
+    MODAL_PYTHON: String = "terminal.modal_python" => "python3";
     /// The most output that a command returns to the model, in bytes.
     OUTPUT_MAX_BYTES: usize = "tool_output.max_bytes" => 50000, min(1.0);
 }
