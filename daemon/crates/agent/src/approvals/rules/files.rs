@@ -4,6 +4,11 @@ use super::{among, paths};
 use crate::approvals::risk::Risk;
 use crate::approvals::shell::{Args, Call, Place};
 
+const RSYNC_DELETES: &str =
+    "--delete --delete-before --delete-during --delete-delay --delete-after --delete-excluded";
+/// The parts of a `find` expression that still leave it all of a tree, or all of one type.
+const FIND_TAKES_ALL: &str = "-depth -xdev -mount -mindepth -maxdepth -type -print -print0 -ls";
+
 pub(super) fn risks(call: &Call, place: &Place) -> Vec<Risk> {
     let args = Args::anywhere(&call.args, "");
     let names_disk = || args.operands.iter().any(|path| paths::is_disk(&call.scope.resolve(path)));
@@ -13,9 +18,7 @@ pub(super) fn risks(call: &Call, place: &Place) -> Vec<Risk> {
         "rm" | "unlink" | "rimraf" => removal(call, &args, place),
         "shred" if !names_disk() => removal(call, &args, place),
         "find" => find(call, place),
-        "rsync"
-            if args.has("--delete --delete-before --delete-after") && !args.has("-n --dry-run") =>
-        {
+        "rsync" if args.has(RSYNC_DELETES) && !args.has("-n --dry-run") => {
             let target = args.operands.last().map(|path| call.scope.resolve(path));
             let vital = target.is_some_and(|path| paths::is_vital(&path, place));
             Some(if vital { Risk::WipeSystem } else { Risk::RecursiveDelete })
@@ -45,7 +48,7 @@ pub(super) fn risks(call: &Call, place: &Place) -> Vec<Risk> {
         }
         _ => None,
     };
-    let written = written_by(call)
+    let written = written_by(call, place)
         .into_iter()
         .filter_map(|path| paths::writing(&call.scope.resolve(&path), place));
     risk.into_iter().chain(written).collect()
@@ -78,9 +81,7 @@ fn find(call: &Call, place: &Place) -> Option<Risk> {
     let action = tests.iter().position(|arg| among(arg, "-delete -exec -execdir"))?;
     let removes = tests[action] == "-delete"
         || tests.get(action + 1).is_some_and(|p| *p == "rm" || p.ends_with("/rm"));
-    let narrows = |test: &&str| {
-        test.starts_with('-') && !among(test, "-depth -xdev -mindepth -maxdepth -type")
-    };
+    let narrows = |test: &&str| test.starts_with('-') && !among(test, FIND_TAKES_ALL);
     let roots = if roots.is_empty() { &["."] } else { roots };
     let vital = roots.iter().any(|root| paths::is_vital(&call.scope.resolve(root), place));
     if removes && vital && !tests[..action].iter().any(narrows) {
@@ -100,7 +101,7 @@ fn is_world_writable(mode: &str) -> bool {
 }
 
 /// The files that a call overwrites or moves away.
-fn written_by(call: &Call) -> Vec<String> {
+fn written_by(call: &Call, place: &Place) -> Vec<String> {
     let owned = |paths: &[&str]| paths.iter().map(|path| (*path).to_owned()).collect();
     match call.program.as_str() {
         "tee" | "sponge" | "shred" => owned(&Args::anywhere(&call.args, "").operands),
@@ -114,34 +115,48 @@ fn written_by(call: &Call) -> Vec<String> {
             let files = args.operands.get(script..).filter(|_| args.has("-i --in-place"));
             owned(files.unwrap_or_default())
         }
-        "cp" | "mv" | "install" | "ln" | "rsync" => {
-            let valued = if call.program == "rsync" {
-                "-e --exclude --include"
-            } else {
-                "-t -m -o -g -S --target-directory"
-            };
-            let args = Args::anywhere(&call.args, valued);
-            let mut sources = args.operands.clone();
-            let Some(target) = args.value("-t --target-directory").or_else(|| sources.pop()) else {
-                return Vec::new();
-            };
-            let mut written = vec![target.to_owned()];
-            // The target may be a directory, which the text alone shows only sometimes.
-            let is_directory =
-                sources.len() > 1 || target.ends_with(['/', '.']) || target.ends_with("/.hermes");
-            if is_directory || args.has("-t --target-directory") {
-                written.extend(
-                    sources
-                        .iter()
-                        .filter_map(|s| s.rsplit('/').next())
-                        .map(|name| format!("{target}/{name}")),
-                );
-            }
-            if call.program == "mv" {
-                written.extend(sources.iter().map(|source| (*source).to_owned()));
-            }
-            written
+        "awk" | "gawk" if call.args.iter().any(|arg| arg == "inplace") => {
+            owned(Args::anywhere(&call.args, "-i -v -F").operands.get(1..).unwrap_or_default())
         }
+        "yq" => {
+            let args = Args::anywhere(&call.args, "");
+            owned(
+                args.operands
+                    .last()
+                    .filter(|_| args.has("-i --inplace --in-place"))
+                    .copied()
+                    .as_slice(),
+            )
+        }
+        "cp" | "mv" | "install" | "ln" => copied(call, place, "-t -m -o -g -S --target-directory"),
+        "rsync" => copied(call, place, "-e --exclude --include"),
+        "scp" => copied(call, place, "-i -o -F -J -P"),
         _ => Vec::new(),
     }
+}
+
+/// The same for a program that takes sources and a target. `valued` are its options with a value.
+fn copied(call: &Call, place: &Place, valued: &str) -> Vec<String> {
+    let args = Args::anywhere(&call.args, valued);
+    let mut sources = args.operands.clone();
+    let directory = args.value("-t --target-directory");
+    let links_here = call.program == "ln" && sources.len() == 1;
+    let Some(target) = directory.or(links_here.then_some(".")).or_else(|| sources.pop()) else {
+        return Vec::new();
+    };
+    let mut written = vec![target.to_owned()];
+    // The target may be a directory, which the text alone shows only sometimes.
+    let is_directory = directory.is_some()
+        || sources.len() > 1
+        || target.ends_with(['/', '.'])
+        || target.ends_with("/.hermes")
+        || [&place.home, &place.hermes_home].contains(&&call.scope.resolve(target));
+    if is_directory {
+        let names = sources.iter().filter_map(|source| source.rsplit('/').next());
+        written.extend(names.map(|name| format!("{target}/{name}")));
+    }
+    if call.program == "mv" {
+        written.extend(sources.iter().map(|source| (*source).to_owned()));
+    }
+    written
 }

@@ -28,6 +28,7 @@ pub(super) fn risks(reading: &Reading, place: &Place) -> Vec<Risk> {
         found.extend(paths::writing(path, place).map(|risk| in_scope(risk, scope)));
     }
     found.extend(code::runs_what_it_made_executable(&reading.calls).then_some(Risk::ChmodAndRun));
+    found.extend(processes::kills_what_a_search_found(&reading.calls).then_some(Risk::ForceKill));
     found.extend(reading.signs.iter().map(|sign| match sign {
         Sign::Unparsed => Risk::Unparsed,
         Sign::ComputedProgram => Risk::ComputedProgram,

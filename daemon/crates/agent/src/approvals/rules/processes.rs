@@ -2,7 +2,7 @@
 
 use super::among;
 use crate::approvals::risk::Risk;
-use crate::approvals::shell::{Args, Call, SUDO_VALUED, Stream};
+use crate::approvals::shell::{Args, Call, SUDO_VALUED, Stream, is_placeholder};
 
 pub(super) fn risk(call: &Call) -> Option<Risk> {
     let args = Args::anywhere(&call.args, "");
@@ -11,6 +11,11 @@ pub(super) fn risk(call: &Call) -> Option<Risk> {
         "shutdown" => (!args.has("-c --show")).then_some(Risk::Shutdown),
         "reboot" | "halt" | "poweroff" => Some(Risk::Shutdown),
         "init" | "telinit" => says("0 6").then_some(Risk::Shutdown),
+        "systemctl"
+            if among(args.operand(0), "status show cat is-active is-enabled list-dependencies") =>
+        {
+            None
+        }
         "systemctl" | "loginctl"
             if says(
                 "poweroff reboot halt kexec soft-reboot poweroff.target reboot.target halt.target",
@@ -55,6 +60,16 @@ pub(super) fn risk(call: &Call) -> Option<Risk> {
         }
         _ => None,
     }
+}
+
+/// As in `kill $(pgrep node)`, which is `pkill` by another name.
+pub(super) fn kills_what_a_search_found(calls: &[Call]) -> bool {
+    calls.iter().any(|call| among(&call.program, "pgrep pidof"))
+        && calls.iter().any(|call| {
+            call.program == "kill"
+                && call.args.first().is_some_and(|first| first != "-0")
+                && call.args.iter().any(|arg| arg.contains(is_placeholder))
+        })
 }
 
 fn kill(call: &Call) -> Option<Risk> {
