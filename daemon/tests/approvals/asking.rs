@@ -39,23 +39,44 @@ fn session_covers_the_category_in_that_session_only() {
     );
 }
 
+async fn post(rig: &Rig, path: &str, body: Value) -> Value {
+    let request = http_client().post(format!("{}{path}", rig.api)).bearer_auth(API_KEY).json(&body);
+    request.send().await.unwrap().json().await.unwrap()
+}
+
+async fn start_over_http(rig: &Rig, session: &Value, steps: Vec<Step>) -> String {
+    rig.model.push(steps.into_iter().chain([Step::text("Done.")]));
+    let body = json!({"input": "Go", "cwd": rig.home.project(), "session_id": session});
+    post(rig, "/v1/runs", body).await["run_id"].as_str().unwrap().to_owned()
+}
+
 #[tokio::test]
 async fn through_the_http_api_session_covers_one_run() {
     let rig = Rig::new("");
-    let start = async |session: Value, steps: Vec<Step>| {
-        rig.model.push(steps.into_iter().chain([Step::text("Done.")]));
-        let body = json!({"input": "Go", "cwd": rig.home.project(), "session_id": session});
-        let request =
-            http_client().post(format!("{}/v1/runs", rig.api)).bearer_auth(API_KEY).json(&body);
-        let accepted: Value = request.send().await.unwrap().json().await.unwrap();
-        accepted["run_id"].as_str().unwrap().to_owned()
-    };
-    let run = start(Value::Null, calls(["first", "second"]).into()).await;
+    let run = start_over_http(&rig, &Value::Null, calls(["first", "second"]).into()).await;
     rig.answer(&run, "first", &["approve", "--session"]);
     rig.finish(&run);
     assert!(rig.made("second"));
-    let next = start(rig.show(&run)["session_id"].clone(), calls(["later"]).into()).await;
+    let next = start_over_http(&rig, &rig.show(&run)["session_id"], calls(["later"]).into()).await;
     assert_eq!(rig.request(&next, "later")["choices"][0], "once");
+}
+
+#[tokio::test]
+async fn a_session_s_approvals_outlast_an_http_run_and_do_not_pass_to_a_fork() {
+    let rig = Rig::new("");
+    let run = rig.start(&[], calls(["first"]));
+    rig.answer(&run, "first", &["approve", "--session"]);
+    rig.finish(&run);
+    let session = rig.show(&run)["session_id"].take();
+    let id = session.as_str().unwrap();
+    post(&rig, &format!("/api/sessions/{id}/fork"), json!({"id": "fork"})).await;
+
+    let other = start_over_http(&rig, &session, vec![Step::terminal("chmod 666 first")]).await;
+    rig.answer(&other, "chmod", &["approve", "--session"]);
+    rig.finish(&other);
+    rig.one_shot(&["--resume", id], Step::terminal(flagged("later")));
+    rig.one_shot(&["--resume", "fork"], Step::terminal(flagged("forked")));
+    assert_eq!(["later", "forked"].map(|marker| rig.made(marker)), [true, false]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Decides whether a command may run, asking a person where that is needed and possible.
 
+mod remembered;
 mod review;
 mod risk;
 mod rules;
@@ -7,19 +8,15 @@ mod shell;
 mod verdict;
 mod wildcard;
 
-use std::collections::BTreeSet;
-
 use hermes_config::keys::approvals as keys;
 use hermes_sandbox::Isolation;
-use serde::{Deserialize, Serialize};
 
+use self::remembered::Remembered;
 use self::review::Advice;
 use self::risk::{Level, Risk};
 use self::shell::Place;
 use self::verdict::Lists;
-use crate::{AgentEvent, ApprovalAnswer, ApprovalPolicy, ApprovalRequest, Platform, ToolContext};
-
-const STATE_KEY: &str = "approvals";
+use crate::{AgentEvent, ApprovalAnswer, ApprovalPolicy, ApprovalRequest, ToolContext};
 
 /// Why a command was not run. The text is for the model, and tells the operator what to change.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -61,14 +58,6 @@ impl Refusal {
     }
 }
 
-/// The categories that were answered with `session`.
-#[derive(Default, Serialize, Deserialize)]
-struct Remembered {
-    /// Set when the answer came through the HTTP API, where it covers one run.
-    run_id: Option<String>,
-    keys: BTreeSet<String>,
-}
-
 pub(crate) async fn check_command(cx: &ToolContext, command: &str) -> Result<(), Refusal> {
     check_command_in(cx, command, None).await
 }
@@ -102,8 +91,10 @@ pub(crate) async fn check_command_in(
 /// For `execute_code`. The commands that a script runs through `terminal()` are checked singly.
 pub(crate) async fn check_script(cx: &ToolContext, code: &str) -> Result<(), Refusal> {
     let snapshot = cx.snapshot();
-    let allowed =
-        snapshot.get(&keys::COMMAND_ALLOWLIST).iter().any(|entry| entry == Risk::Script.key());
+    let allowed = snapshot
+        .get(&keys::COMMAND_ALLOWLIST)
+        .iter()
+        .any(|entry| Risk::Script.is_named(entry.trim()));
     if allowed || isolation(cx).await != Isolation::Unconfined {
         return Ok(());
     }
@@ -132,8 +123,8 @@ async fn approve(
             "--yolo, command_allowlist or approvals.single_query_mode",
         )),
     };
-    let mut remembered = remembered(cx).await;
-    risks.retain(|risk| !remembered.keys.contains(risk.key()));
+    let remembered = Remembered::load(cx).await;
+    risks.retain(|risk| !remembered.covers(*risk));
     if risks.is_empty() {
         return Ok(());
     }
@@ -188,10 +179,7 @@ async fn approve(
         // Not remembered here as well, so that taking it off the list takes effect at once.
         ApprovalAnswer::Always if allow_always(cx, &risks).await => {}
         ApprovalAnswer::Always | ApprovalAnswer::Session => {
-            remembered.keys.extend(risks.iter().map(|risk| risk.key().to_owned()));
-            remembered.run_id =
-                (cx.scope.platform == Platform::ApiServer).then(|| cx.scope.run_id.clone());
-            if let Err(error) = cx.set_state(STATE_KEY, &remembered).await {
+            if let Err(error) = Remembered::add(cx, &risks).await {
                 notify(cx, format!("The approval counts once, as it could not be stored: {error}"));
             }
         }
@@ -204,13 +192,6 @@ async fn isolation(cx: &ToolContext) -> Isolation {
         Ok(context) => cx.sandbox.isolation(&context).await,
         Err(_) => Isolation::Unconfined,
     }
-}
-
-async fn remembered(cx: &ToolContext) -> Remembered {
-    let stored = cx.state::<Remembered>(STATE_KEY).await.ok();
-    stored
-        .filter(|stored| stored.run_id.as_ref().is_none_or(|run| *run == cx.scope.run_id))
-        .unwrap_or_default()
 }
 
 async fn allow_always(cx: &ToolContext, risks: &[Risk]) -> bool {

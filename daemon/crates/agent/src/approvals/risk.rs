@@ -86,3 +86,17 @@ risks! {
     ComputedProgram Opaque "computed command" "runs a program whose name is not known beforehand";
     Unparsed Opaque "unparsed command" "could not be read as a shell command";
 }
+
+impl Risk {
+    /// Whether an entry of `command_allowlist` names this category, as we or Python Hermes save it.
+    pub fn is_named(self, entry: &str) -> bool {
+        let python_suffix = match self {
+            Self::GitReset => " (destroys uncommitted changes)",
+            Self::GitClean => " (deletes untracked files)",
+            Self::GitPush => " (rewrites remote history)",
+            Self::SudoOptions => " (stdin/askpass/shell/list)",
+            _ => "",
+        };
+        entry.strip_suffix(python_suffix).unwrap_or(entry) == self.key()
+    }
+}

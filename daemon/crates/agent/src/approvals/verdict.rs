@@ -27,7 +27,7 @@ impl Lists {
             if entry == command || reading.is_simple && wildcard::matches(entry, command) {
                 return Ok(Vec::new());
             }
-            risks.retain(|risk| risk.key() != entry);
+            risks.retain(|risk| !risk.is_named(entry));
         }
         Ok(risks)
     }
@@ -111,6 +111,13 @@ mod tests {
             judge(&[], &["recursive delete"], "rm -r a; git push -f"),
             Ok(vec![Risk::GitPush])
         );
+    }
+
+    #[test]
+    fn categories_saved_by_python_hermes_are_understood() {
+        let allow = ["git reset --hard (destroys uncommitted changes)", "recursive delete (other)"];
+        let verdict = judge(&[], &allow, "git reset --hard && rm -r a");
+        assert_eq!(verdict, Ok(vec![Risk::RecursiveDelete]));
     }
 
     #[test]
