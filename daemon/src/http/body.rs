@@ -13,6 +13,8 @@ use super::error::{ApiError, Result};
 use super::text::clip;
 
 pub(super) const MAX_BODY_BYTES: usize = 10_000_000;
+/// Parsed, a two-byte value takes a hundred, so the size in bytes alone does not bound memory.
+const MAX_VALUES: usize = 250_000;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// Larger bodies take long enough to parse that it would hold up other connections.
 const INLINE_PARSE_BYTES: usize = 256 * 1024;
@@ -63,6 +65,11 @@ fn parse_object(bytes: &[u8]) -> Result<Value> {
     if bytes.trim_ascii().is_empty() {
         return Ok(Value::Object(Map::new()));
     }
+    if count_values(bytes) > MAX_VALUES {
+        let message =
+            format!("The request body holds over {MAX_VALUES} JSON values. Send less history.");
+        return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message).code("body_too_large"));
+    }
     match serde_json::from_slice(bytes) {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err(ApiError::bad_request("The request body must be a JSON object.")),
@@ -74,7 +81,8 @@ fn parse_object(bytes: &[u8]) -> Result<Value> {
             let field = again.err().and_then(|tracked| field_name(tracked.path()));
             let cause = error
                 .to_string()
-                .replace("recursion limit exceeded", "nested more than 127 levels deep");
+                .replace("recursion limit exceeded", "nested more than 127 levels deep")
+                .replace("unexpected end of hex escape", "half of a surrogate pair");
             Err(match field {
                 Some(field) => ApiError::invalid(field, format!("is not valid JSON: {cause}")),
                 None => {
@@ -83,6 +91,20 @@ fn parse_object(bytes: &[u8]) -> Result<Value> {
             })
         }
     }
+}
+
+/// About how many values a JSON text holds, without building them.
+fn count_values(json: &[u8]) -> usize {
+    let (mut bytes, mut in_string, mut count) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 pub(super) fn decode<'de, T: Deserialize<'de>>(object: impl Deserializer<'de>) -> Result<T> {
@@ -158,6 +180,10 @@ mod tests {
     fn errors_name_the_field() {
         for (text, message) in [
             ("", "`items` is required."),
+            (
+                r#"{"items": "\ud83d!"}"#,
+                "`items` is not valid JSON: half of a surrogate pair at line 1 column 18.",
+            ),
             ("[]", "The request body must be a JSON object."),
             (r#"{"items": 3}"#, "`items` must be an array."),
             (r#"{"items": [{"name": "a"}, {"name": 1}]}"#, "`items[1].name` must be a string."),
@@ -178,6 +204,11 @@ mod tests {
         assert!(deep.message().len() < 300);
         let long = sample(&format!(r#"{{"items": "{}"}}"#, "x".repeat(100_000))).unwrap_err();
         assert_eq!(long.message(), "`items` must be an array.");
+    }
+
+    #[test]
+    fn punctuation_inside_strings_is_not_counted_as_values() {
+        assert_eq!(count_values(br#"{"a,": ["[\",{", "\\", 1]}"#), 4);
     }
 
     #[test]
