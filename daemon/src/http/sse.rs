@@ -85,7 +85,7 @@ impl Frames {
 
 /// Abridges ever shorter strings and then, if that is not enough, drops the older half of lists.
 fn shrink(data: &mut Value, answer: &str) {
-    let answer_bytes = json_len(answer);
+    let answer_bytes = if holds(data, answer) { json_len(answer) } else { 0 };
     let budget = if answer_bytes + 1024 < MAX_DATA_BYTES {
         MAX_DATA_BYTES
     } else {
@@ -101,6 +101,15 @@ fn shrink(data: &mut Value, answer: &str) {
         }
     }
     while !fits(data) && halve_collections(data) {}
+}
+
+fn holds(data: &Value, answer: &str) -> bool {
+    match data {
+        Value::String(text) => text == answer,
+        Value::Array(items) => items.iter().any(|item| holds(item, answer)),
+        Value::Object(fields) => fields.values().any(|field| holds(field, answer)),
+        _ => false,
+    }
 }
 
 fn abridge_strings(data: &mut Value, keep: usize, answer: &str) {
@@ -212,6 +221,13 @@ mod tests {
             assert!(length <= MAX_LINE_BYTES, "{length}");
             assert_eq!(sent["id"], "kept");
         }
+    }
+
+    #[test]
+    fn a_long_answer_makes_no_room_in_a_frame_that_lacks_it() {
+        let data = json!({"pending_steer": "語".repeat(40_000)});
+        let (length, _) = framed(data, &"a".repeat(200_000));
+        assert!(length <= MAX_LINE_BYTES, "{length}");
     }
 
     #[test]
