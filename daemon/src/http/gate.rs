@@ -76,10 +76,13 @@ impl Site {
             }),
         };
         let Some(allowed) = allowed else { return StatusCode::FORBIDDEN.into_response() };
-        let mut response = match is_preflight {
-            true => StatusCode::OK.into_response(),
-            false => self.route(request, snapshot, slot).await,
-        };
+        if is_preflight {
+            let mut reply = HeaderMap::new();
+            headers::add_cors(&mut reply, allowed);
+            headers::allow_requested(&mut reply, request.headers());
+            return reply.into_response();
+        }
+        let mut response = self.route(request, snapshot, slot).await;
         headers::add_cors(response.headers_mut(), allowed);
         response
     }

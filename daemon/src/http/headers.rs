@@ -12,13 +12,12 @@ const SECURITY: [(HeaderName, &str); 7] = [
     (header::STRICT_TRANSPORT_SECURITY, "max-age=31536000; includeSubDomains"),
 ];
 
+const READ_HEADERS: &str = "Authorization, Content-Type, Idempotency-Key, X-Hermes-Session-Id, \
+    X-Hermes-Session-Key, X-Hermes-Control-Events, Last-Event-ID";
+
 const CORS: [(HeaderName, &str); 4] = [
     (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PATCH, DELETE, OPTIONS"),
-    (
-        header::ACCESS_CONTROL_ALLOW_HEADERS,
-        "Authorization, Content-Type, Idempotency-Key, X-Hermes-Session-Id, X-Hermes-Session-Key, \
-         X-Hermes-Control-Events, Last-Event-ID",
-    ),
+    (header::ACCESS_CONTROL_ALLOW_HEADERS, READ_HEADERS),
     (
         header::ACCESS_CONTROL_EXPOSE_HEADERS,
         "Idempotency-Replayed, Retry-After, X-Hermes-Run-Id, X-Hermes-Session-Id, \
@@ -49,6 +48,15 @@ pub(super) fn add_cors(headers: &mut HeaderMap, allowed: HeaderValue) {
     }
     headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, allowed);
     headers.extend(CORS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+}
+
+/// Adds the headers that a preflight asks for to those allowed: client libraries send their own.
+pub(super) fn allow_requested(headers: &mut HeaderMap, request: &HeaderMap) {
+    if let Some(Ok(asked)) =
+        request.get(header::ACCESS_CONTROL_REQUEST_HEADERS).map(HeaderValue::to_str)
+    {
+        set_text(headers, "access-control-allow-headers", &format!("{READ_HEADERS}, {asked}"));
+    }
 }
 
 /// Sets a header from text of any origin; control characters become spaces.

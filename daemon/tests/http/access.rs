@@ -126,11 +126,11 @@ fn browsers_are_refused_unless_their_origin_is_listed() {
     assert_eq!(server.api.send("OPTIONS", CHAT, b"").status, 403);
 
     server.set("API_SERVER_CORS_ORIGINS", "https://other.test, https://app.test/");
-    let preflight = browser.without("Authorization").send("OPTIONS", CHAT, b"");
+    let asking = browser.with("Access-Control-Request-Headers", "authorization,x-stainless-os");
+    let preflight = asking.without("Authorization").send("OPTIONS", CHAT, b"");
     assert!(preflight.header("Access-Control-Allow-Methods").unwrap().contains("PATCH"));
-    assert!(
-        preflight.header("Access-Control-Allow-Headers").unwrap().contains("X-Hermes-Session-Key")
-    );
+    let allowed = preflight.header("Access-Control-Allow-Headers").unwrap();
+    assert!(allowed.contains("X-Hermes-Session-Key") && allowed.contains("x-stainless-os"));
     for (reply, status) in
         [(preflight, 200), (browser.chat_stream("hi"), 200), (browser.key("wrong").chat("hi"), 401)]
     {
