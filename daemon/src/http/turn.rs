@@ -61,10 +61,21 @@ struct ModelOptions {
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(expecting = "an object")]
-struct ReasoningOptions {
+pub(super) struct ReasoningOptions {
     #[serde(default, deserialize_with = "flag")]
     enabled: Option<bool>,
     effort: Option<String>,
+}
+
+impl ModelFields {
+    /// Falls back on `reasoning` where `model_options` names no effort.
+    pub fn or_reasoning(mut self, reasoning: Option<ReasoningOptions>) -> Self {
+        let options = self.model_options.get_or_insert_default();
+        if options.reasoning.is_none() && options.reasoning_effort.is_none() {
+            options.reasoning = reasoning;
+        }
+        self
+    }
 }
 
 impl From<ModelFields> for ModelRequest {

@@ -1,7 +1,7 @@
 //! The shapes in which several routes tell of a run.
 
 use hermes_model::Usage;
-use hermes_runs::{Ending, PendingApproval, Reason, RouteSource, Run, Selection, Status};
+use hermes_runs::{Ending, PendingApproval, Reason, RouteSource, Run, Runs, Selection, Status};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -9,6 +9,22 @@ use utoipa::ToSchema;
 /// Marks the ids that we hand out as `approval_id`, since clients also invent values for that
 /// field.
 pub(super) const APPROVAL_ID_PREFIX: &str = "hermesd-approval-";
+
+const COMPLETION_ID_PREFIX: &str = "chatcmpl-";
+const COMPLETION_ID_DIGITS: usize = 29;
+
+/// It holds the start of the run's id, and so names the run too.
+pub(super) fn completion_id(run: &Run) -> String {
+    format!("{COMPLETION_ID_PREFIX}{:.COMPLETION_ID_DIGITS$}", run.id.trim_start_matches("run_"))
+}
+
+/// The run with this id, or behind the chat completion with this id.
+pub(super) async fn named_run(runs: &Runs, id: &str) -> hermes_runs::Result<Run> {
+    match id.strip_prefix(COMPLETION_ID_PREFIX) {
+        Some(digits) if digits.len() == COMPLETION_ID_DIGITS => runs.find(digits).await,
+        _ => runs.get(id).await,
+    }
+}
 
 /// The fields of `base`, then those of `more`.
 pub(super) fn merged(mut base: Value, more: impl Serialize) -> Value {

@@ -54,7 +54,10 @@ fn a_mistyped_field_is_named() {
         (RESPONSES, json!({"input": {}}), "input"),
         (RESPONSES, json!({"input": "hi", "instructions": 7}), "instructions"),
         (RESPONSES, json!({"input": "hi", "conversation_history": "none"}), "conversation_history"),
+        (RESPONSES, json!({"input": "hi", "conversation": {"id": 7}}), "conversation"),
+        (RESPONSES, json!({"input": "hi", "reasoning": {"effort": 7}}), "reasoning.effort"),
         (RUNS, json!({"input": ""}), "input"),
+        (RUNS, json!({"input": "hi", "run_budget": 0}), "run_budget"),
         (RUNS, json!({"input": "hi", "conversation_history": [7]}), "conversation_history[0]"),
         (RUNS, json!({"input": "hi", "session_id": "../up"}), "session_id"),
         (RUNS, json!({"input": "hi", "run_budget": "soon"}), "run_budget"),
@@ -76,6 +79,7 @@ fn a_mistyped_field_is_named() {
         ("X-Hermes-Session-Id", "a/b"),
         ("X-Hermes-Session-Id", &"i".repeat(257)),
         ("X-Hermes-Session-Key", &"k".repeat(257)),
+        ("X-Hermes-Control-Events", "maybe"),
         ("X-Hermes-Session-Key", "tab\tinside"),
     ] {
         assert_eq!(server.api.with(header, value).chat("hi").expect(400)["error"]["param"], header);
@@ -106,6 +110,15 @@ fn megabytes_of_history_arrive_whole_up_to_the_limit() {
         .with("Transfer-Encoding", "chunked")
         .send("POST", CHAT, &chunked)
         .refused(413, "body_too_large");
+}
+
+#[test]
+fn a_body_of_countless_tiny_values_is_refused_before_it_is_built() {
+    let server = Server::echoing("");
+    let zeros = "0,".repeat(300_000);
+    let wide = format!(r#"{{"input": "hi", "extra": [{zeros}0]}}"#);
+    server.api.send("POST", RUNS, wide.as_bytes()).refused(413, "body_too_large");
+    server.api.submit(json!({"input": "hi", "extra": zeros}));
 }
 
 #[test]

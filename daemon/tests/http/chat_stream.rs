@@ -4,7 +4,7 @@ use hermes_test_support::{Gate, ScriptedModel, Step, processes_with, wait_until}
 use serde_json::{Value, json};
 
 use crate::client::{Frame, assert_has, find, joined, kinds};
-use crate::server::{CHAT, MAX_LINE, Server, user};
+use crate::server::{CHAT, MAX_LINE, Server, id_of, user};
 
 /// Checks what the strictest known client demands of a stream, and returns the finish chunk.
 fn finish_of(frames: &[Frame]) -> &Value {
@@ -169,4 +169,18 @@ fn hanging_up_stops_the_turn_unless_set_otherwise() {
     server.api.wait_for_status(&run, "running");
     gate.open();
     assert_eq!(server.api.wait_for_status(&run, "completed")["output"], "finished alone");
+}
+
+#[test]
+fn the_completion_id_names_its_run() {
+    let server = Server::start([Step::hang()]);
+    let mut stream = server.api.chat_stream("hi");
+    let id = id_of(&stream.frame().unwrap().data, "id");
+    assert_eq!(server.api.run(&id)["run_id"], stream.run_id());
+    server.api.control(&id, "steer", json!({"input": "faster"})).ok();
+    let denial = json!({"choice": "deny"});
+    server.api.control(&id, "approval", denial).refused(409, "approval_not_pending");
+    server.api.control(&id[..20], "stop", json!({})).refused(404, "run_not_found");
+    server.api.control(&id, "stop", json!({})).ok();
+    assert_eq!(server.api.events(&id).until("run.cancelled").data["pending_steer"], "faster");
 }

@@ -90,6 +90,18 @@ fn five_chained_turns_store_ten_messages() {
 }
 
 #[test]
+fn openai_s_spellings_of_conversation_and_reasoning_work() {
+    let server = Server::echoing("");
+    server.api.post(RESPONSES, json!({"input": "one", "conversation": "notes"})).ok();
+    let body =
+        json!({"input": "two", "conversation": {"id": "notes"}, "reasoning": {"effort": "high"}});
+    server.api.post(RESPONSES, body).ok();
+    let request = server.model.last_request();
+    assert_eq!(request.texts("user"), ["one", "two"]);
+    assert_eq!(request.body["reasoning_effort"], "high");
+}
+
+#[test]
 fn a_chain_keeps_tool_calls_and_resent_history_is_not_doubled() {
     let server = Server::echoing("");
     let first = server.api.post(RESPONSES, json!({"input": "$ echo kept"}));

@@ -92,6 +92,7 @@ fn the_list_is_paged_and_filtered_with_the_latest_first() {
         &list("limit=many&offset=-1"),
         json!({"object": "list", "data": all, "limit": 50, "offset": 0, "has_more": false}),
     );
+    assert_has(&list("limit=0"), json!({"limit": 50, "has_more": false}));
     assert_has(&list("limit=1&offset=1"), json!({"data": [{"id": "c"}], "has_more": true}));
     assert_has(&list("source=webui&limit=999"), json!({"data": [{"id": "b"}], "limit": 200}));
     assert_has(&list("title=title+c"), json!({"data": [{"id": "c"}]}));

@@ -14,11 +14,13 @@ use utoipa::ToSchema;
 use super::chat_stream::{ChatStream, ChatUsage, CompletionHead, finish_reason};
 use crate::http::body::{self, flag, truth};
 use crate::http::content::{self, schema};
-use crate::http::error::Result;
+use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, header};
 use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, ModelFields, SESSION_ID, Turn};
 use crate::http::wire::Unfinished;
+
+const CONTROL_EVENTS: &str = "X-Hermes-Control-Events";
 
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"messages": [{"role": "user", "content": "Hello"}]})))]
@@ -95,7 +97,11 @@ pub async fn chat_completions(caller: Caller, headers: HeaderMap, body: Body) ->
     let request: ChatRequest = turn::decode(object)?;
     let conversation = content::conversation(request.messages.into(), "messages")?;
     let streamed = request.stream == Some(true);
-    let opted_in = header(&headers, "X-Hermes-Control-Events")?.and_then(truth);
+    let opted_in = header(&headers, CONTROL_EVENTS)?
+        .map(|word| {
+            truth(word).ok_or_else(|| ApiError::invalid(CONTROL_EVENTS, "must be true or false"))
+        })
+        .transpose()?;
     let control_events =
         streamed && opted_in.unwrap_or_else(|| caller.snapshot.get(&api::CONTROL_EVENTS));
 

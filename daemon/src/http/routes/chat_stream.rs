@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use crate::http::extract::Caller;
 use crate::http::sse::{Frames, Render, pieces};
-use crate::http::wire::{Unfinished, approval_request, merged, model_label};
+use crate::http::wire::{Unfinished, approval_request, completion_id, merged, model_label};
 
 /// The fields that a completion and each of its chunks start with.
 #[derive(Serialize, ToSchema)]
@@ -25,9 +25,8 @@ pub struct CompletionHead {
 
 impl CompletionHead {
     pub fn new(object: &'static str, caller: &Caller, run: &Run) -> Self {
-        // A prefix of the run's id, which `hermesctl runs show` accepts.
-        let id = format!("chatcmpl-{:.29}", run.id.trim_start_matches("run_"));
-        Self { id, object, created: run.created_at as u64, model: model_label(run, caller.alias()) }
+        let (id, model) = (completion_id(run), model_label(run, caller.alias()));
+        Self { id, object, created: run.created_at as u64, model }
     }
 }
 

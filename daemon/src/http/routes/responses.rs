@@ -17,7 +17,7 @@ use crate::http::content::{self, schema};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
 use crate::http::sse::StreamEvent;
-use crate::http::turn::{self, ModelFields, Turn, present};
+use crate::http::turn::{self, ModelFields, ReasoningOptions, Turn, present};
 
 /// The messages of a client's history that `truncation: "auto"` keeps.
 const AUTO_TRUNCATION: usize = 100;
@@ -32,7 +32,7 @@ struct ResponseRequest {
     instructions: Option<String>,
     previous_response_id: Option<String>,
     /// A name that stands for its latest response.
-    conversation: Option<String>,
+    conversation: Option<ConversationName>,
     /// Takes the place of the chain's history.
     #[schema(value_type = Option<Vec<schema::InputMessage>>)]
     conversation_history: Option<Vec<Value>>,
@@ -43,8 +43,25 @@ struct ResponseRequest {
     stream: Option<bool>,
     /// `auto` keeps the last 100 messages of the history that is sent.
     truncation: Option<String>,
+    /// OpenAI's spelling of `model_options.reasoning`.
+    reasoning: Option<ReasoningOptions>,
     #[serde(flatten)]
     model: ModelFields,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "neither a string nor an object with an `id`")]
+enum ConversationName {
+    Plain(String),
+    Wrapped { id: String },
+}
+
+impl From<ConversationName> for String {
+    fn from(
+        (ConversationName::Plain(name) | ConversationName::Wrapped { id: name }): ConversationName,
+    ) -> Self {
+        name
+    }
 }
 
 /// One agent turn in OpenAI's Responses format, which later turns can continue.
@@ -74,17 +91,18 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: Body) -> Result
     let request: ResponseRequest = turn::decode(object)?;
     let mut conversation = content::conversation(request.input, "input")?;
     let previous_response_id = present(request.previous_response_id);
-    let session = match (previous_response_id.clone(), present(request.conversation)) {
-        (Some(_), Some(_)) => {
-            return Err(ApiError::invalid(
-                "conversation",
-                "cannot be used with `previous_response_id`",
-            ));
-        }
-        (Some(id), None) => SessionChoice::AfterResponse { id, required: true },
-        (None, Some(name)) => SessionChoice::Conversation(name),
-        (None, None) => SessionChoice::ByHistory,
-    };
+    let session =
+        match (previous_response_id.clone(), present(request.conversation.map(Into::into))) {
+            (Some(_), Some(_)) => {
+                return Err(ApiError::invalid(
+                    "conversation",
+                    "cannot be used with `previous_response_id`",
+                ));
+            }
+            (Some(id), None) => SessionChoice::AfterResponse { id, required: true },
+            (None, Some(name)) => SessionChoice::Conversation(name),
+            (None, None) => SessionChoice::ByHistory,
+        };
     let sent_history = content::history(request.conversation_history)?;
     if sent_history.is_some() || !matches!(session, SessionChoice::ByHistory) {
         conversation.join_unanswered();
@@ -101,7 +119,10 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: Body) -> Result
         instructions: turn::instructions(
             request.instructions.into_iter().chain(conversation.system),
         ),
-        model: ModelRequest { from_generic_client: true, ..request.model.into() },
+        model: ModelRequest {
+            from_generic_client: true,
+            ..request.model.or_reasoning(request.reasoning).into()
+        },
         ..Prompt::default()
     };
     let (id, streamed) = (new_id()?, request.stream == Some(true));

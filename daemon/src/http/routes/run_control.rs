@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::body::Body;
-use hermes_runs::{ApprovalChoice, Status};
+use hermes_runs::{ApprovalChoice, Run, Status};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -12,7 +12,7 @@ use crate::http::body::{self, flag};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
 use crate::http::turn::present;
-use crate::http::wire::APPROVAL_ID_PREFIX;
+use crate::http::wire::{APPROVAL_ID_PREFIX, named_run};
 
 /// Asks a run to stop. It reads `stopping` until its processes are gone.
 #[utoipa::path(
@@ -26,7 +26,8 @@ use crate::http::wire::APPROVAL_ID_PREFIX;
     ))
 )]
 pub async fn run_stop(caller: Caller, Id(id): Id) -> Result<Json<Value>> {
-    let run = caller.runs().await?.stop(&id).await?;
+    let runs = caller.runs().await?;
+    let run = runs.stop(&named_run(&runs, &id).await?.id).await?;
     Ok(Json(match run.status.is_terminal() {
         true => json!(RunStatus::new(&caller, run)),
         false => json!({"run_id": run.id, "status": run.status.as_str()}),
@@ -51,9 +52,9 @@ struct SteerRequest {
 )]
 pub async fn run_steer(caller: Caller, Id(id): Id, body: Body) -> Result<Json<Value>> {
     let runs = caller.runs().await?;
-    match runs.get(&id).await?.status {
-        Status::Running => {}
-        status => return Err(hermes_runs::Error::NotAcceptingSteer(status).into()),
+    let Run { id, status, .. } = named_run(&runs, &id).await?;
+    if status != Status::Running {
+        return Err(hermes_runs::Error::NotAcceptingSteer(status).into());
     }
     let codes = ["input", "message", "text"].map(|field| (field, "invalid_steer_input"));
     let request: SteerRequest =
@@ -90,7 +91,7 @@ struct ApprovalAnswer {
 )]
 pub async fn run_approval(caller: Caller, Id(id): Id, body: Body) -> Result<Json<Value>> {
     let runs = caller.runs().await?;
-    runs.get(&id).await?;
+    let id = named_run(&runs, &id).await?.id;
     let codes = [("choice", "invalid_approval_choice"), ("request_id", "invalid_approval_request")];
     let answer: ApprovalAnswer =
         body::read(body).await.map_err(|error| error.code_by_field(&codes))?;

@@ -9,7 +9,7 @@ use crate::http::error::Result;
 use crate::http::extract::{Caller, Id, Query, header, whole_number};
 use crate::http::sse::{self, Frames, Render, StreamEvent, pieces};
 use crate::http::text::clip;
-use crate::http::wire::{Outcome, approval_request, merged};
+use crate::http::wire::{Outcome, approval_request, merged, named_run};
 
 const LAST_EVENT_ID: &str = "Last-Event-ID";
 const PREVIEW_CHARACTERS: usize = 500;
@@ -37,13 +37,13 @@ pub async fn run_events(
     headers: HeaderMap,
 ) -> Result<Response> {
     let runs = caller.runs().await?;
-    let run = runs.get(&id).await?;
+    let run = named_run(&runs, &id).await?;
     let after = match header(&headers, LAST_EVENT_ID)? {
         Some(text) => Some(whole_number(LAST_EVENT_ID, text)?),
         None if query.text("last_seq") == Some("-1") => None,
         None => query.number("last_seq")?,
     };
-    Ok(sse::respond(runs.events(&id, after).await?, RunEvents { run }))
+    Ok(sse::respond(runs.events(&run.id, after).await?, RunEvents { run }))
 }
 
 struct RunEvents {

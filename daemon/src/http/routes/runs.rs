@@ -18,7 +18,7 @@ use crate::http::content::{self, schema};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
 use crate::http::turn::{self, IDEMPOTENCY_KEY, ModelFields, SESSION_KEY, present};
-use crate::http::wire::{Outcome, approval_request, model_label};
+use crate::http::wire::{Outcome, approval_request, model_label, named_run};
 
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"input": "Run the tests", "run_budget": 600})))]
@@ -180,6 +180,6 @@ fn budget(seconds: f64) -> Result<Duration> {
     responses((status = 200, description = "The run", body = RunStatus))
 )]
 pub async fn run_status(caller: Caller, Id(id): Id) -> Result<Json<RunStatus>> {
-    let run = caller.runs().await?.get(&id).await?;
+    let run = named_run(&*caller.runs().await?, &id).await?;
     Ok(Json(RunStatus::new(&caller, run)))
 }

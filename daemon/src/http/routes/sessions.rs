@@ -140,8 +140,9 @@ pub struct SessionList {
 )]
 pub async fn sessions(caller: Caller, query: Query) -> Result<Json<SessionList>> {
     let number = |name| query.number::<u32>(name).ok().flatten();
-    let (limit, offset) =
-        (number("limit").unwrap_or(DEFAULT_PAGE).min(MAX_PAGE), number("offset").unwrap_or(0));
+    // An empty page is always full, so a client that pages would never finish.
+    let limit = number("limit").filter(|&limit| limit > 0).unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
+    let offset = number("offset").unwrap_or(0);
     let filter = SessionFilter {
         source: query.text("source").map(str::to_owned),
         title: query.text("title").map(str::to_owned),
