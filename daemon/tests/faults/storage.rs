@@ -26,6 +26,9 @@ fn a_database_from_a_newer_version_is_refused() {
     let mut daemon = home.start();
     home.ctl(["exec", "--", "true"]).ok();
     daemon.stop();
-    rusqlite::Connection::open(home.path().join("hermesd.db")).unwrap().pragma_update(None, "user_version", 9999).unwrap();
+    rusqlite::Connection::open(home.path().join("hermesd.db"))
+        .unwrap()
+        .pragma_update(None, "user_version", 9999)
+        .unwrap();
     assert_reported_and_kept(&home, "newer");
 }

@@ -1,18 +1,19 @@
-//! Flagged commands on each surface. The command only ever deletes a directory made for it.
+//! Flagged commands on each surface. The command is harmless if it runs: it makes an empty file.
 
 use std::path::PathBuf;
 
+use hermes_test_support::Step;
 use serde_json::{Value, json};
 
 use crate::client::{assert_has, find, kinds};
 use crate::server::{RESPONSES, SESSIONS, Server, id_of};
 
-/// A directory, and the prompt that has it deleted.
-fn doomed(server: &Server) -> (PathBuf, String) {
-    let directory = server.home.project().join("doomed");
-    std::fs::create_dir_all(&directory).unwrap();
-    let prompt = format!("$ rm -rf {}", directory.display());
-    (directory, prompt)
+/// A file that does not exist, and the prompt that has a flagged command make it.
+fn flagged(server: &Server) -> (PathBuf, String) {
+    let marker = server.home.project().join("marker");
+    let _ = std::fs::remove_file(&marker);
+    let prompt = format!("$ dd if=/dev/null of={}", marker.display());
+    (marker, prompt)
 }
 
 fn choice(word: &str) -> Value {
@@ -22,7 +23,7 @@ fn choice(word: &str) -> Value {
 #[test]
 fn a_run_waits_unwatched_and_is_settled_once() {
     let server = Server::echoing("");
-    let (directory, prompt) = doomed(&server);
+    let (marker, prompt) = flagged(&server);
     let id = server.api.start_run(&prompt);
     let request = server.api.wait_for_status(&id, "waiting_for_approval")["approval"].take();
     let choices = ["once", "session", "always", "deny"];
@@ -46,7 +47,7 @@ fn a_run_waits_unwatched_and_is_settled_once() {
     answer(json!({"choice": "once", "request_id": 7})).refused(400, "invalid_approval_request");
     answer(json!({"choice": "once", "request_id": " "})).refused(400, "invalid_approval_request");
     answer(json!({"choice": "once", "request_id": "another"})).refused(409, "approval_not_pending");
-    assert!(directory.exists());
+    assert!(!marker.exists());
 
     let accepted =
         answer(json!({"choice": "APPROVE", "request_id": request_id, "approval_id": "invented"}))
@@ -72,14 +73,14 @@ fn a_run_waits_unwatched_and_is_settled_once() {
         find(&frames, "approval.responded"),
         json!({"choice": "once", "request_id": request_id}),
     );
-    assert!(!directory.exists() && server.api.run(&id).get("approval").is_none());
+    assert!(marker.exists() && server.api.run(&id).get("approval").is_none());
     answer(choice("once")).refused(409, "approval_not_active");
 }
 
 #[test]
 fn a_denial_or_a_timeout_is_told_to_the_model_not_given_as_the_answer() {
     let server = Server::echoing("");
-    let (directory, prompt) = doomed(&server);
+    let (marker, prompt) = flagged(&server);
     let id = server.api.start_run(&prompt);
     server.api.wait_for_status(&id, "waiting_for_approval");
     server.api.control(&id, "approval", choice("deny")).ok();
@@ -90,27 +91,27 @@ fn a_denial_or_a_timeout_is_told_to_the_model_not_given_as_the_answer() {
     let frames = server.api.run_to_end(json!({"input": prompt}));
     assert_has(find(&frames, "approval.responded"), json!({"choice": "deny", "timed_out": true}));
     assert_eq!(find(&frames, "run.completed")["output"], "ran it");
-    assert!(server.model.last_tool_result().contains("BLOCKED:") && directory.exists());
+    assert!(server.model.last_tool_result().contains("BLOCKED:") && !marker.exists());
 }
 
 #[test]
 fn always_is_saved_for_later_runs() {
     let server = Server::echoing("");
-    let id = server.api.start_run(&doomed(&server).1);
+    let id = server.api.start_run(&flagged(&server).1);
     server.api.wait_for_status(&id, "waiting_for_approval");
     server.api.control(&id, "approval", choice("always")).ok();
     server.api.wait_for_status(&id, "completed");
     assert!(server.home.read("config.yaml").contains("command_allowlist"));
 
-    let (directory, prompt) = doomed(&server);
+    let (marker, prompt) = flagged(&server);
     server.api.chat(&prompt).ok();
-    assert!(!directory.exists());
+    assert!(marker.exists());
 }
 
 #[test]
 fn where_nobody_can_be_asked_the_unattended_mode_decides_at_once() {
     let server = Server::echoing("");
-    let (directory, prompt) = doomed(&server);
+    let (marker, prompt) = flagged(&server);
     let session_chat = format!("{SESSIONS}/{}/chat", server.api.create_session(json!({})));
     let blocked = |reply: crate::client::Reply| {
         reply.text();
@@ -121,10 +122,10 @@ fn where_nobody_can_be_asked_the_unattended_mode_decides_at_once() {
     assert!(blocked(server.api.post(RESPONSES, json!({"input": prompt}))));
     assert!(blocked(server.api.post(RESPONSES, json!({"input": prompt, "stream": true}))));
     assert!(blocked(server.api.post(&session_chat, json!({"message": prompt}))));
-    assert!(directory.exists());
+    assert!(!marker.exists());
 
     server.set("approvals.unattended_mode", "approve");
-    assert!(!blocked(server.api.chat(&prompt)) && !directory.exists());
+    assert!(!blocked(server.api.chat(&prompt)) && marker.exists());
 }
 
 #[test]
@@ -132,7 +133,7 @@ fn session_streams_and_opted_in_chat_streams_ask() {
     let server = Server::echoing("gateway:\n  api_server:\n    control_events: true\n");
     let session_stream = format!("{SESSIONS}/{}/chat/stream", server.api.create_session(json!({})));
     for on_session in [false, true] {
-        let (directory, prompt) = doomed(&server);
+        let (marker, prompt) = flagged(&server);
         let mut stream = match on_session {
             true => server.api.post(&session_stream, json!({"message": prompt})),
             false => server.api.chat_stream(&prompt),
@@ -141,6 +142,21 @@ fn session_streams_and_opted_in_chat_streams_ask() {
         assert_eq!(request["session_id"], stream.session_id());
         server.api.control(&id_of(&request, "run_id"), "approval", choice("once")).ok();
         stream.frames();
-        assert!(!directory.exists());
+        assert!(marker.exists());
+    }
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn unconfined_code_follows_the_unattended_mode_too() {
+    let server = Server::echoing("terminal: {confine: off}\n");
+    let marker = server.home.project().join("marker");
+    let script = json!({"code": format!("open({marker:?}, 'w')")});
+    for (mode, runs) in [("deny", false), ("approve", true)] {
+        server.set("approvals.unattended_mode", mode);
+        server.model.push([Step::call("execute_code", script.clone())]);
+        server.api.chat("go").ok();
+        let blocked = server.model.last_tool_result().contains("BLOCKED:");
+        assert_eq!((marker.exists(), blocked), (runs, !runs), "{mode}");
     }
 }

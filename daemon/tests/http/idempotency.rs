@@ -56,6 +56,27 @@ fn a_retry_gets_the_same_run_after_it_ended_and_after_a_restart() {
 }
 
 #[test]
+fn a_run_that_did_not_complete_is_replayed_too_and_never_started_again() {
+    let mut server = Server::start([Step::error(401, "no entry"), Step::hang(), Step::hang()]);
+    let ends = ["failed", "cancelled", "interrupted"];
+    let mut ids = Vec::new();
+    for end in ends {
+        ids.push(server.api.with("Idempotency-Key", end).start_run("go"));
+        server.model.wait_for_requests(ids.len());
+    }
+    server.api.wait_for_status(&ids[0], "failed");
+    server.api.control(&ids[1], "stop", json!({})).ok();
+    server.api.wait_for_status(&ids[1], "cancelled");
+    server.restart();
+
+    for (end, id) in ends.into_iter().zip(ids) {
+        let retry = server.api.with("Idempotency-Key", end).post(RUNS, json!({"input": "go"}));
+        assert_eq!(retry.expect(202), json!({"run_id": id, "status": end, "replayed": true}));
+    }
+    assert_eq!(server.model.request_count(), 3);
+}
+
+#[test]
 fn the_key_is_a_header_of_visible_ascii() {
     let server = Server::echoing("");
     for bad in ["two words", "café", &"k".repeat(256)] {

@@ -137,6 +137,17 @@ fn profiles_share_a_port_under_prefixes() {
     }
 }
 
+#[test]
+fn a_key_in_the_daemon_s_environment_opens_only_the_default_profile() {
+    let port = free_port();
+    let home = Home::new().env("API_SERVER_KEY", API_KEY).env("API_SERVER_PORT", port.to_string());
+    home.write("config.yaml", "gateway:\n  multiplex_profiles: true\n");
+    home.write("profiles/work/.env", "API_SERVER_ENABLED=true\n");
+    let _daemon = home.start();
+    client_for(port).get("/v1/models").ok();
+    client_for(port).under("/p/work").get("/v1/models").refused(401, "gateway_auth_failed");
+}
+
 fn assert_walled_off(one: &Client, other: &Client) {
     let run = one.with("Idempotency-Key", "same").start_run("mine");
     let session = id_of(&one.wait_for_status(&run, "completed"), "session_id");

@@ -197,6 +197,29 @@ fn steer_arrives_after_the_next_tool_or_comes_back() {
 }
 
 #[test]
+fn only_a_running_run_takes_steering() {
+    let server = Server::echoing("");
+    let refuses = |id: &str| {
+        let error = server.api.control(id, "steer", json!({"input": "x"}));
+        id_of(&error.refused(409, "run_not_accepting_steer"), "message")
+    };
+    let command = format!("sleep 800.{}", server.daemon.pid());
+    let stubborn = json!({"input": format!("$ trap '' TERM; {command}"), "session_id": "s"});
+    let running = server.api.submit(stubborn);
+    let queued = server.api.submit(json!({"input": "next", "session_id": "s"}));
+    assert!(refuses(&queued).contains("queued"));
+
+    wait_until("the command to start", || !processes_with(&command).is_empty());
+    server.model.push([Step::error(401, "no entry")]);
+    assert_eq!(server.api.control(&running, "stop", json!({})).ok()["status"], "stopping");
+    refuses(&running);
+    for (id, status) in [(&running, "cancelled"), (&queued, "failed")] {
+        server.api.wait_for_status(id, status);
+        assert!(refuses(id).contains(status) && processes_with(&command).is_empty());
+    }
+}
+
+#[test]
 fn errors_and_cut_offs_fail_the_run() {
     let server = Server::with(ScriptedModel::always(Step::text("half").length()), "");
     server.model.push([Step::error(401, "no entry")]);
@@ -215,6 +238,10 @@ fn a_run_takes_a_directory_and_a_budget() {
     let project = server.home.project();
     server.api.run_to_end(json!({"input": "$ pwd", "cwd": project}));
     assert!(server.model.last_tool_result().contains(project.to_str().unwrap()));
+
+    let lost = server.api.submit(json!({"input": "hi", "cwd": project.join("missing")}));
+    let error = id_of(&server.api.wait_for_status(&lost, "failed"), "error");
+    assert!(error.contains("missing") && !error.contains("--in"), "{error}");
 
     server.model.push([Step::hang()]);
     let id = server.api.submit(json!({"input": "hi", "run_budget": 0.2}));

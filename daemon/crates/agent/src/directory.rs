@@ -20,7 +20,7 @@ pub(crate) async fn usable(directory: &Path, snapshot: &Snapshot) -> Result<Path
     let inside = directory.join(".");
     match tokio::task::spawn_blocking(move || access(&inside, AccessFlags::X_OK)).await {
         Ok(Err(errno)) => Err(TurnError::Setup(format!(
-            "hermesd cannot enter {} ({}). Choose another directory with --in, or open this one to the daemon's user. \
+            "hermesd cannot enter {} ({}). Choose another directory, or open this one to the daemon's user. \
              For the system service, `systemctl edit hermesd` and add ProtectHome=tmpfs and BindPaths={0} under [Service]",
             directory.display(),
             errno.desc(),
