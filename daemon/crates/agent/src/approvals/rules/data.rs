@@ -38,14 +38,33 @@ fn git(args: &[String]) -> Option<Risk> {
     }
 }
 
+/// In one pass, since a comment may hold a quote and a string a comment's mark.
+fn without_quotes_and_comments(sql: &str) -> String {
+    // A `--` with no blank after it is the client's own option, as in `--command=…`.
+    const SPANS: [(&str, &str, &str); 4] =
+        [("'", "'", " _ "), ("\"", "\"", " _ "), ("-- ", "\n", " "), ("/* ", "*/", " ")];
+    let text = format!("{sql}\n");
+    let (mut code, mut rest) = (String::new(), text.as_str());
+    while let Some(letter) = rest.chars().next() {
+        let Some((open, close, stand_in)) = SPANS.iter().find(|span| rest.starts_with(span.0))
+        else {
+            code.push(letter);
+            rest = &rest[letter.len_utf8()..];
+            continue;
+        };
+        // What is never closed may have been misread, so it counts as code.
+        let Some((_, after)) = rest[open.len()..].split_once(close) else { break };
+        code += stand_in;
+        rest = after;
+    }
+    code + rest
+}
+
 fn sql(text: &str) -> Vec<Risk> {
-    // Words inside string literals are data.
-    let code = text.split('\'').step_by(2).collect::<Vec<_>>().join(" ").to_lowercase();
+    let code = without_quotes_and_comments(text).to_lowercase();
     let judge = |statement: &str| {
-        // A `--` with no blank after it is the client's own option, as in `--command=…`.
-        let lines = statement.lines().map(|line| line.split("-- ").next().unwrap_or_default());
-        let words: Vec<&str> = lines
-            .flat_map(|line| line.split(|c: char| c.is_whitespace() || c == '=' || c == '('))
+        let words: Vec<&str> = statement
+            .split(|c: char| c.is_whitespace() || c == '=' || c == '(')
             .filter(|word| !word.is_empty())
             .collect();
         let opens = |at: usize| words[..at].iter().all(|word| word.starts_with('-'));
