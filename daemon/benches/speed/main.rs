@@ -1,0 +1,24 @@
+//! Speed and memory of the real programs. `daemon/benches/run` sets it up.
+
+#![expect(clippy::unwrap_used, reason = "a benchmark that cannot measure should stop")]
+
+mod alone;
+mod beside;
+mod growth;
+mod measure;
+mod subject;
+
+fn main() {
+    let parts: [(&str, fn()); 3] =
+        [("beside", beside::report), ("alone", alone::report), ("growth", growth::report)];
+    let asked: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if let Some(unknown) = asked.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
+        panic!("{unknown} is not one of beside, alone and growth");
+    }
+    for (name, report) in parts {
+        if asked.is_empty() || asked.iter().any(|word| word == name) {
+            report();
+            println!();
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Clocks, and what `/proc` says of a process.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+/// Milliseconds.
+pub fn time(work: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64() * 1e3
+}
+
+/// Readings, smallest first.
+pub struct Samples(Vec<f64>);
+
+impl Samples {
+    /// Drops a first reading, then takes `most`, or as many as five seconds allow but at least 7.
+    pub fn take(most: usize, mut read: impl FnMut() -> f64) -> Self {
+        read();
+        let (started, mut readings) = (Instant::now(), Vec::new());
+        while readings.len() < most && (readings.len() < 7 || started.elapsed().as_secs() < 5) {
+            readings.push(read());
+        }
+        readings.sort_by(f64::total_cmp);
+        Self(readings)
+    }
+
+    pub fn median(&self) -> f64 {
+        self.0[self.0.len() / 2]
+    }
+
+    pub fn worst(&self) -> f64 {
+        self.0[self.0.len() - 1]
+    }
+}
+
+pub fn median_time(most: usize, mut work: impl FnMut()) -> f64 {
+    Samples::take(most, || time(&mut work)).median()
+}
+
+/// Polls so often that the wait between two tries adds little to the time taken.
+pub fn spin_until(what: &str, mut check: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !check() {
+        assert!(started.elapsed().as_secs() < 120, "timed out waiting for {what}");
+        std::thread::sleep((started.elapsed() / 100).max(Duration::from_micros(100)));
+    }
+}
+
+/// The contents of `name` for each of a process's threads.
+fn of_threads(pid: u32, name: &str) -> Vec<String> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    threads.filter_map(|thread| fs::read_to_string(thread.path().join(name)).ok()).collect()
+}
+
+fn field(status: &str, name: &str) -> u64 {
+    let rest = status.lines().find_map(|line| line.strip_prefix(name));
+    rest.map_or(0, |rest| rest.split_whitespace().next().unwrap().parse().unwrap())
+}
+
+/// Resident megabytes (10⁶ bytes) of a process and all its descendants.
+pub fn resident(pid: u32) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let children = of_threads(pid, "children").join(" ");
+    let below = children.split_whitespace().map(|child| resident(child.parse().unwrap()));
+    field(&status, "VmRSS:") as f64 * 1024.0 / 1e6 + below.sum::<f64>()
+}
+
+/// How often a process's present threads have gone to sleep.
+pub fn sleeps(pid: u32) -> u64 {
+    of_threads(pid, "status").iter().map(|status| field(status, "voluntary_ctxt_switches:")).sum()
+}
