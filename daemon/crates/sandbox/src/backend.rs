@@ -88,7 +88,6 @@ pub(crate) trait Backend: Send + Sync {
 
 /// The session that a sandbox is for.
 #[derive(Clone, Debug)]
-#[allow(dead_code, reason = "read by the remote backends")]
 pub(crate) struct Owner {
     pub session_id: String,
     pub session_key: Option<String>,
