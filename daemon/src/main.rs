@@ -39,6 +39,9 @@ fn main() -> ExitCode {
     hermes_sandbox::files::run_if_helper();
     hermes_agent::read_html_if_helper();
     let arguments = Arguments::parse();
+    if systemd::is_listening() {
+        hermes_process::use_delegated_cgroup();
+    }
     let mode = if arguments.on_demand { lock::Mode::OnDemand } else { lock::Mode::Service };
     match service::run(mode, arguments.log_level) {
         Ok(()) => ExitCode::SUCCESS,

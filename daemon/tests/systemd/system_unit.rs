@@ -124,3 +124,22 @@ fn the_unit_is_hardened_and_commands_are_still_confined_and_useful() {
     in_project().ok();
     machine.user("alice", "test -e ~/project/made").ok();
 }
+
+#[test]
+#[ignore = "needs root and a Debian tree to boot"]
+fn the_cgroup_of_a_killed_unconfined_supervisor_is_emptied_and_removed() {
+    let machine = Machine::with_system_units();
+    machine.root("systemctl start hermesd; hermesctl config set terminal.confine off").ok();
+    machine.user("alice", "hermesctl runs start --command 'sleep 404'").ok();
+    wait_until("the command", || machine.runs_process("sleep 404"));
+    let own = machine.root("grep ^0:: /proc/$(pgrep -xf 'sleep 404')/cgroup").ok();
+    let cgroup = own.trim().replace("0::", "/sys/fs/cgroup");
+    let (_, supervisor) = cgroup.split_once("/hermesd.service/supervisor-").unwrap();
+
+    // Root's, and no descendant of the daemon, so nothing but cgroup.kill can end it.
+    machine.root(&format!("sleep 405 >/dev/null 2>&1 & echo $! > {cgroup}/cgroup.procs")).ok();
+    wait_until("the stray", || machine.runs_process("sleep 405"));
+    machine.root(&format!("kill -KILL {supervisor}")).ok();
+    wait_until("the cgroup to go", || machine.root(&format!("test -e {cgroup}")).code == Some(1));
+    assert!(!machine.runs_process("sleep 404") && !machine.runs_process("sleep 405"));
+}

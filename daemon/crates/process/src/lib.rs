@@ -10,6 +10,7 @@
 //! closes. A confined supervisor is also PID 1 of a namespace that its programs share.
 
 mod capture;
+mod cgroup;
 mod child;
 mod error;
 mod helper;
@@ -23,6 +24,7 @@ mod walls;
 mod wire;
 
 pub use capture::{Captured, capture};
+pub use cgroup::use_delegated_cgroup;
 pub use child::{Child, ChildInput, ChildOutput};
 pub use error::Error;
 pub use helper::run_if_helper;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -12,7 +13,7 @@ use nix::unistd::{Pid, getpid, getsid};
 use parking_lot::{Mutex, RwLock};
 use tokio::process::Command;
 
-use crate::table;
+use crate::{cgroup, table};
 
 static SUPERVISORS: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
 /// Held from a supervisor's start until it is listed, so that a sweep never takes it for a stray.
@@ -43,7 +44,10 @@ pub fn is_agent_command(peer_pid: i32) -> bool {
 }
 
 /// Starts a supervisor, and cleans up after it should it die.
-pub(crate) fn start_supervisor(command: &mut Command) -> io::Result<()> {
+pub(crate) fn start_supervisor(
+    command: &mut Command,
+    cgroups: Option<&'static Path>,
+) -> io::Result<()> {
     let starting = STARTING.read();
     let mut supervisor = command.spawn()?;
     let pid = supervisor.id().unwrap_or_default().cast_signed();
@@ -52,6 +56,10 @@ pub(crate) fn start_supervisor(command: &mut Command) -> io::Result<()> {
     tokio::spawn(async move {
         let status = supervisor.wait().await;
         SUPERVISORS.lock().remove(&pid);
+        if let Some(parent) = cgroups {
+            let _ =
+                tokio::task::spawn_blocking(move || cgroup::end(parent, pid.cast_unsigned())).await;
+        }
         if let Ok(status) = status
             && !status.success()
         {

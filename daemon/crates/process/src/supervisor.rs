@@ -8,7 +8,7 @@ use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use crate::{Child, Error, Spawn, Walls, orphans, wire};
+use crate::{Child, Error, Spawn, Walls, cgroup, orphans, wire};
 
 /// Starts a program, supervised but not confined.
 pub async fn spawn(spawn: Spawn) -> Result<Child, Error> {
@@ -48,14 +48,17 @@ impl Supervisor {
     /// With `confined`, its programs see only each other's processes, each inside its [`Walls`].
     pub fn start(confined: bool) -> Result<Arc<Self>, Error> {
         let (control, theirs) = UnixStream::pair()?;
+        let cgroups = cgroup::delegated().filter(|_| !confined);
         orphans::start_supervisor(
             Command::new(wire::OWN_EXECUTABLE)
                 .arg0("hermes-supervisor")
                 .env_clear()
                 .env(wire::ROLE, if confined { wire::CONFINED } else { wire::PLAIN })
+                .envs(cgroups.map(|parent| (cgroup::VARIABLE, parent)))
                 .stdin(OwnedFd::from(theirs))
                 .stdout(Stdio::null())
                 .stderr(Stdio::null()),
+            cgroups,
         )?;
         Ok(Arc::new(Self { control, confined }))
     }

@@ -18,7 +18,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid, setsid};
 
 use crate::wire::{self, Failure};
-use crate::{sys, table};
+use crate::{cgroup, sys, table};
 
 /// How soon to look again for processes that were sent SIGKILL.
 const KILL_AGAIN: Duration = Duration::from_millis(50);
@@ -48,6 +48,7 @@ fn supervise(confined: bool) -> io::Result<()> {
     let _ = setsid();
     sys::reset_signal_handlers();
     sys::close_inherited_descriptors();
+    cgroup::enter();
     prctl::set_name(c"hermes-keeper")?;
     let confinement = match confined.then(namespaces::enter) {
         None => Confinement::Off,
