@@ -67,7 +67,9 @@ fn check_names_file_line_and_cause() {
         "config.yaml:2: approvals.mode is 'banana', but must be one of",
     );
     home.write(YAML, "agent:\n  max_turns: 7\n\tbad: 1\n");
-    assert_has(config(&home, "check").exits(1).stdout, "config.yaml:3: invalid YAML");
+    let found = config(&home, "check").exits(1).stdout;
+    assert_has(&found, "config.yaml:3: invalid YAML");
+    assert_has(&found, "1 error, 0 warnings");
     assert_has(config(&home, "set agent.max_turns 8").exits(1).stderr, "Nothing was changed");
 }
 
@@ -122,4 +124,19 @@ fn doctor_finds_and_mends() {
     }
     assert_has(home.ctl(["doctor", "--fix"]).ok(), "No problems");
     assert_eq!(home.read(ENV), "TERMINAL_TIMEOUT=7\nREGION=b\n");
+}
+
+#[test]
+fn doctor_gives_the_line_that_brings_a_variable_back_to_commands() {
+    let home = Home::new();
+    home.write(ENV, "OPENAI_API_KEY=made-up-provider-key\nREGION=eu\nTZ=UTC\n");
+    let region = || home.ctl(["exec", "--", "echo $REGION"]).ok();
+    let advice = || {
+        let found = home.ctl(["doctor"]).ok();
+        found.lines().filter(|line| line.contains("passthrough")).collect::<String>()
+    };
+    assert_eq!(region(), "\n");
+    assert_has(advice(), ".env:2: ");
+    config(&home, advice().split('`').nth(1).unwrap().trim_start_matches("hermesctl config")).ok();
+    assert_eq!([region(), advice()], ["eu\n", ""]);
 }

@@ -6,12 +6,14 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Component, Path, PathBuf};
 
 use nix::errno::Errno;
-use nix::fcntl::OFlag;
+use nix::fcntl::{FallocateFlags, OFlag, fallocate};
 use nix::unistd::{AccessFlags, access};
 
 use crate::text::MAX_BYTES;
 
 const MAX_LINKS: usize = 40;
+
+pub(crate) type Identity = (u64, u64);
 
 /// A file's bytes, up to one past the limit. A missing file has none.
 pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -29,6 +31,20 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Whether an error is about the machine's state, and may pass with no change to the file.
+pub(crate) fn may_pass(error: &io::Error) -> bool {
+    use Errno::{EIO, EMFILE, ENFILE, ENOMEM, ESTALE};
+    matches!(
+        error.raw_os_error().map(Errno::from_raw),
+        Some(EMFILE | ENFILE | ENOMEM | EIO | ESTALE)
+    )
+}
+
+/// The device and inode that `path` leads to.
+pub(crate) fn identity(path: &Path) -> Option<Identity> {
+    fs::metadata(path).ok().map(|found| (found.dev(), found.ino()))
 }
 
 /// Where a path leads.
@@ -80,7 +96,7 @@ impl Staged {
         let existing = fs::metadata(&target).ok();
         if let Some(existing) = &existing {
             if !existing.is_file() || existing.permissions().readonly() {
-                return Err(io::Error::other("the file is read-only"));
+                return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
             }
             access(&target, AccessFlags::W_OK)?;
         }
@@ -144,6 +160,12 @@ impl Staged {
 
     fn write_in_place(&self) -> io::Result<()> {
         let mut file = OpenOptions::new().write(true).open(&self.target)?;
+        // A full disk must fail before the first byte changes. Not every file system can reserve.
+        let length = self.bytes.len().try_into().map_err(io::Error::other)?;
+        let reserved = fallocate(&file, FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, length);
+        if let Err(full @ (Errno::ENOSPC | Errno::EDQUOT)) = reserved {
+            return Err(full.into());
+        }
         file.write_all(&self.bytes)?;
         file.set_len(self.bytes.len() as u64)?;
         file.sync_all()

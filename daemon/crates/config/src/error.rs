@@ -1,4 +1,4 @@
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::Finding;
@@ -19,7 +19,7 @@ pub enum Error {
     Refused(String),
     #[error("{0}\nNothing was changed. Mend the file first; `hermesctl config check` tests it.")]
     Broken(Finding),
-    #[error("Cannot {action} {}: {cause}", path.display())]
+    #[error("Cannot {action} {}: {cause}.{}", path.display(), remedy(cause))]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
 }
 
@@ -27,5 +27,14 @@ impl Error {
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         let path = path.to_owned();
         move |cause| Self::Io { action, path, cause }
+    }
+}
+
+fn remedy(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => " Free some space and try again.",
+        ErrorKind::ReadOnlyFilesystem => " Mount it writable, or change the setting at its source.",
+        ErrorKind::PermissionDenied => " Give hermesd's user access to it and try again.",
+        _ => "",
     }
 }

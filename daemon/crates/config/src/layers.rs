@@ -8,7 +8,7 @@ use hermes_secret::Secret;
 use crate::dotenv::DotEnv;
 use crate::finding::Flaw;
 use crate::yaml::Document;
-use crate::{Environment, Finding, Place, Severity, mirror};
+use crate::{Environment, Finding, Place, Severity, hints, mirror};
 
 pub(crate) const YAML_FILE: &str = "config.yaml";
 pub(crate) const DOTENV_FILE: &str = ".env";
@@ -87,10 +87,10 @@ impl Layers {
 
     pub fn update(&mut self, file: File, text: Result<&str, Flaw>) {
         match file {
-            File::Yaml => self.yaml.update(text.and_then(Document::parse)),
+            File::Yaml => self.yaml.update(text.and_then(hints::parse)),
             File::DotEnv => self.dotenv.update(text.map(DotEnv::parse)),
             File::OpDotEnv => self.op_dotenv.update(text.map(DotEnv::parse)),
-            File::ManagedYaml => self.managed_yaml.update(text.and_then(Document::parse)),
+            File::ManagedYaml => self.managed_yaml.update(text.and_then(hints::parse)),
             File::ManagedDotEnv => self.managed_dotenv.update(text.map(DotEnv::parse)),
         }
     }
@@ -156,6 +156,15 @@ pub(crate) struct FetchedSecret {
     pub name: String,
     pub value: Secret,
     pub supplier: &'static str,
-    /// Whether it beats `.env` and the inherited environment.
-    pub overrides: bool,
+    pub rank: Rank,
+}
+
+/// How a fetched value stands against `.env` and the inherited environment.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Rank {
+    Overrides,
+    /// It counts where they have no value, or an empty one.
+    FillsGap,
+    /// Even an empty line in `.env` keeps it out.
+    Yields,
 }

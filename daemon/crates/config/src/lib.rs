@@ -11,6 +11,7 @@ mod dotenv;
 mod edit;
 mod error;
 mod finding;
+mod hints;
 mod history;
 mod inspect;
 pub mod keys;

@@ -59,6 +59,7 @@ impl Target {
         let is_copy = |loser: &Candidate| loser.origin == Origin::Variable(Source::Mirror);
         usable
             .filter(|loser| read(loser) != read(&winner) && !merged(loser) && !is_copy(loser))
+            .filter(|loser| loser.value != "")
             .map(|loser| format!("{}: {}", loser.label, snapshot.describe_loss(&loser, &winner)))
             .collect()
     }

@@ -1,23 +1,35 @@
 //! Tells when the files may have changed, and which of them a program still has open for writing.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use nix::errno::Errno;
 use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind};
-use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::{
+    ErrorKind, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _,
+};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::disk;
+use crate::disk::{self, Identity};
 
 /// A file that is written to but never closed is applied after this much quiet.
 const ABANDONED_AFTER: Duration = Duration::from_secs(30);
+/// How often the files are read when events cannot tell of a change.
+pub(crate) const POLL: Duration = Duration::from_secs(1);
 
+/// What the watcher and the readers of the files tell each other.
 #[derive(Default)]
-pub(crate) struct Writers(Mutex<Watched>);
+pub(crate) struct Activity {
+    watched: Mutex<Watched>,
+    wake: Notify,
+    read_failed: AtomicBool,
+}
 
 #[derive(Default)]
 struct Watched {
@@ -31,16 +43,35 @@ struct Watched {
     open: HashMap<PathBuf, Instant>,
 }
 
-impl Writers {
+impl Activity {
+    /// Asks for another look soon, since no event will tell when a failure to read has passed.
+    pub fn retry_after(&self, error: &io::Error) {
+        if disk::may_pass(error) {
+            self.read_failed.store(true, Ordering::Relaxed);
+            self.wake.notify_one();
+        }
+    }
+
+    /// Waits until the files call for a look, or for `at_most`.
+    pub async fn due(&self, at_most: Option<Duration>) {
+        match at_most {
+            Some(wait) => drop(tokio::time::timeout(wait, self.wake.notified()).await),
+            None => self.wake.notified().await,
+        }
+        if self.read_failed.swap(false, Ordering::Relaxed) {
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
     /// How much longer, at most, `file` counts as being written.
     pub fn still_open(&self, file: &Path) -> Option<Duration> {
-        let watched = self.0.lock();
+        let watched = self.watched.lock();
         ABANDONED_AFTER.checked_sub(watched.open.get(watched.targets.get(file)?)?.elapsed())
     }
 
     /// Whether the event calls for a look at the files.
     fn note(&self, event: &Event) -> bool {
-        let mut watched = self.0.lock();
+        let mut watched = self.watched.lock();
         if event.need_rescan() {
             watched.open.clear();
             return true;
@@ -81,29 +112,20 @@ impl Watched {
 pub(crate) struct Watcher {
     /// Nothing when the kernel has no inotify instance to spare.
     inotify: Option<RecommendedWatcher>,
-    /// Each watched path, with the device and inode that it had then.
-    watching: BTreeMap<PathBuf, (u64, u64)>,
-    writers: Arc<Writers>,
-    complete: bool,
+    /// Each watched path, with the identity that it had then.
+    watching: BTreeMap<PathBuf, Identity>,
+    activity: Arc<Activity>,
+    gap: Option<String>,
 }
 
 impl Watcher {
-    pub fn new(writers: Arc<Writers>, wake: Arc<Notify>) -> Self {
-        let noted = writers.clone();
-        let on_event = move |event: notify::Result<Event>| {
-            if event.map_or(true, |event| noted.note(&event)) {
-                wake.notify_one();
-            }
-        };
-        let kinds = notify::Config::default()
-            .with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
-        let inotify = RecommendedWatcher::new(on_event, kinds).inspect_err(warn_of_polling).ok();
-        Self { complete: inotify.is_some(), inotify, watching: BTreeMap::new(), writers }
+    pub fn new(activity: Arc<Activity>) -> Self {
+        Self { inotify: None, watching: BTreeMap::new(), activity, gap: None }
     }
 
-    /// Whether every change is reported. If not, the caller must poll.
-    pub fn is_complete(&self) -> bool {
-        self.complete
+    /// Why some changes are not reported, so that the caller must poll.
+    pub fn gap(&self) -> Option<String> {
+        self.gap.clone()
     }
 
     /// Watches `files`, wherever their symlinks lead, and the entries of `directory`.
@@ -111,9 +133,7 @@ impl Watcher {
         let (mut targets, mut relevant, mut wanted) =
             (HashMap::new(), HashSet::new(), BTreeMap::new());
         let mut want = |path: &Path| {
-            path.metadata()
-                .map(|found| wanted.insert(path.to_owned(), (found.dev(), found.ino())))
-                .is_ok()
+            disk::identity(path).map(|found| wanted.insert(path.to_owned(), found)).is_some()
         };
         for file in files.iter().map(PathBuf::as_path).chain([directory]) {
             let trail = disk::trail(file);
@@ -130,16 +150,23 @@ impl Watcher {
             targets.insert(file.to_owned(), trail.target);
         }
         {
-            let mut watched = self.writers.0.lock();
+            let mut watched = self.activity.watched.lock();
             watched.open.retain(|path, _| relevant.contains(path));
             watched.listed = targets.get(directory).cloned().unwrap_or_default();
             (watched.targets, watched.relevant) = (targets, relevant);
         }
-        self.follow(wanted);
+        let gap = self.follow(wanted).err().map(|error| describe(&error));
+        if let Some(gap) = gap.as_ref().filter(|_| self.gap.is_none()) {
+            tracing::warn!("{gap}");
+        }
+        self.gap = gap;
     }
 
-    fn follow(&mut self, wanted: BTreeMap<PathBuf, (u64, u64)>) {
-        let Some(inotify) = &mut self.inotify else { return };
+    fn follow(&mut self, wanted: BTreeMap<PathBuf, Identity>) -> notify::Result<()> {
+        let inotify = match &mut self.inotify {
+            Some(inotify) => inotify,
+            none => none.insert(start(self.activity.clone())?),
+        };
         self.watching.retain(|path, identity| {
             let stands = wanted.get(path) == Some(identity);
             if !stands {
@@ -147,24 +174,41 @@ impl Watcher {
             }
             stands
         });
-        let was_complete = std::mem::replace(&mut self.complete, true);
+        let mut result = Ok(());
         for (path, identity) in wanted {
             if self.watching.contains_key(&path) {
                 continue;
             }
             match inotify.watch(&path, RecursiveMode::NonRecursive) {
                 Ok(()) => drop(self.watching.insert(path, identity)),
-                Err(error) => {
-                    if was_complete && self.complete && path.exists() {
-                        warn_of_polling(&error);
-                    }
-                    self.complete = false;
+                // It went meanwhile, so there is something else to watch.
+                Err(error) if matches!(error.kind, ErrorKind::PathNotFound) => {
+                    self.activity.wake.notify_one()
                 }
+                Err(error) => result = result.and(Err(error)),
             }
         }
+        result
     }
 }
 
-fn warn_of_polling(error: &notify::Error) {
-    tracing::warn!("cannot watch the config files, so they are read every second instead: {error}");
+fn start(activity: Arc<Activity>) -> notify::Result<RecommendedWatcher> {
+    let on_event = move |event: notify::Result<Event>| {
+        if event.map_or(true, |event| activity.note(&event)) {
+            activity.wake.notify_one();
+        }
+    };
+    let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+    RecommendedWatcher::new(on_event, notify::Config::default().with_event_kinds(kinds))
+}
+
+fn describe(error: &notify::Error) -> String {
+    let cause = match &error.kind {
+        ErrorKind::MaxFilesWatch => "no inotify watch is left; raise fs.inotify.max_user_watches",
+        ErrorKind::Io(cause) if cause.raw_os_error() == Some(Errno::EMFILE as i32) => {
+            "no inotify instance is left; raise fs.inotify.max_user_instances"
+        }
+        _ => &error.to_string(),
+    };
+    format!("the config files are read every second, as they cannot be watched: {cause}")
 }

@@ -1,6 +1,7 @@
 //! `hermesctl doctor`: the configuration's own findings, and those of the other crates.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use hermes_config::{Finding, Profile, Result, Snapshot};
@@ -19,11 +20,14 @@ pub async fn examine(daemon: &Daemon, profile: &Arc<Profile>) -> Result<Vec<Find
 }
 
 fn withheld(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
-    hermes_sandbox::withheld_variables(snapshot).into_iter().map(|name| {
-        Finding::note(format!(
-            "commands do not get {name} from .env, as they do under Python Hermes; grant it with \
+    let withheld: HashSet<_> = hermes_sandbox::withheld_variables(snapshot).into_iter().collect();
+    snapshot.vars().filter(move |variable| withheld.contains(&variable.name)).map(|variable| {
+        let name = &variable.name;
+        let message = format!(
+            "unlike Python Hermes, hermesd keeps {name} from commands. If they need it: \
              `hermesctl config set --append terminal.env_passthrough {name}`"
-        ))
+        );
+        Finding::note(message).at(variable.place.clone())
     })
 }
 

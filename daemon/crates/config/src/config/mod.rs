@@ -3,24 +3,23 @@
 mod profiles;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::layers::Layers;
 use crate::profile::blocking;
-use crate::watch::{Watcher, Writers};
+use crate::watch::{Activity, POLL, Watcher};
 use crate::{DEFAULT_PROFILE, Environment, Error, Profile, Result, disk, text};
 
 const PROFILES_DIRECTORY: &str = "profiles";
 const ACTIVE_FILE: &str = "active_profile";
-/// How often the files are read when they cannot be watched.
-const POLL: Duration = Duration::from_secs(1);
 
 type Profiles = BTreeMap<String, Arc<Profile>>;
 
@@ -30,11 +29,13 @@ pub struct Config(Arc<Shared>);
 
 struct Shared {
     root: PathBuf,
+    /// The directory that `root` leads to, if any.
+    directory: watch::Sender<Option<disk::Identity>>,
     inherited: Arc<Environment>,
     on_demand: bool,
     profiles: watch::Sender<Profiles>,
     active: Mutex<String>,
-    writers: Arc<Writers>,
+    activity: Arc<Activity>,
     /// Also keeps two scans from running at once.
     watcher: Mutex<Watcher>,
     task: OnceLock<AbortOnDropHandle<()>>,
@@ -52,8 +53,6 @@ impl Config {
     }
 
     async fn start(root: PathBuf, inherited: Environment, on_demand: bool) -> Result<Self> {
-        let wake = Arc::new(Notify::new());
-        let events = wake.clone();
         let shared = blocking(move || -> Result<_> {
             let root = std::path::absolute(&root).map_err(Error::io("find", &root))?;
             std::fs::DirBuilder::new()
@@ -61,15 +60,16 @@ impl Config {
                 .mode(0o700)
                 .create(&root)
                 .map_err(Error::io("create", &root))?;
-            let writers = Arc::<Writers>::default();
+            let activity = Arc::<Activity>::default();
             let shared = Shared {
+                directory: watch::Sender::default(),
                 root,
                 inherited: Arc::new(inherited),
                 on_demand,
                 profiles: watch::Sender::default(),
-                active: Mutex::default(),
-                watcher: Mutex::new(Watcher::new(writers.clone(), events)),
-                writers,
+                active: Mutex::new(DEFAULT_PROFILE.to_owned()),
+                watcher: Mutex::new(Watcher::new(activity.clone())),
+                activity,
                 task: OnceLock::new(),
             };
             shared.scan();
@@ -81,15 +81,19 @@ impl Config {
         for fetch in fetches {
             fetch.finished().await;
         }
-        let poll = (!config.0.watcher.lock().is_complete()).then_some(POLL);
-        config.0.task.get_or_init(|| {
-            AbortOnDropHandle::new(tokio::spawn(follow(Arc::downgrade(&config.0), wake, poll)))
-        });
+        let poll = config.0.watcher.lock().gap().map(|_| POLL);
+        let following = follow(Arc::downgrade(&config.0), config.0.activity.clone(), poll);
+        config.0.task.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(following)));
         Ok(config)
     }
 
     pub fn root(&self) -> &Path {
         &self.0.root
+    }
+
+    /// Changes when the root goes, comes back, or becomes another directory.
+    pub fn root_moves(&self) -> watch::Receiver<Option<(u64, u64)>> {
+        self.0.directory.subscribe()
     }
 
     /// The named profile, or else the active one.
@@ -125,10 +129,10 @@ impl Config {
         self.scan().await;
     }
 
-    /// Whether the watches are complete.
-    async fn scan(&self) -> bool {
+    /// Says why the watches are not complete.
+    pub(crate) async fn scan(&self) -> Option<String> {
         let shared = self.0.clone();
-        blocking(move || shared.scan()).await.unwrap_or(false)
+        blocking(move || shared.scan()).await.unwrap_or_else(|error| Some(error.to_string()))
     }
 
     pub(crate) fn all(&self) -> Vec<Arc<Profile>> {
@@ -136,14 +140,11 @@ impl Config {
     }
 }
 
-async fn follow(shared: Weak<Shared>, wake: Arc<Notify>, mut wait: Option<Duration>) {
+async fn follow(shared: Weak<Shared>, activity: Arc<Activity>, mut wait: Option<Duration>) {
     loop {
-        match wait {
-            Some(wait) => drop(tokio::time::timeout(wait, wake.notified()).await),
-            None => wake.notified().await,
-        }
+        activity.due(wait).await;
         let Some(config) = shared.upgrade().map(Config) else { return };
-        wait = (!config.scan().await).then_some(POLL);
+        wait = config.scan().await.map(|_| POLL);
         for profile in config.all() {
             wait = wait.into_iter().chain(profile.sync().await).min();
             profile.supply(false);
@@ -166,9 +167,22 @@ impl Shared {
         layers
     }
 
+    /// Whether what is known should stand until the next look, which this asks for.
+    fn may_pass(&self, error: &io::Error) -> bool {
+        self.activity.retry_after(error);
+        disk::may_pass(error)
+    }
+
     fn names(&self) -> Vec<String> {
-        let entries = self.root.join(PROFILES_DIRECTORY).read_dir().into_iter().flatten().flatten();
-        let names = entries
+        let listing = self.root.join(PROFILES_DIRECTORY).read_dir();
+        let known = self.profiles.borrow().clone();
+        if listing.as_ref().is_err_and(|error| self.may_pass(error)) && !known.is_empty() {
+            return known.into_keys().collect();
+        }
+        let names = listing
+            .into_iter()
+            .flatten()
+            .flatten()
             .filter(|entry| entry.path().is_dir())
             .filter_map(|entry| entry.file_name().into_string().ok());
         let mut names: Vec<_> =
@@ -179,7 +193,7 @@ impl Shared {
     }
 
     /// Finds the profiles and watches their files. Watches come before reads, so no edit falls between.
-    fn scan(&self) -> bool {
+    fn scan(&self) -> Option<String> {
         let mut watcher = self.watcher.lock();
         let active_file = self.root.join(ACTIVE_FILE);
         let mut names = self.names();
@@ -197,17 +211,24 @@ impl Shared {
         if !known.keys().eq(&names) {
             let profile = |name: &str| {
                 known.get(name).cloned().unwrap_or_else(|| {
-                    Arc::new(Profile::load(self.layers(name), self.writers.clone()))
+                    Arc::new(Profile::load(self.layers(name), self.activity.clone()))
                 })
             };
             self.profiles
                 .send_replace(names.iter().map(|name| (name.clone(), profile(name))).collect());
         }
-        let chosen = disk::read(&active_file).ok().and_then(|bytes| text::decode(&bytes).ok());
-        let chosen = chosen
-            .map(|(name, _)| name.trim().to_ascii_lowercase())
-            .filter(|name| !name.is_empty());
-        *self.active.lock() = chosen.unwrap_or_else(|| DEFAULT_PROFILE.to_owned());
-        watcher.is_complete()
+        match disk::read(&active_file) {
+            Err(error) if self.may_pass(&error) => {}
+            read => {
+                let chosen = read.ok().and_then(|bytes| text::decode(&bytes).ok());
+                let chosen = chosen
+                    .map(|(name, _)| name.trim().to_ascii_lowercase())
+                    .filter(|name| !name.is_empty());
+                *self.active.lock() = chosen.unwrap_or_else(|| DEFAULT_PROFILE.to_owned());
+            }
+        }
+        let directory = disk::identity(&self.root);
+        self.directory.send_if_modified(|known| std::mem::replace(known, directory) != directory);
+        watcher.gap()
     }
 }

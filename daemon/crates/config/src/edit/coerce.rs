@@ -80,6 +80,12 @@ pub(super) fn validate(tree: &Value, steps: &[String]) -> Result<()> {
             } else if !(value.is_object() && spelling == "model") {
                 check(spec, &spelling, value)?;
             }
+            for (step, entry, kind) in spec.misshapen(value) {
+                let name = format!("{spelling}.{}", path::display(&[step]));
+                if path::is_within(&name, &key) || path::is_within(&key, &name) {
+                    return Err(wrong_shape(kind, kind.describe(), &name, entry));
+                }
+            }
         }
     }
     Ok(())
@@ -94,16 +100,18 @@ pub(super) fn check(spec: &Spec, name: &str, value: &Value) -> Result<()> {
 }
 
 fn refusal(spec: &Spec, name: &str, value: &Value) -> Error {
-    let hint = match spec.kind {
-        Kind::TextList | Kind::List => {
-            r#" Write it as '["a", "b"]', or add one item with --append."#
-        }
+    wrong_shape(spec.kind, &spec.allowed(), name, value)
+}
+
+fn wrong_shape(kind: Kind, allowed: &str, name: &str, value: &Value) -> Error {
+    let hint = match kind {
+        Kind::TextList => r#" Write it as '["a", "b"]', or add one item with --append."#,
+        Kind::List => r#" Write it as '[{"name": "value"}]', or add one item with --append."#,
         Kind::TextMap | Kind::Map => r#" Write it as '{"name": "value"}', or set one entry."#,
         _ => "",
     };
     Error::Invalid(format!(
-        "Cannot set '{name}' to {}: it must be {}.{hint}",
-        brief(name, value),
-        spec.allowed()
+        "Cannot set '{name}' to {}: it must be {allowed}.{hint}",
+        brief(name, value)
     ))
 }

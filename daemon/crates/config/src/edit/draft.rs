@@ -87,14 +87,14 @@ impl Draft {
         let mut layers = self.layers().clone();
         layers.update(File::Yaml, Ok(text));
         let after = Snapshot::new(0, layers);
-        let is_new = |finding: &&crate::Finding| {
-            Some(*finding) == after.layers.yaml.error.as_ref()
-                || !self.before.findings.iter().any(|old| old.message == finding.message)
-        };
-        let errors =
-            after.findings.iter().filter(|finding| finding.severity == crate::Severity::Error);
-        let errors: Vec<_> = errors
-            .filter(is_new)
+        let errors: Vec<_> = after
+            .layers
+            .yaml
+            .error
+            .as_ref()
+            .map_or_else(|| after.news(&self.before), |error| vec![error])
+            .into_iter()
+            .filter(|finding| finding.severity == crate::Severity::Error)
             .map(|finding| {
                 finding
                     .to_string()

@@ -39,6 +39,13 @@ pub(crate) fn reader(steps: &[String]) -> Reader {
 
 /// The key with its first unknown step swapped for the closest known one.
 pub(crate) fn suggestion(steps: &[String]) -> Option<String> {
+    let lower_case: Steps = steps.iter().map(|step| step.to_lowercase()).collect();
+    if lower_case != steps && reader(&lower_case) == Reader::Hermesd {
+        return Some(path::display(&lower_case));
+    } else if matches!(steps, [name] if !name.contains(char::is_lowercase)) {
+        // It is meant as a variable.
+        return None;
+    }
     let unknown = (0..steps.len()).find(|&depth| reader(&steps[..=depth]) == Reader::Nobody)?;
     (0..=unknown).rev().find_map(|depth| {
         let swapped = |sibling: &str| -> Steps {
@@ -63,8 +70,7 @@ fn siblings(parent: &[String]) -> BTreeSet<&'static str> {
         return PLATFORMS.into();
     }
     let prefix: String = parent.iter().map(|step| format!("{step}.")).collect();
-    let known =
-        keys::spellings().map(|(spelling, _)| spelling).chain(python::all().map(|(key, _)| key));
+    let known = keys::spellings().map(|(spelling, _)| spelling).chain(python::paths());
     known.filter_map(|key| key.strip_prefix(&prefix)?.split('.').next()).collect()
 }
 

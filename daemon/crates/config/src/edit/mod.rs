@@ -1,5 +1,6 @@
 //! Changes to the user's two files, worked out in memory before anything is written.
 
+mod clone;
 mod coerce;
 mod draft;
 pub(crate) mod known;

@@ -41,6 +41,15 @@ impl Target {
         if let Some(mode) = disk::loose_mode(&outcome.file).filter(|_| is_secret) {
             outcome.warnings.push(format!("{file} holds a secret and has mode {mode:o}; `hermesctl doctor --fix` makes it private"));
         }
+        let is_row = |row: &keys::Spec| self.spec(after).is_some_and(|spec| spec.path == row.path);
+        if is_row(&keys::api::KEY.spec)
+            && let Err(flaw) = after.api_key()
+        {
+            outcome.warnings.push(format!("{flaw}, so the API server will not start"));
+        }
+        if keys::terminal::GRANT_LISTS.iter().any(|list| is_row(&list.spec)) {
+            outcome.warnings.extend(after.refused_grants().iter().map(ToString::to_string));
+        }
         outcome.warnings.extend(self.disagreements(after));
     }
 

@@ -12,7 +12,6 @@ use crate::target::Target;
 use crate::{Error, Result, dotenv, mirror, scalar};
 
 const LISTED_KEYS: usize = 8;
-const MIN_API_KEY_CHARS: usize = 16;
 
 impl Draft {
     pub fn set(&mut self, key: &str, text: &str, options: SetOptions) -> Result<Target> {
@@ -43,10 +42,7 @@ impl Draft {
             )));
         }
         wall::check_variable(&self.before, "set", name)?;
-        if let Some(key) = mirror::twins()
-            .find(|twin| twin.variable == name && twin.value(&self.tree).is_some())
-            .map(|twin| twin.key())
-        {
+        if let Some(key) = self.twin_in_yaml(name) {
             return Err(Error::Refused(format!(
                 "Cannot set {name}: it mirrors {key}, which is set in config.yaml and wins. Use `hermesctl config set {key} VALUE`."
             )));
@@ -62,12 +58,16 @@ impl Draft {
                 .warnings
                 .push(format!("Python Hermes would read {name} differently: {difference}"));
         }
-        if name == "API_SERVER_KEY" && value.trim().chars().count() < MIN_API_KEY_CHARS {
-            self.outcome.warnings.push(format!(
-                "The API server needs a key of {MIN_API_KEY_CHARS} characters or more"
-            ));
-        }
         Ok(())
+    }
+
+    /// The key in config.yaml that the `TERMINAL_*` variable `name` stands for, if it is set.
+    fn twin_in_yaml(&self, name: &str) -> Option<String> {
+        let declared = keys::for_variable(name).filter(|spec| spec.has_twin());
+        let mirrored = mirror::twins().filter(|twin| twin.variable == name).map(|twin| twin.key());
+        declared.into_iter().flat_map(keys::Spec::spellings).chain(mirrored).find(|key| {
+            path::get(&self.tree, &path::declared(key)).is_some_and(|value| !value.is_null())
+        })
     }
 
     /// Updates or removes the copies of a variable that config.yaml holds.

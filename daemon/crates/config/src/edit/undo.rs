@@ -65,16 +65,4 @@ impl Draft {
         }
         Ok(())
     }
-
-    /// Removes what would make a clone answer on its parent's port or to its parent's key.
-    pub fn drop_api_identity(&mut self) -> Result<()> {
-        use crate::keys::api;
-        for spec in [&api::PORT.spec, &api::KEY.spec, &api::ENABLED.spec] {
-            for spelling in spec.spellings().iter().map(String::as_str).chain(spec.variable) {
-                tree::take(&mut self.tree, &path::declared(spelling));
-            }
-            self.remove_lines(|entry| Some(entry.name.as_str()) == spec.variable)?;
-        }
-        Ok(())
-    }
 }

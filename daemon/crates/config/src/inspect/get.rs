@@ -1,5 +1,7 @@
 //! `config get`.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use crate::edit::{self, route};
@@ -118,11 +120,13 @@ impl Snapshot {
             .filter(Option::is_some)
             .collect();
         let json = value.to_string();
+        let left_in: HashSet<_> = references(&json).map(|found| found.written).collect();
         let about_it = self.findings.iter().filter(|finding| {
-            let left_in = references(&json).any(|found| finding.message.starts_with(found.written));
-            finding.severity > Severity::Note
-                && (left_in
-                    || places.contains(&finding.place) && !finding.message.starts_with("${"))
+            let reference = references(&finding.message).next();
+            match reference.filter(|found| finding.message.starts_with(found.written)) {
+                Some(found) => left_in.contains(found.written),
+                None => finding.severity > Severity::Note && places.contains(&finding.place),
+            }
         });
         warnings.extend(about_it.map(ToString::to_string));
         warnings.extend(target.disagreements(self));

@@ -1,5 +1,6 @@
 //! Answers to the operator's questions. Everything here is masked unless it says otherwise.
 
+mod check;
 mod doctor;
 mod explain;
 mod get;

@@ -43,6 +43,11 @@ fn describe(spec: &Spec) -> Value {
         Kind::Map => json!({ "type": "object" }),
         Kind::Any => json!({}),
     };
+    if let Some(entries) = spec.entries {
+        let place = if spec.kind == Kind::List { "items" } else { "additionalProperties" };
+        let entry = if entries == Kind::Map { "object" } else { "array" };
+        shape[place] = json!({ "type": [entry, "null"] });
+    }
     for (name, limit) in [("minimum", spec.min), ("maximum", spec.max)] {
         if let Some(limit) = limit {
             shape[name] = limit.into();
@@ -64,7 +69,7 @@ pub fn settings_page() -> String {
         This page is generated from `daemon/crates/config/src/keys`:\n\
         `UPDATE_DOCS=1 cargo test -p hermes-config settings_page` rewrites it.\n"
         .to_owned();
-    for (area, rows) in keys::AREAS.iter().filter(|(_, rows)| !rows.is_empty()) {
+    for (area, rows) in keys::AREAS {
         let _ =
             write!(page, "\n## {area}\n\n| Key | Takes | Default | Meaning |\n|---|---|---|---|\n");
         for spec in *rows {

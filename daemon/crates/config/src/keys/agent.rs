@@ -2,15 +2,17 @@
 
 use serde_json::Value;
 
+use super::Kind;
+
 keys! {
     /// The most model calls in one run; `null` is no limit.
     MAX_TURNS: Option<u64> = "agent.max_turns" => 90, aliases(&["max_turns"]), min(1.0), nullable();
     /// Text added to the system prompt.
     SYSTEM_PROMPT: Option<String> = "agent.system_prompt";
     /// Toolsets that are never offered.
-    DISABLED_TOOLSETS: Vec<String> = "agent.disabled_toolsets" => [], commas();
+    DISABLED_TOOLSETS: Vec<String> = "agent.disabled_toolsets" => [], commas(), strict();
     /// The toolsets offered on each platform (`cli`, `api_server`).
-    PLATFORM_TOOLSETS: Value = "platform_toolsets" => {}, map();
+    PLATFORM_TOOLSETS: Value = "platform_toolsets" => {}, map_of(Kind::TextList), strict();
     /// Seconds that live runs get to finish when the daemon is told to stop.
     RESTART_DRAIN_TIMEOUT: u64 = "agent.restart_drain_timeout" => 20;
     /// Identical failures of one call after which the model is warned.

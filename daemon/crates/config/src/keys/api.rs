@@ -4,6 +4,7 @@
 use hermes_secret::Secret;
 use serde_json::Value;
 
+use super::Kind;
 use crate::Snapshot;
 
 keys! {
@@ -25,7 +26,7 @@ keys! {
     /// Honour a bare `model` on the OpenAI routes.
     DIRECT_MODEL_REQUESTS: bool = "gateway.api_server.direct_model_requests" => false;
     /// Names that clients may send as `model`, each with the model and provider it stands for.
-    MODEL_ROUTES: Value = "gateway.api_server.model_routes" => {}, map();
+    MODEL_ROUTES: Value = "gateway.api_server.model_routes" => {}, map_of(Kind::Map);
     /// Report tool progress on chat-completion streams.
     TOOL_PROGRESS_EVENTS: bool = "gateway.api_server.tool_progress_events" => true;
     /// Send `hermes.status` and `approval.request` frames on chat-completion streams.

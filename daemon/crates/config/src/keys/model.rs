@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use hermes_secret::Secret;
 use serde_json::Value;
 
+use super::Kind;
+
 keys! {
     /// The model's id.
     DEFAULT: Option<String> = "model.default", aliases(&["model.model", "model.name", "model"]);
@@ -28,11 +30,11 @@ keys! {
     /// Whether the model takes images.
     SUPPORTS_VISION: Option<bool> = "model.supports_vision";
     /// Named endpoints.
-    PROVIDERS: Value = "providers" => {}, map();
+    PROVIDERS: Value = "providers" => {}, map_of(Kind::Map);
     /// Named endpoints, as a list.
-    CUSTOM_PROVIDERS: Value = "custom_providers" => [], list();
+    CUSTOM_PROVIDERS: Value = "custom_providers" => [], list_of_maps();
     /// Models to try in turn when the first fails, each with `provider` and `model`.
-    FALLBACK_PROVIDERS: Value = "fallback_providers" => [], list();
+    FALLBACK_PROVIDERS: Value = "fallback_providers" => [], list_of_maps();
     /// One more fallback, or a list of them.
     FALLBACK_MODEL: Value = "fallback_model";
     /// How often a failed model call is tried again.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 keys! {
     /// The order in which sources are asked: `onepassword`, `bitwarden`, `command`.
     SOURCES: Vec<String> = "secrets.sources" => [], commas();
-    /// Variables that no source may override.
+    /// Variables that no source may override, not even when their line in `.env` is empty.
     PRESERVE_EXISTING: Vec<String> = "secrets.preserve_existing" => [], commas();
     /// Let a fetched `NAME_PROFILE` also fill `NAME` in that profile.
     PROFILE_ALIAS: bool = "secrets.profile_alias" => true;

@@ -48,7 +48,9 @@ pub struct Spec {
     pub(crate) choices: &'static [&'static str],
     pub(crate) min: Option<f64>,
     pub(crate) max: Option<f64>,
+    pub(crate) entries: Option<Kind>,
     pub(crate) strict: bool,
+    pub(crate) lenient: bool,
     pub(crate) nullable: bool,
     pub(crate) commas: bool,
 }
@@ -70,7 +72,9 @@ impl Spec {
             choices: &[],
             min: None,
             max: None,
+            entries: None,
             strict: false,
+            lenient: false,
             nullable: false,
             commas: false,
         }
@@ -103,9 +107,20 @@ impl Spec {
         Self { kind: Kind::Map, ..self }
     }
 
-    /// A `Value` that must be a list.
-    pub(crate) const fn list(self) -> Self {
-        Self { kind: Kind::List, ..self }
+    /// A `Value` that must be a map, each entry of which is a list of text or a map.
+    pub(crate) const fn map_of(self, entries: Kind) -> Self {
+        Self { entries: Some(entries), ..self.map() }
+    }
+
+    /// A `Value` that must be a list of maps.
+    pub(crate) const fn list_of_maps(self) -> Self {
+        Self { kind: Kind::List, entries: Some(Kind::Map), ..self }
+    }
+
+    /// Python Hermes has more choices. One of those in a file is only a warning, and reaches the
+    /// reader as written.
+    pub(crate) const fn lenient(self) -> Self {
+        Self { lenient: true, ..self }
     }
 
     /// The default would be less safe than what was meant, so an unusable value refuses runs.
@@ -152,11 +167,37 @@ impl Spec {
         if let Some(text) = value.as_str().filter(|text| self.commas && !text.starts_with('[')) {
             return Some(text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect());
         }
-        let value = self.kind.convert(value)?;
+        let mut value = self.kind.convert(value)?;
+        if self.entries == Some(Kind::TextList) {
+            for list in value.as_object_mut().into_iter().flat_map(|lists| lists.values_mut()) {
+                *list = Kind::TextList.convert(list).unwrap_or_else(|| list.take());
+            }
+        }
         let outside = value.as_f64().is_some_and(|number| {
             self.min.is_some_and(|min| number < min) || self.max.is_some_and(|max| number > max)
         });
         (!outside).then_some(value)
+    }
+
+    /// The entries of `value` that have the wrong shape, each with its step and the right shape.
+    pub(crate) fn misshapen<'v>(&self, value: &'v Value) -> Vec<(String, &'v Value, Kind)> {
+        let Some(kind) = self.entries else { return Vec::new() };
+        let named = value.as_object().into_iter().flatten();
+        let numbered = value.as_array().into_iter().flatten().enumerate();
+        let fits = |entry: &Value| match kind {
+            Kind::Map => entry.is_object(),
+            _ => entry.is_array() && kind.convert(entry).is_some(),
+        };
+        named
+            .map(|(name, entry)| (name.clone(), entry, kind))
+            .chain(numbered.map(|(index, entry)| (index.to_string(), entry, kind)))
+            .filter(|(_, entry, _)| !entry.is_null() && !fits(entry))
+            .collect()
+    }
+
+    /// Whether it is a `terminal.*` key that a `TERMINAL_*` variable also sets.
+    pub(crate) fn has_twin(&self) -> bool {
+        self.variable.is_some() && self.path.starts_with("terminal.")
     }
 
     fn choose(&self, value: &Value) -> Option<&'static str> {
@@ -176,7 +217,12 @@ impl Spec {
         if !self.choices.is_empty() {
             return format!("one of {}", self.choices.join(", "));
         }
-        let kind = self.kind.describe();
+        let kind = match (self.kind, self.entries) {
+            (Kind::List, Some(_)) => "a list of maps",
+            (_, Some(Kind::Map)) => "a map of names to maps",
+            (_, Some(_)) => "a map of names to lists",
+            (kind, None) => kind.describe(),
+        };
         match (self.min.or((self.kind == Kind::Integer).then_some(0.0)), self.max) {
             (Some(min), Some(max)) => format!("{kind} from {min} to {max}"),
             (Some(min), None) => format!("{kind}, {min} or more"),

@@ -87,3 +87,7 @@ keys! {
     /// The most output that a command returns to the model, in bytes.
     OUTPUT_MAX_BYTES: usize = "tool_output.max_bytes" => 50000, min(1.0);
 }
+
+/// The lists that grant variables to commands.
+pub(crate) static GRANT_LISTS: [&super::Key<Vec<String>>; 2] =
+    [&ENV_PASSTHROUGH, &DOCKER_FORWARD_ENV];

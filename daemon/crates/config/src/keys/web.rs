@@ -1,10 +1,12 @@
 //! The web tools and the browser.
 
+const SERVICES: &[&str] = &["auto", "tavily", "searxng", "brave", "brave-free"];
+
 keys! {
-    /// The search service: `tavily`, `searxng` or `brave`. By default, the first that is set up.
-    BACKEND: Option<String> = "web.backend";
+    /// The search service. By default, the first that is set up.
+    BACKEND: Option<String> = "web.backend", one_of(SERVICES), lenient();
     /// The same as `web.backend`, and wins over it.
-    SEARCH_BACKEND: Option<String> = "web.search_backend";
+    SEARCH_BACKEND: Option<String> = "web.search_backend", one_of(SERVICES), lenient();
     /// The most characters of a page that one `web_extract` returns, unless it asks otherwise.
     EXTRACT_CHAR_LIMIT: usize = "web.extract_char_limit" => 15000, min(1.0);
     /// Seconds that one browser action may take.

@@ -14,6 +14,8 @@ use crate::{Error, Result, Snapshot, changes, mirror};
 
 /// How long a change waits for another program to finish saving.
 const WRITE_PATIENCE: Duration = Duration::from_secs(5);
+/// The most new findings that a change reports.
+const MAX_NEWS: usize = 20;
 
 /// config.yaml for an editor. It is not masked.
 pub struct ConfigText {
@@ -211,11 +213,11 @@ fn attempt(
     });
     let mut outcome = draft.outcome;
     confirm(&after, &mut outcome);
-    let news = after
-        .findings
-        .iter()
-        .filter(|finding| !before.findings.iter().any(|old| old.message == finding.message));
-    outcome.warnings.extend(news.map(ToString::to_string));
+    let news = after.news(&before);
+    outcome.warnings.extend(news.iter().take(MAX_NEWS).map(ToString::to_string));
+    if news.len() > MAX_NEWS {
+        outcome.warnings.push("There is more; `hermesctl config check` lists it all".to_owned());
+    }
     if author.dry_run {
         outcome.diff = changes::diff(&before, &after);
         outcome.lines.retain(|line| !line.starts_with('✓'));

@@ -12,7 +12,7 @@ use crate::layers::{Fetched, File, Layers};
 use crate::mirror::Record;
 use crate::state::Stored;
 use crate::text::{self, Encoding};
-use crate::watch::Writers;
+use crate::watch::Activity;
 use crate::yaml::Document;
 use crate::{Error, Result, Severity, Snapshot, disk, sources};
 
@@ -26,7 +26,9 @@ pub(crate) struct Files {
     seen: [Seen; File::ALL.len()],
     /// The config.yaml that the mirror lines last followed.
     mirrored_from: Arc<Document>,
-    writers: Arc<Writers>,
+    /// The directory that the files were read from.
+    home: Option<disk::Identity>,
+    activity: Arc<Activity>,
 }
 
 /// A file as it was last applied.
@@ -46,8 +48,9 @@ impl Default for Content {
 }
 
 impl Content {
-    fn read(layers: &Layers, file: File) -> Self {
+    fn read(layers: &Layers, file: File, activity: &Activity) -> Self {
         let bytes = disk::read(layers.path(file))
+            .inspect_err(|error| activity.retry_after(error))
             .map_err(|error| Flaw::new(None, format!("cannot be read: {error}")));
         Self(bytes.and_then(|bytes| text::decode(&bytes)))
     }
@@ -62,9 +65,9 @@ impl Content {
 }
 
 impl Files {
-    pub fn load(mut layers: Layers, writers: Arc<Writers>) -> Self {
+    pub fn load(mut layers: Layers, activity: Arc<Activity>) -> Self {
         let seen = File::ALL.map(|file| {
-            let content = Content::read(&layers, file);
+            let content = Content::read(&layers, file, &activity);
             layers.update(file, content.text());
             Seen { content, blank_since: None }
         });
@@ -74,10 +77,16 @@ impl Files {
                 .unwrap_or_default(),
         );
         layers.credentials = Arc::new(sources::credentials(&layers.inherited));
-        let mirrored_from = layers.yaml.content.clone();
+        let (mirrored_from, home) = (layers.yaml.content.clone(), disk::identity(&layers.home));
         let snapshot = Snapshot::new(1, layers);
         log_news(None, &snapshot);
-        Self { snapshots: watch::channel(Arc::new(snapshot)).0, seen, mirrored_from, writers }
+        Self {
+            snapshots: watch::channel(Arc::new(snapshot)).0,
+            seen,
+            mirrored_from,
+            home,
+            activity,
+        }
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Snapshot>> {
@@ -111,6 +120,7 @@ impl Files {
     pub fn sync(&mut self) -> Option<Duration> {
         let before = self.snapshot();
         let mut layers = before.layers.clone();
+        let home = disk::identity(&layers.home);
         let (mut changed, mut wait) = (false, None::<Duration>);
         for file in File::ALL {
             match self.poll(&layers, file) {
@@ -122,6 +132,18 @@ impl Files {
                 }
                 Err(later) => wait = Some(wait.map_or(later, |wait| wait.min(later))),
             }
+        }
+        // Another home is read as at start: it has its own records, and nothing in it was edited.
+        let steady = home == disk::identity(&layers.home);
+        let replaced = home != self.home || !steady;
+        if replaced {
+            self.mirrored_from = layers.yaml.content.clone();
+            if steady && wait.is_none() {
+                (self.home, changed) = (home, true);
+            }
+        }
+        if changed && let Ok(record) = Record::load(&layers.home) {
+            layers.mirrored = Arc::new(record);
         }
         let behind = wait.is_none()
             && layers.dotenv.error.is_none()
@@ -141,15 +163,17 @@ impl Files {
         }
         if changed || behind {
             self.publish(layers);
-            let _ = self.record(&before, Cause::new("", BY_HAND));
+            if !replaced {
+                let _ = self.record(&before, Cause::new("", BY_HAND));
+            }
         }
         wait
     }
 
     fn poll(&mut self, layers: &Layers, file: File) -> Result<Option<Content>, Duration> {
-        let being_written = || self.writers.still_open(layers.path(file)).map_or(Ok(()), Err);
+        let being_written = || self.activity.still_open(layers.path(file)).map_or(Ok(()), Err);
         being_written()?;
-        let content = Content::read(layers, file);
+        let content = Content::read(layers, file, &self.activity);
         let seen = &mut self.seen[file as usize];
         if !content.is_blank() {
             seen.blank_since = None;
@@ -163,7 +187,11 @@ impl Files {
         }
         std::thread::sleep(EVENT_LAG);
         being_written()?;
-        if Content::read(layers, file) == content { Ok(Some(content)) } else { Err(EVENT_LAG) }
+        if Content::read(layers, file, &self.activity) == content {
+            Ok(Some(content))
+        } else {
+            Err(EVENT_LAG)
+        }
     }
 
     fn follow_hand_edit(&mut self, layers: &Layers) -> Result<Option<Layers>> {
@@ -192,8 +220,8 @@ impl Files {
             layers.mirrored.save(&layers.home, true)?;
         }
         let moved = |file: File| {
-            self.writers.still_open(layers.path(file)).is_some()
-                || Content::read(&layers, file) != self.seen[file as usize].content
+            self.activity.still_open(layers.path(file)).is_some()
+                || Content::read(&layers, file, &self.activity) != self.seen[file as usize].content
         };
         if staged.iter().any(|(file, ..)| moved(*file)) {
             return Ok(None);

@@ -15,7 +15,7 @@ pub use commands::ConfigText;
 pub(crate) use files::Files;
 
 use crate::layers::Layers;
-use crate::watch::Writers;
+use crate::watch::Activity;
 use crate::{Environment, Error, Live, Result, Snapshot};
 
 /// How long a reader waits for a save that is under way: a little over a blank file's grace.
@@ -33,9 +33,9 @@ pub struct Profile {
 
 impl Profile {
     /// Reads the files, so it blocks.
-    pub(crate) fn load(layers: Layers, writers: Arc<Writers>) -> Self {
+    pub(crate) fn load(layers: Layers, activity: Arc<Activity>) -> Self {
         let (name, home) = (layers.profile.clone(), layers.home.clone());
-        let files = Files::load(layers, writers);
+        let files = Files::load(layers, activity);
         let snapshots = files.subscribe();
         Self { name, home, snapshots, files: Arc::new(files.into()), supply: Default::default() }
     }

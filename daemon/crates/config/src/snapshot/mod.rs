@@ -6,7 +6,7 @@ mod resolve;
 mod secrets;
 mod variables;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -21,10 +21,8 @@ use variables::Variables;
 pub(crate) use variables::is_exported;
 pub use variables::{Source, Variable};
 
-use crate::dotenv::DotEnv;
-use crate::keys::{Key, Setting, Spec};
-use crate::layers::Layers;
-use crate::yaml::Document;
+use crate::keys::{self, Key, Setting, Spec};
+use crate::layers::{File, Layers};
 use crate::{DEFAULT_PROFILE, Environment, Finding, Severity, path};
 
 /// A profile's settings and variables at one moment.
@@ -54,8 +52,8 @@ impl Snapshot {
     ) -> Self {
         let home = home.into();
         let mut layers = Layers::empty(DEFAULT_PROFILE, &home, &home, Arc::new(inherited));
-        layers.yaml.update(Document::parse(yaml));
-        layers.dotenv.update(Ok(DotEnv::parse(dotenv)));
+        layers.update(File::Yaml, Ok(yaml));
+        layers.update(File::DotEnv, Ok(dotenv));
         Self::new(1, layers)
     }
 
@@ -142,6 +140,12 @@ impl Snapshot {
         self.refusal.as_ref()
     }
 
+    /// The findings that `before` did not have, wherever in the file they stood.
+    pub(crate) fn news<'s>(&'s self, before: &Self) -> Vec<&'s Finding> {
+        let old: HashSet<_> = before.findings.iter().map(|finding| &finding.message).collect();
+        self.findings.iter().filter(|finding| !old.contains(&finding.message)).collect()
+    }
+
     /// Each place where config.yaml and `.env` disagree.
     pub fn drift(&self) -> &[Finding] {
         self.drift.get_or_init(|| drift::find(self))
@@ -166,7 +170,11 @@ impl Snapshot {
 
     /// What the YAML files hold at a dotted path, merged and expanded. It has no defaults.
     pub fn value(&self, key: &str) -> Option<&Value> {
-        path::get(&self.tree, &path::resolve(&self.tree, &path::parse(key).ok()?))
+        // A declared list or map may be written as text, and is read as `config get` shows it.
+        let declared = keys::find(key).filter(|spec| spec.entries.is_some());
+        declared
+            .and_then(|spec| self.setting(spec))
+            .or_else(|| path::get(&self.tree, &path::resolve(&self.tree, &path::parse(key).ok()?)))
     }
 
     /// A variable's value. Behind a caller's environment, the service's own still answers.

@@ -147,14 +147,16 @@ impl Snapshot {
     fn resolve(&mut self, spec: &'static Spec) -> Option<Value> {
         for found in self.candidates(spec).into_iter().filter(|found| !found.is_blank(spec)) {
             if let Some(value) = spec.accept(&found.value) {
+                self.check_entries(spec, &found, &value);
                 return Some(value);
             }
             let shown = super::secrets::brief(&found.name, &found.value);
-            self.report(
-                &found,
-                &format!("{} is {shown}, but must be {}", found.name, spec.allowed()),
-                spec.strict,
-            );
+            let flaw = format!("{} is {shown}, but must be {}", found.name, spec.allowed());
+            if spec.lenient {
+                self.findings.push(Finding::warning(flaw).at(found.place));
+                return Some(scalar::python_text(&found.value).into());
+            }
+            self.report(&found, &flaw, spec.strict);
             if spec.strict && spec.kind == Kind::Text {
                 return Some(scalar::python_text(&found.value).into());
             }
@@ -162,20 +164,39 @@ impl Snapshot {
         None
     }
 
-    /// Gives each `TERMINAL_*` variable the value that its key has.
-    fn export_twins(&mut self) {
-        for twin in mirror::twins() {
-            let Some(written) = twin.value(&self.tree) else { continue };
-            let value = match keys::find(&twin.key()) {
-                Some(spec) => self.setting(spec).cloned().unwrap_or_else(|| spec.default_value()),
-                None => written.clone(),
-            };
-            let text = if value.is_null() { String::new() } else { scalar::variable_text(&value) };
-            let place = self
-                .yaml_candidates(&path::declared(&twin.key()))
-                .next()
-                .and_then(|found| found.place);
-            self.variables.push(Variable::new(&twin.variable, &text, Source::Mirror, place));
+    fn check_entries(&mut self, spec: &Spec, holder: &Candidate, value: &Value) {
+        for (step, entry, kind) in spec.misshapen(value) {
+            let mut steps = path::declared(&holder.name);
+            steps.push(step);
+            let name = path::display(&steps);
+            let shown = super::secrets::brief(&name, entry);
+            let found = self.yaml_candidates(&steps).next();
+            let flaw = format!("{name} is {shown}, but must be {}", kind.describe());
+            self.report(found.as_ref().unwrap_or(holder), &flaw, spec.strict);
         }
+    }
+
+    /// Gives each `TERMINAL_*` variable the value that its key has in config.yaml.
+    fn export_twins(&mut self) {
+        for spec in keys::all().filter(|spec| spec.has_twin()) {
+            let strongest = self.candidates(spec).into_iter().find(|found| !found.is_blank(spec));
+            let in_yaml = strongest.filter(|found| !matches!(found.origin, Origin::Variable(_)));
+            if let Some((name, found)) = spec.variable.zip(in_yaml) {
+                let value = self.setting(spec).cloned().unwrap_or_else(|| spec.default_value());
+                self.export(name, &value, found.place);
+            }
+        }
+        for twin in mirror::twins().filter(|twin| keys::for_variable(&twin.variable).is_none()) {
+            let written = self.yaml_candidates(&path::declared(&twin.key())).next();
+            let pinned = self.layers.managed_dotenv.content.last(&twin.variable).is_some();
+            if let Some(found) = written.filter(|found| !found.value.is_null() && !pinned) {
+                self.export(&twin.variable, &found.value, found.place);
+            }
+        }
+    }
+
+    fn export(&mut self, name: &str, value: &Value, place: Option<Place>) {
+        let text = if value.is_null() { String::new() } else { scalar::variable_text(value) };
+        self.variables.push(Variable::new(name, &text, Source::Mirror, place));
     }
 }

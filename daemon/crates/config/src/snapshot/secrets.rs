@@ -246,8 +246,8 @@ impl Snapshot {
 
     /// Whether config.yaml grants a variable to commands.
     pub(crate) fn is_granted(&self, name: &str) -> bool {
-        let lists = [&keys::terminal::ENV_PASSTHROUGH, &keys::terminal::DOCKER_FORWARD_ENV];
-        lists.into_iter().any(|key| self.get(key).iter().any(|granted| granted == name))
+        let lists = keys::terminal::GRANT_LISTS.iter().filter_map(|key| self.setting(&key.spec));
+        lists.filter_map(Value::as_array).flatten().any(|granted| granted == name)
     }
 
     /// `value` as the operator sees it.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::expand;
 use crate::dotenv::{self, DotEnv};
-use crate::layers::{Layer, Layers};
+use crate::layers::{FetchedSecret, Layer, Layers, Rank};
 use crate::yaml::Document;
 use crate::{DEFAULT_PROFILE, Finding, Place, Severity, keys, scalar, text};
 
@@ -32,7 +32,8 @@ pub struct Variable {
     pub name: String,
     pub value: String,
     pub source: Source,
-    pub(crate) place: Option<Place>,
+    /// The line that sets it.
+    pub place: Option<Place>,
     /// The secret source that supplied it.
     pub(crate) supplier: Option<&'static str>,
     /// It is in the service's environment, but not in the caller's.
@@ -75,11 +76,18 @@ pub(crate) struct Variables(BTreeMap<String, Vec<Variable>>);
 impl Variables {
     pub(super) fn gather(layers: &Layers, findings: &mut Vec<Finding>) -> Self {
         let mut variables = Self::default();
-        variables.add_fetched(layers, false);
+        variables.add_fetched(layers, |_, secret| match secret.rank {
+            Rank::Overrides => false,
+            Rank::FillsGap => true,
+            Rank::Yields => layers.dotenv.content.last(&secret.name).is_none(),
+        });
         variables.add_file(&layers.op_dotenv, Source::SecretSource, layers, findings);
         variables.add_inherited(layers);
         variables.add_file(&layers.dotenv, Source::DotEnv, layers, findings);
-        variables.add_fetched(layers, true);
+        variables.add_fetched(layers, |so_far, secret| {
+            secret.rank == Rank::Overrides
+                || secret.rank == Rank::FillsGap && so_far.value(&secret.name) == Some("")
+        });
         let mut managed = Self::default();
         for entry in &layers.managed_dotenv.content.entries {
             let value = entry.value(|name| managed.value(name).or(variables.value(name)));
@@ -119,16 +127,11 @@ impl Variables {
         }
     }
 
-    fn add_fetched(&mut self, layers: &Layers, overrides: bool) {
+    fn add_fetched(&mut self, layers: &Layers, wanted: impl Fn(&Self, &FetchedSecret) -> bool) {
         let credentials =
             layers.credentials.secrets.iter().filter(|secret| is_shared(layers, &secret.name));
-        for secret in layers
-            .fetched
-            .secrets
-            .iter()
-            .chain(credentials)
-            .filter(|secret| secret.overrides == overrides)
-        {
+        let secrets = layers.fetched.secrets.iter().chain(credentials);
+        for secret in secrets.filter(|secret| wanted(self, secret)).collect::<Vec<_>>() {
             let variable =
                 Variable::new(&secret.name, secret.value.expose(), Source::SecretSource, None);
             self.push(Variable { supplier: Some(secret.supplier), ..variable });

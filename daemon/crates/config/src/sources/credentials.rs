@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hermes_secret::Secret;
 
-use crate::layers::{Fetched, FetchedSecret};
+use crate::layers::{Fetched, FetchedSecret, Rank};
 use crate::{Environment, Finding, Place, disk, dotenv, text};
 
 pub(crate) fn credentials(inherited: &Environment) -> Fetched {
@@ -50,6 +50,6 @@ fn read(path: &Path) -> Result<FetchedSecret, String> {
         name: name.to_owned(),
         value,
         supplier: "a systemd credential",
-        overrides: false,
+        rank: Rank::FillsGap,
     })
 }

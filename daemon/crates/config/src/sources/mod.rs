@@ -11,7 +11,7 @@ pub(crate) use credentials::credentials;
 use programs::Program;
 
 use crate::keys::secrets as key;
-use crate::layers::{Fetched, FetchedSecret};
+use crate::layers::{Fetched, FetchedSecret, Rank};
 use crate::{DEFAULT_PROFILE, Finding, Snapshot, dotenv};
 
 /// What the `secrets:` block asks for. The sources run again when this changes.
@@ -75,9 +75,13 @@ impl Plan {
                 } else if let Some(first) = suppliers.get(&name) {
                     format!("{first} supplied it first")
                 } else {
-                    let overrides = program.overrides && !self.preserved.contains(&name);
+                    let rank = match program.overrides {
+                        _ if self.preserved.contains(&name) => Rank::Yields,
+                        true => Rank::Overrides,
+                        false => Rank::FillsGap,
+                    };
                     suppliers.insert(name.clone(), supplier);
-                    fetched.secrets.push(FetchedSecret { name, value, supplier, overrides });
+                    fetched.secrets.push(FetchedSecret { name, value, supplier, rank });
                     continue;
                 };
                 fetched.findings.push(Finding::warning(format!(

@@ -9,6 +9,8 @@ use crate::text;
 
 /// An edit to an anchored value spreads to its aliases, and later passes put those back.
 const MAX_PASSES: usize = 6;
+/// Each edit of an entry walks its map or list, so with more than this that is written anew.
+const MAX_SINGLE_EDITS: usize = 100;
 
 pub(crate) struct Rewritten {
     pub text: String,
@@ -135,6 +137,7 @@ fn edit_map(mapping: &Mapping, have: &Map<String, Value>, want: &Map<String, Val
 
 fn edit_inside(node: &YamlNode, have: &Value, want: &Value) -> Option<()> {
     match (have, want) {
+        _ if single_edits(have, want) > MAX_SINGLE_EDITS => None,
         (Value::Object(have), Value::Object(want)) if !have.is_empty() => {
             edit_map(node.as_mapping()?, have, want)
         }
@@ -142,6 +145,19 @@ fn edit_inside(node: &YamlNode, have: &Value, want: &Value) -> Option<()> {
             edit_list(node.as_sequence()?, have, want)
         }
         _ => None,
+    }
+}
+
+fn single_edits(have: &Value, want: &Value) -> usize {
+    match (have, want) {
+        (Value::Object(have), Value::Object(want)) => {
+            have.keys().filter(|name| !want.contains_key(*name)).count()
+                + want.iter().filter(|(name, new)| have.get(*name) != Some(new)).count()
+        }
+        (Value::Array(have), Value::Array(want)) if want.len() >= have.len() => {
+            want.iter().enumerate().filter(|(index, new)| have.get(*index) != Some(new)).count()
+        }
+        _ => 0,
     }
 }
 

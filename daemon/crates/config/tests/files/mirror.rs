@@ -37,9 +37,17 @@ async fn unset_clears_the_lines_of_a_key_or_the_whole_section() {
 
 #[tokio::test]
 async fn the_twin_of_a_key_that_is_set_is_refused() {
-    let home = Home::with("terminal:\n  timeout: 7\n", "").await;
-    assert_has(home.refused("TERMINAL_TIMEOUT", "1").await, "config set terminal.timeout");
-    assert_eq!(home.get("TERMINAL_TIMEOUT"), "7");
+    for (key, value, name, other) in [
+        ("timeout", "7", "TERMINAL_TIMEOUT", "1"),
+        ("max_foreground_timeout", "7", "TERMINAL_MAX_FOREGROUND_TIMEOUT", "1"),
+        ("env_type", "ssh", "TERMINAL_ENV", "local"),
+        ("daytona_image", "a", "TERMINAL_DAYTONA_IMAGE", "b"),
+    ] {
+        let (yaml, dotenv) = (format!("terminal: {{{key}: {value}}}"), format!("{name}={other}"));
+        let home = Home::with(&yaml, &dotenv).await;
+        assert_has(home.refused(name, other).await, &format!("config set terminal.{key} "));
+        assert_eq!(home.get(name), value);
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! config.yaml as people and PyYAML write it.
 
-use hermes_config::keys::{approvals, model, terminal};
+use hermes_config::keys::{agent, approvals, model, terminal, web};
 use hermes_config::parse_yaml;
 use serde_json::json;
 
@@ -53,7 +53,7 @@ fn a_repeated_key_keeps_its_last_value_with_a_warning() {
 
 #[test]
 fn an_unusable_value_is_reported_and_never_weakens_a_wall() {
-    let now = parsed("terminal:\n  timeout: abc\nagent: x\n", "");
+    let now = parsed("terminal:\n  timeout: abc\nmemory: x\n", "");
     assert_eq!(
         (now.read("terminal.timeout", false).unwrap().text.as_str(), now.refuses_runs()),
         ("180", None)
@@ -62,12 +62,14 @@ fn an_unusable_value_is_reported_and_never_weakens_a_wall() {
         lines(&now.check()),
         "config.yaml:2: terminal.timeout is 'abc', but must be a whole number",
     );
-    assert_has(lines(&now.check()), "config.yaml:3: agent must be a map");
+    assert_has(lines(&now.check()), "config.yaml:3: memory must be a map");
     for yaml in [
         "terminal: {backend: dockr}",
         "terminal: {confine: [required]}",
         "terminal: docker",
         "approvals: [deny]",
+        "platform_toolsets: {cli: {web: true}}",
+        "agent: {disabled_toolsets: {terminal: true}}",
     ] {
         assert!(parsed(yaml, "").refuses_runs().is_some(), "{yaml}");
     }
@@ -98,4 +100,52 @@ fn absurd_files_are_refused() {
 async fn a_file_over_the_limit_is_refused() {
     let home = crate::home::Home::with(&"# padding\n".repeat(420_000), "").await;
     assert_has(home.now().refuses_runs().unwrap().to_string(), "4 MiB");
+}
+
+#[test]
+fn a_list_that_was_saved_as_text_reaches_its_reader_as_a_list() {
+    let yaml = "platform_toolsets: {cli: web, api_server: '[\"file\"]'}\ncustom_providers: '[{\"name\": \"a\"}]'";
+    let now = parsed(yaml, "");
+    assert_eq!(now.get(&agent::PLATFORM_TOOLSETS), json!({"cli": ["web"], "api_server": ["file"]}));
+    assert_eq!(now.value("custom_providers"), Some(&json!([{"name": "a"}])));
+}
+
+#[test]
+fn one_bad_entry_or_a_choice_of_python_hermes_spoils_nothing_else() {
+    let now = parsed("mcp_servers:\n  bad: npx\n  good: {command: x}\n", "");
+    assert_has(lines(&now.check()), "config.yaml:2: mcp_servers.bad is 'npx', but must be a map");
+    assert!(now.value("mcp_servers.good").is_some() && now.refuses_runs().is_none());
+    let now = parsed("web: {backend: firecrawl}", "");
+    assert_has(lines(&now.check()), "web.backend is 'firecrawl', but must be one of");
+    assert_eq!((now.get(&web::BACKEND).unwrap().as_str(), now.problem()), ("firecrawl", None));
+}
+
+#[test]
+fn slips_that_the_eye_misses_are_named_with_their_line() {
+    for (yaml, dotenv, finding) in [
+        (
+            "a:\n  b: 7\n\tc: 1\n",
+            "",
+            "config.yaml:3: invalid YAML: this line is indented with a tab",
+        ),
+        ("a:\n\tb: 7\n", "", "config.yaml:2: invalid YAML: this line is indented with a tab"),
+        ("a:\n  b:\u{a0}7\n  c: 1\n", "", "config.yaml:2: this line has a no-break space"),
+        (
+            "terminal:\n\u{a0}\u{a0}timeout: 7\n",
+            "",
+            "config.yaml:2: this line has a no-break space",
+        ),
+        (
+            "",
+            "a=1\napi_server_port=1\n",
+            ".env:2: api_server_port sets nothing; write it as API_SERVER_PORT",
+        ),
+        ("", "openai_api_key=k\n", "write it as OPENAI_API_KEY"),
+    ] {
+        assert_has(lines(&parsed(yaml, dotenv).check()), finding);
+    }
+    assert_eq!(
+        parsed("agent:\n  system_prompt: Note:\u{a0}be brief\n", "http_proxy=p\n").check(),
+        []
+    );
 }

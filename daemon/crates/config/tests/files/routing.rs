@@ -81,11 +81,13 @@ async fn keys_that_hermesd_does_not_read_are_saved_with_a_notice() {
         ("terminal.timeuot", "Did you mean: terminal.timeout\n"),
         ("termnal.timeout", "Did you mean: terminal.timeout\n"),
         ("model.provder", "Did you mean: model.provider\n"),
+        ("Terminal.Timeout", "Did you mean: terminal.timeout\n"),
+        ("VERSION", "but Hermes may not read it.\n"),
         ("zzz.qqq", "but Hermes may not read it.\n"),
         ("display.compact", "hermesd does not read — it was saved anyway.\n"),
         ("platform_toolsets.telegram", "hermesd does not read — it was saved anyway.\n"),
     ] {
-        let said = lines(&home.set(key, "1").await.lines);
+        let said = lines(&home.set(key, "[a]").await.lines);
         assert!(said.starts_with("✓ Set") && said.ends_with(notice), "{said}");
     }
     for key in [
@@ -111,4 +113,21 @@ async fn a_dry_run_shows_the_diff_and_writes_nothing() {
         [home.read(YAML), home.read(ENV)],
         ["terminal:\n  timeout: 30\n", "A_TOKEN=made-up-old-token\n"]
     );
+}
+
+#[tokio::test]
+async fn a_key_or_grant_that_cannot_work_is_saved_with_a_warning() {
+    let home = Home::with("", "").await;
+    for (key, value, warning) in [
+        ("API_SERVER_KEY", "short", "fewer than 16 characters"),
+        ("API_SERVER_KEY", "your_api_key_here", "placeholder"),
+        (
+            "terminal.env_passthrough",
+            "[OPENAI_API_KEY]",
+            "lists OPENAI_API_KEY, but commands never",
+        ),
+    ] {
+        assert_has(lines(&home.set(key, value).await.warnings), warning);
+    }
+    assert_has(lines(&home.now().check()), "config.yaml:2: terminal.env_passthrough lists");
 }

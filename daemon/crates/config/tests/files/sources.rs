@@ -118,3 +118,26 @@ async fn systemd_credentials_are_secret_variables() {
     assert!(home.now().masker().knows("made-up-credential"));
     assert_has(lines(&home.now().check()), "not-a-name: this credential is skipped");
 }
+
+#[tokio::test]
+async fn an_empty_line_is_a_gap_unless_its_name_is_preserved() {
+    let yaml = command(r"printf 'A=fetched\nB=fetched\n'") + "  preserve_existing: [B]\n";
+    let home = Home::with(&yaml, "A=\nB=\n").await;
+    home.until(|now| now.var("A") == Some("fetched")).await;
+    assert_eq!(home.now().var("B"), Some(""));
+    assert!(home.now().read("A", false).unwrap().warnings.is_empty());
+}
+
+#[tokio::test]
+async fn a_clone_does_not_fetch_its_parents_api_key() {
+    let yaml = command(r"printf 'A=1\nAPI_SERVER_KEY=made-up-fetched-key\n'")
+        + "    override_existing: true\n";
+    let home = Home::with(&yaml, "").await;
+    home.until(|now| now.api_key().is_ok()).await;
+    let clone = home.config.create_profile("work", Some(&home.profile)).await.unwrap();
+    clone.subscribe().wait_for(|now| now.var("A").is_some()).await.unwrap();
+    assert!(clone.snapshot().api_key().is_err());
+    assert!(!clone.snapshot().get(&hermes_config::keys::api::ENABLED));
+    clone.set("API_SERVER_KEY", "made-up-key-of-its-own", "tester").await.unwrap();
+    assert_eq!(clone.snapshot().api_key().unwrap().expose(), "made-up-key-of-its-own");
+}

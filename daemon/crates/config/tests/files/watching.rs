@@ -103,13 +103,17 @@ async fn a_broken_save_keeps_the_last_good_settings_until_it_is_mended() {
 }
 
 #[tokio::test]
-async fn a_replaced_home_is_watched_again() {
+async fn a_replaced_home_is_read_as_at_start_and_watched_again() {
+    let other = Home::with("", "").await;
+    other.set("terminal.ssh_port", "2").await;
+    let other = other.close().file(YAML, timeout(2));
     let home = Home::with(&timeout(1), "").await;
-    home.write("../new/config.yaml", timeout(2));
     let root = home.config.root();
     fs::rename(root, root.with_file_name("old")).unwrap();
-    fs::rename(root.with_file_name("new"), root).unwrap();
+    fs::rename(other.path(""), root).unwrap();
     home.until(|now| now.get(&TIMEOUT) == 2).await;
+    assert_eq!(home.read(ENV), "TERMINAL_SSH_PORT=2\n");
+    assert_eq!(home.now().var("TERMINAL_SSH_PORT"), None, "a stale copy counts as a setting");
     home.rename_over(YAML, &timeout(3));
     home.until(|now| now.get(&TIMEOUT) == 3).await;
 }

@@ -150,6 +150,10 @@ async fn a_wrong_type_or_choice_is_refused_with_what_is_allowed() {
         ("terminal.docker_volumes", "/a:/b", "a list of text"),
         ("terminal.docker_env", "[1]", "a map"),
         ("terminal", "{timeout: soon}", "a whole number"),
+        ("web.backend", "bing", "one of auto, tavily"),
+        ("platform_toolsets.cli", "web", "a list of text"),
+        ("mcp_servers.files", "npx", "a map"),
+        ("custom_providers", "[mine]", "'custom_providers.0' to 'mine': it must be a map"),
         ("API_SERVER_PORT", "70000", "from 0 to 65535"),
     ] {
         assert_has(home.refused(key, value).await, allowed);
@@ -246,4 +250,15 @@ async fn a_read_only_file_is_a_clear_error_and_nothing_is_half_done() {
     chmod(&home.path(ENV), 0o444);
     assert_has(home.refused("terminal.timeout", "2").await, ".env: the file is read-only");
     assert_eq!(fs::read_dir(home.path("")).unwrap().count(), 2);
+}
+
+#[tokio::test]
+async fn a_large_section_is_replaced_and_put_back_in_one_step() {
+    let entries: String = (0..2000).map(|index| format!("  k{index}: {index}\n")).collect();
+    let file = format!("# head\nbox:\n{entries}# tail\nlast: 1\n");
+    let home = Home::with(&file, "").await;
+    home.set("box", "{only: 1}").await;
+    assert_eq!(home.read(YAML), file.replace(&entries, "  only: 1\n"));
+    home.profile.undo(None, "tester").await.unwrap();
+    assert_eq!(home.read(YAML), file);
 }

@@ -1,0 +1,119 @@
+//! `config check`: what is wrong in the files' content.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::edit::known::{self, Reader};
+use crate::path::{self, Steps};
+use crate::{Finding, Snapshot, Source, keys};
+
+const LISTED_KEYS: usize = 40;
+
+impl Snapshot {
+    /// Errors, then warnings: broken files, unusable values, drift and unknown keys.
+    pub fn check(&self) -> Vec<Finding> {
+        let unknown = self.unread(Reader::Nobody).into_iter().filter_map(|steps| {
+            let key = path::display(&steps);
+            let is_variable =
+                self.variables.stack(&key).any(|variable| variable.source == Source::ConfigScalar);
+            let meant = known::suggestion(&steps);
+            let hint =
+                meant.as_ref().map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+            let place = self.layers.yaml.place(self.layers.yaml.content.line(&steps));
+            (meant.is_some() || !is_variable).then(|| {
+                Finding::warning(format!("{key} is not a recognized config key{hint}")).at(place)
+            })
+        });
+        let mut findings: Vec<_> = self
+            .findings
+            .iter()
+            .chain(self.drift())
+            .cloned()
+            .chain(unknown)
+            .chain(self.repeated_names())
+            .chain(self.miscased_names())
+            .chain(self.refused_grants())
+            .collect();
+        // Other findings in a broken file are about its last good version, whose lines are gone.
+        for error in [&self.layers.yaml.error, &self.layers.dotenv.error].into_iter().flatten() {
+            let file = |finding: &Finding| finding.place.clone().map(|place| place.file);
+            findings.retain(|finding| finding == error || file(finding) != file(error));
+        }
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        findings
+    }
+
+    /// Each grant of one of hermesd's own credentials.
+    pub(crate) fn refused_grants(&self) -> Vec<Finding> {
+        let refused = |list: &keys::Key<Vec<String>>| {
+            let place = self.candidates(&list.spec).into_iter().find_map(|found| found.place);
+            let names = self.get(list).into_iter().filter(|name| self.is_infrastructure(name));
+            let message = |name| {
+                format!("{} lists {name}, but commands never get hermesd's own keys", list.path())
+            };
+            names.map(|name| Finding::warning(message(name)).at(place.clone())).collect::<Vec<_>>()
+        };
+        keys::terminal::GRANT_LISTS.into_iter().flat_map(refused).collect()
+    }
+
+    fn miscased_names(&self) -> impl Iterator<Item = Finding> {
+        let dotenv = &self.layers.dotenv;
+        dotenv.content.entries.iter().filter_map(|entry| {
+            let (name, upper) = (&entry.name, entry.name.to_ascii_uppercase());
+            let is_read =
+                keys::for_variable(&upper).is_some() || hermes_secret::is_infrastructure_name(name);
+            (is_read && *name != upper && self.var(&upper).is_none()).then(|| {
+                Finding::warning(format!("{name} sets nothing; write it as {upper}"))
+                    .at(dotenv.place(entry.line))
+            })
+        })
+    }
+
+    fn repeated_names(&self) -> Vec<Finding> {
+        let mut lines = HashMap::new();
+        let entries = self.layers.dotenv.content.entries.iter();
+        entries
+            .filter_map(|entry| {
+                let earlier = lines.insert(&entry.name, entry.line)?;
+                let message = format!(
+                    "{} is a duplicate of line {earlier}, and the last one counts",
+                    entry.name
+                );
+                Some(Finding::warning(message).at(self.layers.dotenv.place(entry.line)))
+            })
+            .collect()
+    }
+
+    /// The outermost keys in the user's config.yaml that only `reader` reads.
+    fn unread(&self, reader: Reader) -> Vec<Steps> {
+        fn visit(node: &Value, at: &mut Steps, wanted: Reader, found: &mut Vec<Steps>) {
+            for (name, child) in node.as_object().into_iter().flatten() {
+                at.push(name.clone());
+                match known::reader(at) {
+                    reader if reader == wanted => found.push(at.clone()),
+                    Reader::Nobody => {}
+                    _ => visit(child, at, wanted, found),
+                }
+                at.pop();
+            }
+        }
+        let mut found = Vec::new();
+        visit(&self.layers.yaml.content.tree, &mut Vec::new(), reader, &mut found);
+        found
+    }
+
+    pub(super) fn ignored_settings(&self) -> Option<Finding> {
+        let keys: Vec<_> =
+            self.unread(Reader::PythonOnly).iter().map(|steps| path::display(steps)).collect();
+        let more = keys
+            .len()
+            .checked_sub(LISTED_KEYS + 1)
+            .map(|more| format!(" and {} more", more + 1))
+            .unwrap_or_default();
+        let listed = keys[..keys.len().min(LISTED_KEYS)].join(", ");
+        let finding =
+            Finding::note(format!("hermesd ignores these Python Hermes settings: {listed}{more}"));
+        (!keys.is_empty()).then(|| finding.at(self.layers.yaml.place(None)))
+    }
+}
