@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
+use hermes_config::Config;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -13,6 +14,8 @@ use crate::systemd;
 
 /// Asks an on-demand daemon to finish its runs and exit.
 const TAKEOVER: Signal = Signal::SIGUSR1;
+
+const FILE: &str = "hermesd.lock";
 
 const RETRY: Duration = Duration::from_millis(10);
 
@@ -36,12 +39,12 @@ impl Mode {
 
 /// An flock on `hermesd.lock`, which the kernel drops however the process ends. The file says
 /// `PID MODE`; nothing trusts that without checking it.
-pub struct HomeLock(#[expect(dead_code, reason = "held for its lock")] File);
+pub struct HomeLock(File);
 
 impl HomeLock {
     /// `None` if this daemon is on demand and another one already serves the home.
     pub async fn acquire(root: &Path, mode: Mode) -> anyhow::Result<Option<Self>> {
-        let path = root.join("hermesd.lock");
+        let path = root.join(FILE);
         let file = File::options()
             .read(true)
             .write(true)
@@ -95,6 +98,27 @@ impl HomeLock {
         }
         Ok(Some(Self(file)))
     }
+
+    /// Waits until another directory stands at the root. The lock, the socket and the databases
+    /// are in the old one, so this daemon can no longer serve it.
+    pub async fn until_replaced(&self, config: &Config) {
+        let (root, mut moves) = (config.root(), config.root_moves());
+        moves.mark_changed();
+        while moves.changed().await.is_ok() {
+            let held = self.0.metadata().map(identity).ok();
+            if moves.borrow_and_update().is_none() {
+                // A restart now would make an empty home in the way of the one that is coming.
+                tracing::error!("{} is gone; put it back, or restart hermesd", root.display());
+            } else if tokio::fs::metadata(root.join(FILE)).await.map(identity).ok() != held {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
+}
+
+fn identity(metadata: fs::Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
 }
 
 /// The process that the file names, if it really has the file open: the number may be a dead
@@ -105,7 +129,6 @@ fn holder(file: &File) -> Option<(Pid, Mode)> {
     let (pid, mode) = str::from_utf8(&buffer[..length]).ok()?.trim().split_once(' ')?;
     let pid = pid.parse().ok().map(Pid::from_raw).filter(|pid| *pid != Pid::this())?;
     let mode = [Mode::Service, Mode::OnDemand].into_iter().find(|known| known.name() == mode)?;
-    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
     let ours = file.metadata().ok().map(identity);
     let mut open_files = fs::read_dir(format!("/proc/{pid}/fd")).ok()?.flatten();
     open_files

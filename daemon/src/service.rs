@@ -42,6 +42,8 @@ pub enum Error {
     Unusable(anyhow::Error),
     #[error("cannot start: {0}")]
     Io(#[from] std::io::Error),
+    #[error("{} was replaced by another directory; start hermesd again to serve that", .0.display())]
+    Replaced(std::path::PathBuf),
 }
 
 /// Serves until told to stop, or until idle if started on demand.
@@ -86,7 +88,7 @@ async fn serve(
         lock = HomeLock::acquire(root, mode) => lock.map_err(Error::Unusable)?,
         () = signals.stop.received() => None,
     };
-    let Some(_lock) = lock else { return Ok(()) };
+    let Some(lock) = lock else { return Ok(()) };
     let socket = HomeSocket::bind(root, &mut listeners).map_err(Error::Unusable)?;
     hermes_process::adopt_orphans();
 
@@ -126,8 +128,10 @@ async fn serve(
         }
     }
 
+    let mut ending = Ok(());
     tokio::select! {
         () = signals.stop.received() => {}
+        () = lock.until_replaced(&daemon.config) => ending = Err(Error::Replaced(root.to_owned())),
         () = reload_on(&mut signals.reload, &daemon) => {}
         () = report_status(&daemon), if systemd::is_listening() => {}
         () = until_idle(&daemon), if daemon.on_demand => {}
@@ -139,7 +143,7 @@ async fn serve(
     let _ = timeout(FAREWELL, doors.join_all()).await;
     daemon.runtime.close().await;
     tracing::info!("hermesd has stopped");
-    Ok(())
+    ending
 }
 
 /// Variables that are not UTF-8 cannot be settings, and are left out.

@@ -6,6 +6,7 @@ mod commands;
 mod durability;
 mod editor;
 mod live;
+mod machine;
 mod profiles;
 mod transcripts;
 
