@@ -84,7 +84,12 @@ impl Secrets {
 impl Search {
     fn visit<'t>(&mut self, node: &'t Value, at: &mut Vec<&'t str>) {
         match node {
-            Value::Array(items) => items.iter().for_each(|item| self.visit(item, at)),
+            Value::Array(items) => {
+                let words: Vec<_> = items.iter().filter_map(Value::as_str).collect();
+                let options = words.windows(2).filter(|pair| pair[0].starts_with("--"));
+                self.values.extend(options.filter_map(|pair| labelled_secret(pair[0], pair[1])));
+                items.iter().for_each(|item| self.visit(item, at));
+            }
             Value::Object(entries) => {
                 for (name, item) in entries {
                     at.push(name);
@@ -97,6 +102,8 @@ impl Search {
     }
 
     fn leaf(&mut self, text: String, at: &[&str]) {
+        let pairs = text.split(['?', '&']).filter_map(|pair| pair.split_once('='));
+        self.values.extend(pairs.filter_map(|(label, value)| labelled_secret(label, value)));
         if at.last().is_some_and(|leaf| KEY_VARIABLE_SETTINGS.contains(leaf)) {
             self.infrastructure_names.insert(text);
         } else if is_secret_at(at, &text) {
@@ -114,6 +121,13 @@ impl Search {
             values.push(text);
         }
     }
+}
+
+/// A credential in a URL's query or among a program's arguments, as in `--api-key VALUE`.
+fn labelled_secret(label: &str, value: &str) -> Option<String> {
+    let label = label.to_ascii_lowercase();
+    let is_labelled = ["key", "token", "secret", "password"].iter().any(|end| label.ends_with(end));
+    (is_labelled && is_opaque(value) && !value.contains("${")).then(|| value.to_owned())
 }
 
 /// The map in a variable such as `TERMINAL_DOCKER_ENV`.

@@ -9,12 +9,14 @@ mcp_servers:
   g:
     env: {GITHUB_TOKEN: made-up-github, PAT: madeup0123456789pat, LEVEL: verbose-logging}
     headers: {Authorization: Bearer made-up-bearer}
-    args: [--token, '${A_TOKEN}']
+    args: [--token, '${A_TOKEN}', --api-key, made-up-argument-1, --secret=made-up-argument-2]
+  h: {url: 'https://host/mcp?v=model-4-20250101-large&apiKey=made-up-in-query-3'}
 terminal: {docker_env: {DB_PASSWORD: made-up-db-pw}, ssh_key: /home/me/.ssh/id}
 ";
 const DOTENV: &str = "A_TOKEN=made-up-first\nA_TOKEN=made-up-second\nODD_NAME=made-up-odd\nOTHER=made-up-other\nCOPY=made-up-model-key\n";
 const SECRETS: &str = "made-up-model-key made-up-url-pw made-up-github madeup0123456789pat made-up-bearer made-up-db-pw \
-    made-up-first made-up-second made-up-odd made-up-other";
+    made-up-first made-up-second made-up-odd made-up-other made-up-argument-1 made-up-argument-2 \
+    made-up-in-query-3";
 
 #[test]
 fn the_masker_knows_every_secret_and_no_ordinary_setting() {
