@@ -175,9 +175,10 @@ impl Draft {
                 "Cannot set '{key}' to a scalar: it is a section{holds}. Set one of its keys ({key}.NAME), or pass --force to replace it."
             )));
         }
-        self.outcome
-            .warnings
-            .push(format!("Replaced the section '{key}', dropping {} key(s)", held.len()));
+        if !held.is_empty() {
+            let dropped = format!("Replaced the section '{key}', dropping {} key(s)", held.len());
+            self.outcome.warnings.push(dropped);
+        }
         Ok(())
     }
 

@@ -98,7 +98,11 @@ impl Snapshot {
     fn explained(&self, found: &Candidate, verdict: &'static str) -> ExplainedLayer {
         let layer = match found.origin {
             _ if self.is_managed(found) => "managed",
-            Origin::Variable(source) => source.label(),
+            Origin::Variable(source) => {
+                let mut stack = self.variables.stack(&found.name);
+                let variable = stack.find(|variable| variable.origin() == found.label);
+                variable.and_then(|variable| variable.supplier).unwrap_or(source.label())
+            }
             Origin::Yaml | Origin::ManagedYaml => "config.yaml",
         };
         let mut value = self.shown(&found.name, &found.value);

@@ -200,6 +200,7 @@ pub(crate) fn is_exported(name: &str) -> bool {
     dotenv::is_name(name)
         && !dotenv::is_loader_name(name)
         && keys::find(name).is_none()
+        && !keys::is_section(name)
         && keys::python::kind(name).is_none()
 }
 

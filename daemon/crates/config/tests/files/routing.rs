@@ -41,7 +41,8 @@ async fn bad_names_and_loader_variables_stay_out_of_dotenv() {
 
 #[tokio::test]
 async fn a_top_level_scalar_is_a_variable() {
-    let home = Home::with("GREETING: hi ${WHO}\nLOUD: yes\nmodel: m\n", "WHO=you\n").await;
+    let home =
+        Home::with("GREETING: hi ${WHO}\nLOUD: yes\nmodel: m\nmemory: x\n", "WHO=you\n").await;
     let now = home.now();
     let scalars = now.vars().filter(|variable| variable.source == Source::ConfigScalar);
     let scalars: Vec<_> =

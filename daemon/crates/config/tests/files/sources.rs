@@ -37,6 +37,7 @@ async fn a_command_fills_gaps_and_overrides_only_when_told() {
     home.until(|now| now.var("B").is_some()).await;
     assert_eq!([home.get("A"), home.get("x.y")], ["from-file", "from-command"]);
     assert!(home.now().masker().knows("from-command") && home.now().var("BLANK").is_none());
+    assert_eq!(home.now().explain("B", |_| None).unwrap().layers[0].layer, "secrets.command");
     assert_has(lines(&home.set("B", "mine").await.lines), ".env");
     home.set("secrets.command.override_existing", "true").await;
     home.until(|now| now.var("A") == Some("from-command")).await;
