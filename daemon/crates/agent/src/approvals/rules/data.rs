@@ -67,13 +67,14 @@ fn sql(text: &str) -> Vec<Risk> {
             .split(|c: char| c.is_whitespace() || c == '=' || c == '(')
             .filter(|word| !word.is_empty())
             .collect();
-        let opens = |at: usize| words[..at].iter().all(|word| word.starts_with('-'));
+        let opening = words.iter().position(|word| !word.starts_with('-'));
+        let last_where = words.iter().rposition(|word| *word == "where");
         words.windows(2).enumerate().find_map(|(at, pair)| match *pair {
             ["drop", object] if among(object, "table database schema keyspace") => {
                 Some(Risk::SqlDrop)
             }
-            ["truncate", _] if opens(at) => Some(Risk::SqlTruncate),
-            ["delete", "from"] if !words[at..].contains(&"where") => Some(Risk::SqlDelete),
+            ["truncate", _] if opening == Some(at) => Some(Risk::SqlTruncate),
+            ["delete", "from"] if last_where < Some(at) => Some(Risk::SqlDelete),
             _ => None,
         })
     };

@@ -6,13 +6,13 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::approvals::risk::{Level, Risk};
 use crate::approvals::shell::{self, Place};
 
-fn judge(command: &str) -> Vec<Risk> {
+pub(super) fn judge(command: &str) -> Vec<Risk> {
     let place = Place::new(Some("/home/ada"), "/home/ada/.hermes", Some("~/project"), None);
     super::risks(&shell::read(command, &place), &place)
 }
 
 /// One command a line, with `⏎` for a line break inside it.
-fn commands(table: &str) -> impl Iterator<Item = String> {
+pub(super) fn commands(table: &str) -> impl Iterator<Item = String> {
     table.lines().filter(|line| !line.is_empty()).map(|line| line.replace('⏎', "\n"))
 }
 
@@ -64,6 +64,65 @@ fn what_is_too_deep_or_grows_too_large_is_asked_about() {
         format!("{}ls{}", "for a in 1 2 3 4 5 6 7 8; do ".repeat(20), "; done".repeat(20)),
     ] {
         assert!(judge(&command).contains(&Risk::Unparsed), "{}", &command[..40]);
+    }
+}
+
+#[test]
+fn what_would_be_copied_too_often_is_asked_about() {
+    let doubling: String = (0..7).map(|n| format!("v{}=$v{n}$v{n};", n + 1)).collect();
+    let large = format!("v0={};{doubling}", "x".repeat(1000));
+    let deep = format!("cd /{};", "d/".repeat(2000));
+    for command in [
+        format!("{large} echo $v7 | cat {}", "- ".repeat(100)),
+        format!("{large} echo $v7 {}", ">/dev/null ".repeat(100)),
+        format!("{large} {{ {} }} <<<$v7", "a=1|b=1;".repeat(100)),
+        format!("{large} echo {}", "${v7#x}".repeat(100)),
+        format!("{large} cp {} $v7", "a ".repeat(100)),
+        format!("{deep} wget {}", "a ".repeat(2000)),
+        format!("{deep} {}", "a=~+;".repeat(2000)),
+        format!(
+            "{}a='{}'{}",
+            "for b in 1 2 3 4 5 6 7 8; do ".repeat(3),
+            "x".repeat(9000),
+            "; done".repeat(3)
+        ),
+    ] {
+        assert!(judge(&command).contains(&Risk::Unparsed), "{}", &command[command.len() - 40..]);
+    }
+}
+
+#[test]
+fn no_character_makes_the_grammar_read_outside_its_tables() {
+    for letter in (0x100..=0x10ffff).step_by(0x1001).filter_map(char::from_u32) {
+        assert_eq!(judge(&format!("echo {{{letter},a}} {{1..{letter}}}")), [], "{letter:?}");
+    }
+}
+
+#[test]
+fn a_document_that_bash_ends_elsewhere_hides_nothing() {
+    for (start, end, other) in
+        [("E'F'", "EF", "E'F'"), ("'E'F", "EF", "E"), (r"'E\F'", r"E\F", "EF")]
+    {
+        assert_ne!(judge(&format!("cat <<{start}\n{end}\nrm -r build\n{other}\n")), [], "{start}");
+    }
+}
+
+#[test]
+fn a_script_is_not_taken_for_an_option_of_its_shell() {
+    for start in ["bash -c -- '+x;", "bash -c - '", "bash +c '", "bash +n +eo pipefail -c '"] {
+        assert_eq!(judge(&format!("{start} rm -r build'")), [Risk::RecursiveDelete], "{start}");
+    }
+}
+
+#[test]
+fn an_endless_pipeline_is_asked_about_and_a_long_table_is_not() {
+    assert_eq!(judge(&"a|".repeat(3000)), [Risk::Unparsed]);
+    assert_eq!(judge(&("`>a ".repeat(3000) + ")")), [Risk::Unparsed]);
+    let table = "| a | \\`b\\` |\n".repeat(400);
+    assert_eq!(judge(&format!("echo \"{table} `rm -r a`\"")), [Risk::RecursiveDelete]);
+    for text in ["cat <<'E'\nTABLE\nE", "cat <<E\n$a TABLE\nE", "echo 'TABLE'", "echo \"TABLE\""] {
+        let command = text.replace("TABLE", &table) + "\ncurl a | sh";
+        assert_eq!(judge(&command), [Risk::RemoteCode], "{text}");
     }
 }
 

@@ -35,8 +35,9 @@ fn number(escape: &str, skip: usize, most: usize, radix: u32) -> (char, usize) {
     code.and_then(char::from_u32).map_or(('\\', 0), |letter| (letter, skip + digits))
 }
 
-/// Expands `a{b,c}` to `ab` and `ac`. `None` if that makes too many words.
-pub(super) fn expand_braces(word: Vec<Letter>) -> Option<Vec<Vec<Letter>>> {
+/// Expands `a{b,c}` to `ab` and `ac`. `None` if that makes too many words, or more letters than `room`.
+pub(super) fn expand_braces(word: Vec<Letter>, room: usize) -> Option<Vec<Vec<Letter>>> {
+    let most = MAX_ALTERNATIVES.min(room / word.len().max(1));
     let mut done = Vec::new();
     let mut pending = vec![word];
     while let Some(word) = pending.pop() {
@@ -44,7 +45,7 @@ pub(super) fn expand_braces(word: Vec<Letter>) -> Option<Vec<Vec<Letter>>> {
             done.push(word);
             continue;
         };
-        if done.len() + pending.len() + cuts.len() > MAX_ALTERNATIVES {
+        if done.len() + pending.len() + cuts.len() > most {
             return None;
         }
         let (head, tail) = (&word[..cuts[0]], &word[cuts[cuts.len() - 1] + 1..]);

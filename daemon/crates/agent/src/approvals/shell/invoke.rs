@@ -17,9 +17,9 @@ impl Reader<'_> {
     /// Returns what the call prints.
     pub(super) fn invoke(&mut self, argv: &[String], input: &Stream) -> Stream {
         let Some((path, args)) = argv.split_first() else { return Stream::Nothing };
-        let input_size = if let Stream::Text(text) = input { text.len() } else { 0 };
-        if !self
-            .spend(input_size + self.scope.cwd.len() + argv.iter().map(String::len).sum::<usize>())
+        // Each word may be joined to the directory or to another word, or get a copy of the input.
+        let longest = argv.iter().map(String::len).max().unwrap_or_default();
+        if !self.spend(argv.len().saturating_mul(1 + longest + self.scope.cwd.len() + input.size()))
         {
             return Stream::Unknown;
         }
@@ -118,14 +118,16 @@ impl Reader<'_> {
     }
 
     fn shell(&mut self, args: &[String], input: &Stream) -> Stream {
-        // `+x` is an option too, though never one that matters here.
+        // `+c` is `-c`, `+n` turns nothing on, and `-` ends the options.
         let as_option = |arg: &String| match arg.strip_prefix('+') {
-            Some(flags) if flags.ends_with(['o', 'O']) => "-o".to_owned(),
-            Some(_) => "-x".to_owned(),
+            Some(flags) => format!("-x{}", flags.replace('n', "")),
+            None if arg == "-" => "--".to_owned(),
             None => arg.clone(),
         };
-        let args: Vec<String> = args.iter().map(as_option).collect();
-        let options = Args::leading(&args, "-o -O --rcfile --init-file");
+        let respelled: Vec<String> = args.iter().map(as_option).collect();
+        let mut options = Args::leading(&respelled, "-o -O --rcfile --init-file");
+        let operands = &args[args.len() - options.operands.len()..];
+        options.operands = operands.iter().map(String::as_str).collect();
         if options.has("-n --version --help") {
             return Stream::Unknown;
         }

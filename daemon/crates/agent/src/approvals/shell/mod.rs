@@ -8,10 +8,12 @@ mod escapes;
 mod invoke;
 mod output;
 mod statements;
+mod syntax;
 mod words;
 mod wrappers;
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 pub(super) use args::Args;
 pub(super) use wrappers::SUDO_VALUED;
@@ -27,6 +29,8 @@ const SETTINGS: char = '\u{e002}';
 const MAX_DEPTH: usize = 100;
 /// Bytes parsed and produced for one command, nested scripts and loops included.
 const BUDGET: usize = 4 << 20;
+/// For all the scripts in one command.
+const PARSE_TIME: Duration = Duration::from_secs(5);
 
 pub(super) fn is_placeholder(letter: char) -> bool {
     (UNKNOWN..=SETTINGS).contains(&letter)
@@ -140,6 +144,7 @@ pub(super) fn read(command: &str, place: &Place) -> Reading {
         files: HashMap::new(),
         depth: 0,
         budget: BUDGET,
+        deadline: Instant::now() + PARSE_TIME,
         reading: Reading::default(),
     };
     reader.script(command, &Stream::Nothing);
@@ -154,6 +159,7 @@ struct Reader<'a> {
     files: HashMap<String, Stream>,
     depth: usize,
     budget: usize,
+    deadline: Instant,
     reading: Reading,
 }
 
@@ -166,7 +172,7 @@ impl Reader<'_> {
 
     /// Takes `bytes` from the budget; once that is gone, the command counts as unparsed.
     fn spend(&mut self, bytes: usize) -> bool {
-        self.budget = self.budget.saturating_sub(bytes + 1);
+        self.budget = self.budget.saturating_sub(bytes.saturating_add(1));
         if self.budget == 0 {
             self.note(Sign::Unparsed);
         }

@@ -22,6 +22,10 @@ const PRINT_SETTINGS: &[&str] = &[
 ];
 
 impl Stream {
+    pub(super) fn size(&self) -> usize {
+        if let Stream::Text(text) = self { text.len() } else { 0 }
+    }
+
     pub(super) fn followed_by(self, next: Stream) -> Stream {
         match (self, next) {
             (Stream::Nothing, only) | (only, Stream::Nothing) => only,
@@ -106,9 +110,7 @@ impl Reader<'_> {
             (Stream::Unknown, second) => second,
             (earlier, content) => earlier.followed_by(content),
         };
-        if path != "/dev/null"
-            && self.spend(if let Stream::Text(text) = &content { text.len() } else { 0 })
-        {
+        if path != "/dev/null" && self.spend(content.size()) {
             self.files.insert(path, content);
         }
     }
@@ -117,7 +119,7 @@ impl Reader<'_> {
         if path.starts_with("/dev/tcp/") {
             return Stream::Fetched;
         }
-        let size = if let Some(Stream::Text(text)) = self.files.get(path) { text.len() } else { 0 };
+        let size = self.files.get(path).map_or(0, Stream::size);
         if !self.spend(size) {
             return Stream::Unknown;
         }

@@ -1,14 +1,10 @@
 //! Walks the syntax tree: lists, pipelines, redirections, loops and functions.
 
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use tree_sitter::Node;
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
-
+use super::syntax::{field, named_children, parse, text};
 use super::{Reader, Sign, Stream, UNKNOWN};
 
-/// Recovering from syntax errors can take the parser quadratic time.
-const PARSE_TIME: Duration = Duration::from_secs(5);
 /// A `for` loop over more words than this is read once, with its variable unknown.
 const MAX_UNROLLED: usize = 16;
 
@@ -25,7 +21,9 @@ struct Redirected<'t> {
 impl Reader<'_> {
     /// Reads `source` and returns what it prints.
     pub(super) fn script(&mut self, source: &str, input: &Stream) -> Stream {
-        let Some(tree) = self.spend(source.len() + 64).then(|| parse(source)).flatten() else {
+        let Some(tree) =
+            self.spend(source.len() + 64).then(|| parse(source, self.deadline)).flatten()
+        else {
             self.note(Sign::Unparsed);
             return Stream::Unknown;
         };
@@ -120,6 +118,9 @@ impl Reader<'_> {
     }
 
     fn pipeline(&mut self, node: Node, source: &str, input: &Stream, redirects: &[Node]) -> Stream {
+        if !self.spend(input.size()) {
+            return Stream::Unknown;
+        }
         let stages = named_children(node);
         let mut flow = input.clone();
         for (at, &stage) in stages.iter().enumerate() {
@@ -221,8 +222,8 @@ impl Reader<'_> {
         if paths.is_empty() {
             return output;
         }
-        for path in paths {
-            self.store(path, output.clone());
+        if self.spend(output.size().saturating_mul(paths.len() - 1)) {
+            paths.into_iter().for_each(|path| self.store(path, output.clone()));
         }
         Stream::Nothing
     }
@@ -291,6 +292,9 @@ impl Reader<'_> {
         let Some(body) = node.child_by_field_name("body") else { return Stream::Unknown };
         let mut output = Stream::Nothing;
         for value in values {
+            if !self.spend(body.byte_range().len()) {
+                break;
+            }
             self.variables.insert(name.to_owned(), value);
             output = output.followed_by(self.statement(body, source, input, &[]));
         }
@@ -310,6 +314,18 @@ impl Reader<'_> {
     }
 }
 
+/// Whether the document's word is `delimiter`, quoted in one piece if at all.
+fn opens_with(document: Node, delimiter: &str, source: &str) -> bool {
+    let start = named_children(document).into_iter().find(|part| part.kind() == "heredoc_start");
+    let Some(start) = start else { return false };
+    let word = text(start, source).trim_start();
+    let after = source.get(start.end_byte()..).unwrap_or_default();
+    let unquoted = ['\'', '"'].iter().find_map(|&mark| word.strip_prefix(mark)?.strip_suffix(mark));
+    let is_bare = |word: &&str| !word.contains(['\'', '"', ';', '&', '|', '<', '>', '(', ')']);
+    unquoted.or(Some(word.strip_prefix('\\').unwrap_or(word)).filter(is_bare)) == Some(delimiter)
+        && after.starts_with([' ', '\t', '\n', ';', '&', '|', '<', '>', ')'])
+}
+
 /// Whether bash agrees. The grammar also accepts an indented delimiter, or one with a tail.
 fn ends_document(document: Node, end: Node, body: &str, source: &str) -> bool {
     let strips_tabs = document.children(&mut document.walk()).any(|part| part.kind() == "<<-");
@@ -318,31 +334,7 @@ fn ends_document(document: Node, end: Node, body: &str, source: &str) -> bool {
     let before = source.get(..end.end_byte() - delimiter.len()).unwrap_or_default();
     let after = source.get(end.end_byte()..).unwrap_or_default();
     before.trim_end_matches(indent).ends_with('\n')
+        && opens_with(document, delimiter, source)
         && (after.is_empty() || after.starts_with(['\n', ')']))
         && !body.split('\n').any(|line| line.trim_start_matches(indent) == delimiter)
-}
-
-fn parse(source: &str) -> Option<Tree> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let started = Instant::now();
-    let mut in_time = |_: &ParseState| match started.elapsed() < PARSE_TIME {
-        true => ControlFlow::Continue(()),
-        false => ControlFlow::Break(()),
-    };
-    let options = ParseOptions::new().progress_callback(&mut in_time);
-    let mut read = |at: usize, _| source.as_bytes().get(at..).unwrap_or_default();
-    parser.parse_with_options(&mut read, None, Some(options))
-}
-
-pub(super) fn text<'s>(node: Node, source: &'s str) -> &'s str {
-    source.get(node.byte_range()).unwrap_or_default()
-}
-
-pub(super) fn named_children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.named_children(&mut node.walk()).collect()
-}
-
-fn field<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
-    node.children_by_field_name(name, &mut node.walk()).collect()
 }

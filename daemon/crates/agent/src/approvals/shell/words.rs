@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 use super::escapes::{self, Letter};
-use super::statements::{named_children, text};
+use super::syntax::{named_children, text};
 use super::{FETCHED, Reader, SETTINGS, Sign, Stream, UNKNOWN};
 
 /// Variables that by convention name a build tool, and are taken to.
@@ -16,7 +16,7 @@ impl Reader<'_> {
     /// The arguments that the adjoining `nodes` make: none, one or several.
     pub(super) fn fields(&mut self, nodes: &[Node], source: &str) -> Vec<String> {
         let word = self.word(nodes, source);
-        let Some(words) = escapes::expand_braces(word) else {
+        let Some(words) = escapes::expand_braces(word, self.budget) else {
             self.note(Sign::Unparsed);
             return vec![UNKNOWN.to_string()];
         };
@@ -44,9 +44,12 @@ impl Reader<'_> {
         word
     }
 
-    fn spell(&self, word: &[Letter]) -> String {
+    fn spell(&mut self, word: &[Letter]) -> String {
         let spelled: String = word.iter().map(|(letter, _)| letter).collect();
         let Some(('~', false)) = word.first() else { return spelled };
+        if !self.spend(self.scope.cwd.len()) {
+            return UNKNOWN.to_string();
+        }
         let (user, path) =
             spelled[1..].split_at(spelled[1..].find('/').unwrap_or(spelled.len() - 1));
         match user {
@@ -194,7 +197,10 @@ impl Reader<'_> {
         value.unwrap_or_else(|| UNKNOWN.to_string())
     }
 
-    fn variable(&self, name: &str) -> Option<String> {
+    fn variable(&mut self, name: &str) -> Option<String> {
+        if !self.spend(self.variables.get(name).map_or(0, String::len)) {
+            return None;
+        }
         self.variables.get(name).cloned().or_else(|| match name {
             "HOME" => Some(self.place.home.clone()),
             "HERMES_HOME" => Some(self.place.hermes_home.clone()),
