@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use super::frontmatter::{items, text, text_at, words};
 
+/// Each one may get a copy of `setup.help`.
+const MAX_VARIABLES: usize = 100;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Declaration {
     pub variables: Vec<Need>,
@@ -45,7 +48,11 @@ impl Declaration {
             items(&fields["setup"]["collect_secrets"]),
             &legacy,
         ];
-        for entry in spellings.into_iter().flatten() {
+        if spellings.iter().map(|entries| entries.len()).sum::<usize>() > MAX_VARIABLES {
+            problems
+                .push(format!("required variables after the first {MAX_VARIABLES} are ignored"));
+        }
+        for entry in spellings.into_iter().flatten().take(MAX_VARIABLES) {
             let name =
                 text(entry).or_else(|| text_at(entry, &["name", "env_var"])).unwrap_or_default();
             if !is_variable_name(&name) {
@@ -100,4 +107,18 @@ fn is_optional(entry: &Value) -> bool {
 fn is_variable_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn too_many_variables_are_reported() {
+        let names: Vec<_> = (0..5000).map(|number| format!("V{number}")).collect();
+        let (fields, mut problems) =
+            (serde_json::json!({"setup": {"collect_secrets": names}}), vec![]);
+        assert_eq!(Declaration::read(&fields, &mut problems).variables.len(), MAX_VARIABLES);
+        assert_eq!(problems, ["required variables after the first 100 are ignored"]);
+    }
 }

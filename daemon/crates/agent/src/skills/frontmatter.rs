@@ -3,6 +3,8 @@
 use serde_json::{Map, Value};
 
 const MAX_BYTES: usize = 64 * 1024;
+/// Every skill's fields stay in memory, so aliases get less room than in config.yaml.
+const MAX_EXPANDED_BYTES: usize = 4 * MAX_BYTES;
 
 pub(super) struct Document<'a> {
     pub fields: Value,
@@ -38,12 +40,15 @@ fn yaml(text: &str) -> Result<Value, String> {
     if text.len() > MAX_BYTES {
         return Err("the frontmatter is larger than 64 KiB".to_owned());
     }
-    match hermes_config::parse_yaml(text) {
-        Ok(fields) => Ok(fields),
-        // The commonest slip is an unquoted `: ` in the description, which need not cost the rest.
-        Err(error) => hermes_config::parse_yaml(&quote_description(text))
-            .map_err(|_| format!("the frontmatter is not usable: {error}")),
+    // The commonest slip is an unquoted `: ` in the description, which need not cost the rest.
+    let fields = hermes_config::parse_yaml(text).or_else(|error| {
+        hermes_config::parse_yaml(&quote_description(text))
+            .map_err(|_| format!("the frontmatter is not usable: {error}"))
+    })?;
+    if fields.to_string().len() > MAX_EXPANDED_BYTES {
+        return Err("the frontmatter's aliases expand to more than 256 KiB".to_owned());
     }
+    Ok(fields)
 }
 
 fn quote_description(text: &str) -> String {
@@ -73,7 +78,7 @@ pub(super) fn text(value: &Value) -> Option<String> {
         Value::Number(_) | Value::Bool(_) => value.to_string(),
         _ => return None,
     };
-    (!text.is_empty()).then_some(text)
+    text.contains(|c: char| !c.is_whitespace() && !c.is_control()).then_some(text)
 }
 
 /// The first of `keys` that `map` has as text.
@@ -99,4 +104,23 @@ pub(super) fn words(value: &Value) -> Vec<String> {
         .filter(|part| !part.is_empty())
         .map(str::to_owned)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn aliases_cannot_make_a_skill_large() {
+        let text =
+            format!("---\nname: n\na: &a {}\nb: [{}]\n---\n", "x,".repeat(5000), "*a,".repeat(99));
+        let document = parse(&text);
+        assert_eq!(document.fields, serde_json::json!({"name": "n"}));
+        assert!(document.flaw.unwrap().contains("256 KiB"));
+    }
+
+    #[test]
+    fn a_name_of_control_characters_is_no_name() {
+        assert_eq!(text(&parse("---\nname: \"\\e \\0\"\n---").fields["name"]), None);
+    }
 }

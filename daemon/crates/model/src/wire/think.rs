@@ -11,6 +11,8 @@ use super::draft::Draft;
 const TAGS: [(&str, &str); 3] =
     [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")];
 const BARE_CLOSE: &str = TAGS[0].1;
+/// What is held is copied at each tag, so long text is taken in steps.
+const MAX_STEP_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Default)]
 enum State {
@@ -39,10 +41,16 @@ impl ThinkFilter {
         Self { expects_bare_close, ..Self::default() }
     }
 
-    pub fn push(&mut self, text: &str, draft: &mut Draft) {
+    pub fn push(&mut self, mut text: &str, draft: &mut Draft) {
         draft.note_progress(text.len());
-        self.held.push_str(text);
-        while self.advance(draft) {}
+        while !text.is_empty() {
+            let (step, rest) = text.split_at(text.floor_char_boundary(MAX_STEP_BYTES));
+            // More blanks decide nothing, and a model may send them without end.
+            let still_blank = self.held.ends_with(char::is_whitespace) && step.trim().is_empty();
+            self.held.push_str(step);
+            while !still_blank && self.advance(draft) {}
+            text = rest;
+        }
     }
 
     pub fn finish(&mut self, draft: &mut Draft) {

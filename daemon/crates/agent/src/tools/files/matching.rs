@@ -34,9 +34,26 @@ impl Tolerance {
     /// Every index at which `wanted` starts in `lines`.
     pub fn find(self, lines: &[&str], wanted: &[&str]) -> Vec<usize> {
         let wanted: Vec<_> = wanted.iter().map(|line| self.key(line)).collect();
-        let keys: Vec<_> = lines.iter().map(|line| self.key(line)).collect();
-        let windows = keys.windows(wanted.len().max(1)).enumerate();
-        windows.filter(|(_, window)| *window == wanted).map(|(at, _)| at).collect()
+        if wanted.is_empty() {
+            return Vec::new();
+        }
+        // Knuth-Morris-Pratt, as a file may repeat one line very many times.
+        let extend = |mut matched: usize, key: &Cow<str>, fallbacks: &[usize]| {
+            while matched > 0 && wanted.get(matched) != Some(key) {
+                matched = fallbacks[matched - 1];
+            }
+            matched + usize::from(wanted[matched] == *key)
+        };
+        let mut fallbacks = vec![0];
+        for (before, key) in wanted[1..].iter().enumerate() {
+            fallbacks.push(extend(fallbacks[before], key, &fallbacks));
+        }
+        let (mut starts, mut matched) = (Vec::new(), 0);
+        for (at, line) in lines.iter().enumerate() {
+            matched = extend(matched, &self.key(line), &fallbacks);
+            starts.extend((matched == wanted.len()).then(|| at + 1 - matched));
+        }
+        starts
     }
 }
 

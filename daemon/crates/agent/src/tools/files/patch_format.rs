@@ -3,6 +3,9 @@
 use super::endings::Edit;
 use super::matching::{Indents, Tolerance};
 
+/// Each hunk and `@@` line is sought in the whole file. This much is searched for one update.
+const MAX_SEARCHED_BYTES: usize = 256 << 20;
+
 #[derive(Debug, PartialEq)]
 pub(super) enum Operation<'a> {
     Add { path: &'a str, content: String },
@@ -47,6 +50,7 @@ pub(super) fn parse(patch: &str) -> Result<Vec<Operation<'_>>, String> {
             Some(("Move File", paths)) => {
                 let (from, to) = paths
                     .split_once("->")
+                    .filter(|(from, to)| !from.is_empty() && !to.is_empty())
                     .ok_or_else(|| format!("line {number}: write `*** Move File: old -> new`"))?;
                 operations.push(update(from.trim(), Some(to.trim()), &body())?);
             }
@@ -105,6 +109,9 @@ fn update<'a>(
             continue;
         }
         match (directive(line), line.chars().next()) {
+            (Some(("Move to", "")), _) => {
+                return Err(format!("line {number}: `*** Move to` lacks a path"));
+            }
             (Some(("Move to", to)), _) => move_to = Some(to),
             (Some(_), _) => hunk.at_end = true,
             (_, Some(mark @ (' ' | '-' | '+'))) => hunk.lines.push((mark, &line[1..])),
@@ -131,6 +138,11 @@ pub(super) struct Misfit {
 
 /// The edits that `hunks` make in `text`, which ends with a line feed unless it is empty.
 pub(super) fn edits(text: &str, hunks: &[Hunk]) -> Result<Vec<Edit>, Misfit> {
+    let searches: usize = hunks.iter().map(|hunk| 1 + hunk.anchors.len()).sum();
+    if searches.saturating_mul(text.len()) > MAX_SEARCHED_BYTES {
+        let reason = "there are too many hunks for a file of this size; split the patch".into();
+        return Err(Misfit { reason, wanted: String::new() });
+    }
     let lines: Vec<&str> = text.split_terminator('\n').collect();
     let offset =
         |at: usize| lines.get(at).map_or(text.len(), |l| l.as_ptr().addr() - text.as_ptr().addr());
@@ -230,6 +242,8 @@ mod tests {
             ("*** Update File:\n+x", "lacks a path"),
             ("*** Update File: a\n x", "no line that starts"),
             ("*** Move File: a", "old -> new"),
+            ("*** Move File: a ->", "old -> new"),
+            ("*** Update File: a\n*** Move to:", "lacks a path"),
             ("*** Rename File: a", "expected"),
         ] {
             assert!(parse(patch).unwrap_err().contains(reason), "{patch}");
@@ -256,5 +270,13 @@ mod tests {
         assert!(patched(twice, "-  x\n+  y").unwrap_err().contains("2 places"));
         assert!(patched(twice, "-z").unwrap_err().contains("does not match"));
         assert!(patched("a\n", "@@\n-a\n+b\n@@\n-a\n+c").unwrap_err().contains("same lines"));
+    }
+
+    #[test]
+    fn a_long_search_ends_or_is_refused() {
+        let text = "a\n".repeat(60_000);
+        let nearly = " a\n".repeat(30_000) + "-b";
+        assert!(patched(&text, &nearly).unwrap_err().contains("does not match"));
+        assert!(patched(&text, &"@@ b\n+c\n".repeat(2000)).unwrap_err().contains("too many hunks"));
     }
 }

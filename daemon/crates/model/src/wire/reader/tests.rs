@@ -4,9 +4,10 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 use crate::call::{Delta, Finish, Usage};
 
-const PROTOCOLS: [Protocol; 3] = [Protocol::Chat, Protocol::Messages, Protocol::Responses];
+pub(super) const PROTOCOLS: [Protocol; 3] =
+    [Protocol::Chat, Protocol::Messages, Protocol::Responses];
 
-fn read<T: AsRef<[u8]>>(
+pub(super) fn read<T: AsRef<[u8]>>(
     protocol: Protocol,
     pieces: impl IntoIterator<Item = T>,
 ) -> Result<Draft, Fault> {
@@ -36,7 +37,7 @@ fn joined(pieces: Value) -> Vec<String> {
     calls(&read(Protocol::Chat, [chat_stream(deltas)]).unwrap())
 }
 
-fn shown(draft: &Draft) -> String {
+pub(super) fn shown(draft: &Draft) -> String {
     let texts =
         draft.deltas.iter().map(|delta| if let Delta::Text(text) = delta { text } else { "" });
     texts.collect()
@@ -160,7 +161,7 @@ fn think_tags_give_one_result_for_any_chunking() {
     }
 }
 
-fn sample(protocol: Protocol) -> String {
+pub(super) fn sample(protocol: Protocol) -> String {
     let block = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
     let delta =
         |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
@@ -234,6 +235,14 @@ fn no_field_of_the_wrong_type_causes_a_panic_or_a_message_that_cannot_be_stored(
             }
         }
     }
+}
+
+#[test]
+fn endless_blanks_and_tags_are_read_to_the_end() {
+    let (mut filter, mut draft) = (crate::wire::think::ThinkFilter::default(), Draft::default());
+    (0..100_000).for_each(|_| filter.push(" ", &mut draft));
+    filter.push(&("<think>é</think>".repeat(20_000) + "answer"), &mut draft);
+    assert_eq!((draft.text.as_str(), draft.reasoning), ("answer", "é".repeat(20_000)));
 }
 
 proptest! {
