@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use crate::{Error, Result, yaml};
 
+/// YAML allows a key 1,024 characters, and quoting can double them.
+const MAX_STEP_BYTES: usize = 500;
+
 /// The keys and list indexes that lead to a value.
 pub(crate) type Steps = Vec<String>;
 
@@ -31,6 +34,8 @@ pub(crate) fn parse(key: &str) -> Result<Steps> {
         Err(invalid("has an empty part; write a literal dot as '\\.'"))
     } else if steps.iter().any(|step| step.trim() != step || step.contains(char::is_control)) {
         Err(invalid("has a control character, or spaces around a part"))
+    } else if steps.iter().any(|step| step.len() > MAX_STEP_BYTES) {
+        Err(invalid("has a part that is longer than 500 bytes"))
     } else if steps.len() >= yaml::MAX_DEPTH {
         Err(invalid("is nested too deeply"))
     } else {
@@ -131,5 +136,13 @@ mod tests {
         let tree = json!({"m": {"gpt-4": {}, "gpt-4.1": {"list": [1, 2]}}});
         let steps = resolve(&tree, &parse("m.gpt-4.1.list.-1").unwrap());
         assert_eq!(steps, ["m", "gpt-4.1", "list", "1"]);
+    }
+
+    #[test]
+    fn the_longest_part_can_be_written() {
+        let name = "'".repeat(MAX_STEP_BYTES);
+        assert!(parse(&name).is_ok() && parse(&format!("{name}a")).is_err());
+        let tree = json!({ name: 1 });
+        assert_eq!(yaml::parse_yaml(&yaml::block(&tree)), Ok(tree));
     }
 }

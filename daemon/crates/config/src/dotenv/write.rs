@@ -10,7 +10,7 @@ pub(crate) fn set(original: &str, name: &str, value: &str) -> Option<String> {
         // The first line takes the value, as later lines may refer to it.
         Some(first) => {
             let mut edited =
-                remove(original, |entry| entry.name == name && entry.line != first.line);
+                without(original, &file, |entry| entry.name == name && entry.line != first.line);
             let rest = &original[first.value_span.end..first.span.end];
             let glued = rest.starts_with('#') || value.is_empty() && rest.contains('#');
             let name_end =
@@ -29,21 +29,28 @@ pub(crate) fn set(original: &str, name: &str, value: &str) -> Option<String> {
         }
     };
     let after = DotEnv::parse(&edited);
-    let others = |file: &DotEnv| -> Vec<_> {
-        file.entries
-            .iter()
-            .filter(|entry| entry.name != name)
-            .map(|entry| (entry.name.clone(), entry.template()))
-            .collect()
-    };
-    (after.last(name)?.value(|_| None)? == value && others(&after) == others(&file))
-        .then_some(edited)
+    let is_named = |entry: &Entry| entry.name == name;
+    let is_alone = after.entries.iter().filter(|entry| is_named(entry)).count() == 1;
+    let reads_back = is_alone && after.last(name)?.value(|_| None)? == value;
+    (reads_back && others(&after, is_named) == others(&file, is_named)).then_some(edited)
 }
 
-pub(crate) fn remove(original: &str, unwanted: impl Fn(&Entry) -> bool) -> String {
+/// Takes entries out, or gives nothing if a stray quote would then swallow other lines.
+pub(crate) fn remove(original: &str, unwanted: impl Fn(&Entry) -> bool) -> Option<String> {
+    let file = DotEnv::parse(original);
+    let edited = without(original, &file, &unwanted);
+    (others(&DotEnv::parse(&edited), |_| false) == others(&file, unwanted)).then_some(edited)
+}
+
+fn others(file: &DotEnv, edited: impl Fn(&Entry) -> bool) -> Vec<(&str, String)> {
+    let kept = file.entries.iter().filter(|entry| !edited(entry));
+    kept.map(|entry| (entry.name.as_str(), entry.template())).collect()
+}
+
+fn without(original: &str, file: &DotEnv, unwanted: impl Fn(&Entry) -> bool) -> String {
     let mut kept = String::new();
     let mut done = 0;
-    for entry in DotEnv::parse(original).entries.iter().filter(|entry| unwanted(entry)) {
+    for entry in file.entries.iter().filter(|entry| unwanted(entry)) {
         kept.push_str(&original[done..entry.span.start]);
         done = entry.span.end;
     }
@@ -85,5 +92,17 @@ pub(crate) fn python_difference(name: &str, value: &str) -> Option<&'static str>
         Some("it drops characters outside ASCII from credentials")
     } else {
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_removal_that_would_let_a_stray_quote_swallow_other_lines_is_refused() {
+        let without_a = |text| remove(text, |entry| entry.name == "A");
+        assert_eq!(without_a("B=\"open\nA=\"1\"\nKEY=2\nD=x\"\n"), None);
+        assert_eq!(without_a("B=\"open\nA=\"1\"\nKEY=2\n").unwrap(), "B=\"open\nKEY=2\n");
     }
 }

@@ -78,7 +78,10 @@ impl Draft {
     /// Whether any line went.
     pub fn remove_lines(&mut self, unwanted: impl Fn(&dotenv::Entry) -> bool) -> Result<bool> {
         self.require_sound(File::DotEnv)?;
-        let kept = dotenv::write::remove(&self.texts.dotenv, unwanted);
+        let kept = dotenv::write::remove(&self.texts.dotenv, unwanted).ok_or_else(|| {
+            let file = self.layers().dotenv.path.display();
+            Error::Refused(format!("Cannot remove a line of {file} without changing another. Close the quote that `hermesctl config check` points to."))
+        })?;
         Ok(std::mem::replace(&mut self.texts.dotenv, kept) != self.texts.dotenv)
     }
 

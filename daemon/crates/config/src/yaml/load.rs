@@ -14,6 +14,7 @@ use crate::finding::Flaw;
 const MAX_COPIED: usize = 16 << 20;
 /// About what a node costs beyond its text.
 const NODE_COST: usize = 128;
+const MAX_WARNINGS: usize = 100;
 
 #[derive(Clone, Default)]
 struct Node {
@@ -133,7 +134,7 @@ impl<'t> Loader<'t> {
             map.grow(&key);
             map.grow(&item);
             if key.is_merge_key {
-                merged.splice(0..0, merge_sources(item, line)?);
+                merged.push(merge_sources(item, line)?);
                 continue;
             }
             let name = match key.value {
@@ -147,13 +148,15 @@ impl<'t> Loader<'t> {
                 other => other.to_string(),
             };
             item.lines.line = line;
-            if let Some(earlier) = map.lines.children.insert(name.clone(), item.lines) {
+            if let Some(earlier) = map.lines.children.insert(name.clone(), item.lines)
+                && self.warnings.len() < MAX_WARNINGS
+            {
                 let cause = format!("'{name}' is also set on line {}; this one wins", earlier.line);
                 self.warnings.push(Flaw::new(line, cause));
             }
             entries.insert(name, item.value);
         }
-        for (source, mut lines) in merged {
+        for (source, mut lines) in merged.into_iter().rev().flatten() {
             for (name, value) in source {
                 if !entries.contains_key(&name) {
                     map.lines.children.extend(lines.children.remove_entry(&name));
@@ -206,4 +209,16 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Res
     };
     let is_merge_key = is_plain && text == "<<";
     Ok(Node { value, cost: NODE_COST + text.len(), is_merge_key, ..Node::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_merges_and_repeats_are_read_and_the_last_wins() {
+        let text = format!("{}<<: [{{b: 2}}, {{b: 3}}]\n", "<<: {b: 1}\na:\n".repeat(1000));
+        let document = load(&text).unwrap();
+        assert_eq!((&document.tree["b"], document.warnings.len()), (&2.into(), MAX_WARNINGS));
+    }
 }
