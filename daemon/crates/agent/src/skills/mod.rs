@@ -3,6 +3,8 @@
 mod catalog;
 mod declaration;
 mod frontmatter;
+#[cfg(test)]
+mod fuzz;
 mod index;
 mod inspect;
 mod load;

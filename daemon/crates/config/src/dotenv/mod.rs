@@ -1,5 +1,7 @@
 //! `.env`: `NAME=value` lines, with `export`, comments, quotes and `${NAME}` references.
 
+#[cfg(test)]
+mod fuzz;
 mod parse;
 pub(crate) mod write;
 

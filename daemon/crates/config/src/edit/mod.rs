@@ -7,7 +7,7 @@ pub(crate) mod known;
 mod report;
 pub(crate) mod route;
 mod set;
-mod tree;
+pub(crate) mod tree;
 mod undo;
 mod unset;
 mod wall;

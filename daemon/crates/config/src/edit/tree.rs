@@ -28,7 +28,7 @@ pub(crate) fn put(tree: &mut Value, steps: &[String], value: Value) -> Result<()
 }
 
 /// Removes `steps`, and the maps that this leaves empty.
-pub(super) fn take(node: &mut Value, steps: &[String]) -> Option<Value> {
+pub(crate) fn take(node: &mut Value, steps: &[String]) -> Option<Value> {
     let (step, below) = steps.split_first()?;
     match node {
         Value::Array(items) => {

@@ -1,6 +1,8 @@
 //! config.yaml as PyYAML reads it: YAML 1.1 scalars, anchors, merge keys and repeated keys.
 
 mod emit;
+#[cfg(test)]
+mod fuzz;
 mod indent;
 mod load;
 mod plain;

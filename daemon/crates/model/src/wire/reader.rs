@@ -117,4 +117,6 @@ fn parse(text: &str, event_name: &str) -> Result<Value, Fault> {
 }
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod tests;

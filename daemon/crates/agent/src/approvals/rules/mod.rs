@@ -3,6 +3,8 @@
 mod code;
 mod data;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod paths;
 mod processes;
 #[cfg(test)]

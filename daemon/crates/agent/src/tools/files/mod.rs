@@ -2,6 +2,8 @@
 
 pub(crate) mod encoding;
 pub(crate) mod endings;
+#[cfg(test)]
+mod fuzz;
 mod matching;
 mod patch;
 mod patch_format;
