@@ -39,7 +39,10 @@ fn main() -> ExitCode {
     hermes_sandbox::files::run_if_helper();
     hermes_agent::read_html_if_helper();
     let arguments = Arguments::parse();
-    if systemd::is_listening() {
+    if arguments.on_demand {
+        // It outlives its caller, and must not go on holding that script's locks and pipes.
+        hermes_process::close_inherited_descriptors();
+    } else if systemd::is_listening() {
         hermes_process::use_delegated_cgroup();
     }
     let mode = if arguments.on_demand { lock::Mode::OnDemand } else { lock::Mode::Service };

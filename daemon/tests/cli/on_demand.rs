@@ -103,3 +103,18 @@ fn without_the_variable_the_users_own_daemon_is_found() {
         run(home.command("hermesctl").env_remove("HERMES_HOME").args(["status", "--json"]), b"");
     assert_eq!(status.json()["daemon"]["pid"], daemon.pid().as_raw());
 }
+
+#[test]
+fn it_keeps_none_of_the_callers_descriptors() {
+    let home = Home::new();
+    let hermesctl = home.command("hermesctl");
+    let mut script = std::process::Command::new("sh");
+    script.args(["-c", r#""$0" runs start --command 'sleep 600' 9>script.lock"#]);
+    script.arg(hermesctl.get_program()).current_dir(home.project()).env_clear();
+    script.envs(hermesctl.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    run(&mut script, b"").ok();
+
+    let open = std::fs::read_dir(format!("/proc/{}/fd", home.daemon_pid().unwrap())).unwrap();
+    let open: Vec<_> = open.flatten().filter_map(|it| it.path().read_link().ok()).collect();
+    assert!(!open.iter().any(|path| path.ends_with("script.lock")), "{open:?}");
+}

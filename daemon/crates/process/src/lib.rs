@@ -31,6 +31,7 @@ pub use helper::run_if_helper;
 pub use orphans::{adopt_orphans, is_agent_command};
 pub use spawn::{Spawn, Stdio};
 pub use supervisor::{Supervisor, confinement_refusal, spawn};
+pub use sys::close_inherited_descriptors;
 pub use walls::{Draft, Opening, Walls};
 
 /// Lets a test binary serve as the supervisor. Put it once at the top of each test binary that

@@ -19,9 +19,9 @@ pub(crate) fn fork() -> nix::Result<ForkResult> {
     unsafe { nix::unistd::fork() }
 }
 
-/// Closes whatever the daemon's own parent leaked to it. For the start of a helper only.
-pub(crate) fn close_inherited_descriptors() {
-    // SAFETY: nothing in a helper that has just started owns a descriptor above stderr.
+/// Closes whatever a parent leaked. Only for the start of a process, before it opens anything.
+pub fn close_inherited_descriptors() {
+    // SAFETY: nothing in a process that has just started owns a descriptor above stderr.
     unsafe { libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) };
 }
 
