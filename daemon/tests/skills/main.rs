@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod catalog;
+mod checklist;
 mod grants;
 mod manage;
 mod prompt;

@@ -13,7 +13,7 @@ use nix::fcntl::OFlag;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Refused with all below them, and with any suffix that a backup, journal or lock would add.
-const PRIVATE: [&str; 23] = [
+const PRIVATE: [&str; 24] = [
     "config.yaml",
     "config-state",
     "auth.json",
@@ -25,6 +25,7 @@ const PRIVATE: [&str; 23] = [
     "skill-trust.json",
     "active_profile",
     "hermesd",
+    "hermesctl.history",
     "state.db",
     "response_store.db",
     "profiles",
@@ -70,7 +71,6 @@ impl GrantedFile {
 
     /// Its content, for a sandbox elsewhere. It blocks. A file that was swapped for a symlink
     /// since it was judged is an error.
-    #[allow(dead_code, reason = "used by the remote backends")]
     pub fn read(&self) -> io::Result<Vec<u8>> {
         let mut options = File::options();
         let file = options.read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(&self.path)?;
@@ -102,16 +102,25 @@ pub(crate) fn locate(snapshot: &Snapshot, name: &str) -> Result<GrantedFile, Str
     let home = snapshot.home().canonicalize().map_err(|error| format!("no home: {error}"))?;
     let (path, exists) = follow(&home.join(&clean))?;
     let real = path.strip_prefix(&home).map_err(|_| OUTSIDE)?;
-    // The operator's own links count too: `.env` may really be `dotfiles/hermes-env`.
-    let is_behind_a_link =
-        |own: &&str| home.join(own).canonicalize().is_ok_and(|own| own.starts_with(&path));
-    if is_private(&clean)
-        || is_private(real)
-        || [".env", "config.yaml", "auth.json"].iter().any(is_behind_a_link)
-    {
+    if is_private(&clean) || is_private(real) || is_behind_a_private_link(&home, &path) {
         return Err("hermesd's own settings, secrets and state are never granted".into());
     }
     Ok(GrantedFile { name: clean, path, exists })
+}
+
+/// The operator's own links count too: `.env` may really be `dotfiles/hermes-env`, and a profile
+/// may be a link to a directory beside it.
+fn is_behind_a_private_link(home: &Path, path: &Path) -> bool {
+    let profiles = fs::read_dir(home.join("profiles")).into_iter().flatten().flatten();
+    let of_profiles = profiles
+        .map(|profile| profile.path())
+        .flat_map(|profile| [profile.join(".env"), profile.join("config.yaml"), profile]);
+    let own = PRIVATE.iter().chain(&[".env"]).map(|name| home.join(name));
+    let links = own.chain(of_profiles).filter(|private| private.is_symlink());
+    links
+        .filter_map(|link| link.canonicalize().ok())
+        .filter(|target| !home.starts_with(target))
+        .any(|target| target.starts_with(path) || path.starts_with(target))
 }
 
 /// Follows every symlink in a path whose end may not exist yet.
