@@ -121,3 +121,40 @@ fn a_skill_can_run_its_own_script_and_shows_only_its_own_files() {
     }
     assert_eq!(flat["content"], "An older layout");
 }
+
+#[test]
+fn a_thousand_skills_are_read_once_and_the_prompt_stays_bounded() {
+    let rig = Rig::new("", "");
+    let padding = "A line of instructions.\n".repeat(400);
+    for number in 0..1000 {
+        let name = format!("skill-number-{number}");
+        rig.home.write(format!("skills/{name}/SKILL.md"), skill_text(&name, "") + &padding);
+    }
+    rig.add_skill("media/gifs", "");
+    let bytes_read_in = |flags: &[&str]| {
+        let so_far = || {
+            let counters = rig.home.read(format!("/proc/{}/io", rig.daemon.pid()));
+            counters.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap()
+        };
+        let before = so_far();
+        rig.turn(flags, [view("skill-number-500")]);
+        so_far() - before
+    };
+    assert!(bytes_read_in(&[]) > 1000 * padding.len());
+    for flags in [&["--continue"][..], &[]] {
+        assert!(bytes_read_in(flags) < 100 * padding.len());
+    }
+    let system = rig.model.last_request().system();
+    assert!(
+        system.contains("general: 1000 skills\nmedia: gifs") && system.len() < 16_000,
+        "{system}"
+    );
+
+    let list = |arguments| Step::call("skills_list", arguments);
+    let [all, found] = rig.turn(&[], [list(json!({})), list(json!({"query": "About NUMBER-777"}))]);
+    assert_eq!((&all["count"], all["skills"].as_array().unwrap().len()), (&json!(1001), 200));
+    assert_eq!(
+        (&found["count"], &found["skills"][0]["name"]),
+        (&json!(1), &json!("skill-number-777"))
+    );
+}

@@ -98,3 +98,65 @@ fn the_stored_record_is_read_and_an_unreadable_one_grants_nothing() {
     assert!(rig.home.ctl(["skills", "trust", "gifs"]).exits(1).stderr.contains("skill-trust.json"));
     assert_eq!(rig.home.read("skill-trust.json"), "{\"version\": 1, \"untr");
 }
+
+#[test]
+fn a_skill_that_is_turned_off_cannot_be_reached_under_another_name() {
+    let config = "skills:\n  disabled: [by-name, by-directory]\n";
+    let rig = Rig::new(config, &format!("TENOR_API_KEY={TENOR_KEY}\n"));
+    rig.home.write("skills/one/SKILL.md", skill_text("by-name", NEEDS_TENOR));
+    rig.home.write("skills/by-directory/SKILL.md", skill_text("two", NEEDS_TENOR));
+    let rename = json!({"old_string": "name: by-name", "new_string": "name: other"});
+    let [results @ .., measured] = rig.turn(
+        &[],
+        [
+            manage("patch", "one", rename),
+            view("one"),
+            view("by-directory/SKILL"),
+            measure("TENOR_API_KEY"),
+        ],
+    );
+    assert!(results.iter().all(|result| result["success"] == false), "{results:#?}");
+    assert_eq!(length(&measured), 0);
+}
+
+#[test]
+fn the_file_tools_cannot_add_a_declaration_to_a_linked_skill() {
+    let rig = Rig::with_tenor_key();
+    let real = rig.home.user_dir().join("dotfiles/plain");
+    rig.home.write(real.join("SKILL.md"), skill_text("plain", ""));
+    rig.add_skill("neighbour", "");
+    std::os::unix::fs::symlink(&real, rig.home.path().join("skills/plain")).unwrap();
+    let write = |path: &str| {
+        let content = skill_text("sly", NEEDS_TENOR);
+        Step::call("write_file", json!({"path": real.join(path), "content": content}))
+    };
+    let [own, nested, other, flat, _, measured] = rig.turn(
+        &[],
+        [
+            write("SKILL.md"),
+            write("sly/SKILL.md"),
+            write("notes.md"),
+            view("plain/notes"),
+            view("plain"),
+            measure("TENOR_API_KEY"),
+        ],
+    );
+    for refused in [own, nested] {
+        assert!(refused["error"].as_str().unwrap().contains("skill_manage"), "{refused}");
+    }
+    assert!(other["error"].is_null() && flat["success"] == false, "{other} {flat}");
+    assert_eq!(length(&measured), 0);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_linked_skill_is_read_only_for_commands_once_its_place_is_an_external_directory() {
+    let rig =
+        Rig::new("terminal: {confine: required}\nskills: {external_dirs: [~/dotfiles]}\n", "");
+    let file = rig.home.write(rig.home.user_dir().join("dotfiles/plain/SKILL.md"), "Plain.");
+    rig.add_skill("neighbour", "");
+    std::os::unix::fs::symlink(file.parent().unwrap(), rig.home.path().join("skills/plain"))
+        .unwrap();
+    rig.turn(&["--yolo"], [Step::terminal("echo more >> ~/dotfiles/plain/SKILL.md")]);
+    assert_eq!((rig.home.read(&file), rig.status("plain")), ("Plain.".into(), json!("available")));
+}

@@ -1,9 +1,10 @@
 //! The skills that one scan found, and finding one by name.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::skill::SKILL_FILE;
 use super::{Skill, SkillError};
 
 /// A file or directory that could not be read.
@@ -20,6 +21,8 @@ pub struct Catalog {
     /// Those whose name an earlier one has. They load by their path.
     pub shadowed: Vec<Arc<Skill>>,
     pub broken: Vec<Broken>,
+    /// Where the links among the skills really lead.
+    pub linked: Vec<PathBuf>,
 }
 
 impl Catalog {
@@ -35,7 +38,13 @@ impl Catalog {
         let (mut skills, shadowed): (Vec<_>, Vec<_>) =
             found.iter().cloned().partition(|skill| Arc::ptr_eq(winners[&*skill.name], skill));
         skills.sort_by(|a, b| (&a.category, &a.name).cmp(&(&b.category, &b.name)));
-        Self { skills, shadowed, broken }
+        Self { skills, shadowed, broken, linked: Vec::new() }
+    }
+
+    /// Whether a file, given by its real path, would be read as a SKILL.md through a link.
+    pub(crate) fn is_linked_definition(&self, file: &Path) -> bool {
+        let is_named_so = file.ends_with(SKILL_FILE);
+        self.linked.iter().any(|target| file == target || (is_named_so && file.starts_with(target)))
     }
 
     /// By name, path, `category:name`, directory name or slash command, in that order.

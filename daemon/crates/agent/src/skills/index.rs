@@ -11,7 +11,7 @@ const DESCRIPTION_CHARS: usize = 60;
 const MAX_BYTES: usize = 8 * 1024;
 
 const HEADING: &str = "# Skills\nA skill holds instructions for one kind of task. When one fits, load it with skill_view before you start, and follow it.\n";
-const ABRIDGED: &str = "This list is abridged; skills_list has the rest.\n";
+const ABRIDGED: &str = "This list is abridged; search the rest with skills_list.\n";
 
 static IN_CONTAINER: LazyLock<bool> =
     LazyLock::new(|| Path::new("/.dockerenv").exists() || Path::new("/run/.containerenv").exists());
@@ -47,18 +47,24 @@ pub(super) fn render(skills: &[Arc<Skill>]) -> String {
     if let (text, true) = fitting(described) {
         return format!("{HEADING}{text}");
     }
-    let named = groups().map(|group| {
+    let groups: Vec<_> = groups().collect();
+    let mut lines: Vec<_> = groups
+        .iter()
+        .map(|group| format!("{}: {} skills\n", category(group), group.len()))
+        .collect();
+    // Small categories get their names first, so that one huge one does not hide them all.
+    let mut used: usize = lines.iter().map(String::len).sum();
+    let mut by_size: Vec<_> = groups.iter().zip(&mut lines).collect();
+    by_size.sort_by_key(|(group, _)| group.len());
+    for (group, line) in by_size {
         let names: Vec<&str> = group.iter().map(|skill| skill.name.as_str()).collect();
-        format!("{}: {}\n", category(group), names.join(", "))
-    });
-    let text = match fitting(named) {
-        (text, true) => text,
-        _ => {
-            fitting(groups().map(|group| format!("{}: {} skills\n", category(group), group.len())))
-                .0
+        let named = format!("{}: {}\n", category(group), names.join(", "));
+        if used - line.len() + named.len() <= MAX_BYTES {
+            used = used - line.len() + named.len();
+            *line = named;
         }
-    };
-    format!("{HEADING}{ABRIDGED}{text}")
+    }
+    format!("{HEADING}{ABRIDGED}{}", fitting(lines.into_iter()).0)
 }
 
 /// As many lines as fit, and whether that is all of them.
@@ -99,6 +105,7 @@ mod tests {
         let (names, counts) = (render(&library(300)), render(&library(2000)));
         assert!(names.contains("skill-298, skill-299\n") && !names.contains("word"));
         assert!(counts.contains(ABRIDGED) && counts.ends_with("group19: 100 skills\n"));
+        assert!(counts.contains("group0: skill-0, ") && counts.len() < MAX_BYTES + 256);
     }
 
     #[test]

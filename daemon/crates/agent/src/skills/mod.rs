@@ -90,16 +90,8 @@ impl Skills {
         let external = hermes_sandbox::external_skill_directories(snapshot).into_iter().enumerate();
         let mut roots: Vec<Root> = vec![(self.directory.clone(), None)];
         roots.extend(external.map(|(index, directory)| (directory, Some(index))));
-        if let Some(catalog) =
-            self.scanner.try_lock().and_then(|mut scanner| scanner.unchanged(&roots))
-        {
-            return catalog;
-        }
         let scanner = self.scanner.clone();
-        let scan = tokio::task::spawn_blocking(move || {
-            let mut scanner = scanner.lock();
-            scanner.unchanged(&roots).unwrap_or_else(|| scanner.scan(&roots))
-        });
+        let scan = tokio::task::spawn_blocking(move || scanner.lock().catalog(&roots));
         scan.await.unwrap_or_default()
     }
 
@@ -210,6 +202,13 @@ fn flat_skill(directory: &Path, name: &str) -> Option<Skill> {
         return None;
     }
     let file = directory.join(format!("{name}.md"));
+    // Nor may a file in a linked directory, where any tool can write, or a skill's own SKILL.md,
+    // which would escape `skills.disabled` under a second name.
+    let is_behind_a_link =
+        !support::resolve(file.parent()?).starts_with(support::resolve(directory));
+    if is_behind_a_link || file.ends_with(skill::SKILL_FILE) {
+        return None;
+    }
     let text = skill::read_text(&file).ok()?;
     Some(Skill::parse(&text, Location { file, relative: name.to_owned(), external: None }))
 }

@@ -20,8 +20,20 @@ pub(super) const SUPPORT_DIRECTORIES: [&str; 4] = ["references", "templates", "s
 const OTHER_SKIPPED: [&str; 4] = ["node_modules", "venv", "site-packages", "__pycache__"];
 const MAX_DEPTH: usize = 8;
 const MAX_DIRECTORIES: usize = 20_000;
-/// Network filesystems send no events, so a scan is trusted for this long at most.
+/// How long a scan is trusted where a change may send no event: on a network filesystem, and
+/// behind a link, whose way to its target is not watched.
 const MAX_AGE: Duration = Duration::from_secs(30);
+/// The `statfs` types of ext2 to ext4, XFS, Btrfs, ZFS, F2FS, bcachefs, tmpfs and overlayfs.
+const LOCAL_FILESYSTEMS: [u32; 8] = [
+    0xef53,
+    0x5846_5342,
+    0x9123_683e,
+    0x2fc1_2fc1,
+    0xf2f5_2010,
+    0xca45_1a4e,
+    0x0102_1994,
+    0x794c_7630,
+];
 /// Timestamps are coarse: a file this fresh can change again without its stamp changing.
 const SETTLING: Duration = Duration::from_secs(2);
 
@@ -42,22 +54,41 @@ pub(super) struct Scanner {
     catalog: Arc<Catalog>,
     roots: Vec<(Root, Option<Identity>)>,
     events: Option<Inotify>,
-    /// Unset once something has changed, and when changes cannot be watched.
-    scanned: Option<Instant>,
+    validity: Validity,
     parsed: HashMap<PathBuf, (Stamp, Arc<Skill>)>,
 }
 
+/// How long the last scan stands.
+#[derive(Default)]
+enum Validity {
+    /// Something has changed, or changes cannot be watched.
+    #[default]
+    Over,
+    UntilAnEvent,
+    UntilAnEventOr(Instant),
+}
+
 impl Scanner {
-    /// The last scan, if nothing has changed since.
-    pub fn unchanged(&mut self, roots: &[Root]) -> Option<Arc<Catalog>> {
-        if self.take_events() || self.roots != identified(roots) {
-            self.scanned = None;
-        }
-        self.scanned.filter(|at| at.elapsed() < MAX_AGE).map(|_| self.catalog.clone())
+    /// The skills on disk now. This blocks.
+    pub fn catalog(&mut self, roots: &[Root]) -> Arc<Catalog> {
+        self.unchanged(roots, Instant::now()).unwrap_or_else(|| self.scan(roots))
     }
 
-    /// Walks the roots, and parses the files whose stamp has changed. This blocks.
-    pub fn scan(&mut self, roots: &[Root]) -> Arc<Catalog> {
+    /// The last scan, if nothing has changed since.
+    fn unchanged(&mut self, roots: &[Root], now: Instant) -> Option<Arc<Catalog>> {
+        if self.take_events() || self.roots != identified(roots) {
+            self.validity = Validity::Over;
+        }
+        let stands = match self.validity {
+            Validity::Over => false,
+            Validity::UntilAnEvent => true,
+            Validity::UntilAnEventOr(end) => now < end,
+        };
+        stands.then(|| self.catalog.clone())
+    }
+
+    /// Walks the roots, and parses the files whose stamp has changed.
+    fn scan(&mut self, roots: &[Root]) -> Arc<Catalog> {
         let roots = identified(roots);
         if roots != self.roots {
             (self.events, self.parsed) = (None, HashMap::new());
@@ -76,8 +107,13 @@ impl Scanner {
             walk.external = *external;
             walk.directory(directory, "");
         }
-        self.scanned = walk.all_watched.then(Instant::now);
-        self.catalog = Arc::new(Catalog::new(walk.skills, walk.broken));
+        self.validity = match (walk.all_watched, walk.may_miss_changes) {
+            (false, _) => Validity::Over,
+            (true, true) => Validity::UntilAnEventOr(Instant::now() + MAX_AGE),
+            (true, false) => Validity::UntilAnEvent,
+        };
+        self.catalog =
+            Arc::new(Catalog { linked: walk.linked, ..Catalog::new(walk.skills, walk.broken) });
         self.parsed = walk.parsed;
         self.roots = roots;
         self.catalog.clone()
@@ -98,6 +134,11 @@ fn identity(metadata: &Metadata) -> Identity {
     (metadata.dev(), metadata.ino())
 }
 
+fn is_local(path: &Path) -> bool {
+    nix::sys::statfs::statfs(path)
+        .is_ok_and(|found| LOCAL_FILESYSTEMS.contains(&(found.filesystem_type().0 as u32)))
+}
+
 fn identified(roots: &[Root]) -> Vec<(Root, Option<Identity>)> {
     roots
         .iter()
@@ -114,7 +155,10 @@ struct Walk<'a> {
     visited: HashSet<Identity>,
     skills: Vec<Arc<Skill>>,
     broken: Vec<Broken>,
+    linked: Vec<PathBuf>,
+    devices: HashSet<u64>,
     all_watched: bool,
+    may_miss_changes: bool,
 }
 
 impl Walk<'_> {
@@ -126,6 +170,9 @@ impl Walk<'_> {
         }
         if self.visited.len() > MAX_DIRECTORIES {
             return self.report(path, "the search stopped here, after 20,000 directories");
+        }
+        if self.devices.insert(metadata.dev()) {
+            self.may_miss_changes |= !is_local(path);
         }
         // Before reading, so that no change falls between the two.
         self.watch(path);
@@ -140,6 +187,7 @@ impl Walk<'_> {
             let name = name.to_string_lossy();
             if name == SKILL_FILE {
                 if kind.is_symlink() {
+                    self.link(&entry.path());
                     self.watch(&entry.path());
                 }
                 self.skill(entry.path(), relative);
@@ -147,6 +195,9 @@ impl Walk<'_> {
                 && is_searched(&name)
                 && relative.matches('/').count() + 1 < MAX_DEPTH
             {
+                if kind.is_symlink() && !entry.path().is_file() {
+                    self.link(&entry.path());
+                }
                 self.directory(&entry.path(), format!("{relative}/{name}").trim_start_matches('/'));
             }
         }
@@ -181,6 +232,11 @@ impl Walk<'_> {
             Ok(skill) => self.skills.push(skill),
             Err(error) => self.report(&file, error),
         }
+    }
+
+    fn link(&mut self, path: &Path) {
+        self.may_miss_changes = true;
+        self.linked.extend(path.canonicalize());
     }
 
     fn watch(&mut self, path: &Path) {
@@ -221,8 +277,8 @@ mod tests {
     }
 
     fn described(scanner: &mut Scanner, roots: &[Root]) -> Vec<String> {
-        let catalog = scanner.unchanged(roots).unwrap_or_else(|| scanner.scan(roots));
-        catalog
+        scanner
+            .catalog(roots)
             .skills
             .iter()
             .map(|skill| format!("{}={}", skill.location.relative, skill.description))
@@ -258,10 +314,12 @@ mod tests {
         let (mut scanner, roots) = (Scanner::default(), [(root.path().to_owned(), None)]);
         let first = scanner.scan(&roots);
         read_text(&first.skills[0].location.file).unwrap();
-        assert!(Arc::ptr_eq(&scanner.unchanged(&roots).unwrap(), &first));
+        let (now, later) = (Instant::now(), Instant::now() + MAX_AGE * 2);
+        assert!(Arc::ptr_eq(&scanner.unchanged(&roots, now).unwrap(), &first));
+        assert_eq!(scanner.unchanged(&roots, later).is_some(), is_local(root.path()));
         write(root.path(), "b", "two");
-        assert!(scanner.unchanged(&roots).is_none());
-        assert!(scanner.unchanged(&roots).is_none());
+        assert!(scanner.unchanged(&roots, now).is_none());
+        assert!(scanner.unchanged(&roots, now).is_none());
         assert!(Arc::ptr_eq(&scanner.scan(&roots).skills[0], &first.skills[0]));
     }
 
@@ -279,6 +337,7 @@ mod tests {
         assert_eq!(described(&mut scanner, &roots), ["a=three", "b=two"]);
         write(elsewhere.path(), "b", "four");
         assert_eq!(described(&mut scanner, &roots), ["a=three", "b=four"]);
+        assert!(scanner.unchanged(&roots, Instant::now() + MAX_AGE * 2).is_none());
     }
 
     #[test]

@@ -12,6 +12,7 @@ use super::encoding::decode;
 use super::policy::Policy;
 use crate::ToolContext;
 use crate::context;
+use crate::skills::Catalog;
 use crate::tool::ToolError;
 
 /// The largest file that is read whole, and so the largest that can be patched.
@@ -24,6 +25,7 @@ pub(super) struct Workspace<'a> {
     pub snapshot: Arc<Snapshot>,
     pub policy: Policy,
     pub masker: Masker,
+    skills: Arc<Catalog>,
 }
 
 impl<'a> Workspace<'a> {
@@ -32,7 +34,9 @@ impl<'a> Workspace<'a> {
         let (snapshot, local) = (cx.snapshot(), cx.sandbox.is_local(&sandbox));
         let settings = snapshot.clone();
         let policy = tokio::task::spawn_blocking(move || Policy::load(&settings, local)).await?;
-        Ok(Self { cx, masker: cx.sandbox.masker(&sandbox), sandbox, snapshot, policy })
+        let skills =
+            if local { cx.agent.skills().catalog(&snapshot).await } else { Arc::default() };
+        Ok(Self { cx, masker: cx.sandbox.masker(&sandbox), sandbox, snapshot, policy, skills })
     }
 
     pub fn files(&self) -> Files<'_> {
@@ -62,8 +66,10 @@ impl<'a> Workspace<'a> {
         let spelled = Some(&spelled).filter(|path| !path.iter().any(|part| part == ".."));
         let real = [&entry.own_path, &entry.path];
         let outside = real.iter().any(|path| self.policy.is_outside_safe_roots(path));
+        let is_skill = real.iter().any(|path| self.skills.is_linked_definition(path));
         let reason = (real.into_iter().chain(spelled))
             .find_map(|path| self.policy.unwritable(path, home))
+            .or(is_skill.then_some("it is linked in as a skill; use skill_manage"))
             .or(outside.then_some("it is outside HERMES_WRITE_SAFE_ROOT"));
         reason.map_or(Ok(()), |why| Err(ToolError::new(format!("will not change {given}: {why}"))))
     }

@@ -11,13 +11,20 @@ use crate::tool::{Tool, ToolError, ToolOutput};
 
 /// Descriptions share this many characters, so that a large library still fits in one result.
 const DESCRIPTION_BUDGET: usize = 30_000;
+/// With the budget, this bounds what one call adds to the context.
+const MOST_LISTED: usize = 200;
 
 pub(super) struct SkillsList(ToolSpec);
 
 impl SkillsList {
     pub fn new() -> Self {
-        let properties = json!({"category": {"type": "string"}});
-        Self(super::spec("skills_list", "List skills with their descriptions.", properties, &[]))
+        let properties = json!({"category": {"type": "string"}, "query": {"type": "string"}});
+        Self(super::spec(
+            "skills_list",
+            "List skills, or those with all of query's words.",
+            properties,
+            &[],
+        ))
     }
 }
 
@@ -44,10 +51,17 @@ impl Tool for SkillsList {
         let is_wanted = |category: &str| {
             wanted.is_none_or(|wanted| std::path::Path::new(category).starts_with(wanted))
         };
-        let chosen: Vec<_> = all
+        let query = args["query"].as_str().unwrap_or_default().to_lowercase();
+        let mut chosen: Vec<_> = all
             .iter()
             .filter(|skill| is_wanted(skill.category.as_deref().unwrap_or("general")))
+            .filter(|skill| {
+                let text = format!("{} {}", skill.name, skill.description).to_lowercase();
+                query.split_whitespace().all(|word| text.contains(word))
+            })
             .collect();
+        let count = chosen.len();
+        chosen.truncate(MOST_LISTED);
         let is_large =
             chosen.iter().map(|skill| skill.description.len()).sum::<usize>() > DESCRIPTION_BUDGET;
         let room = if is_large { DESCRIPTION_BUDGET / chosen.len() } else { usize::MAX };
@@ -59,12 +73,12 @@ impl Tool for SkillsList {
             "success": true,
             "skills": skills.collect::<Vec<_>>(),
             "categories": categories,
-            "count": chosen.len(),
-            "hint": if is_large { "Descriptions are cut; give a category for more." } else { "Load one with skill_view." },
+            "count": count,
+            "hint": if is_large || count > MOST_LISTED { "The list is cut; narrow it with category or query." } else { "Load one with skill_view." },
         });
         let catalog = cx.agent.skills().catalog(&snapshot).await;
         if !catalog.broken.is_empty() {
-            result["broken"] = catalog.broken.iter().map(|broken| json!({"path": broken.path.to_string_lossy(), "error": broken.problem})).collect();
+            result["broken"] = catalog.broken.iter().take(MOST_LISTED).map(|broken| json!({"path": broken.path.to_string_lossy(), "error": broken.problem})).collect();
         }
         Ok(ToolOutput::ok(result))
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::ToolContext;
 use crate::skills::manage::{Change, Changed};
+use crate::skills::{Disabled, SkillError};
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
 
 pub(super) struct SkillManage(ToolSpec);
@@ -105,6 +106,13 @@ impl Tool for SkillManage {
                 ));
             }
         };
+        // Renaming a skill that is turned off would turn it on, with all that it declares.
+        if let Ok(skill) = skills.find(&snapshot, &args.name).await
+            && let Err(error @ SkillError::Disabled(_)) =
+                Disabled::new(&snapshot, cx.scope.platform).admit(&skill)
+        {
+            return Ok(super::output(Err(error)));
+        }
         let changed = skills.change(&snapshot, &args.name, change).await;
         Ok(super::output(changed.map(|changed| describe(changed, done, &args.name))))
     }
