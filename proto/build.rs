@@ -9,7 +9,8 @@ use prost::Message;
 const PROTO_DIR: &str = "hermes/v1";
 
 /// These get a `Debug` that shows no field, in `lib.rs`.
-const HOLD_SECRETS: [&str; 3] = ["Caller", "ModelChoice", "RunSecretRequest"];
+const HOLD_SECRETS: [&str; 5] =
+    ["Caller", "ConfigSetRequest", "ModelChoice", "RunSecretRequest", "SkillVariableRequest"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={PROTO_DIR}");

@@ -1,5 +1,6 @@
 //! The command line, and which module serves each command.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
@@ -83,6 +84,21 @@ enum Command {
 }
 
 impl Cli {
+    /// Parses the program's arguments, or exits with the usage.
+    pub fn from_arguments() -> Self {
+        let mut arguments: Vec<OsString> = std::env::args_os().collect();
+        Self::try_parse_from(&arguments).unwrap_or_else(|_| {
+            // In `hermesctl -c chat`, the command was taken for the name of a session.
+            let is_bare = |pair: &[OsString]| {
+                (pair[0] == "-c" || pair[0] == "--continue") && pair[1] == "chat"
+            };
+            if let Some(index) = arguments.windows(2).position(is_bare) {
+                arguments[index] = "--continue=".into();
+            }
+            Self::parse_from(arguments)
+        })
+    }
+
     pub async fn run(self) -> Outcome {
         let cx = &Context::new(self.profile, self.socket);
         match self.command {

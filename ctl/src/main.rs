@@ -27,10 +27,8 @@ mod turn;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    let cli = cli::Cli::parse();
+    let cli = cli::Cli::from_arguments();
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

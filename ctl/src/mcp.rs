@@ -37,7 +37,7 @@ pub async fn run(Args { action: Action::List { json } }: Args, cx: &Context) -> 
     }
     if servers.is_empty() {
         outln!(
-            "No MCP servers are set. Add one with `hermesctl config set mcp_servers.NAME.command PROGRAM`."
+            "No MCP servers are set. To add one:\n  hermesctl config set mcp_servers.NAME.command PROGRAM"
         );
         return Ok(Exit::SUCCESS);
     }

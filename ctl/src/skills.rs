@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
+use hermes_proto::MAX_MESSAGE_BYTES;
 use hermes_proto::v1::skills_client::SkillsClient;
 use hermes_proto::v1::{
     SkillDetail, SkillList, SkillListRequest, SkillRequest, SkillRequirement, SkillVariableRequest,
@@ -20,9 +21,6 @@ Examples:
   hermesctl skills setup gif-search    Enter the keys that it needs
   hermesctl skills trust gif-search    Allow what the agent declared in it";
 
-/// A list of many thousands of skills is larger than gRPC's default limit.
-const MAX_REPLY_BYTES: usize = 64 << 20;
-
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -33,6 +31,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// List skills, whether each is ready, and any that are broken
+    #[command(visible_alias = "ls")]
     List {
         /// Print JSON
         #[arg(long)]
@@ -64,9 +63,13 @@ enum Command {
     },
 }
 
+/// A list of many thousands of skills is larger than gRPC's default limit.
+pub fn client(channel: Channel) -> SkillsClient<Channel> {
+    SkillsClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
+}
+
 pub async fn run(args: Args, cx: &Context) -> Outcome {
-    let mut client =
-        SkillsClient::new(cx.channel().await?).max_decoding_message_size(MAX_REPLY_BYTES);
+    let mut client = client(cx.channel().await?);
     let profile = cx.profile();
     match args.command {
         Command::List { json } => {
@@ -207,7 +210,7 @@ async fn setup(client: &mut SkillsClient<Channel>, skill: SkillRequest) -> Outco
 async fn ask(variable: &SkillRequirement) -> anyhow::Result<String> {
     if !io::stdin().is_terminal() {
         let line = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose()).await??;
-        return Ok(line.unwrap_or_default().trim().to_owned());
+        return Ok(line.unwrap_or_default().trim_start_matches('\u{feff}').trim().to_owned());
     }
     if !variable.required_for.is_empty() {
         errln!("{} is needed for {}.", safe(&variable.name), safe(&variable.required_for));

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::connect::{Connection, Start};
 use crate::context::Context;
 use crate::exit::Outcome;
-use crate::output::{self, Tone, field, paint, safe, time};
+use crate::output::{self, Tone, field, field_text, paint, safe, time};
 use crate::runs;
 
 const MOST_RUNS_SHOWN: usize = 5;
@@ -66,7 +66,10 @@ fn print(connection: &Connection, status: &StatusResponse) {
     field("Backend", safe(&format!("{}, confinement: {}", status.backend, status.confinement)));
     field("HTTP API", listeners(connection, status));
     field("Health", health(&status.checks));
-    field("Drift", lines_or("none", status.drift.iter().map(|line| paint(Tone::Warning, line))));
+    field(
+        "Drift",
+        lines_or("none", status.drift.iter().map(|line| field_text(Tone::Warning, line))),
+    );
 
     let live = &status.live_runs;
     match live.len() {
@@ -85,14 +88,18 @@ fn listeners(connection: &Connection, status: &StatusResponse) -> String {
         let profile = &listener.profile;
         match (&listener.url, &listener.problem) {
             (Some(url), _) => safe(&format!("{url} (profile {profile})")).into_owned(),
-            (None, problem) => paint(
+            (None, problem) => field_text(
                 Tone::Bad,
-                format!("✗ profile {profile}: {}", problem.as_deref().unwrap_or("not listening")),
+                &format!("✗ profile {profile}: {}", problem.as_deref().unwrap_or("not listening")),
             ),
         }
     });
     lines_or(
-        if connection.daemon.on_demand { "off; only a service opens it" } else { "off" },
+        if connection.daemon.on_demand {
+            "off; only a service opens it (`hermesctl service install`)"
+        } else {
+            "off"
+        },
         lines,
     )
 }
@@ -103,9 +110,9 @@ fn health(checks: &[StatusCheck]) -> String {
     let passing =
         passing.iter().map(|check| format!("{} {}", paint(Tone::Good, "✓"), safe(&check.name)));
     let passing = Some(passing.collect::<Vec<_>>().join("  ")).filter(|line| !line.is_empty());
-    let failing = failing.iter().map(|check| {
-        format!("{} {}", paint(Tone::Bad, format!("✗ {}:", check.name)), safe(&check.detail))
-    });
+    let failing = failing
+        .iter()
+        .map(|check| field_text(Tone::Bad, &format!("✗ {}: {}", check.name, check.detail)));
     lines_or("unknown", passing.into_iter().chain(failing))
 }
 

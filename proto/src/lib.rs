@@ -18,7 +18,7 @@ macro_rules! opaque_debug {
         }
     )*};
 }
-opaque_debug!(Caller, ModelChoice, RunSecretRequest);
+opaque_debug!(Caller, ConfigSetRequest, ModelChoice, RunSecretRequest, SkillVariableRequest);
 
 /// The encoded descriptors of `hermes.v1`, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

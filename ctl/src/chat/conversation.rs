@@ -4,9 +4,11 @@ use std::mem::take;
 
 use anyhow::bail;
 use hermes_proto::v1::models_client::ModelsClient;
-use hermes_proto::v1::skills_client::SkillsClient;
-use hermes_proto::v1::{ModelChoice, ModelRequest, ModelResolved, SkillListRequest, SkillSummary};
+use hermes_proto::v1::{
+    ModelChoice, ModelRequest, ModelResolved, SkillListRequest, SkillRequest, SkillSummary,
+};
 use rustyline::error::ReadlineError;
+use tonic::Code;
 
 use super::Plan;
 use super::editor::{Editor, PROMPT};
@@ -154,7 +156,8 @@ impl Conversation<'_> {
             }
             Input::Steer(_) => outln!("The agent is not working now; send that as a message."),
             Input::Skills => self.list_skills().await?,
-            Input::Model("") => self.list_models().await?,
+            Input::Model("") => self.show_model().await?,
+            Input::Models(wanted) => self.list_models(wanted).await?,
             Input::Model(words) => self.switch_model(words).await?,
         }
         Ok(Next::Line)
@@ -190,7 +193,7 @@ impl Conversation<'_> {
 
     async fn skills(&mut self) -> anyhow::Result<Vec<SkillSummary>> {
         self.reconnect().await?;
-        let mut client = SkillsClient::new(self.connection.channel.clone());
+        let mut client = crate::skills::client(self.connection.channel.clone());
         let mut skills =
             client.list(SkillListRequest { profile: self.cx.profile() }).await?.into_inner().skills;
         skills.retain(|skill| {
@@ -199,19 +202,35 @@ impl Conversation<'_> {
         Ok(skills)
     }
 
-    async fn skill(&mut self, word: &str, message: &str) -> anyhow::Result<Next> {
-        let skills = self.skills().await?;
-        let Some(skill) = skills.iter().find(|skill| skill.command == word || skill.name == word)
-        else {
-            bail!("there is no command or skill called {word}; see /help and /skills");
+    /// Loads `first`, and each further `/NAME` that the message starts with.
+    async fn skill(&mut self, first: &str, mut message: &str) -> anyhow::Result<Next> {
+        self.reconnect().await?;
+        let mut names = vec![self.known_skill(first).await?];
+        while let Input::Skill { name, message: rest } = Input::parse(message)
+            && let Ok(name) = self.known_skill(name).await
+        {
+            names.push(name);
+            message = rest;
+        }
+        let text = match message {
+            "" => format!("Use the {} skill.", names.join(" skill and the ")),
+            _ => message.to_owned(),
         };
-        let name = &skill.name;
-        self.plan.prompt.skills.push(name.clone());
-        let text =
-            if message.is_empty() { format!("Use the {name} skill.") } else { message.to_owned() };
+        self.plan.prompt.skills.extend(names.iter().cloned());
         let next = self.turn(text).await;
-        self.plan.prompt.skills.retain(|waiting| waiting != name);
+        self.plan.prompt.skills.retain(|waiting| !names.contains(waiting));
         next
+    }
+
+    async fn known_skill(&self, name: &str) -> anyhow::Result<String> {
+        let request = SkillRequest { profile: self.cx.profile(), name: name.to_owned() };
+        match crate::skills::client(self.connection.channel.clone()).show(request).await {
+            Ok(_) => Ok(name.to_owned()),
+            Err(status) if status.code() == Code::NotFound => {
+                bail!("there is no command or skill called {name}; see /help and /skills")
+            }
+            Err(status) => Err(status.into()),
+        }
     }
 
     async fn list_skills(&mut self) -> anyhow::Result<()> {
@@ -250,23 +269,27 @@ impl Conversation<'_> {
         Ok(client.resolve(self.request(choice)).await?.into_inner())
     }
 
-    async fn list_models(&mut self) -> anyhow::Result<()> {
+    async fn show_model(&mut self) -> anyhow::Result<()> {
         self.reconnect().await?;
-        let current = self.resolve(self.choice()).await?;
-        outln!("Using {}.", safe(&describe(&current)));
+        let current = describe(&self.resolve(self.choice()).await?);
+        outln!("Using {}. /models lists others, and /model NAME switches.", safe(&current));
+        Ok(())
+    }
+
+    async fn list_models(&mut self, wanted: &str) -> anyhow::Result<()> {
+        self.reconnect().await?;
         let mut client = ModelsClient::new(self.connection.channel.clone());
         let request = self.request(self.choice());
         let Some(listed) = self.signals.unless_received(client.list(request)).await else {
             return Ok(());
         };
-        let mut others = listed?.into_inner().models;
-        others.retain(|model| *model != current.model);
-        if !others.is_empty() {
-            outln!("Switch with /model NAME:");
-        }
-        others.iter().take(MOST_MODELS_SHOWN).for_each(|model| outln!("  {}", safe(model)));
-        if others.len() > MOST_MODELS_SHOWN {
-            outln!("  and {} more", others.len() - MOST_MODELS_SHOWN);
+        let mut models = listed?.into_inner().models;
+        models.retain(|model| model.to_lowercase().contains(&wanted.to_lowercase()));
+        models.iter().take(MOST_MODELS_SHOWN).for_each(|model| outln!("  {}", safe(model)));
+        match models.len() {
+            0 => outln!("The provider lists no such model."),
+            1..=MOST_MODELS_SHOWN => {}
+            count => outln!("  and {} more; /models TEXT searches", count - MOST_MODELS_SHOWN),
         }
         Ok(())
     }

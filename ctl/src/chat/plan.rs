@@ -52,7 +52,8 @@ impl Plan {
     ) -> anyhow::Result<Option<Session>> {
         let source = self.limits.source.as_deref();
         let mut finder = Finder::new(connection.channel.clone(), cx.profile(), source);
-        let session = finder.find(&self.agent, self.create_if_missing).await?;
+        let directory = self.limits.directory.as_deref();
+        let session = finder.find(&self.agent, directory, self.create_if_missing).await?;
         if let Some(session) = &session {
             self.session_id = Some(session.id.clone());
             self.moves = self.keeps_own_directory || session.cwd.is_none();

@@ -2,8 +2,9 @@
 
 pub const HELP: &str = "\
 /new                      Start a new session
-/model                    Show the model, and the provider's others
+/model                    Show the model
 /model [PROVIDER] NAME    Use another model in this conversation
+/models [TEXT]            List or search the provider's models
 /skills                   List the skills
 /skill NAME [MESSAGE]     Load a skill; /NAME does the same
 /steer MESSAGE            Guide the agent while it works
@@ -11,7 +12,8 @@ pub const HELP: &str = "\
 
 Ctrl-C stops a turn. Anything else typed during a turn is sent after it.";
 
-pub const COMMANDS: [&str; 7] = ["/help", "/model", "/new", "/quit", "/skill", "/skills", "/steer"];
+pub const COMMANDS: [&str; 8] =
+    ["/help", "/model", "/models", "/new", "/quit", "/skill", "/skills", "/steer"];
 
 #[derive(Debug, PartialEq)]
 pub enum Input<'a> {
@@ -19,6 +21,7 @@ pub enum Input<'a> {
     Help,
     New,
     Model(&'a str),
+    Models(&'a str),
     Skills,
     /// `/skill NAME`, or a `/NAME` that is no command.
     Skill {
@@ -39,6 +42,7 @@ impl<'a> Input<'a> {
             Some("help" | "") => Self::Help,
             Some("new" | "reset") => Self::New,
             Some("model") => Self::Model(rest),
+            Some("models") => Self::Models(rest),
             Some("skills") => Self::Skills,
             Some("skill") if rest.is_empty() => Self::Skills,
             Some("skill") => {

@@ -1,6 +1,7 @@
 //! Everything that hermesctl prints goes through here, never through `println!`, which panics
 //! on a closed pipe.
 
+mod fold;
 mod safe;
 mod style;
 mod table;
@@ -10,11 +11,15 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
 
+pub use fold::fold;
 pub use safe::{one_line, safe};
 pub use style::{Tone, paint, paint_stderr};
 pub use table::{Table, truncate};
 
 use crate::exit::{Exit, Outcome};
+
+/// The width of the labels that [`field`] prints.
+const LABEL_WIDTH: usize = 12;
 
 /// `println!` for stdout. Pass others' text through [`safe`] or [`data`] first.
 macro_rules! outln {
@@ -85,9 +90,14 @@ pub fn success(message: impl Display) {
 
 /// Prints one row of a list of labelled values. `value` is printed as it is, so it may be painted.
 pub fn field(label: &str, value: impl Display) {
-    const LABEL_WIDTH: usize = 12;
     let value = value.to_string().replace('\n', &format!("\n{:LABEL_WIDTH$}", ""));
     outln!("{}{value}", paint(Tone::Bold, format!("{label:LABEL_WIDTH$}")));
+}
+
+/// A sentence as the value of a [`field`], folded to fit the terminal.
+pub fn field_text(tone: Tone, text: &str) -> String {
+    let width = columns().map_or(usize::MAX, |columns| columns.saturating_sub(LABEL_WIDTH));
+    paint(tone, fold(text, width, 0))
 }
 
 /// Such as `1 run` or `2 runs`.
@@ -97,12 +107,18 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// Prints `Warning: MESSAGE` on stderr.
 pub fn warning(message: impl Display) {
-    errln!("{} {}", paint_stderr(Tone::Warning, "Warning:"), safe(&message.to_string()));
+    diagnostic(Tone::Warning, "Warning:", &message.to_string());
 }
 
 /// Prints `Error: MESSAGE` on stderr.
 pub fn error(message: impl Display) {
-    errln!("{} {}", paint_stderr(Tone::Bad, "Error:"), safe(&message.to_string()));
+    diagnostic(Tone::Bad, "Error:", &message.to_string());
+}
+
+fn diagnostic(tone: Tone, label: &str, message: &str) {
+    let size = console::Term::stderr().size_checked().filter(|_| io::stderr().is_terminal());
+    let width = size.map_or(usize::MAX, |(_, columns)| columns.into());
+    errln!("{} {}", paint_stderr(tone, label), fold(&safe(message), width, label.len() + 1));
 }
 
 pub fn stderr(text: &str) {

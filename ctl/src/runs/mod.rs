@@ -3,6 +3,7 @@
 mod render;
 mod start;
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -174,7 +175,14 @@ impl Runs {
     async fn wait(mut self, id: String, timeout: Option<f64>) -> Outcome {
         let limit = timeout.map_or(Duration::MAX, Duration::from_secs_f64);
         let request = self.reference(id.clone());
-        let Ok(reply) = tokio::time::timeout(limit, self.client.wait(request)).await else {
+        let approvals = point_out_approvals(self.client.clone(), request.clone());
+        let ended = async {
+            tokio::select! {
+                reply = self.client.wait(request) => reply,
+                never = approvals => match never {},
+            }
+        };
+        let Ok(reply) = tokio::time::timeout(limit, ended).await else {
             return Err(Exit::TIMED_OUT.because(format!("{id} has not ended yet, and goes on")));
         };
         let run = reply?.into_inner();
@@ -243,6 +251,22 @@ impl Runs {
         let run = self.client.approve(request).await?.into_inner();
         let verb = if choice == "deny" { "Denied" } else { "Allowed" };
         self.print(&run, || output::success(format_args!("{verb}: {}", approval.command)))
+    }
+}
+
+/// Without this, a run that waits for an answer would look like one that is working.
+async fn point_out_approvals(mut client: RunsClient<Channel>, run: RunReference) -> Infallible {
+    let mut named = String::new();
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let approval = client.get(run.clone()).await.ok().and_then(|it| it.into_inner().approval);
+        if let Some(approval) = approval.filter(|approval| approval.request_id != named) {
+            output::warning(format_args!(
+                "the run is waiting for approval; `hermesctl runs show {}` says of what",
+                run.id
+            ));
+            named = approval.request_id;
+        }
     }
 }
 

@@ -68,8 +68,9 @@ pub async fn run(mut args: Args, json: bool, cx: &Context) -> Outcome {
     let mut connection = cx.connect(Start::ForNewRun).await?;
     let mut finder =
         Finder::new(connection.channel.clone(), cx.profile(), args.limits.source.as_deref());
+    let session = finder.find(&args.agent, args.limits.directory.as_deref(), false).await?;
     let submission = RunSubmission {
-        session_id: finder.find(&args.agent, false).await?.map(|session| session.id),
+        session_id: session.map(|session| session.id),
         cwd,
         ..args.agent.submission(&args.limits, work, RunApprovals::Ask)
     };

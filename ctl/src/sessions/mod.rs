@@ -17,6 +17,7 @@ use crate::exit::{Exit, Outcome};
 use crate::output::{self, count};
 use crate::private_file::Destination;
 use crate::prompt;
+use crate::signals::Signals;
 
 const PAGE: u32 = 200;
 const DAY: f64 = 86_400.0;
@@ -70,7 +71,7 @@ enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Delete sessions, and end what they left running
+    /// Delete sessions, after stopping their runs and what those left running
     Delete {
         #[arg(value_name = "SESSION", required = true)]
         sessions: Vec<String>,
@@ -112,7 +113,12 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
             let document = document(&session, &messages)?;
             output::json_or(args.json, &document, || render::transcript(&session, &messages, full))
         }
-        Command::Export { sessions, output, force } => this.export(sessions, &output, force).await,
+        Command::Export { sessions, output, force } => {
+            // Caught so that the draft, which holds transcripts, is removed.
+            let mut signals = Signals::catch_to_exit()?;
+            let exported = signals.unless_received(this.export(sessions, &output, force)).await;
+            exported.unwrap_or(Ok(Exit::INTERRUPTED))
+        }
         Command::Delete { sessions, yes } => this.delete(sessions, yes).await,
         Command::Prune { older_than, dry_run, yes } => this.prune(older_than, dry_run, yes).await,
     }

@@ -3,7 +3,8 @@
 use crate::output::{Tone, paint_stderr, safe};
 use crate::prompt;
 
-const MOST_SHOWN: usize = 30;
+/// With its heading and the question, a list of models then fits a terminal of 24 lines.
+const MOST_SHOWN: usize = 20;
 
 pub struct Entry {
     pub value: String,
@@ -19,11 +20,12 @@ pub async fn pick(
     open: bool,
 ) -> anyhow::Result<String> {
     let mut shown: Vec<&Entry> = entries.iter().collect();
-    show(&shown);
+    let most = if open { MOST_SHOWN } else { entries.len() };
+    show(&shown, most);
     let label = default.map_or(format!("{noun}: "), |value| format!("{noun} [{value}]: "));
     loop {
         let answer = prompt::line(&label).await?;
-        let numbered = answer.parse::<usize>().ok().filter(|number| *number <= MOST_SHOWN);
+        let numbered = answer.parse::<usize>().ok().filter(|number| *number <= most);
         let numbered = numbered.and_then(|number| shown.get(number.checked_sub(1)?).copied());
         if let Some(entry) = numbered.or_else(|| entries.iter().find(|entry| entry.value == answer))
         {
@@ -41,7 +43,7 @@ pub async fn pick(
         let narrowed: Vec<_> = entries.iter().filter(matches).collect();
         if !narrowed.is_empty() {
             shown = narrowed;
-            show(&shown);
+            show(&shown, most);
         } else if !open {
             errln!("That is not in the list.");
         } else if entries.is_empty()
@@ -52,8 +54,8 @@ pub async fn pick(
     }
 }
 
-fn show(entries: &[&Entry]) {
-    let first = &entries[..entries.len().min(MOST_SHOWN)];
+fn show(entries: &[&Entry], most: usize) {
+    let first = &entries[..entries.len().min(most)];
     let width = first.iter().map(|entry| entry.value.chars().count()).max().unwrap_or(0);
     for (number, entry) in (1..).zip(first) {
         match entry.note.as_str() {
@@ -65,7 +67,7 @@ fn show(entries: &[&Entry]) {
             ),
         }
     }
-    if entries.len() > MOST_SHOWN {
-        errln!("      and {} more; type part of a name to search", entries.len() - MOST_SHOWN);
+    if entries.len() > most {
+        errln!("      and {} more; type part of a name to search", entries.len() - most);
     }
 }

@@ -74,6 +74,15 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     if !api_only {
         let chosen = model::choose(&args, asks, &connection, &mut settings, cx).await?;
         chosen.save(&mut settings).await?;
+        if let Some(name) = &chosen.provider.key_variable
+            && connection.daemon.on_demand
+            && settings.is_inherited(name).await?
+        {
+            output::warning(format_args!(
+                "{name} is only in this shell's environment, so a service will lack it; \
+                 `hermesctl config set {name} --stdin` saves it"
+            ));
+        }
         let (provider, model) = (&chosen.provider.id, &chosen.model);
         report = json!({"provider": provider, "model": model});
         if !args.json {

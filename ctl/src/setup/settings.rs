@@ -29,6 +29,12 @@ impl Settings {
         Ok(value.map(|value| value.text).filter(|text| !text.trim().is_empty()))
     }
 
+    /// Whether a variable's value is from the environment that the daemon was started in.
+    pub async fn is_inherited(&mut self, name: &str) -> anyhow::Result<bool> {
+        let listed = self.client.environment(self.scope.clone().unwrap_or_default()).await?;
+        Ok(listed.get_ref().variables.iter().any(|it| it.name == name && it.source == "inherited"))
+    }
+
     pub async fn set(&mut self, key: &str, value: &str) -> anyhow::Result<()> {
         let request = ConfigSetRequest {
             scope: self.scope.clone(),

@@ -33,7 +33,7 @@ pub struct AgentFlags {
     #[arg(short, long, value_name = "SESSION")]
     pub resume: Option<String>,
 
-    /// Continue the named session, or the most recent one
+    /// Continue the named session; without a name, this directory's newest, or else the newest
     #[arg(short, long = "continue", value_name = "SESSION", num_args = 0..=1, default_missing_value = "")]
     pub continue_session: Option<String>,
 

@@ -1,5 +1,7 @@
 //! Which session `--resume` and `--continue` mean.
 
+use std::path::Path;
+
 use anyhow::Context as _;
 use hermes_proto::v1::sessions_client::SessionsClient;
 use hermes_proto::v1::{Session, SessionCreateRequest, SessionListRequest, SessionReference};
@@ -7,6 +9,9 @@ use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 use super::{AgentFlags, input};
+use crate::output;
+
+const SEE_LIST: &str = "see `hermesctl sessions list`";
 
 pub struct Finder {
     client: SessionsClient<Channel>,
@@ -20,17 +25,23 @@ impl Finder {
         Self { client: SessionsClient::new(channel), profile, source }
     }
 
-    /// The session that the flags name, if they name one.
+    /// The session that the flags name, if they name one. `directory` is that of `--in`.
     pub async fn find(
         &mut self,
         flags: &AgentFlags,
+        directory: Option<&Path>,
         create: bool,
     ) -> anyhow::Result<Option<Session>> {
         let session = match (flags.resume.as_deref(), flags.continue_session.as_deref()) {
             (None, None) => return Ok(None),
-            (Some("latest"), _) => self.latest(Some(&input::directory(None)?)).await?,
+            (Some("latest"), _) => {
+                let workspace = input::directory(directory)?;
+                self.newest(Some(&workspace)).await?.with_context(|| {
+                    format!("there is no session to continue in {workspace}; {SEE_LIST}")
+                })?
+            }
             (Some(name), _) => self.get(name).await?,
-            (None, Some("")) => self.latest(None).await?,
+            (None, Some("")) => self.nearest(&input::directory(directory)?).await?,
             (None, Some(name)) => match self.get(name).await {
                 Err(status) if create && status.code() == Code::NotFound => {
                     self.create(name).await?
@@ -59,20 +70,35 @@ impl Finder {
         }
     }
 
-    /// The newest session, or the newest that was begun in `directory`.
-    async fn latest(&mut self, directory: Option<&str>) -> anyhow::Result<Session> {
+    /// The workspace's newest session. Another's is taken only with a warning, since its tools
+    /// will work in that other place.
+    async fn nearest(&mut self, workspace: &str) -> anyhow::Result<Session> {
+        if let Some(session) = self.newest(Some(workspace)).await? {
+            return Ok(session);
+        }
+        let session = self.newest(None).await?;
+        let session =
+            session.with_context(|| format!("there is no session to continue; {SEE_LIST}"))?;
+        if let Some(elsewhere) = session.cwd.as_deref().filter(|cwd| *cwd != workspace) {
+            output::warning(format_args!(
+                "no session was begun in {workspace}; continuing the newest, from {elsewhere}"
+            ));
+        }
+        Ok(session)
+    }
+
+    /// The newest session, or the newest that was begun in `workspace`.
+    async fn newest(&mut self, workspace: Option<&str>) -> Result<Option<Session>, Status> {
         let request = SessionListRequest {
             profile: self.profile.clone(),
             limit: 1,
             offset: 0,
             source: Some(self.source.clone()),
-            workspace: directory.map(str::to_owned),
+            workspace: workspace.map(str::to_owned),
         };
-        let newest =
-            self.client.list(request).await?.into_inner().sessions.pop().with_context(|| {
-                let place = directory.map(|path| format!(" in {path}")).unwrap_or_default();
-                format!("there is no session to continue{place}; see `hermesctl sessions list`")
-            })?;
-        Ok(self.get(&newest.id).await?)
+        match self.client.list(request).await?.into_inner().sessions.pop() {
+            Some(listed) => self.get(&listed.id).await.map(Some),
+            None => Ok(None),
+        }
     }
 }

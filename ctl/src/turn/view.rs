@@ -10,7 +10,7 @@ use tokio::time::{Interval, MissedTickBehavior};
 
 use super::wrap::Wrap;
 use super::{Events, Screen};
-use crate::output::{Tone, one_line, paint_stderr, time, truncate};
+use crate::output::{Tone, fold, one_line, paint_stderr, time, truncate};
 
 const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const FRAME: Duration = Duration::from_millis(100);
@@ -103,7 +103,10 @@ impl View {
                 self.held += &piece.text;
                 self.streaming = true;
             }
-            Kind::Notice(notice) => self.note(Tone::Warning, &format!("· {}", notice.text)),
+            Kind::Notice(notice) => {
+                let width = if self.screen.is_live() { self.screen.width() } else { usize::MAX };
+                self.note(Tone::Warning, &fold(&format!("· {}", notice.text), width, 0));
+            }
             Kind::Steered(steer) => self.note(Tone::Dim, &format!("↪ {}", one_line(&steer.text))),
             Kind::ToolStarted(call) => {
                 self.pause_text();
@@ -172,7 +175,10 @@ impl View {
         self.release_text(true);
         self.screen.end_line();
         self.streaming = false;
-        self.since = Instant::now();
+        // A note printed meanwhile does not restart the clock of a tool.
+        if self.running.is_empty() {
+            self.since = Instant::now();
+        }
     }
 
     fn spinner(&self) -> String {

@@ -1,7 +1,9 @@
 //! Streams an archive of the home while the daemon goes on working.
 
 use std::collections::BTreeMap;
+use std::fs::Permissions;
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -25,6 +27,7 @@ pub async fn start(daemon: &Daemon) -> Result<Pieces, Status> {
     // In the home, because confined commands can read the temporary directory.
     let scratch = tempfile::Builder::new()
         .prefix(archive::SCRATCH_PREFIX)
+        .permissions(Permissions::from_mode(0o700))
         .tempdir_in(&root)
         .map_err(failure)?;
     let profiles = daemon.config.profiles().borrow().clone();

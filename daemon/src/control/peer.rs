@@ -28,7 +28,6 @@ type Held = Mutex<VecDeque<Box<dyn Any + Send>>>;
 #[derive(Clone)]
 pub struct Peer {
     pub uid: u32,
-    pub pid: i32,
     pub is_daemon_user: bool,
     refusal: Option<&'static str>,
     held: Weak<Held>,
@@ -38,7 +37,6 @@ impl Peer {
     pub fn of<T>(request: &Request<T>) -> Self {
         request.extensions().get().cloned().unwrap_or(Self {
             uid: u32::MAX,
-            pid: 0,
             is_daemon_user: false,
             refusal: Some("hermesd cannot tell who is calling"),
             held: Weak::new(),
@@ -97,7 +95,7 @@ impl Admission {
         let held = Arc::default();
         Ok(Connection {
             stream,
-            peer: Peer { uid, pid, is_daemon_user, refusal, held: Arc::downgrade(&held) },
+            peer: Peer { uid, is_daemon_user, refusal, held: Arc::downgrade(&held) },
             _held: held,
             _counted: refusal.is_none().then(|| daemon.client()),
         })

@@ -90,7 +90,9 @@ fn grant(checked: CheckedGrant) -> SandboxGrant {
         _ if arrived => String::new(),
         Verdict::Present => "it is granted, but did not arrive in the sandbox".into(),
         Verdict::Missing if is_file => "there is no such file in the Hermes home".into(),
-        Verdict::Missing => "it has no value; set it in .env".into(),
+        Verdict::Missing => {
+            format!("it has no value; `hermesctl config set {name} --env --stdin` reads one")
+        }
     };
     SandboxGrant {
         kind: if is_file { "file" } else { "variable" }.into(),

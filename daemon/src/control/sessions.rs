@@ -77,6 +77,7 @@ impl v1::sessions_server::Sessions for Service {
 
     async fn delete(&self, request: Request<v1::SessionReference>) -> Reply<v1::Session> {
         let (runs, found) = self.find(request).await?;
+        runs.stop_session(&found.id).await;
         Ok(Response::new(session(runs.delete_session(&found.id).await.map_err(refusal)?)))
     }
 

@@ -92,13 +92,13 @@ impl skills_server::Skills for Service {
         let declared = inspection.variables.iter().find(|it| it.need.name == variable);
         if !declared.is_some_and(|it| matches!(it.standing, Standing::Missing | Standing::Present))
         {
-            return Err(Status::failed_precondition(format!(
+            return Err(Status::failed_precondition(lookup::bounded(format!(
                 "`{name}` cannot be granted {variable}; `hermesctl skills show` says what it can"
-            )));
+            ))));
         }
         let saved =
             shelf.profile.set_variable(&variable, &Secret::new(value), actor.as_str()).await;
-        saved.map_err(|error| Status::failed_precondition(error.to_string()))?;
+        saved.map_err(|error| Status::failed_precondition(lookup::bounded(error.to_string())))?;
         self.show(Request::new(SkillRequest { profile, name })).await
     }
 

@@ -134,6 +134,7 @@ fn the_model_is_switched_for_the_conversation_only() {
     let config = home.read("config.yaml");
     let mut terminal = chat(&home);
     terminal.say("/model").expect("Using scripted").say("/model nowhere big").expect("Error:");
+    terminal.say("/models LARGE").expect("  scripted-large").say("/models zz").expect("no such");
     terminal.say("/model big").expect("Using big").say("hi").expect("Heard.");
     assert_eq!(model.last_request().model(), "big");
     assert_eq!(home.read("config.yaml"), config);
@@ -169,6 +170,17 @@ fn a_skills_secret_is_asked_without_echo_and_can_be_skipped() {
     let seen =
         [terminal.output(), home.read("hermesctl.history"), model.last_request().body.to_string()];
     assert!(seen.iter().all(|text| !text.contains("made-up-weather-token")));
+}
+
+#[test]
+fn skills_are_named_by_path_too_and_can_be_stacked() {
+    let (home, model) = with_model([Step::text("Heard.")]);
+    home.write("skills/drinks/tea/SKILL.md", "Steep it.");
+    home.write("skills/toast/SKILL.md", "Brown it.");
+    chat(&home).say("/skill drinks/tea /toast /tmp has the list").expect("Heard.");
+    let request = model.last_request();
+    assert!(request.contains("Steep it.") && request.contains("Brown it."));
+    assert!(request.last_user_text().starts_with("/tmp has the list"));
 }
 
 #[test]

@@ -139,13 +139,26 @@ fn sessions_are_resumed_by_id_title_or_recency() {
     fs::create_dir(home.user_dir().join("elsewhere")).unwrap();
     ask("two", &["--in", "../elsewhere"]);
     home.ctl(["exec", "true"]).ok();
-    assert_eq!(ask("three", &["--continue"]).1, "two three");
-    assert_eq!(ask("four", &["--resume", "latest"]), (first.clone(), "one four".to_owned()));
-    assert_eq!(ask("five", &["--resume", &first]).1, "one four five");
+    assert_eq!(ask("three", &["--continue"]).1, "one three");
+    assert_eq!(ask("there", &["--resume", "latest", "--in", "../elsewhere"]).1, "two there");
+    assert_eq!(ask("four", &["--resume", "latest"]), (first.clone(), "one three four".to_owned()));
+    assert_eq!(ask("five", &["--resume", &first]).1, "one three four five");
 
     assert_has(&home.ctl(["chat", "-Q", "-q", "a", "-c", "notes"]).exits(1).stderr, "notes");
     ask("six", &["-c", "notes", "--create-if-missing"]);
     assert_eq!(ask("seven", &["-c", "notes", "--create-if-missing"]).1, "six seven");
+}
+
+#[test]
+fn only_continue_takes_another_directorys_session_and_it_says_so() {
+    let (home, model) = with_model(vec![Step::text("ok"); 2]);
+    fs::create_dir(home.user_dir().join("elsewhere")).unwrap();
+    home.ctl(["chat", "-Q", "-q", "one", "--in", "../elsewhere"]).ok();
+    let refused = home.ctl(["chat", "-Q", "-q", "lost", "--resume", "latest"]).exits(1);
+    assert_has(&refused.stderr, "no session to continue in");
+    let ran = home.ctl(["-c", "chat", "-Q", "-q", "two"]).exits(0);
+    assert_has(&ran.stderr, &format!("newest, from {}/elsewhere", home.user_dir().display()));
+    assert_eq!(model.last_request().texts("user"), ["one", "two"]);
 }
 
 #[test]

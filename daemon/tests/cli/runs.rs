@@ -4,6 +4,7 @@ use hermes_test_support::{Gate, Home, Step};
 use serde_json::json;
 
 use crate::common::*;
+use crate::terminal::Terminal;
 
 fn start(home: &Home, arguments: &[&str]) -> String {
     home.ctl(["runs", "start", "--in", "."].iter().chain(arguments)).ok().trim_end().to_owned()
@@ -99,4 +100,14 @@ fn the_list_is_aligned_newest_first_and_plain_in_a_pipe() {
     let lines: Vec<_> = table.lines().collect();
     let input = lines[0].find("INPUT").unwrap();
     assert_eq!([&lines[1][input..], &lines[2][input..]], ["$ echo '␛[31m' echo two", "$ true"]);
+}
+
+#[test]
+fn wait_points_out_a_run_that_is_waiting_for_approval() {
+    let (home, _model) = with_model([Step::terminal(FLAGGED), Step::text("Left it.")]);
+    let id = start(&home, &["Clean up"]);
+    let mut waiting = Terminal::start(&home, &["runs", "wait", &id]);
+    waiting.expect("waiting for approval");
+    home.ctl(["runs", "deny", &id]).ok();
+    assert_eq!(waiting.expect("Left it.").exit_code(), Some(0));
 }

@@ -44,7 +44,7 @@ fn a_transcript_is_listed_shown_and_exported() {
 }
 
 #[test]
-fn deleting_needs_consent_and_spares_a_session_at_work() {
+fn deleting_needs_consent_and_pruning_spares_a_session_at_work() {
     let (home, model) = with_model([Step::text("a"), Step::text("b"), Step::hang()]);
     let (first, _second) = (chat(&home, "One"), chat(&home, "Two"));
     let busy = home.ctl(["runs", "start", "Three", "--json"]).json()["session_id"].clone();
@@ -52,7 +52,6 @@ fn deleting_needs_consent_and_spares_a_session_at_work() {
 
     assert_has(&home.ctl(["sessions", "delete", &first]).exits(2).stderr, "--yes");
     home.ctl(["sessions", "delete", &first, "absent", "--yes"]).exits(1);
-    home.ctl(["sessions", "delete", busy.as_str().unwrap(), "--yes"]).exits(1);
     assert_eq!(ids(&home).len(), 3);
     home.ctl(["sessions", "delete", &first, "--yes"]).ok();
     assert_eq!(ids(&home).len(), 2);
@@ -65,4 +64,18 @@ fn deleting_needs_consent_and_spares_a_session_at_work() {
     assert_eq!(ids(&home).len(), 2);
     home.ctl(["sessions", "prune", "--older-than", "0", "--yes"]).ok();
     assert_eq!(ids(&home), [busy]);
+}
+
+#[test]
+fn deleting_a_session_at_work_stops_its_runs_first() {
+    let sleeper = Sleeper::new();
+    let (home, model) = with_model([Step::terminal(sleeper.command())]);
+    let started = home.ctl(["runs", "start", "Wait", "--json"]).json();
+    let session = started["session_id"].as_str().unwrap();
+    sleeper.wait_until_running();
+    home.ctl(["runs", "start", "Queued behind it", "--resume", session]).ok();
+
+    home.ctl(["sessions", "delete", session, "--yes"]).ok();
+    assert!(!sleeper.is_running());
+    assert_eq!((ids(&home).len(), model.request_count()), (0, 1));
 }

@@ -101,3 +101,12 @@ fn prompts_lead_from_nothing_to_a_working_model() {
     assert_has(&home.read(".env"), "API_SERVER_KEY=");
     assert_eq!(home.ctl(["chat", "-Q", "-q", "Hi"]).ok(), "ready\n");
 }
+
+#[test]
+fn a_key_that_only_the_shell_has_is_pointed_out() {
+    let home = Home::new().env("OPENROUTER_API_KEY", KEY);
+    let flags = ["setup", "--provider", "openrouter", "--model", "any", "--no-test"];
+    assert_has(&home.ctl(flags).exits(0).stderr, "config set OPENROUTER_API_KEY --stdin");
+    let saved = home.ctl_with_input(flags.iter().chain(&["--api-key-stdin"]), KEY.as_bytes());
+    assert!(!saved.exits(0).stderr.contains("will lack"));
+}
