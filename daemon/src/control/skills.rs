@@ -46,32 +46,18 @@ impl skills_server::Skills for Service {
     ) -> Result<Response<SkillList>, Status> {
         let shelf = self.shelf(&request.get_ref().profile).await?;
         let catalog = shelf.skills.catalog(&shelf.snapshot).await;
-        let problem = |path: &std::path::Path, problem: String| SkillProblem {
-            path: path.display().to_string(),
-            problem,
-        };
-        let mut list = SkillList {
-            skills: Vec::new(),
-            broken: catalog
-                .broken
-                .iter()
-                .map(|broken| problem(&broken.path, broken.problem.clone()))
-                .collect(),
+        let surveyed = shelf.skills.survey(&shelf.snapshot, &catalog).await.map_err(status)?;
+        let skills = surveyed.iter().map(|(skill, needs)| shelf.summary(skill, readiness(needs)));
+        let shadowed = catalog.shadowed.iter().map(|skill| shelf.summary(skill, "shadowed"));
+        let broken = catalog.broken.iter().map(|broken| SkillProblem {
+            path: broken.path.display().to_string(),
+            problem: broken.problem.clone(),
+        });
+        let list = SkillList {
+            skills: skills.chain(shadowed).collect(),
+            broken: broken.collect(),
             directory: shelf.profile.home().join("skills").display().to_string(),
         };
-        for skill in &catalog.skills {
-            if !skill.has_requirements() {
-                list.skills.push(shelf.summary(skill, "available"));
-                continue;
-            }
-            match shelf.skills.inspect(&shelf.snapshot, skill).await {
-                Ok(inspection) => {
-                    list.skills.push(shelf.summary(&inspection.skill, readiness(&inspection)))
-                }
-                Err(error) => list.broken.push(problem(&skill.location.file, error.to_string())),
-            }
-        }
-        list.skills.extend(catalog.shadowed.iter().map(|skill| shelf.summary(skill, "shadowed")));
         Ok(Response::new(list))
     }
 
@@ -147,7 +133,7 @@ impl Shelf {
             },
         });
         SkillDetail {
-            skill: Some(self.summary(&it.skill, readiness(&it))),
+            skill: Some(self.summary(&it.skill, readiness(&[&*it.variables, &it.files].concat()))),
             variables: it.variables.iter().map(requirement).collect(),
             files: it.files.iter().map(requirement).collect(),
             settings: settings.collect(),
@@ -158,13 +144,14 @@ impl Shelf {
     }
 }
 
-fn readiness(inspection: &Inspection) -> &'static str {
-    let waits = inspection
-        .variables
-        .iter()
-        .chain(&inspection.files)
-        .any(|it| it.standing == Standing::Untrusted);
-    if waits { "untrusted" } else { inspection.readiness() }
+fn readiness(needs: &[Requirement]) -> &'static str {
+    if needs.iter().any(|it| it.standing == Standing::Untrusted) {
+        "untrusted"
+    } else if needs.iter().any(Requirement::is_unmet) {
+        "setup_needed"
+    } else {
+        "available"
+    }
 }
 
 fn requirement(Requirement { need, standing }: &Requirement) -> SkillRequirement {

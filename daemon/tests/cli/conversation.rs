@@ -160,7 +160,6 @@ fn a_skills_secret_is_asked_without_echo_and_can_be_skipped() {
     assert_eq!(home.read(".env"), "");
 
     terminal
-        .say("/new")
         .say("/weather in Oslo")
         .expect("hidden")
         .send("made-up-weather-token\r")

@@ -62,36 +62,14 @@ impl Inspection {
     ) -> Result<Self, SkillError> {
         let text = read_text(&location.file).map_err(at(&location.file))?;
         let mut skill = Skill::parse(&text, location);
-        let withheld = ledger.withheld(&skill.location.file).unwrap_or_else(|error| {
-            skill.problems.push(error.to_string());
-            Names::of(&skill.declaration)
-        });
-        let requirement = |need: &Need, verdict, untrusted| Requirement {
-            need: need.clone(),
-            standing: match verdict {
-                Verdict::Refused(reason) => Standing::Refused(reason),
-                _ if untrusted => Standing::Untrusted,
-                Verdict::Present => Standing::Present,
-                Verdict::Missing => Standing::Missing,
-            },
-        };
-        let variable = |need: &Need| {
-            requirement(
-                need,
-                judge_variable(snapshot, &need.name),
-                withheld.variables.contains(&need.name),
-            )
-        };
-        let file = |need: &Need| {
-            requirement(need, judge_file(snapshot, &need.name), withheld.files.contains(&need.name))
-        };
+        let (variables, files) = judge(&mut skill, ledger, snapshot);
         let configured = snapshot.get(&keys::CONFIG);
         let fields = frontmatter::parse(&text).fields;
         Ok(Self {
             tags: hermes_words(&fields, "tags"),
             related: hermes_words(&fields, "related_skills"),
-            variables: skill.declaration.variables.iter().map(variable).collect(),
-            files: skill.declaration.files.iter().map(file).collect(),
+            variables,
+            files,
             settings: skill
                 .declaration
                 .settings
@@ -157,6 +135,43 @@ impl Requirement {
     pub fn is_unmet(&self) -> bool {
         !self.need.optional && self.standing != Standing::Present
     }
+}
+
+/// How a skill's variables and its files stand. An unreadable ledger withholds them all, and is
+/// added to the skill's problems.
+pub(super) fn judge(
+    skill: &mut Skill,
+    ledger: &Ledger,
+    snapshot: &Snapshot,
+) -> (Vec<Requirement>, Vec<Requirement>) {
+    if !skill.has_requirements() {
+        return (Vec::new(), Vec::new());
+    }
+    let withheld = ledger.withheld(&skill.location.file).unwrap_or_else(|error| {
+        skill.problems.push(error.to_string());
+        Names::of(&skill.declaration)
+    });
+    let requirement = |need: &Need, verdict, untrusted| Requirement {
+        need: need.clone(),
+        standing: match verdict {
+            Verdict::Refused(reason) => Standing::Refused(reason),
+            _ if untrusted => Standing::Untrusted,
+            Verdict::Present => Standing::Present,
+            Verdict::Missing => Standing::Missing,
+        },
+    };
+    let variable = |need: &Need| {
+        requirement(
+            need,
+            judge_variable(snapshot, &need.name),
+            withheld.variables.contains(&need.name),
+        )
+    };
+    let file = |need: &Need| {
+        requirement(need, judge_file(snapshot, &need.name), withheld.files.contains(&need.name))
+    };
+    let declared = &skill.declaration;
+    (declared.variables.iter().map(variable).collect(), declared.files.iter().map(file).collect())
 }
 
 fn in_force(setting: &Setting, configured: &Value, snapshot: &Snapshot) -> Setting {

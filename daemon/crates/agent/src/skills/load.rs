@@ -11,7 +11,7 @@ use super::{Disabled, Inspection, Location, SkillError, Standing, frontmatter};
 use crate::{AgentEvent, SecretRequest, ToolContext, TurnError};
 
 const GRANTS: &str = "grants";
-/// The variables that the person chose not to give, so that they are asked once in a session.
+/// The variables that the person chose not to give, so that the agent does not ask again.
 const SKIPPED: &str = "skipped_secrets";
 
 pub(crate) struct Loaded {
@@ -61,6 +61,10 @@ pub(crate) async fn load_requested(
     cx: &ToolContext,
     names: &[String],
 ) -> Result<Vec<Part>, TurnError> {
+    if cx.scope.asks_for_secrets && !names.is_empty() {
+        // Naming a skill is how a person gets back to a question that they skipped.
+        cx.set_state(SKIPPED, &Vec::<String>::new()).await?;
+    }
     let (mut texts, mut failures) = (Vec::new(), Vec::new());
     for name in names {
         match load(cx, name).await.map(|loaded| loaded.message()) {

@@ -158,6 +158,21 @@ impl Skills {
         tokio::task::spawn_blocking(move || Inspection::read(location, &ledger, &snapshot)).await?
     }
 
+    /// Each skill of `catalog` with how its variables and files stand. It reads no SKILL.md.
+    pub async fn survey(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        catalog: &Arc<Catalog>,
+    ) -> Result<Vec<(Skill, Vec<Requirement>)>, SkillError> {
+        let (ledger, snapshot, catalog) = (self.ledger.clone(), snapshot.clone(), catalog.clone());
+        let judged = move |skill: &Arc<Skill>| {
+            let mut skill = Skill::clone(skill);
+            let (variables, files) = inspect::judge(&mut skill, &ledger, &snapshot);
+            (skill, [variables, files].concat())
+        };
+        Ok(tokio::task::spawn_blocking(move || catalog.skills.iter().map(judged).collect()).await?)
+    }
+
     /// Lets everything that the skill declares be granted. Returns the names that were waiting.
     pub async fn trust(&self, skill: &Skill) -> Result<Vec<String>, SkillError> {
         let (ledger, file) = (self.ledger.clone(), skill.location.file.clone());

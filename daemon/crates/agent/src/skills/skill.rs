@@ -103,7 +103,7 @@ impl Skill {
     }
 
     /// Whether it declares any variable or credential file.
-    pub fn has_requirements(&self) -> bool {
+    pub(super) fn has_requirements(&self) -> bool {
         !self.declaration.variables.is_empty() || !self.declaration.files.is_empty()
     }
 
