@@ -20,7 +20,7 @@ One word is a shell script. Several words are a program and its arguments, passe
 Standard input is empty, and the command's stderr is merged into stdout.
 
 Examples:
-  hermesctl exec -- 'echo $TERMINAL_TIMEOUT; id'
+  hermesctl exec -- 'echo $HERMES_HOME; id'
   hermesctl exec --timeout 600 -- cargo test
 
 Exit codes: the command's own, or 124 timed out, 125 refused or not run, 130 stopped")]

@@ -1,6 +1,6 @@
 //! Files of transcripts and keys: owner-only, and in place only once they are whole.
 
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
@@ -29,7 +29,11 @@ impl Destination {
         let directory = path.parent().unwrap_or(Path::new("."));
         let draft = tempfile::Builder::new().prefix(".hermesctl-draft-").tempfile_in(directory);
         let draft = draft
-            .map_err(|cause| io::Error::from(cause.kind()))
+            // The cause names the draft, which means nothing to the user.
+            .map_err(|cause| match cause.kind() {
+                ErrorKind::NotFound => io::Error::other("its directory does not exist"),
+                kind => kind.into(),
+            })
             .with_context(|| cannot_write(path))?;
         Ok(Self::File { draft, path: path.to_owned(), replace })
     }

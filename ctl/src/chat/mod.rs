@@ -57,6 +57,10 @@ pub struct Args {
 
     #[command(flatten)]
     limits: LimitFlags,
+
+    /// Taken only to say where a prompt goes.
+    #[arg(hide = true)]
+    stray: Vec<std::ffi::OsString>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -76,6 +80,10 @@ pub async fn run(mut args: Args, earlier: AgentFlags, cx: &Context) -> Outcome {
 }
 
 async fn chat(args: Args, cx: &Context) -> Outcome {
+    if let Some(word) = args.stray.first() {
+        let message = format!("unexpected argument {word:?}; a prompt goes in quotes after -q");
+        return Err(Exit::USAGE.because(message));
+    }
     let at_terminal = prompt::is_interactive() && output::is_terminal();
     let one_shot_because = match args.format {
         Format::StreamJson => Some("--format stream-json"),

@@ -26,11 +26,11 @@ Examples:
   hermesctl setup --api-server")]
 pub struct Args {
     /// Such as openrouter, anthropic or custom [default: the configured one]
-    #[arg(long)]
+    #[arg(long, value_parser = not_blank)]
     provider: Option<String>,
 
     /// The address of your own server; implies --provider custom
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = not_blank)]
     base_url: Option<String>,
 
     /// Read the provider's key from standard input
@@ -38,7 +38,7 @@ pub struct Args {
     api_key_stdin: bool,
 
     /// The model's name, as the provider knows it
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = not_blank)]
     model: Option<String>,
 
     /// Save without making a test call
@@ -56,6 +56,11 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+/// A script's unset variable must not wipe a setting.
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is empty")
 }
 
 pub async fn run(args: Args, cx: &Context) -> Outcome {

@@ -67,9 +67,10 @@ fn usage_errors_exit_2_before_anything_starts() {
         assert_eq!((&*ran.stdout, &*ran.stderr), ("", "Error: --query-file - is empty\n"));
     }
     fs::write(home.project().join("text.png"), "not an image").unwrap();
-    let cases: [(&[&str], &str); 9] = [
+    let cases: [(&[&str], &str); 10] = [
         (&[], "--format stream-json needs a prompt"),
         (&["-q", "a", "--query-file", "-"], "cannot be used with"),
+        (&["hello"], "in quotes after -q"),
         (&["-q", "a", "--tui"], "--tui"),
         (&["--query-file", "absent"], "cannot read --query-file absent"),
         (&["--query-file", "/dev/zero"], "over the limit of 16 MiB"),

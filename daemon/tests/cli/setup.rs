@@ -110,3 +110,13 @@ fn a_key_that_only_the_shell_has_is_pointed_out() {
     let saved = home.ctl_with_input(flags.iter().chain(&["--api-key-stdin"]), KEY.as_bytes());
     assert!(!saved.exits(0).stderr.contains("will lack"));
 }
+
+#[test]
+fn a_blank_flag_changes_nothing() {
+    let (home, _model) = with_model([]);
+    let config = home.read("config.yaml");
+    for flag in ["--model", "--provider", "--base-url"] {
+        assert_has(&home.ctl(["setup", "--no-test", flag, " "]).exits(2).stderr, "it is empty");
+    }
+    assert_eq!(home.read("config.yaml"), config);
+}
