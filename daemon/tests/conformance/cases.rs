@@ -38,6 +38,7 @@ pub fn output_and_exit_codes_arrive_whole(rig: Rig) {
     let result = rig.terminal("a", "echo out; echo é >&2; cat; exit 7");
     assert_eq!((text(&result), &result["exit_code"]), ("out\né", &json!(7)));
     assert_eq!(rig.terminal("a", "kill -9 $$")["exit_code"], 137);
+    assert_eq!(rig.sh("a", r"printf 'a\377b'; exec > >(tee /dev/null)"), "a\u{fffd}b");
     let flood = rig.sh("a", "seq 500000");
     assert!(
         flood.starts_with("1\n2\n") && flood.ends_with("499999\n500000") && flood.len() < 51_000
@@ -70,6 +71,8 @@ pub fn a_timeout_ends_its_own_tree_only(rig: Rig) {
     assert_eq!(result["exit_code"], 124);
     assert!(text(&result).starts_with("partial"), "{result}");
     assert_eq!((sleepers(&timed), sleepers(&left)), (0, 1));
+    let pipeline = rig.terminal("a", &format!("(trap '' TERM; {timed}) | (trap '' TERM; {timed})"));
+    assert_eq!((&pipeline["exit_code"], sleepers(&timed)), (&json!(124), 0));
 }
 
 pub fn a_stop_ends_all_that_the_run_started(rig: Rig) {

@@ -138,6 +138,8 @@ fn a_changed_limit_makes_a_new_container_that_keeps_the_persistent_files() {
         rig.sh("a", "test -e /root/kept -a ! -e /tmp/lost && cat /workspace/earlier"),
         "from before"
     );
+    rig.set("terminal.docker_image", &docker(&["inspect", "-f", "{{.Id}}", &image()]));
+    assert!(inspect(&rig, "a")["Config"]["Image"].as_str().unwrap().starts_with("sha256:"));
 
     rig.set("terminal.container_persistent", "false");
     assert_eq!(rig.sh("a", "ls /workspace /root | grep -c 'kept\\|earlier' || true"), "0");
@@ -222,4 +224,54 @@ fn containers_go_when_idle_or_crowded_and_with_the_daemon() {
     ]);
     rig.daemon = rig.home.start();
     wait_until("what was left to be removed", || is_gone(&first));
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn doctor_leaves_live_containers_alone() {
+    let rig = rig();
+    let container = rig.sh("a", "cat /etc/hostname");
+    rig.home.ctl(["doctor"]);
+    assert_eq!(rig.sh("a", "cat /etc/hostname"), container);
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn each_runs_directory_is_mounted_unless_it_leads_to_the_home() {
+    let rig = rig();
+    rig.set("terminal.docker_mount_cwd_to_workspace", "true");
+    let list_in = |directory: &std::path::Path| {
+        rig.set("terminal.cwd", directory.to_str().unwrap());
+        rig.terminal("a", "ls").to_string()
+    };
+    for name in ["first", "second"] {
+        let file = rig.home.write(rig.home.project().join(name).join(format!("in-{name}")), "");
+        assert!(list_in(file.parent().unwrap()).contains(&format!("in-{name}")));
+    }
+    let link = rig.home.project().join("link");
+    std::os::unix::fs::symlink(rig.home.path(), &link).unwrap();
+    let inside = rig.home.write("profiles/note", "");
+    for refused in [&link, inside.parent().unwrap()] {
+        assert!(list_in(refused).contains("holds the Hermes home"));
+    }
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn a_user_who_is_not_root_reaches_the_workspace_and_the_grants() {
+    let rig = rig();
+    rig.home.write("token.json", "granted");
+    rig.set("terminal.credential_files", "[token.json]");
+    rig.set("terminal.docker_extra_args", "['--user=1234']");
+    let probe = "touch /workspace/made; echo $(id -u) $PWD $(cat $HERMES_HOME/token.json)";
+    assert_eq!(rig.sh("a", &format!("set -e; {probe}")), "1234 /root granted");
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn a_new_container_has_the_profile_and_the_start_directory_of_its_own_side() {
+    let rig = rig();
+    rig.sh("a", "mkdir work; echo 'export PATH=~/tools:$PATH FROM_LOGIN=yes' > .profile");
+    rig.set("terminal.cwd", "~/work");
+    assert_eq!(rig.sh("b", "echo $FROM_LOGIN ${PATH%%:*} $PWD"), "yes /root/tools /root/work");
 }

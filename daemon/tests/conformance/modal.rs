@@ -89,6 +89,15 @@ fn files_come_back_from_a_snapshot_that_holds_no_grant() {
 
 #[test]
 #[ignore = "needs root and Modal's SDK"]
+fn sessions_that_follow_each_other_see_each_others_files() {
+    let rig = rig();
+    rig.sh("a", "touch first");
+    assert_eq!(rig.sh("b", "touch second; echo *"), "first second");
+    assert_eq!(rig.sh("a", "echo *"), "first second");
+}
+
+#[test]
+#[ignore = "needs root and Modal's SDK"]
 fn no_snapshot_is_taken_while_a_credential_cannot_be_removed() {
     let mut rig = rig();
     rig.home.write("token.json", "made-up-granted-file");

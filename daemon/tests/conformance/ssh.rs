@@ -102,3 +102,19 @@ fn a_refused_connection_is_an_error_and_shows_in_status() {
     assert!(rig.terminal("a", "true").to_string().contains("Connection refused"));
     assert!(rig.home.ctl(["status"]).stdout.contains("Connection refused"));
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn copies_are_writable_and_come_back_after_a_deletion_or_a_failed_sync() {
+    let rig = rig();
+    rig.home.write("token.json", "ours");
+    rig.set("terminal.credential_files", "[token.json]");
+    let read = "cat $HERMES_HOME/token.json";
+    assert_eq!(rig.sh("a", "stat -c %a $HERMES_HOME/token.json; rm -r $HERMES_HOME"), "600");
+    assert_eq!(rig.sh("a", read), "ours");
+
+    let obstacle = rig.sh("a", "rm -r $HERMES_HOME; touch $HERMES_HOME; echo $HERMES_HOME");
+    assert!(rig.terminal("a", read).to_string().contains("a set-up step exited"));
+    std::fs::remove_file(obstacle).unwrap();
+    assert_eq!(rig.sh("a", read), "ours");
+}

@@ -101,8 +101,9 @@ fn the_unit_is_hardened_and_commands_are_still_confined_and_useful() {
         .root("systemd-analyze security --threshold=30 hermesd.service; systemctl start hermesd")
         .ok();
     machine.user("alice", "hermesctl config set terminal.confine required; hermesctl config set MADE_UP_TOKEN made-up-value").ok();
-    let exec =
-        |command: &str| machine.user("alice", &format!("hermesctl exec -- sh -ec '{command}'"));
+    let exec = |command: &str| {
+        machine.user("alice", &format!("hermesctl exec --yolo -- sh -ec '{command}'"))
+    };
 
     exec("test ! -e $HERMES_HOME/.env; test -z \"$MADE_UP_TOKEN$NOTIFY_SOCKET\"").ok();
     assert_ne!(

@@ -82,8 +82,10 @@ pub(crate) trait Backend: Send + Sync {
 
     async fn isolation(&self, snapshot: &Snapshot) -> Isolation;
 
-    /// Called once, after every sandbox has been released.
-    async fn shutdown(&self) {}
+    /// Whether a sandbox's files reach the next one with its session key only once it is released.
+    fn saves_on_release(&self, _snapshot: &Snapshot) -> bool {
+        false
+    }
 }
 
 /// The session that a sandbox is for.
@@ -100,7 +102,7 @@ pub(crate) struct Owner {
 pub(crate) trait Sandbox: Send + Sync {
     /// Asked before each command. One that has died or no longer fits the settings is released,
     /// and another is opened.
-    fn is_current(&self, snapshot: &Snapshot) -> bool;
+    fn is_current(&self, snapshot: &Snapshot, owner: &Owner) -> bool;
 
     /// What a login adds to the environment, where the sandbox does not supply that itself.
     async fn login_environment(&self, _access: &Access) -> Result<Arc<Environment>, Error> {

@@ -24,8 +24,4 @@ impl Backends {
             Kind::Modal => Ok(&self.modal),
         }
     }
-
-    pub async fn shutdown(&self) {
-        self.local.shutdown().await;
-    }
 }

@@ -51,7 +51,6 @@ impl Sandboxes {
 
     pub async fn shutdown(&self) {
         join_all(self.pool.close().iter().map(|session| session.end())).await;
-        self.pool.backends.shutdown().await;
     }
 
     pub async fn health(&self, snapshot: &Snapshot) -> Health {

@@ -15,7 +15,9 @@ use tempfile::TempDir;
 use crate::backend::{
     Access, Backend, Environment, Health, Isolation, Launch, Owner, Sandbox, Started,
 };
-use crate::remote::{BOOTSTRAP, Channel, Files, Machine, Setup, Transport, unavailable};
+use crate::remote::{
+    BOOTSTRAP, Channel, Files, Machine, PathFrom, Setup, Transport, login_variables, unavailable,
+};
 use crate::{Error, paths};
 
 const NAME: &str = "ssh";
@@ -37,9 +39,6 @@ const OPTIONS: &[&str] = &[
 
 /// What the client itself gets.
 const CLIENT_VARIABLES: &[&str] = &["PATH", "HOME", "USER", "SSH_AUTH_SOCK", "KRB5CCNAME"];
-
-const PRINT_LOGIN: &str =
-    r#"printf '\0\0'; for name in $(compgen -e); do printf '%s=%s\0' "$name" "${!name}"; done"#;
 
 #[derive(Default)]
 pub(crate) struct Ssh {
@@ -177,8 +176,7 @@ impl Host {
         let scratch_directory = &format!(".cache/hermesd/{:016x}", fastrand::u64(..));
         let setup = Setup { backend: NAME, start_directory: "~", scratch_directory };
         let mut machine = Machine::connect(setup, lifeline, Box::new(client)).await?;
-        machine.environment =
-            login_variables(&machine.run(&["bash", "-lc", PRINT_LOGIN], b"").await?);
+        machine.environment = login_variables(&machine, PathFrom::Login).await;
         machine.environment.insert("HERMES_HOME".to_owned(), machine.scratch_directory.clone());
         Ok(Self { destination, files: Files::new(&machine.scratch_directory, Vec::new()), machine })
     }
@@ -195,22 +193,9 @@ fn socket_directory(parent: PathBuf) -> Result<TempDir, Error> {
     })
 }
 
-/// The variables that [`PRINT_LOGIN`] wrote after whatever the login files did.
-fn login_variables(output: &[u8]) -> Environment {
-    let text = String::from_utf8_lossy(output);
-    let pairs = text
-        .rsplit("\0\0")
-        .next()
-        .unwrap_or_default()
-        .split('\0')
-        .filter_map(|pair| pair.split_once('='));
-    let lasting = pairs.filter(|(name, _)| !["PWD", "OLDPWD", "SHLVL", "_"].contains(name));
-    lasting.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
-}
-
 #[async_trait]
 impl Sandbox for Host {
-    fn is_current(&self, snapshot: &Snapshot) -> bool {
+    fn is_current(&self, snapshot: &Snapshot, _: &Owner) -> bool {
         self.machine.is_connected()
             && Destination::read(snapshot).is_ok_and(|now| now == self.destination)
     }

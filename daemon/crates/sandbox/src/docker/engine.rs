@@ -53,8 +53,9 @@ pub(super) fn is_local(address: &str) -> bool {
 pub(super) struct Engine {
     api: Docker,
     pub address: String,
-    /// Its storage driver can limit a container's disk.
-    pub limits_disk: bool,
+    pub limits_cpu: bool,
+    driver: String,
+    is_on_xfs: bool,
 }
 
 fn failed(action: &str) -> impl FnOnce(ApiError) -> Error {
@@ -77,16 +78,27 @@ impl Engine {
             let api =
                 open(address, REQUEST_SECONDS, API_DEFAULT_VERSION)?.negotiate_version().await?;
             let info = api.info().await?;
-            let limits_disk =
-                matches!(info.driver.as_deref(), Some("btrfs" | "zfs" | "devicemapper"));
-            Ok::<_, ApiError>(Self { api, address: address.to_owned(), limits_disk })
+            let mut storage = info.driver_status.iter().flatten();
+            Ok::<_, ApiError>(Self {
+                api,
+                address: address.to_owned(),
+                limits_cpu: info.cpu_cfs_quota != Some(false),
+                is_on_xfs: storage.any(|pair| *pair == ["Backing Filesystem", "xfs"]),
+                driver: info.driver.unwrap_or_default(),
+            })
         };
         let connected = tokio::time::timeout(CONNECT_LIMIT, connect)
             .await
             .unwrap_or(Err(ApiError::RequestTimeoutError));
         connected.map_err(|error| {
-            unavailable(NAME, format!("no engine answers at {address} ({error}); start Docker and let this user use it, or set DOCKER_HOST"))
+            unavailable(NAME, format!("no engine answers at {address} ({error}); start Docker and let this user use it, or set DOCKER_HOST to another engine's socket"))
         })
+    }
+
+    /// XFS needs a mount option that the engine does not show, so there it is only tried if `asked`.
+    pub fn limits_disk(&self, asked: bool) -> bool {
+        matches!(&*self.driver, "btrfs" | "zfs" | "devicemapper")
+            || (asked && self.driver == "overlay2" && self.is_on_xfs)
     }
 
     pub async fn is_alive(&self) -> bool {

@@ -5,11 +5,12 @@
 //! go while the container runs, on a remote engine too, and no command can change them.
 
 mod engine;
+mod exposure;
 mod options;
 mod plan;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use hermes_config::Snapshot;
@@ -22,27 +23,21 @@ use self::engine::Engine;
 use self::plan::Plan;
 use crate::Error;
 use crate::backend::{Access, Backend, Health, Isolation, Launch, Owner, Sandbox, Started};
-use crate::remote::{CONTAINER_HOME, Files, Machine, Setup};
+use crate::remote::{
+    CONTAINER_HOME, Files, Machine, PathFrom, Setup, asks_for_disk_limit, login_variables,
+};
 
 const NAME: &str = "docker";
 const HOME_LABEL: &str = "hermesd.home";
 
+/// Tells this daemon's containers from those that an earlier one left.
+static INSTANCE: LazyLock<String> = LazyLock::new(|| format!("{:016x}", fastrand::u64(..)));
+
+#[derive(Default)]
 pub(crate) struct Docker {
-    /// Tells this daemon's containers from those that an earlier one left.
-    instance: String,
     engine: tokio::sync::Mutex<Option<Engine>>,
     /// What the engine said it could not apply to the latest container.
     warnings: Mutex<Vec<String>>,
-}
-
-impl Default for Docker {
-    fn default() -> Self {
-        Self {
-            instance: format!("{:016x}", fastrand::u64(..)),
-            engine: Default::default(),
-            warnings: Mutex::default(),
-        }
-    }
 }
 
 /// The same for every daemon that serves this home on this machine.
@@ -61,9 +56,7 @@ impl Docker {
             return Ok(engine.clone());
         }
         let engine = Engine::connect(address).await?;
-        engine
-            .remove_labelled(&format!("{HOME_LABEL}={}", home_id(snapshot)), &self.instance)
-            .await;
+        engine.remove_labelled(&format!("{HOME_LABEL}={}", home_id(snapshot)), &INSTANCE).await;
         Ok(known.insert(engine).clone())
     }
 
@@ -76,10 +69,11 @@ impl Docker {
         };
         let engine = self.engine(snapshot, &Plan::new(snapshot, &nobody)?.address).await?;
         let mut unapplied = self.warnings.lock().clone();
-        if !engine.limits_disk
-            && snapshot.is_set(&terminal::CONTAINER_DISK)
-            && snapshot.get(&terminal::CONTAINER_DISK) > 0
-        {
+        if !engine.limits_cpu && snapshot.get(&terminal::CONTAINER_CPU) > 0.0 {
+            unapplied
+                .push("this engine cannot apply terminal.container_cpu; set it to 0".to_owned());
+        }
+        if !engine.limits_disk(true) && asks_for_disk_limit(snapshot) {
             unapplied.push(
                 "this engine's storage cannot apply terminal.container_disk; unset it".to_owned(),
             );
@@ -96,12 +90,16 @@ impl Backend for Docker {
         owner: &Owner,
     ) -> Result<Arc<dyn Sandbox>, Error> {
         let plan = Plan::new(snapshot, owner)?;
+        if let Some(directory) = plan.run_directory.clone() {
+            let snapshot = snapshot.clone();
+            spawn_blocking(move || exposure::check(&snapshot, &directory)).await??;
+        }
         let engine = self.engine(snapshot, &plan.address).await?;
-        let labels = json!({HOME_LABEL: home_id(snapshot), "hermesd.instance": self.instance, "hermesd.profile": snapshot.profile(), "hermesd.session": owner.session_id});
-        let disk = Some(snapshot.get(&terminal::CONTAINER_DISK))
-            .filter(|megabytes| engine.limits_disk && *megabytes > 0);
-        let (container, warnings) =
-            Container::start(engine, plan, owner.clone(), labels, disk).await?;
+        let labels = json!({HOME_LABEL: home_id(snapshot), "hermesd.instance": *INSTANCE, "hermesd.profile": snapshot.profile(), "hermesd.session": owner.session_id});
+        let disk = Some(snapshot.get(&terminal::CONTAINER_DISK)).filter(|megabytes| {
+            *megabytes > 0 && engine.limits_disk(asks_for_disk_limit(snapshot))
+        });
+        let (container, warnings) = Container::start(engine, plan, labels, disk).await?;
         for warning in &warnings {
             tracing::warn!("the Docker engine says: {warning}");
         }
@@ -126,7 +124,6 @@ impl Backend for Docker {
 
 struct Container {
     plan: Plan,
-    owner: Owner,
     commands: Machine,
     writer: Machine,
     files: Files,
@@ -157,7 +154,6 @@ impl Container {
     async fn start(
         engine: Engine,
         plan: Plan,
-        owner: Owner,
         labels: Value,
         disk: Option<u64>,
     ) -> Result<(Self, Vec<String>), Error> {
@@ -194,6 +190,9 @@ impl Container {
         if !plan.is_mounted(CONTAINER_HOME) {
             body["HostConfig"]["VolumesFrom"] = json!([format!("{}:ro", names.writer)]);
         }
+        if !engine.limits_cpu {
+            body["HostConfig"]["NanoCpus"] = 0.into();
+        }
         if let Some(megabytes) = disk {
             body["HostConfig"]["StorageOpt"] = json!({"size": format!("{megabytes}m")});
         }
@@ -204,12 +203,13 @@ impl Container {
             engine.transport(&names.commands),
         )
         .await?;
+        commands.environment = login_variables(&commands, PathFrom::Image).await;
         commands.environment.insert("HERMES_HOME".to_owned(), CONTAINER_HOME.to_owned());
         let files = Files::new(
             CONTAINER_HOME,
             plan.covered.iter().map(|(place, _)| place.clone()).collect(),
         );
-        Ok((Self { plan, owner, commands, writer, files, names }, warnings))
+        Ok((Self { plan, commands, writer, files, names }, warnings))
     }
 }
 
@@ -229,10 +229,10 @@ fn writer(plan: &Plan, labels: &Value) -> Value {
 
 #[async_trait]
 impl Sandbox for Container {
-    fn is_current(&self, snapshot: &Snapshot) -> bool {
+    fn is_current(&self, snapshot: &Snapshot, owner: &Owner) -> bool {
         self.commands.is_connected()
             && self.writer.is_connected()
-            && Plan::new(snapshot, &self.owner).is_ok_and(|plan| plan == self.plan)
+            && Plan::new(snapshot, owner).is_ok_and(|plan| plan == self.plan)
     }
 
     async fn sync(&self, access: &Access) -> Result<(), Error> {

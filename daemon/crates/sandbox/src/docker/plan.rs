@@ -1,7 +1,7 @@
 //! The container that the settings call for.
 
 use std::fs;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use hermes_config::Snapshot;
@@ -24,6 +24,8 @@ pub(super) struct Plan {
     /// The body of the engine's create call.
     pub container: Value,
     pub start_directory: &'static str,
+    /// The run's directory on this machine, if it is mounted.
+    pub run_directory: Option<PathBuf>,
     /// Host directories to make first.
     persistent: Vec<PathBuf>,
     /// What the user mounts inside the Hermes home: the path there, and the source.
@@ -56,6 +58,7 @@ impl Plan {
             address,
             container: hardened(&snapshot.get(&terminal::DOCKER_IMAGE).into(), &user.into()),
             start_directory: "/root",
+            run_directory: None,
             persistent: Vec::new(),
             covered: Vec::new(),
         };
@@ -86,14 +89,7 @@ impl Plan {
         if snapshot.get(&terminal::DOCKER_MOUNT_CWD_TO_WORKSPACE) {
             self.start_directory = WORKSPACE;
             let directory = &owner.host_directory;
-            if !self.is_mounted(WORKSPACE)
-                && (snapshot.root().starts_with(directory) || snapshot.home() == directory)
-            {
-                return Err(format!(
-                    "terminal.docker_mount_cwd_to_workspace would mount {}, which holds the Hermes home and its secrets; start the run in a project directory",
-                    directory.display()
-                ));
-            }
+            self.run_directory = (!self.is_mounted(WORKSPACE)).then(|| directory.clone());
             self.mount(
                 json!({"Type": "bind", "Source": directory.to_string_lossy(), "Target": WORKSPACE}),
             );
@@ -181,10 +177,24 @@ impl Plan {
     pub fn make_directories(&self) -> Result<(), Error> {
         let mount_point = self.persistent.first().map(|home| home.join(".hermes"));
         self.persistent.iter().chain(&mount_point).try_for_each(|directory| {
-            let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(directory);
-            made.map_err(|error| {
+            make_for_any_user(directory).map_err(|error| {
                 unavailable(NAME, format!("cannot create {}: {error}", directory.display()))
             })
         })
     }
+}
+
+/// The image's user is unknown, so a new directory is open to all, inside parents that are not.
+fn make_for_any_user(directory: &Path) -> std::io::Result<()> {
+    if directory.is_dir() {
+        return Ok(());
+    }
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    let is_guarded = directory.ancestors().skip(1).any(|parent| {
+        parent.metadata().is_ok_and(|parent| parent.permissions().mode() & 0o011 == 0)
+    });
+    fs::set_permissions(
+        directory,
+        fs::Permissions::from_mode(if is_guarded { 0o1777 } else { 0o700 }),
+    )
 }

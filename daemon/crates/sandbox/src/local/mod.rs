@@ -95,7 +95,7 @@ impl LocalSandbox {
 
 #[async_trait]
 impl Sandbox for LocalSandbox {
-    fn is_current(&self, _: &Snapshot) -> bool {
+    fn is_current(&self, _: &Snapshot, _: &Owner) -> bool {
         true
     }
 
@@ -111,6 +111,8 @@ impl Sandbox for LocalSandbox {
         let confined = matches!(Confinement::of(&access.snapshot).await?, Confinement::On);
         // Started first, so that it gets ready while the walls are planned.
         let supervisor = self.supervisor(confined)?;
+        let is_configured =
+            launch.cwd.is_none() && paths::configured_directory(&access.snapshot).is_some();
         let (access, asked) = (access.clone(), launch.cwd.clone());
         let plan = move || {
             let walls = if confined { walls::plan(&access) } else { Ok(Default::default()) };
@@ -131,7 +133,8 @@ impl Sandbox for LocalSandbox {
         let mut child = supervisor.spawn(spawn).await.map_err(|error| match error {
             error if error.is_not_found() => Error::NotInstalled(program),
             hermes_process::Error::Directory { path, source } => {
-                Error::Directory { path, reason: source.to_string() }
+                let advice = if is_configured { "; create it, or change terminal.cwd" } else { "" };
+                Error::Directory { path, reason: format!("{source}{advice}") }
             }
             error => error.into(),
         })?;

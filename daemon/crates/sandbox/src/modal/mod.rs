@@ -21,7 +21,10 @@ use self::bridge::{Bridge, Client, Connection, Execs};
 use self::saved::Saved;
 use crate::Error;
 use crate::backend::{Access, Backend, Health, Isolation, Launch, Owner, Sandbox, Started};
-use crate::remote::{CONTAINER_HOME, Files, Machine, Setup, Transport, unavailable};
+use crate::remote::{
+    CONTAINER_HOME, Files, Machine, PathFrom, Setup, Transport, asks_for_disk_limit,
+    login_variables, unavailable,
+};
 
 const NAME: &str = "modal";
 /// Below the profile's home.
@@ -153,6 +156,7 @@ impl Modal {
         let setup =
             Setup { backend: NAME, start_directory: "/root", scratch_directory: CONTAINER_HOME };
         let mut machine = Machine::connect(setup, lifeline, Box::new(execs)).await?;
+        machine.environment = login_variables(&machine, PathFrom::Image).await;
         machine.environment.insert("HERMES_HOME".to_owned(), CONTAINER_HOME.to_owned());
         Ok(Rented {
             plan,
@@ -207,8 +211,7 @@ impl Backend for Modal {
     async fn health(&self, snapshot: &Snapshot) -> Health {
         let mut problems = Vec::from_iter(self.obstacle(snapshot).await);
         problems.extend(self.lost_files.0.lock().clone());
-        if snapshot.is_set(&terminal::CONTAINER_DISK) && snapshot.get(&terminal::CONTAINER_DISK) > 0
-        {
+        if asks_for_disk_limit(snapshot) {
             problems.push("Modal cannot apply terminal.container_disk; unset it".to_owned());
         }
         Health {
@@ -221,6 +224,10 @@ impl Backend for Modal {
 
     async fn isolation(&self, _snapshot: &Snapshot) -> Isolation {
         Isolation::Isolated
+    }
+
+    fn saves_on_release(&self, snapshot: &Snapshot) -> bool {
+        snapshot.get(&terminal::CONTAINER_PERSISTENT)
     }
 }
 
@@ -255,7 +262,7 @@ impl Rented {
 
 #[async_trait]
 impl Sandbox for Rented {
-    fn is_current(&self, snapshot: &Snapshot) -> bool {
+    fn is_current(&self, snapshot: &Snapshot, _: &Owner) -> bool {
         self.machine.is_connected()
             && self.born.elapsed() < RETIREMENT_AGE
             && Plan::read(snapshot).is_ok_and(|plan| plan == self.plan)

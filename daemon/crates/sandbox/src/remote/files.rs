@@ -22,7 +22,7 @@ const NOT_PART_OF_A_SKILL: &[&str] =
     &[".git", ".hub", ".archive", ".env", ".venv", "node_modules", "__pycache__"];
 
 /// Removes the files that stdin names, up to an empty name, then unpacks the rest of stdin.
-const APPLY: &str = r#"cd -- "$1" || exit; umask 077; old=()
+const APPLY: &str = r#"umask 077; mkdir -p -- "$1" && cd -- "$1" || exit; old=()
 while IFS= read -r -d '' name && [[ $name ]]; do old+=("$name"); done
 ((${#old[@]} == 0)) || printf '%s\0' "${old[@]}" | xargs -0 rm -rf -- && tar -xmof -"#;
 
@@ -56,6 +56,9 @@ impl Files {
     /// If it fails or is dropped, the next call does what is left.
     pub async fn sync(&self, writer: &Machine, access: &Access) -> Result<(), Error> {
         let mut sent = self.sent.lock().await;
+        if writer.take_scratch_lost() {
+            sent.values_mut().for_each(|stamp| *stamp = None);
+        }
         let access = access.clone();
         let mut wanted = spawn_blocking(move || sources(&access)).await?;
         wanted.retain(|name, _| !self.covered.iter().any(|covered| name.starts_with(covered)));
@@ -140,7 +143,8 @@ fn sources(access: &Access) -> BTreeMap<PathBuf, Source> {
                 granted.name.clone(),
                 Source {
                     stamp: stamp(&file),
-                    mode: 0o400,
+                    // A script may refresh its copy, where the mount lets it.
+                    mode: 0o600,
                     origin: Origin::Granted(granted.clone()),
                 },
             );

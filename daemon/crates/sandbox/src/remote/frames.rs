@@ -17,6 +17,8 @@ pub(super) struct Progress {
     pub group: Option<u32>,
     pub start: Option<Start>,
     pub exit: Option<i32>,
+    /// The directory of copied files was missing when the command ended.
+    pub scratch_lost: bool,
     pub emptied: bool,
     /// Nothing more will come.
     pub closed: bool,
@@ -39,6 +41,7 @@ impl Progress {
             "started" => self.start = Some(Start::Started(rest.parse().ok())),
             "directory" => self.start = Some(Start::NoDirectory),
             "missing" => self.start = Some(Start::Missing(rest.to_owned())),
+            "scratch-lost" => self.scratch_lost = true,
             "exit" => self.exit = rest.parse().ok(),
             "emptied" => (self.emptied, self.closed) = (self.group.is_none(), true),
             _ => self.closed = true,

@@ -2,7 +2,7 @@
 //! when its connection closes.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -21,9 +21,12 @@ const MAX_LINE_BYTES: usize = 64 * 1024;
 /// Longer than the script keeps trying, so it only passes on a dead connection.
 const PATIENCE: Duration = Duration::from_secs(8);
 
+/// A link can fail without closing, so the script also ends after this long without a line.
+const LEASE: Duration = Duration::from_secs(120);
+
 pub(super) struct Keeper {
     /// `None` once closed.
-    requests: tokio::sync::Mutex<Option<Input>>,
+    requests: Arc<tokio::sync::Mutex<Option<Input>>>,
     pending: Arc<Mutex<HashMap<String, CancellationToken>>>,
     pub gone: CancellationToken,
     /// Stops listening to a connection that does not end by itself.
@@ -38,7 +41,9 @@ impl Keeper {
         session: &str,
         files: &str,
     ) -> Result<(Self, String), Error> {
-        channel.run(include_str!("keeper.sh"), &[session, files]).await?;
+        channel
+            .run(include_str!("keeper.sh"), &[session, files, &LEASE.as_secs().to_string()])
+            .await?;
         let Channel { stdin, stdout, mut stderr, guard } = channel;
         let mut lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
         let files = loop {
@@ -51,13 +56,14 @@ impl Keeper {
             }
         };
         let keeper = Self {
-            requests: Some(stdin).into(),
+            requests: Arc::new(Some(stdin).into()),
             pending: Arc::default(),
             gone: CancellationToken::new(),
             abandon: CancellationToken::new(),
         };
         let (pending, gone, abandon) =
             (keeper.pending.clone(), keeper.gone.clone(), keeper.abandon.clone());
+        let heartbeats = send_heartbeats(Arc::downgrade(&keeper.requests));
         tokio::spawn(async move {
             let _held = (guard, gone.drop_guard());
             let replies = async {
@@ -75,6 +81,7 @@ impl Keeper {
             tokio::select! {
                 () = replies => {}
                 () = discard => {}
+                () = heartbeats => {}
                 () = abandon.cancelled() => {}
             }
         });
@@ -107,6 +114,18 @@ impl Keeper {
     }
 }
 
+/// Never returns. The reference is weak, since dropping a keeper must close its connection.
+async fn send_heartbeats(requests: Weak<tokio::sync::Mutex<Option<Input>>>) {
+    loop {
+        tokio::time::sleep(LEASE / 4).await;
+        if let Some(requests) = requests.upgrade()
+            && let Some(requests) = &mut *requests.lock().await
+        {
+            let _ = send(requests, b"\n").await;
+        }
+    }
+}
+
 async fn complaint(stderr: &mut Output) -> String {
     let mut bytes = Vec::new();
     let _ = timeout(PATIENCE, stderr.take(4096).read_to_end(&mut bytes)).await;
@@ -115,5 +134,23 @@ async fn complaint(stderr: &mut Output) -> String {
             "its shell ended at once; the sandbox needs bash 4 or later".to_owned()
         }
         text => text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    #[test]
+    fn the_script_removes_its_files_when_an_open_connection_falls_silent() {
+        let scratch = tempfile::tempdir().unwrap();
+        let files = scratch.path().join("files");
+        let script = [include_str!("tagged.sh"), include_str!("keeper.sh")].concat();
+        let mut bash = Command::new("bash");
+        bash.args(["-c", &script, "bash", "9999999999"]).arg(&files).arg("0.1");
+        let mut keeper = bash.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let _open = keeper.stdin.take();
+        assert!(keeper.wait_with_output().unwrap().stdout.starts_with(b"\nready /"));
+        assert!(!files.exists());
     }
 }

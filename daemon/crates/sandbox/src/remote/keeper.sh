@@ -1,9 +1,10 @@
 # shellcheck shell=bash disable=SC2154
 # Lives as long as a sandbox's connection. Arguments: the number that all of the sandbox's
-# commands start with, and a directory to make for its files, below the home unless absolute.
-# Each line that it reads is a command's number to end, and a process group if that has no tag.
+# commands start with, and a directory to make for its files, below the home unless absolute;
+# then the seconds of silence after which the connection counts as cut. Empty lines break it.
+# Each other line is a command's number to end, and a process group if that has no tag.
 exec 2>/dev/null
-session=$1 files=$2
+session=$1 files=$2 lease=$3
 
 remains() {
     tagged "$1"
@@ -28,6 +29,7 @@ if [[ $files ]]; then
     (umask 077 && mkdir -p -- "$files")
 fi
 printf '\nready %s\n' "$files"
-while read -r number group; do
+while read -r -t "$lease" number group; do
+    [[ $number ]] || continue
     (end "$number" "$group"; echo "ended $number") &
 done

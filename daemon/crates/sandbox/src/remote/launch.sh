@@ -1,10 +1,11 @@
 # shellcheck shell=bash disable=SC2154
 # Runs one program and reports on it in frames: the mark, a word or two, and a newline.
 # Arguments: the mark, the command's number, `stdin`, `pty` or `none`, three directories (the
-# backend's start, the configured one, the one asked for), then the program and its arguments.
+# backend's start, the configured one, the one asked for), the directory of copied files if a
+# command can delete it, then the program and its arguments.
 # Locals have a prefix so that the program's variables cannot replace them.
-__mark=$1 __number=$2 __input=$3 __directories=("$4" "$5" "$6")
-shift 6
+__mark=$1 __number=$2 __input=$3 __directories=("$4" "$5" "$6") __scratch=$7
+shift 7
 exec 3>&2 2>/dev/null
 
 __tell() { printf '%s%s\n' "$__mark" "$1"; }
@@ -43,6 +44,8 @@ __become() {
     (__become "$@") <&0 &
     set +m
     wait $!
-    __tell_both "exit $?"
+    __code=$?
+    [[ ! $__scratch || -d $__scratch ]] || __tell scratch-lost >&3
+    __tell_both "exit $__code"
 } | cat
 if tagged "$__number"; then __tell_both closed; else __tell_both emptied; fi

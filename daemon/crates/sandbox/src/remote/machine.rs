@@ -1,7 +1,7 @@
 //! Starts and ends processes on the other side of a [`Transport`].
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -19,6 +19,8 @@ const MAX_CAPTURED_BYTES: u64 = 1 << 20;
 
 /// How long a transport may take to answer before a command's own timeout has begun.
 const START_LIMIT: Duration = Duration::from_secs(60);
+/// The slowest link over which files can be copied.
+const SLOWEST_BYTES_A_SECOND: u64 = 32 * 1024;
 
 pub(crate) struct Setup<'a> {
     pub backend: &'static str,
@@ -37,6 +39,7 @@ pub(crate) struct Machine {
     start_directory: String,
     /// The absolute path of [`Setup::scratch_directory`].
     pub scratch_directory: String,
+    scratch_lost: Arc<AtomicBool>,
     /// What every command's variables are laid over.
     pub environment: Environment,
 }
@@ -60,12 +63,18 @@ impl Machine {
             commands: AtomicU32::new(0),
             start_directory: start_directory.to_owned(),
             scratch_directory,
+            scratch_lost: Arc::default(),
             environment: Environment::new(),
         })
     }
 
     pub fn is_connected(&self) -> bool {
         !self.keeper.gone.is_cancelled()
+    }
+
+    /// Whether a command has deleted the scratch directory since this was last asked.
+    pub fn take_scratch_lost(&self) -> bool {
+        self.scratch_lost.swap(false, Ordering::Relaxed)
     }
 
     pub async fn close(&self) {
@@ -94,9 +103,10 @@ impl Machine {
             tree.kill().await;
             code
         };
+        let limit = START_LIMIT + Duration::from_secs(input.len() as u64 / SLOWEST_BYTES_A_SECOND);
         let work =
             async { Ok(tokio::join!(write, capture(Some(stdout)), capture(stderr), finish)) };
-        let ((), output, errors, code) = in_time(self.backend, work).await?;
+        let ((), output, errors, code) = within(limit, self.backend, work).await?;
         match code? {
             0 => Ok(output),
             code => Err(unavailable(
@@ -126,6 +136,7 @@ impl Machine {
         let cwd = launch.cwd.clone().unwrap_or_default();
         let asked = cwd.to_string_lossy();
         let mut arguments = vec![&*mark, &number, input, &self.start_directory, configured, &asked];
+        arguments.push(&self.scratch_directory);
         arguments.extend(launch.argv.iter().map(String::as_str));
         let mut channel = self.transport.open().await?;
         channel.run(include_str!("launch.sh"), &arguments).await?;
@@ -160,6 +171,7 @@ impl Machine {
             keeper: self.keeper.clone(),
             number,
             group: ready.group,
+            scratch_lost: self.scratch_lost.clone(),
             on_stdout,
             on_stderr: on_stderr.clone(),
         };
@@ -204,9 +216,16 @@ async fn in_time<T>(
     backend: &'static str,
     work: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
-    let late =
-        |_| unavailable(backend, format!("it did not answer within {} s", START_LIMIT.as_secs()));
-    tokio::time::timeout(START_LIMIT, work).await.map_err(late)?
+    within(START_LIMIT, backend, work).await
+}
+
+async fn within<T>(
+    limit: Duration,
+    backend: &'static str,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let late = |_| unavailable(backend, format!("it did not answer within {} s", limit.as_secs()));
+    tokio::time::timeout(limit, work).await.map_err(late)?
 }
 
 async fn capture(stream: Option<Output>) -> Vec<u8> {
@@ -229,6 +248,7 @@ struct RemoteTree {
     keeper: Arc<Keeper>,
     number: String,
     group: Option<u32>,
+    scratch_lost: Arc<AtomicBool>,
     on_stdout: watch::Receiver<Progress>,
     on_stderr: watch::Receiver<Progress>,
 }
@@ -239,8 +259,9 @@ impl Tree for RemoteTree {
         // The streams travel apart, so each says when its part of the output is through.
         let exited = |progress: &Progress| progress.exit.is_some();
         let first = reach(&mut self.on_stdout.clone(), exited).await.exit;
-        let second = reach(&mut self.on_stderr.clone(), exited).await.exit;
-        first.or(second).ok_or_else(|| lost(self.backend))
+        let second = reach(&mut self.on_stderr.clone(), exited).await;
+        self.scratch_lost.fetch_or(second.scratch_lost, Ordering::Relaxed);
+        first.or(second.exit).ok_or_else(|| lost(self.backend))
     }
 
     async fn emptied(&self) {

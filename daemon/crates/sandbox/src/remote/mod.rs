@@ -7,12 +7,16 @@
 mod files;
 mod frames;
 mod keeper;
+mod login;
 mod machine;
 
 use async_trait::async_trait;
+use hermes_config::Snapshot;
+use hermes_config::keys::terminal;
 use tokio::io::AsyncWriteExt;
 
 pub(crate) use self::files::Files;
+pub(crate) use self::login::{PathFrom, login_variables};
 pub(crate) use self::machine::{Machine, Setup};
 use crate::Error;
 use crate::backend::{Input, Output};
@@ -58,4 +62,9 @@ async fn send(input: &mut Input, bytes: &[u8]) -> std::io::Result<()> {
 
 pub(crate) fn unavailable(backend: &'static str, reason: impl std::fmt::Display) -> Error {
     Error::Unavailable { backend, reason: reason.to_string() }
+}
+
+/// Python Hermes writes its default into config.yaml, and that is nobody's wish.
+pub(crate) fn asks_for_disk_limit(snapshot: &Snapshot) -> bool {
+    ![0, 51_200].contains(&snapshot.get(&terminal::CONTAINER_DISK))
 }

@@ -171,22 +171,25 @@ impl Session {
         let _changing = self.changing.lock().await;
         let pool = self.pool()?;
         let backend = pool.backends.get(kind)?;
+        let owner = Owner {
+            session_id: self.id.clone(),
+            session_key: self.key.clone(),
+            host_directory: self.host_directory(snapshot),
+        };
         let open = self.state.lock().open.as_ref().map(|open| (open.kind, open.sandbox.clone()));
         match open {
-            Some((was, sandbox)) if was == kind && sandbox.is_current(snapshot) => {
+            Some((was, sandbox)) if was == kind && sandbox.is_current(snapshot, &owner) => {
                 return Ok(sandbox);
             }
             Some(_) => self.release().await,
             None => {}
         }
+        if backend.saves_on_release(snapshot) {
+            pool.release_unused(self.key.as_deref()).await;
+        }
         let slot = match kind {
             Kind::Local => None,
             _ => Some(pool.slot(snapshot.get(&terminal::MAX_SANDBOXES)).await?),
-        };
-        let owner = Owner {
-            session_id: self.id.clone(),
-            session_key: self.key.clone(),
-            host_directory: self.host_directory(snapshot),
         };
         let sandbox = backend.open(snapshot, &owner).await?;
         self.state.lock().open = Some(Open { kind, sandbox: sandbox.clone(), slot });

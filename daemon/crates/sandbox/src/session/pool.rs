@@ -117,6 +117,20 @@ impl Pool {
         }
     }
 
+    /// Releases the remote sandboxes of the sessions with this key that have no run and no process.
+    pub(super) async fn release_unused(&self, key: Option<&str>) {
+        let is_unused = |session: &&Arc<Session>| {
+            Arc::strong_count(session) == 1
+                && session.key.as_deref() == key
+                && session.holds_slot()
+                && self.trees(|id, _| id == session.id).is_empty()
+        };
+        let unused: Vec<_> = self.sessions.lock().values().filter(is_unused).cloned().collect();
+        for session in unused {
+            let _ = tokio::spawn(session.release_if_idle(Duration::ZERO)).await;
+        }
+    }
+
     /// Releases what has been idle for `lifetime`, and says when to look again.
     pub fn sweep(&self, lifetime: Duration) -> Option<Instant> {
         let now = Instant::now();
