@@ -264,7 +264,10 @@ fn a_user_who_is_not_root_reaches_the_workspace_and_the_grants() {
     rig.set("terminal.credential_files", "[token.json]");
     rig.set("terminal.docker_extra_args", "['--user=1234']");
     let probe = "touch /workspace/made; echo $(id -u) $PWD $(cat $HERMES_HOME/token.json)";
-    assert_eq!(rig.sh("a", &format!("set -e; {probe}")), "1234 /root granted");
+    for persistent in ["true", "false"] {
+        rig.set("terminal.container_persistent", persistent);
+        assert_eq!(rig.sh("a", &format!("set -e; {probe}")), "1234 /root granted");
+    }
 }
 
 #[test]

@@ -107,10 +107,35 @@ impl Engine {
             .is_ok_and(|answer| answer.is_ok())
     }
 
-    pub async fn ensure_image(&self, image: &str) -> Result<(), Error> {
-        if self.api.inspect_image(image).await.is_ok() {
-            return Ok(());
-        }
+    /// The user that an image runs as, or nothing for root. A missing image is pulled.
+    pub async fn image_user(&self, image: &str) -> Result<String, Error> {
+        let found = match self.api.inspect_image(image).await {
+            Ok(found) => found,
+            Err(_) => {
+                self.pull(image).await?;
+                self.api.inspect_image(image).await.map_err(failed("inspect the image"))?
+            }
+        };
+        Ok(found.config.and_then(|config| config.user).unwrap_or_default())
+    }
+
+    /// Some versions of runc give a tmpfs the mode of the directory under it, whatever was asked.
+    pub async fn open_to_all(&self, container: &str, directory: &str) -> Result<(), Error> {
+        let config = ExecConfig {
+            cmd: Some(["chmod", "1777", directory].map(str::to_owned).into()),
+            user: Some("0".to_owned()),
+            attach_stdout: Some(true),
+            ..Default::default()
+        };
+        let _ = tokio::io::copy(
+            &mut exec(&self.api, container, config).await?.stdout,
+            &mut tokio::io::sink(),
+        )
+        .await;
+        Ok(())
+    }
+
+    async fn pull(&self, image: &str) -> Result<(), Error> {
         tracing::info!("pulling the image {image:?}");
         // With no tag at all, the engine would pull every tag.
         let tagged = image.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
@@ -200,16 +225,16 @@ impl Transport for Exec {
             attach_stderr: Some(true),
             ..Default::default()
         };
-        let exec = self
-            .api
-            .create_exec(&self.container, config)
-            .await
-            .map_err(failed("enter the container"))?;
-        match self.api.start_exec(&exec.id, None).await.map_err(failed("enter the container"))? {
-            StartExecResults::Attached { input, output } => Ok(channel(input, output)),
-            StartExecResults::Detached => {
-                Err(unavailable(NAME, "the engine gave no streams for a command"))
-            }
+        exec(&self.api, &self.container, config).await
+    }
+}
+
+async fn exec(api: &Docker, container: &str, config: ExecConfig) -> Result<Channel, Error> {
+    let exec = api.create_exec(container, config).await.map_err(failed("enter the container"))?;
+    match api.start_exec(&exec.id, None).await.map_err(failed("enter the container"))? {
+        StartExecResults::Attached { input, output } => Ok(channel(input, output)),
+        StartExecResults::Detached => {
+            Err(unavailable(NAME, "the engine gave no streams for a command"))
         }
     }
 }

@@ -165,12 +165,18 @@ impl Container {
                 .map(|()| prepared.covered.iter().map(is_file).collect::<Vec<_>>())
         });
         let mount_points = mount_points.await??;
-        engine.ensure_image(plan.container["Image"].as_str().unwrap_or_default()).await?;
+        let image_user =
+            engine.image_user(plan.container["Image"].as_str().unwrap_or_default()).await?;
+        let user = plan.container["User"].as_str().unwrap_or(&image_user);
+        let is_root = matches!(user.split(':').next(), Some("" | "0" | "root"));
         let name = format!("hermesd-{:012x}", fastrand::u64(..1 << 48));
         let names =
             Names { engine: engine.clone(), writer: format!("{name}-files"), commands: name };
 
         let (lifeline, _) = engine.run(&names.writer, writer(&plan, &labels)).await?;
+        if !is_root {
+            engine.open_to_all(&names.writer, "/root").await?;
+        }
         let setup =
             |start_directory| Setup { backend: NAME, start_directory, scratch_directory: "" };
         let writer =
@@ -197,6 +203,9 @@ impl Container {
             body["HostConfig"]["StorageOpt"] = json!({"size": format!("{megabytes}m")});
         }
         let (lifeline, warnings) = engine.run(&names.commands, body).await?;
+        if !is_root && !plan.is_mounted("/root") {
+            engine.open_to_all(&names.commands, "/root").await?;
+        }
         let mut commands = Machine::connect(
             setup(plan.start_directory),
             lifeline,
