@@ -140,3 +140,16 @@ fn doctor_gives_the_line_that_brings_a_variable_back_to_commands() {
     config(&home, advice().split('`').nth(1).unwrap().trim_start_matches("hermesctl config")).ok();
     assert_eq!([region(), advice()], ["eu\n", ""]);
 }
+
+#[test]
+fn doctor_names_ignored_variables_and_a_damaged_database() {
+    let home = Home::new();
+    let ignored = ["TERMINAL_DAYTONA_IMAGE", "HERMES_DOCKER_BINARY", "SUDO_PASSWORD"];
+    home.write(ENV, ignored.map(|name| format!("{name}=x\n")).concat() + "TERMINAL_TIMEOUT=9\n");
+    home.write("hermesd.db", "not a database ".repeat(500));
+    let found = home.ctl(["doctor"]).exits(1).stdout;
+    for (line, name) in (1..).zip(ignored) {
+        assert_has(&found, &format!(".env:{line}: hermesd ignores {name}"));
+    }
+    assert!(found.contains("damaged") && !found.contains("TERMINAL_TIMEOUT"), "{found}");
+}

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use hermes_config::{Finding, Profile, Result, Snapshot};
-use hermes_sandbox::Sandboxes;
 
 use crate::Daemon;
 
@@ -13,7 +12,7 @@ pub async fn examine(daemon: &Daemon, profile: &Arc<Profile>) -> Result<Vec<Find
     let mut findings = daemon.config.diagnose(profile).await?;
     let snapshot = profile.snapshot();
     findings.extend(withheld(&snapshot));
-    findings.extend(backend(profile, &snapshot).await);
+    findings.extend(backend(daemon, &snapshot).await);
     findings.extend(listener(daemon, profile));
     findings.sort_by_key(|finding| Reverse(finding.severity));
     Ok(findings)
@@ -31,8 +30,13 @@ fn withheld(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
     })
 }
 
-async fn backend(profile: &Arc<Profile>, snapshot: &Snapshot) -> Option<Finding> {
-    let health = Sandboxes::new(profile.clone()).health(snapshot).await;
+/// Asks the running agent, which remembers how its last sandbox failed.
+async fn backend(daemon: &Daemon, snapshot: &Snapshot) -> Option<Finding> {
+    let runs = match daemon.runtime.profile(Some(snapshot.profile())).await {
+        Ok(runs) => runs,
+        Err(error) => return Some(Finding::error(error.to_string())),
+    };
+    let health = runs.agent().sandboxes().health(snapshot).await;
     (!health.ok)
         .then(|| Finding::warning(format!("the {} backend: {}", health.backend, health.detail)))
 }

@@ -103,6 +103,22 @@ impl Snapshot {
         found
     }
 
+    /// The lines of `.env` that set something for Python Hermes alone.
+    pub(super) fn ignored_variables(&self) -> impl Iterator<Item = Finding> {
+        let set =
+            self.vars().filter(|found| found.source == Source::DotEnv && !found.value.is_empty());
+        set.filter_map(|variable| {
+            let instead = match variable.name.as_str() {
+                "HERMES_DOCKER_BINARY" => "; it speaks to the engine at DOCKER_HOST",
+                "SUDO_PASSWORD" => "; it never answers a password prompt",
+                name if name.starts_with("TERMINAL_") && keys::for_variable(name).is_none() => "",
+                _ => return None,
+            };
+            let message = format!("hermesd ignores {}{instead}", variable.name);
+            Some(Finding::note(message).at(variable.place.clone()))
+        })
+    }
+
     pub(super) fn ignored_settings(&self) -> Option<Finding> {
         let keys: Vec<_> =
             self.unread(Reader::PythonOnly).iter().map(|steps| path::display(steps)).collect();

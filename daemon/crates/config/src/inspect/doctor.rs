@@ -39,6 +39,7 @@ fn examine(files: &Files) -> Vec<Finding> {
         findings.push(Finding::note(message).at(dotenv.place(None)));
     }
     findings.extend(snapshot.ignored_settings());
+    findings.extend(snapshot.ignored_variables());
     findings
 }
 
