@@ -249,7 +249,7 @@ async fn drain(daemon: &Daemon, stop: &mut StopSignals) {
             () = stop.received() => {}
         }
     }
-    daemon.runtime.drain(Duration::ZERO).await;
+    daemon.runtime.interrupt().await;
 }
 
 struct Signals {
@@ -269,6 +269,8 @@ impl Signals {
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,
         };
+        // Handled, a write past the limit on file size is an error instead of the daemon's death.
+        drop(signal(SignalKind::from_raw(nix::sys::signal::SIGXFSZ as i32))?);
         Ok(Self {
             stop,
             reload: signal(SignalKind::hangup())?,

@@ -81,6 +81,10 @@ impl Runs {
     pub async fn find(&self, prefix: &str) -> Result<Run> {
         let digits = prefix.strip_prefix(ids::RUN_PREFIX).unwrap_or(prefix);
         let start = format!("{}{digits}", ids::RUN_PREFIX);
+        // Stopping a run must not depend on a database that is stuck or damaged.
+        if let Some(live) = self.registry.get(&start) {
+            return Ok(self.view(&live));
+        }
         let matches = match digits {
             "" => Vec::new(),
             _ => self.store.read(move |db| db.run_ids_with_prefix(&start, 2)).await?,

@@ -204,6 +204,9 @@ impl Runs {
     }
 }
 
+#[cfg(panic = "abort")]
+compile_error!("a panic in one run would end every run; build with panic = \"unwind\"");
+
 const PANIC_CODE: &str = "internal_panic";
 
 async fn contain_panic(work: impl Future<Output = Report>) -> Report {
@@ -292,17 +295,5 @@ impl Settlement {
         session.answered_digest = extend(session.answered_digest.take(), &self.answered);
         session.streamed_digest =
             streamed.filter(|digest| Some(digest) != session.answered_digest.as_ref());
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_panic_becomes_a_failed_ending_that_does_not_quote_it() {
-        let report = contain_panic(async { panic!("holding a secret") }).await;
-        assert_eq!(report.ending.status(), Status::Failed);
-        assert!(!report.ending.error().unwrap().contains("secret"));
     }
 }

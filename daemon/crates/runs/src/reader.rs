@@ -10,25 +10,13 @@ use hermes_store::Store;
 
 use crate::live::LiveRun;
 use crate::log::Next;
-use crate::{Ending, Error, Event, EventKind, Reason, Result, Run, Runs};
+use crate::{Event, EventKind, Reason, Result, Run, Runs};
 
 /// How much one reader takes from the store at a time.
 const PAGE_BYTES: usize = 64 << 10;
 
 /// A run's events in order. It ends after [`EventKind::Finished`], or after an error.
 pub struct Events(BoxStream<'static, Result<Event>>);
-
-impl Events {
-    /// Reads on to the end of the run.
-    pub async fn ending(mut self) -> Result<Ending> {
-        while let Some(event) = self.next().await {
-            if let EventKind::Finished(ending) = event?.kind {
-                return Ok(ending);
-            }
-        }
-        Err(Error::Internal("the run's last event is missing".into()))
-    }
-}
 
 impl Stream for Events {
     type Item = Result<Event>;

@@ -58,20 +58,24 @@ impl Runs {
 
     /// Deletes what has expired, and returns the seconds until more will have.
     async fn sweep(&self, policy: Policy) -> Result<f64> {
+        self.store.read(|db| db.check_sound()).await?;
         let mut wait = f64::INFINITY;
         if let Some(lifetime) = policy.runs {
             let keyed_lifetime = lifetime.max(IDEMPOTENCY_LIFETIME.as_secs_f64());
-            let (before, keyed_before) = (now() - lifetime, now() - keyed_lifetime);
-            let delete = move |db: &Db| db.delete_runs_before(before, keyed_before, RUNS_STEP);
-            while self.store.write(delete).await? == RUNS_STEP as usize {}
+            let start = now();
+            for (keyed, lifetime) in [(false, lifetime), (true, keyed_lifetime)] {
+                let before = start - lifetime;
+                let delete = move |db: &Db| db.delete_runs_before(before, keyed, RUNS_STEP);
+                while self.store.write(delete).await? == RUNS_STEP as usize {}
+                let oldest =
+                    self.store.read(move |db| db.first_run_end_from(before, keyed)).await?;
+                wait = wait.min(until_expiry(oldest, lifetime));
+            }
             // A command's session holds nothing but a directory, and goes when its run does.
+            let before = start - lifetime;
             let empty =
                 self.store.read(move |db| db.empty_sessions_idle_since(before, ids::EXEC_SOURCE));
             self.delete_if_idle(&empty.await?, before).await?;
-            for (lifetime, before) in [(lifetime, before), (keyed_lifetime, keyed_before)] {
-                let oldest = self.store.read(move |db| db.first_run_end_from(before)).await?;
-                wait = wait.min(until_expiry(oldest, lifetime));
-            }
         }
         if let Some(lifetime) = policy.sessions {
             let before = now() - lifetime;

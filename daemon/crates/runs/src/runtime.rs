@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use hermes_config::{Config, Profile};
@@ -105,16 +104,15 @@ impl Runtime {
         self.shared.draining_since().is_some()
     }
 
-    /// Refuses new runs, gives live ones `timeout` to end, marks the rest as interrupted and ends
-    /// every process. Runs and sessions can be read until [`Runtime::close`].
-    pub async fn drain(&self, timeout: Duration) {
+    /// Refuses new runs, marks the live ones as interrupted and ends every process. Runs and
+    /// sessions can be read until [`Runtime::close`].
+    pub async fn interrupt(&self) {
         self.refuse_new();
-        let _ = tokio::time::timeout(timeout, self.active().wait_for(|active| *active == 0)).await;
         self.shared.halt.cancel();
         join_all(self.opened().iter().map(|runs| runs.interrupt())).await;
     }
 
-    /// Closes the databases, which leaves each as one file. It belongs after the drain.
+    /// Closes the databases, which leaves each as one file. It belongs after the interrupt.
     pub async fn close(&self) {
         join_all(self.opened().iter().map(|runs| runs.store.close())).await;
     }

@@ -54,19 +54,6 @@ impl Runs {
         self.store.read(find).await
     }
 
-    /// The most recently active session of `source`; with `workspace`, of those begun there.
-    pub async fn latest_session(
-        &self,
-        source: &str,
-        workspace: Option<&str>,
-    ) -> Result<Option<Session>> {
-        let (source, workspace) = (Some(source.to_owned()), workspace.map(str::to_owned));
-        Ok(self
-            .sessions(SessionFilter { source, workspace, limit: 1, ..Default::default() })
-            .await?
-            .pop())
-    }
-
     pub async fn sessions(&self, filter: SessionFilter) -> Result<Vec<Session>> {
         Ok(self.store.scan(move |db| db.sessions(&filter)).await?)
     }

@@ -9,8 +9,8 @@ pub enum StoreError {
     #[error("the disk that holds hermesd.db is full; free some space and try again")]
     Full,
     #[error(
-        "hermesd.db is damaged ({0}) and has been left as it is; stop hermesd, then restore a \
-         backup, or move hermesd.db and its -wal file aside to start with no history"
+        "hermesd.db is damaged ({0}) and has not been replaced; stop hermesd, move hermesd.db and \
+         its -wal file aside, then restore a backup or start with no history"
     )]
     Damaged(String),
     #[error(
@@ -18,11 +18,11 @@ pub enum StoreError {
          {supported}); upgrade hermesd, or restore a backup taken with this version"
     )]
     Newer { found: i64, supported: i64 },
-    #[error("hermesd.db was deleted or replaced while in use; restart hermesd")]
+    #[error("hermesd.db or its -wal file was deleted or replaced while in use; restart hermesd")]
     Replaced,
     #[error(
-        "hermesd.db cannot be used ({0}); check that the home is writable by the daemon's user \
-         and that its disk has room"
+        "hermesd.db cannot be used ({0}); check that the daemon's user can write it and the home, \
+         that the disk has room, and the daemon's limits on open files and file size"
     )]
     Unavailable(String),
     #[error("the database has been closed")]

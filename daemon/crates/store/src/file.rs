@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::{statfs, statvfs};
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, MAIN_DB, OpenFlags};
 use rusqlite_migration::{M, Migrations};
 
 use crate::{Result, StoreError};
@@ -17,6 +17,7 @@ pub const FILE_NAME: &str = "hermesd.db";
 
 const APPLICATION_ID: i64 = 0x4852_4d44;
 const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("migrations/001_initial.sql"))];
+const SMALL_CACHE: &str = "PRAGMA cache_size = -1024";
 
 /// How SQLite keeps a transaction whole across a crash.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -36,6 +37,15 @@ pub struct DiskSpace {
 }
 
 impl DiskSpace {
+    fn at(path: &Path) -> Result<Self> {
+        let disk = statvfs::statvfs(path).map_err(std::io::Error::from)?;
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.fragment_size());
+        // Blocks reserved for root are neither used nor ours, so they are left out, as `df` does.
+        let used = disk.blocks().saturating_sub(disk.blocks_free());
+        let free = disk.blocks_available();
+        Ok(Self { free_bytes: bytes(free), total_bytes: bytes(used.saturating_add(free)) })
+    }
+
     /// Whether what is left should be kept for the work already accepted.
     pub fn is_nearly_full(self) -> bool {
         const RESERVE: u64 = 16 << 20;
@@ -46,21 +56,41 @@ impl DiskSpace {
 #[derive(Debug)]
 pub(crate) struct DatabaseFile {
     path: PathBuf,
-    identity: (u64, u64),
+    /// The files that SQLite holds open for writing, with their device and inode.
+    held: Vec<(PathBuf, (u64, u64))>,
     pub wal: bool,
 }
 
 impl DatabaseFile {
     /// Opens the file for writing, creating or migrating it as needed.
     pub fn open(home: &Path, mode: JournalMode) -> Result<(Self, Connection)> {
+        Self::try_open(home, mode).map_err(|error| match error {
+            // No room for the log's index is, to SQLite, just an I/O error.
+            StoreError::Unavailable(_)
+                if DiskSpace::at(home).is_ok_and(DiskSpace::is_nearly_full) =>
+            {
+                StoreError::Full
+            }
+            error => error,
+        })
+    }
+
+    fn try_open(home: &Path, mode: JournalMode) -> Result<(Self, Connection)> {
         let path = std::path::absolute(home.join(FILE_NAME))?;
         match create_private(&path) {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
-            _ => {}
+            Ok(()) => {}
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => check_not_emptied(&path)?,
+            Err(error) => return Err(error.into()),
         }
         let mut connection = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        // Nothing is written until the file is known to be ours.
+        // SQLite settles for reading, and would go on so after the file's mode had been mended.
+        if connection.is_readonly(MAIN_DB)? {
+            return Err(StoreError::Unavailable("it is read-only".into()));
+        }
+        // First of all: nothing may be written to a file that is not ours, and a newer schema that
+        // this SQLite cannot parse must not pass for damage.
         let version = format_version(&connection)?;
+        connection.execute_batch(SMALL_CACHE)?;
         if version == 0 {
             connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
         }
@@ -77,30 +107,31 @@ impl DatabaseFile {
                 }
             })?;
         }
-        Ok((Self { identity: identity(&path)?, path, wal }, connection))
+        // The log is only opened by the first read after the mode is set.
+        format_version(&connection)?;
+        let held = std::iter::once(path.clone()).chain(wal.then(|| log_path(&path)));
+        let held = held.map(|file| identity(&file).map(|identity| (file, identity)));
+        Ok((Self { held: held.collect::<Result<_, _>>()?, path, wal }, connection))
     }
 
     pub fn reader(&self) -> Result<Connection> {
         self.check_in_place()?;
-        connect(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+        let connection = connect(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        connection.execute_batch(SMALL_CACHE)?;
+        Ok(connection)
     }
 
     /// SQLite would go on writing to an unlinked file, and all of that would be lost.
     pub fn check_in_place(&self) -> Result<()> {
-        match identity(&self.path) {
-            Ok(identity) if identity == self.identity => Ok(()),
+        self.held.iter().try_for_each(|(file, held)| match identity(file) {
+            Ok(found) if found == *held => Ok(()),
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
             _ => Err(StoreError::Replaced),
-        }
+        })
     }
 
     pub fn disk_space(&self) -> Result<DiskSpace> {
-        let disk = statvfs::statvfs(&self.path).map_err(std::io::Error::from)?;
-        let bytes = |blocks: u64| blocks.saturating_mul(disk.fragment_size());
-        // Blocks reserved for root are neither used nor ours, so they are left out, as `df` does.
-        let used = disk.blocks().saturating_sub(disk.blocks_free());
-        let free = disk.blocks_available();
-        Ok(DiskSpace { free_bytes: bytes(free), total_bytes: bytes(used.saturating_add(free)) })
+        DiskSpace::at(&self.path)
     }
 
     /// Writes a consistent copy to a new, owner-only file.
@@ -123,6 +154,26 @@ fn create_private(path: &Path) -> std::io::Result<()> {
     OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).map(drop)
 }
 
+/// SQLite keeps the write-ahead log beside the file that a link leads to.
+fn log_path(database: &Path) -> PathBuf {
+    let mut name = database.canonicalize().unwrap_or_else(|_| database.to_owned()).into_os_string();
+    name.push("-wal");
+    name.into()
+}
+
+/// SQLite takes an empty file for a new database, and deletes the log that it finds beside it.
+fn check_not_emptied(path: &Path) -> Result<()> {
+    if fs::metadata(path)?.len() > 0 {
+        return Ok(());
+    }
+    if fs::metadata(log_path(path)).is_ok_and(|log| log.len() > 0) {
+        return Err(StoreError::Damaged("it is empty, but its -wal file is not".into()));
+    }
+    // A daemon that was killed as it made the file leaves it so, too.
+    tracing::warn!("{} is empty; starting with no history", path.display());
+    Ok(())
+}
+
 fn identity(path: &Path) -> std::io::Result<(u64, u64)> {
     fs::metadata(path).map(|file| (file.dev(), file.ino()))
 }
@@ -131,7 +182,6 @@ fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.set_prepared_statement_cache_capacity(64);
-    connection.pragma_update(None, "cache_size", -1024)?;
     Ok(connection)
 }
 

@@ -111,10 +111,12 @@ impl Store {
     pub async fn check(&self) -> Result<()> {
         self.write(|db| {
             db.check_room()?;
-            db.execute("UPDATE index_progress SET last_message = last_message", [])
+            // There and back, since SQLite skips the disk for an update that changes nothing.
+            let flip = || db.execute("UPDATE index_progress SET last_message = ~last_message", []);
+            flip().and_then(|_| flip())
         })
-        .await?;
-        self.shared.fault().map_or(Ok(()), Err)
+        .await
+        .map(drop)
     }
 
     /// Finishes what is queued and folds the write-ahead log into the file.
@@ -159,9 +161,14 @@ impl Db<'_> {
         self.shared.file.disk_space()
     }
 
+    /// Fails if the file has shown damage, or is no longer the one in the home.
+    pub fn check_sound(&self) -> Result<()> {
+        self.shared.damage().map_or_else(|| self.shared.file.check_in_place(), Err)
+    }
+
     /// Fails if new work should not be taken on, because it might not be kept.
     pub fn check_room(&self) -> Result<()> {
-        self.shared.file.check_in_place()?;
+        self.check_sound()?;
         if self.disk_space().is_ok_and(DiskSpace::is_nearly_full) {
             return Err(StoreError::Full);
         }
@@ -171,13 +178,6 @@ impl Db<'_> {
     /// Gives up to `pages` unused pages back to the file system; returns how many it did.
     pub fn shrink(&self, pages: u32) -> Result<usize> {
         Ok(self.all(&format!("PRAGMA incremental_vacuum({pages})"), [], |_| Ok(()))?.len())
-    }
-
-    /// SQLite's integrity check: what it found wrong, if anything.
-    pub fn integrity_problems(&self) -> Result<Vec<String>> {
-        let mut lines: Vec<String> = self.all("PRAGMA integrity_check", [], |row| row.get(0))?;
-        lines.retain(|line| line != "ok");
-        Ok(lines)
     }
 
     pub(crate) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {

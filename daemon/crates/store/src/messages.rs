@@ -132,7 +132,9 @@ impl Db<'_> {
 
     /// Hides the whole transcript from the model, to make way for another version of it.
     pub fn hide_messages(&self, session_id: &str) -> Result<()> {
-        let sql = "UPDATE messages SET hidden_at = (SELECT max(id) + 1 FROM messages)
+        // The next id to be given, which is past the largest if the newest messages were deleted.
+        let sql = "UPDATE messages
+                   SET hidden_at = (SELECT seq + 1 FROM sqlite_sequence WHERE name = 'messages')
                    WHERE session_id = ? AND hidden_at IS NULL";
         self.execute(sql, [session_id])?;
         self.recount_messages(session_id)

@@ -73,16 +73,20 @@ impl Db<'_> {
     }
 
     pub fn runs(&self, filter: &RunFilter) -> Result<Vec<RunRecord>> {
-        let sql = select!("WHERE ?1 IS NULL OR session_id = ?1 ORDER BY number DESC LIMIT ?2");
+        let sql = match filter.session_id {
+            Some(_) => select!("WHERE session_id = ?1 ORDER BY number DESC LIMIT ?2"),
+            None => select!("ORDER BY number DESC LIMIT ?2"),
+        };
         self.all(sql, params![filter.session_id, filter.limit], from_row)
     }
 
     pub fn unfinished_runs(&self) -> Result<Vec<RunRecord>> {
-        self.all(select!("WHERE finished_at IS NULL"), [], from_row)
+        self.all(select!("INDEXED BY unfinished_runs WHERE finished_at IS NULL"), [], from_row)
     }
 
     pub fn has_unfinished_run(&self, session_id: &str) -> Result<bool> {
-        let sql = "SELECT 1 FROM runs WHERE finished_at IS NULL AND session_id = ?";
+        let sql = "SELECT 1 FROM runs INDEXED BY unfinished_runs
+                   WHERE finished_at IS NULL AND session_id = ?";
         Ok(self.first(sql, [session_id], |_| Ok(()))?.is_some())
     }
 
@@ -122,22 +126,23 @@ impl Db<'_> {
         self.execute(sql, [run_id]).map(drop)
     }
 
-    /// Deletes up to `limit` runs that ended before `time`, or before `keyed_time` if they have
-    /// an idempotency key. A stored response keeps its run. Returns how many went.
-    pub fn delete_runs_before(&self, time: f64, keyed_time: f64, limit: u32) -> Result<usize> {
+    /// Deletes up to `limit` runs that ended before `time`, of those that have an idempotency key
+    /// or of the others. A stored response keeps its run. Returns how many went.
+    pub fn delete_runs_before(&self, time: f64, keyed: bool, limit: u32) -> Result<usize> {
         let sql = "DELETE FROM runs WHERE number IN (
-                     SELECT number FROM runs WHERE finished_at < ?1
-                       AND (idempotency_key IS NULL OR finished_at < ?2)
+                     SELECT number FROM runs
+                     WHERE finished_at < ? AND (idempotency_key IS NOT NULL) = ?
                        AND NOT EXISTS (SELECT 1 FROM responses WHERE run_id = runs.id)
-                     LIMIT ?3)";
-        self.execute(sql, params![time, keyed_time, limit])
+                     LIMIT ?)";
+        self.execute(sql, params![time, keyed, limit])
     }
 
-    /// When the first run to end at or after `time` did so.
-    pub fn first_run_end_from(&self, time: f64) -> Result<Option<f64>> {
-        let sql =
-            "SELECT finished_at FROM runs WHERE finished_at >= ? ORDER BY finished_at LIMIT 1";
-        self.first(sql, [time], |row| row.get(0))
+    /// The earliest end, from `time` on, of the runs that have an idempotency key or of the others.
+    pub fn first_run_end_from(&self, time: f64, keyed: bool) -> Result<Option<f64>> {
+        let sql = "SELECT finished_at FROM runs
+                   WHERE finished_at >= ? AND (idempotency_key IS NOT NULL) = ?
+                   ORDER BY finished_at LIMIT 1";
+        self.first(sql, params![time, keyed], |row| row.get(0))
     }
 
     /// Events that are already stored are left as they are.

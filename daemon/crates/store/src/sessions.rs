@@ -164,11 +164,19 @@ impl Db<'_> {
     }
 
     pub fn sessions(&self, filter: &SessionFilter) -> Result<Vec<Session>> {
-        let sql = select!(
-            "WHERE (?1 IS NULL OR source = ?1) AND (?2 IS NULL OR title = ?2)
+        // SQLite uses no index for a condition that a parameter can switch off.
+        let indexed = match filter {
+            SessionFilter { title: Some(_), .. } => "title = ?2",
+            SessionFilter { key: Some(_), .. } => "key IS ?5",
+            SessionFilter { source: Some(_), .. } => "source = ?1",
+            _ => "TRUE",
+        };
+        let sql = format!(
+            "{} {indexed} AND (?1 IS NULL OR source = ?1) AND (?2 IS NULL OR title = ?2)
                AND (?3 IS NULL OR workspace = ?3) AND (NOT ?4 OR key IS ?5)
                AND (?6 OR NOT hidden) AND (?7 OR NOT archived)
-             ORDER BY last_active DESC LIMIT ?8 OFFSET ?9"
+             ORDER BY last_active DESC LIMIT ?8 OFFSET ?9",
+            select!("WHERE")
         );
         let values = params![
             filter.source,
@@ -181,7 +189,7 @@ impl Db<'_> {
             filter.limit,
             filter.offset
         ];
-        self.all(sql, values, Session::from_row)
+        self.all(&sql, values, Session::from_row)
     }
 
     /// Up to two sessions of `key`, with no unfinished run, whose conversation has this digest.
@@ -190,9 +198,11 @@ impl Db<'_> {
         digest: &[u8],
         key: Option<&str>,
     ) -> Result<Vec<Session>> {
+        // The `+` keeps SQLite from walking all the sessions of the key.
         let sql = select!(
-            "WHERE (answered_digest = ?1 OR streamed_digest = ?1) AND key IS ?2 AND NOT EXISTS
-               (SELECT 1 FROM runs WHERE finished_at IS NULL AND session_id = sessions.id)
+            "WHERE (answered_digest = ?1 OR streamed_digest = ?1) AND +key IS ?2 AND NOT EXISTS
+               (SELECT 1 FROM runs INDEXED BY unfinished_runs
+                WHERE finished_at IS NULL AND session_id = sessions.id)
              LIMIT 2"
         );
         self.all(sql, params![digest, key], Session::from_row)
@@ -201,7 +211,8 @@ impl Db<'_> {
     /// Ids of the sessions last active before `time` that are neither pinned nor at work.
     pub fn sessions_idle_since(&self, time: f64) -> Result<Vec<String>> {
         let sql = "SELECT id FROM sessions WHERE last_active < ? AND NOT pinned AND NOT EXISTS
-                     (SELECT 1 FROM runs WHERE finished_at IS NULL AND session_id = sessions.id)
+                     (SELECT 1 FROM runs INDEXED BY unfinished_runs
+                      WHERE finished_at IS NULL AND session_id = sessions.id)
                    ORDER BY last_active";
         self.all(sql, [time], |row| row.get(0))
     }
@@ -303,15 +314,6 @@ impl Db<'_> {
 }
 
 impl Store {
-    /// Creates the session unless one with its id exists.
-    pub async fn ensure_session(&self, session: Session) -> Result<()> {
-        self.write(move |db| match db.session(&session.id)? {
-            Some(_) => Ok(()),
-            None => db.insert_session(&session),
-        })
-        .await
-    }
-
     pub async fn session_state(&self, session_id: &str, key: &str) -> Result<Option<Value>> {
         let (session_id, key) = (session_id.to_owned(), key.to_owned());
         self.read(move |db| db.session_state(&session_id, &key)).await

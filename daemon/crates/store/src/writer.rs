@@ -67,8 +67,12 @@ impl Shared {
         Arc::new(Self { file, fault: Mutex::default() })
     }
 
-    pub fn fault(&self) -> Option<StoreError> {
+    fn fault(&self) -> Option<StoreError> {
         self.fault.lock().clone()
+    }
+
+    pub fn damage(&self) -> Option<StoreError> {
+        self.fault().filter(is_lasting)
     }
 
     /// Remembers an error that is about the database rather than about one query.
@@ -193,17 +197,20 @@ mod tests {
                 db.all(&format!("PRAGMA max_page_count = {pages}"), [], |_| Ok(()))
             })
         };
-        let large =
-            |id| Session { system_prompt: Some("x".repeat(1 << 20)), ..Session::new(id, "cli") };
-        store.ensure_session(Session::new("before", "cli")).await.unwrap();
+        let add = |id, bytes| {
+            let system_prompt = Some("x".repeat(bytes));
+            let session = Session { system_prompt, ..Session::new(id, "cli") };
+            store.write(move |db| db.insert_session(&session))
+        };
+        add("before", 1).await.unwrap();
 
         limit(1).await.unwrap();
-        let both = tokio::join!(store.ensure_session(large("a")), store.ensure_session(large("b")));
+        let both = tokio::join!(add("a", 1 << 20), add("b", 1 << 20));
         assert_eq!(both, (Err(StoreError::Full), Err(StoreError::Full)));
         assert!(store.read(|db| db.session("before")).await.unwrap().is_some());
 
         limit(1 << 20).await.unwrap();
-        store.ensure_session(large("a")).await.unwrap();
+        add("a", 1 << 20).await.unwrap();
         store.check().await.unwrap();
     }
 }

@@ -20,7 +20,11 @@ fn message(text: &str) -> NewMessage {
 
 async fn say(store: &Store, id: &str, key: Option<&str>, texts: &[&str]) -> Vec<i64> {
     let session = Session { key: key.map(Into::into), ..Session::new(id, "cli") };
-    store.ensure_session(session).await.unwrap();
+    let create = move |db: &Db| match db.session(&session.id)? {
+        Some(_) => Ok(()),
+        None => db.insert_session(&session),
+    };
+    store.write(create).await.unwrap();
     store
         .append_messages(id, "run", texts.iter().map(|text| message(text)).collect())
         .await
@@ -67,6 +71,20 @@ async fn summaries_take_the_place_of_what_they_hide_twice_over() {
 }
 
 #[tokio::test]
+async fn a_copy_of_the_past_predates_a_replacement_whatever_was_deleted_since() {
+    let (_home, store) = open().await;
+    say(&store, "s", None, &["old"]).await;
+    let then = say(&store, "other", None, &["x", "y"]).await.pop();
+    store.write(|db| db.delete_session("other")).await.unwrap();
+    store.write(|db| db.hide_messages("s")).await.unwrap();
+    say(&store, "s", None, &["new"]).await;
+
+    say(&store, "copy", None, &[]).await;
+    store.write(move |db| db.copy_messages("s", "copy", then)).await.unwrap();
+    assert_eq!(texts(&store, "copy").await, ["old"]);
+}
+
+#[tokio::test]
 async fn a_failed_or_panicking_write_undoes_only_itself() {
     let (_home, store) = open().await;
     let write = |id: &'static str| {
@@ -91,7 +109,7 @@ async fn a_failed_or_panicking_write_undoes_only_itself() {
 
 #[tokio::test]
 async fn search_keeps_to_its_scope_and_takes_any_text() {
-    let (_home, store) = open().await;
+    let (home, store) = open().await;
     say(&store, "ann", Some("ann"), &["deploying the café site", "port 8080"]).await;
     say(&store, "bob", Some("bob"), &["deploy notes"]).await;
     let filler = vec!["filler"; 450];
@@ -114,7 +132,11 @@ async fn search_keeps_to_its_scope_and_takes_any_text() {
     say(&store, "ann", None, &["not indexed yet"]).await;
     assert!(store.write(|db| db.delete_session("ann")).await.unwrap());
     assert_eq!(found(&store, ann(), "deploy").await, [""; 0]);
-    assert_eq!(store.read(|db| db.integrity_problems()).await.unwrap(), [""; 0]);
+    let outside = rusqlite::Connection::open(home.path().join(FILE_NAME)).unwrap();
+    assert_eq!(
+        outside.query_row("PRAGMA integrity_check", [], |row| row.get(0)),
+        Ok("ok".to_owned())
+    );
 }
 
 #[tokio::test]
@@ -171,11 +193,29 @@ async fn a_damaged_foreign_or_newer_database_is_refused_and_left_alone() {
 }
 
 #[tokio::test]
-async fn a_database_deleted_while_open_is_noticed() {
-    let (home, store) = open().await;
-    store.check().await.unwrap();
-    fs::remove_file(home.path().join(FILE_NAME)).unwrap();
-    assert_eq!(store.check().await, Err(StoreError::Replaced));
+async fn a_database_or_log_deleted_while_open_is_noticed() {
+    for name in ["hermesd.db", "hermesd.db-wal"] {
+        let (home, store) = open().await;
+        store.check().await.unwrap();
+        fs::remove_file(home.path().join(name)).unwrap();
+        assert_eq!(store.check().await, Err(StoreError::Replaced), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_database_may_be_a_link_and_may_change_its_journal() {
+    let (elsewhere, store) = open().await;
+    say(&store, "s", None, &["kept"]).await;
+    store.close().await;
+    let home = TempDir::new().unwrap();
+    std::os::unix::fs::symlink(elsewhere.path().join(FILE_NAME), home.path().join(FILE_NAME))
+        .unwrap();
+    for mode in [JournalMode::Delete, JournalMode::Wal] {
+        let store = Store::open(home.path(), mode).await.unwrap();
+        store.check().await.unwrap();
+        assert_eq!(texts(&store, "s").await, ["kept"]);
+        store.close().await;
+    }
 }
 
 #[tokio::test]

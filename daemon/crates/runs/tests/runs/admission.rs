@@ -21,7 +21,7 @@ async fn racing_requests_with_one_key_make_one_run_even_at_the_cap() {
 
     gate.open();
     for reply in replies {
-        assert_eq!(reply.events.ending().await.unwrap().text, "once");
+        assert_eq!(ending(reply.events).await.text, "once");
     }
     assert_eq!(rig.model.request_count(), 1);
     assert!(

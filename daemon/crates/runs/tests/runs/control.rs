@@ -154,7 +154,7 @@ async fn what_a_run_left_behind_ends_with_its_caller_or_its_stop() {
     let leave = command(&format!("sleep {marker} >/dev/null 2>&1 &"));
     let accepted =
         rig.submit(Submission { attachment: Attachment::Processes, ..leave }).await.unwrap();
-    assert_eq!(accepted.events.ending().await.unwrap().status(), Status::Completed);
+    assert_eq!(ending(accepted.events).await.status(), Status::Completed);
     until(async || is_alive()).await;
     drop(accepted.guard);
     until(async || !is_alive()).await;

@@ -4,9 +4,9 @@
 mod admission;
 mod control;
 mod events;
-mod full_disk;
 mod history;
 mod models;
+mod panics;
 mod restarts;
 mod rig;
 mod search;

@@ -1,7 +1,5 @@
 //! Crashes, drains and retention.
 
-use std::time::Duration;
-
 use crate::rig::*;
 
 #[tokio::test]
@@ -18,7 +16,7 @@ async fn a_crash_loses_no_run_and_repeats_none() {
         (&replay.run.id, replay.replayed, replay.run.status),
         (&live.id, true, Status::Interrupted)
     );
-    assert_eq!(replay.events.ending().await.unwrap().reason, Reason::Crash);
+    assert_eq!(ending(replay.events).await.reason, Reason::Crash);
     let resumed = restarted.all_events(&live, Some(40)).await;
     assert_eq!(
         resumed.iter().map(|event| (event.seq, event.kind.name())).collect::<Vec<_>>(),
@@ -47,7 +45,7 @@ async fn a_drain_refuses_new_runs_lets_some_finish_and_interrupts_the_rest() {
     gate.open();
     assert_eq!(rig.settled(&quick).await.status, Status::Completed);
 
-    patiently(rig.runtime.drain(Duration::ZERO)).await;
+    patiently(rig.runtime.interrupt()).await;
     assert_eq!(*rig.runtime.active().borrow(), 0);
     let restarted = rig.after_crash("").await;
     for run in [slow, queued] {

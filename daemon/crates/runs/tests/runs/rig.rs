@@ -147,6 +147,13 @@ pub fn after(id: &str) -> SessionChoice {
     SessionChoice::AfterResponse { id: id.into(), required: true }
 }
 
+/// Reads on to the end of the run.
+pub async fn ending(events: Events) -> Ending {
+    let last = patiently(events.try_collect::<Vec<_>>()).await.unwrap().pop();
+    let Some(Event { kind: EventKind::Finished(ending), .. }) = last else { panic!("{last:?}") };
+    ending
+}
+
 pub async fn patiently<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(90), future).await.expect("timed out")
 }

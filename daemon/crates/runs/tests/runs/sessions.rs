@@ -93,10 +93,10 @@ async fn the_latest_session_is_found_by_workspace_and_remembers_its_directory() 
         made.push(rig.finish(submission).await.session_id);
     }
     assert_eq!(made[0].split('_').map(str::len).collect::<Vec<_>>(), [8, 6, 6]);
-    assert_eq!(rig.latest_session("cli", None).await.unwrap().unwrap().id, made[1]);
-    assert_eq!(
-        rig.latest_session("cli", rig.path("one").to_str()).await.unwrap().unwrap().id,
-        made[0]
-    );
+    for (workspace, latest) in [(None, &made[1]), (Some(rig.path("one")), &made[0])] {
+        let workspace = workspace.map(|path| path.display().to_string());
+        let filter = SessionFilter { source: Some("cli".into()), workspace, ..Default::default() };
+        assert_eq!(&rig.sessions(filter).await.unwrap()[0].id, latest);
+    }
     assert_eq!(rig.session_cwd(&made[0]).await.unwrap().as_deref(), rig.path("one/inner").to_str());
 }

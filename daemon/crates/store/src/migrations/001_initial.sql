@@ -33,7 +33,8 @@ CREATE TABLE sessions (
     streamed_digest    BLOB
 ) STRICT;
 CREATE INDEX sessions_by_activity ON sessions (last_active);
-CREATE INDEX hidden_sessions ON sessions (last_active) WHERE hidden;
+CREATE INDEX sessions_by_source ON sessions (source, last_active);
+CREATE INDEX sessions_by_key ON sessions (key, last_active);
 CREATE UNIQUE INDEX sessions_by_title ON sessions (title) WHERE title IS NOT NULL;
 CREATE INDEX sessions_by_answered ON sessions (answered_digest) WHERE answered_digest IS NOT NULL;
 CREATE INDEX sessions_by_streamed ON sessions (streamed_digest) WHERE streamed_digest IS NOT NULL;
@@ -82,7 +83,11 @@ CREATE TABLE runs (
     fingerprint     BLOB,
     detail          TEXT NOT NULL
 ) STRICT;
-CREATE INDEX runs_by_end ON runs (finished_at, session_id);
+CREATE INDEX runs_by_session ON runs (session_id);
+CREATE INDEX unfinished_runs ON runs (session_id) WHERE finished_at IS NULL;
+-- Runs with a key may be kept longer, and a sweep must not step over them to find the others.
+CREATE INDEX runs_by_end ON runs (idempotency_key IS NOT NULL, finished_at)
+    WHERE finished_at IS NOT NULL;
 CREATE UNIQUE INDEX runs_by_key ON runs (idempotency_key) WHERE idempotency_key IS NOT NULL;
 
 CREATE TABLE events (
