@@ -39,7 +39,11 @@ impl Mode {
 
 /// An flock on `hermesd.lock`, which the kernel drops however the process ends. The file says
 /// `PID MODE`; nothing trusts that without checking it.
-pub struct HomeLock(File);
+pub struct HomeLock {
+    /// The home itself is locked too, since people delete lock files that they take for stale.
+    _directory: Option<File>,
+    file: File,
+}
 
 impl HomeLock {
     /// `None` if this daemon is on demand and another one already serves the home.
@@ -55,10 +59,11 @@ impl HomeLock {
         let file = file.with_context(|| {
             format!("cannot open {}; the home must be writable by this user", path.display())
         })?;
+        let directory = File::open(root).ok();
         let mut asked = None;
         let mut last_known = Instant::now();
         loop {
-            match file.try_lock() {
+            match file.try_lock().and_then(|()| try_lock_directory(directory.as_ref())) {
                 Ok(()) => break,
                 Err(TryLockError::WouldBlock) if mode == Mode::OnDemand => return Ok(None),
                 Err(TryLockError::WouldBlock) => {}
@@ -83,8 +88,8 @@ impl HomeLock {
                     last_known = Instant::now();
                 }
                 None if last_known.elapsed() > UNKNOWN_HOLDER_PATIENCE => bail!(
-                    "another process, perhaps a hermesd in a container, holds {}; stop it first",
-                    path.display()
+                    "another process, perhaps a hermesd in a container, has locked {}; stop it first",
+                    root.display()
                 ),
                 None => {}
             }
@@ -96,7 +101,7 @@ impl HomeLock {
         {
             tracing::warn!("cannot record this process in {}: {error}", path.display());
         }
-        Ok(Some(Self(file)))
+        Ok(Some(Self { _directory: directory, file }))
     }
 
     /// Waits until another directory stands at the root. The lock, the socket and the databases
@@ -105,7 +110,7 @@ impl HomeLock {
         let (root, mut moves) = (config.root(), config.root_moves());
         moves.mark_changed();
         while moves.changed().await.is_ok() {
-            let held = self.0.metadata().map(identity).ok();
+            let held = self.file.metadata().map(identity).ok();
             if moves.borrow_and_update().is_none() {
                 // A restart now would make an empty home in the way of the one that is coming.
                 tracing::error!("{} is gone; put it back, or restart hermesd", root.display());
@@ -114,6 +119,14 @@ impl HomeLock {
             }
         }
         std::future::pending().await
+    }
+}
+
+/// Some file systems cannot lock a directory; there the file's lock has to do.
+fn try_lock_directory(directory: Option<&File>) -> Result<(), TryLockError> {
+    match directory.map(File::try_lock) {
+        Some(Err(TryLockError::WouldBlock)) => Err(TryLockError::WouldBlock),
+        _ => Ok(()),
     }
 }
 

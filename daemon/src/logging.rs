@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::panic::PanicHookInfo;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -30,8 +31,9 @@ pub fn start(mode: Mode, root: &Path, level: Level) -> anyhow::Result<Destinatio
     let text = || fmt::layer().with_target(false);
     let (layer, destination) = if mode == Mode::OnDemand {
         let path = hermes_proto::home::log_file(root);
-        let file =
-            LogFile::open(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let file = LogFile::open(&path).with_context(|| {
+            format!("cannot write {}; the home must be writable by this user", path.display())
+        })?;
         (
             text().with_writer(Mutex::new(file)).log_internal_errors(false).boxed(),
             Destination::File(path),
@@ -47,8 +49,16 @@ pub fn start(mode: Mode, root: &Path, level: Level) -> anyhow::Result<Destinatio
     // Libraries stay at errors: below that, some of them log what they send, keys included.
     let filter = Targets::new().with_target("hermes", level).with_default(Level::ERROR);
     tracing_subscriber::registry().with(layer).with(filter).try_init()?;
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    std::panic::set_hook(Box::new(log_panic));
     Ok(destination)
+}
+
+/// A formatted message can quote a prompt or a key, as that of a bad string index does.
+fn log_panic(panic: &PanicHookInfo<'_>) {
+    let place = panic.location().map(ToString::to_string).unwrap_or_default();
+    let message = panic.payload().downcast_ref::<&'static str>();
+    let message = message.unwrap_or(&"the message may hold private text, and is left out");
+    tracing::error!("hermesd has a bug: it panicked at {place}: {message}");
 }
 
 /// The journal, if standard error leads there. A shell inside a unit inherits `JOURNAL_STREAM`,

@@ -36,9 +36,7 @@ impl HomeSocket {
             return Ok(None);
         }
         remove_stale(&path)?;
-        listeners.push(
-            socket::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?,
-        );
+        listeners.push(socket::bind(&path).with_context(|| unwritable(&path))?);
         Ok(Some(Self { identity: identity(&path), path }))
     }
 }
@@ -66,6 +64,10 @@ fn remove_stale(path: &Path) -> anyhow::Result<()> {
             "systemd listens on {} for this home; use `systemctl --user start hermesd`, or stop hermesd.socket first",
             path.display()
         ),
-        _ => fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display())),
+        _ => fs::remove_file(path).with_context(|| unwritable(path)),
     }
+}
+
+fn unwritable(socket: &Path) -> String {
+    format!("cannot listen on {}; the home must be writable by this user", socket.display())
 }

@@ -75,10 +75,16 @@ fn connections(
     daemon: &Daemon,
 ) -> impl Stream<Item = Result<Connection, Infallible>> {
     stream::unfold(Admission::of(listener), move |admission| async move {
+        let mut failing = false;
         loop {
             match listener.accept().await.and_then(|(stream, _)| admission.judge(stream, daemon)) {
                 Ok(connection) => return Some((Ok(connection), admission)),
-                Err(error) => tracing::warn!("cannot accept a control client: {error}"),
+                Err(_) if std::mem::replace(&mut failing, true) => {}
+                Err(error) => {
+                    tracing::warn!(
+                        "the control socket cannot accept clients, and keeps trying: {error}"
+                    )
+                }
             }
             tokio::time::sleep(ACCEPT_PAUSE).await;
         }
