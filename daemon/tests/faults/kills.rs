@@ -1,158 +1,186 @@
+//! `kill -9` at seeded moments, under keyed runs, chained responses and writes to both files.
+
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{scope, sleep};
 use std::time::Duration;
 
-use hermes_test_support::{
-    API_KEY, Home, ScriptedModel, Step, http_client, processes_with, wait_until,
-};
+use hermes_test_support::{Daemon, Home, ScriptedModel, Step, processes_with, wait_until};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 
-struct Api {
-    url: String,
-    client: reqwest::Client,
-    runtime: Runtime,
+use crate::api::Api;
+use crate::machine::{assert_sound, descendants};
+
+/// What one client was told in one round.
+struct Told<T> {
+    acknowledged: Vec<(String, T)>,
+    /// The request that the kill cut short.
+    unanswered: String,
 }
 
-impl Api {
-    /// `None` unless the daemon acknowledged it.
-    fn send(&self, request: reqwest::RequestBuilder) -> Option<Value> {
-        self.runtime.block_on(async {
-            request
-                .bearer_auth(API_KEY)
-                .send()
-                .await
-                .ok()?
-                .error_for_status()
-                .ok()?
-                .json()
-                .await
-                .ok()
+struct Trial {
+    home: Home,
+    api: Api,
+    acknowledgements: AtomicUsize,
+}
+
+impl Trial {
+    /// Calls `attempt` with `PREFIX_0`, `PREFIX_1`, ... until it fails.
+    fn until_refused<T>(&self, prefix: String, attempt: impl Fn(&str) -> Option<T>) -> Told<T> {
+        let mut acknowledged = Vec::new();
+        loop {
+            let name = format!("{prefix}_{}", acknowledged.len());
+            let Some(reply) = attempt(&name) else {
+                return Told { acknowledged, unanswered: name };
+            };
+            acknowledged.push((name, reply));
+            self.acknowledgements.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Each waits for the one before, so that the others get their share of a small machine.
+    fn keyed_runs(&self, round: u32) -> Told<String> {
+        self.until_refused(format!("run_{round}"), |key| {
+            let id = self.api.keyed_run(key).acknowledged()?["run_id"].as_str()?.to_owned();
+            self.api.get(&format!("/v1/runs/{id}/events"));
+            Some(id)
         })
     }
 
-    fn get(&self, path: &str) -> Value {
-        self.send(self.client.get(format!("{}{path}", self.url)))
-            .unwrap_or_else(|| panic!("{path} is lost"))
+    /// A conversation goes on across five kills.
+    fn responses(&self, round: u32) -> Told<Value> {
+        self.until_refused(format!("response_{round}"), |input| {
+            let body = json!({"input": input, "conversation": format!("chain_{}", round / 5)});
+            self.api.post("/v1/responses", body).acknowledged()
+        })
     }
 
-    fn keyed_run(&self, key: &str) -> Option<Value> {
-        self.send(
-            self.client
-                .post(format!("{}/v1/runs", self.url))
-                .header("Idempotency-Key", key)
-                .json(&json!({"input": key})),
-        )
+    fn settings(&self, prefix: String) -> Told<()> {
+        // A named socket keeps hermesctl from starting a daemon of its own.
+        let socket = self.home.path().join("hermesd.sock").display().to_string();
+        self.until_refused(prefix, |key| {
+            let set = self.home.ctl(["--socket", &socket, "config", "set", key, "written"]);
+            (set.code == Some(0)).then_some(())
+        })
     }
 
-    fn chained_response(&self, input: &str) -> Option<Value> {
-        self.send(
-            self.client
-                .post(format!("{}/v1/responses", self.url))
-                .json(&json!({"input": input, "conversation": "one"})),
-        )
+    fn commands(&self) -> Vec<String> {
+        self.home.read(self.home.user_dir().join("commands")).lines().map(Into::into).collect()
     }
-}
 
-/// Calls `attempt` with `PREFIX_0`, `PREFIX_1`, ... until it fails, and returns what succeeded.
-fn until_refused<T>(prefix: String, attempt: impl Fn(&str) -> Option<T>) -> Vec<(String, T)> {
-    let names = (0..40).map(|count| format!("{prefix}_{count}"));
-    names.map_while(|name| attempt(&name).map(|reply| (name, reply))).collect()
+    fn assert_runs_kept(&self, runs: &Told<String>) {
+        for (key, id) in &runs.acknowledged {
+            let replay = self.api.keyed_run(key).json();
+            assert_eq!((&replay["run_id"], &replay["replayed"]), (&json!(id), &json!(true)));
+            let status = replay["status"].as_str().unwrap();
+            let has_run = self.commands().contains(key);
+            assert!(status == "interrupted" || (status == "completed" && has_run), "{replay}");
+            assert_eq!(self.api.events(id).pop().unwrap()["event"], format!("run.{status}"));
+        }
+        // As a client would. If the first request was committed, this one must start nothing.
+        self.api.settled(&self.api.keyed_run(&runs.unanswered).run_id());
+    }
+
+    fn assert_responses_kept(&self, responses: &Told<Value>) {
+        for (_, response) in &responses.acknowledged {
+            let stored =
+                self.api.get(&format!("/v1/responses/{}", response["id"].as_str().unwrap()));
+            assert_eq!(&stored.json(), response);
+        }
+    }
 }
 
 fn kill_repeatedly(rounds: u32) {
-    let home = Home::new();
     let left_behind = format!("sleep 6{rounds}.{}", std::process::id());
     let model = ScriptedModel::respond({
-        let sleep = left_behind.clone();
-        move |request| match request.ends_with_tool_result() {
-            true => Step::text("done"),
-            false => Step::terminal(format!(
-                "echo {} >> ~/commands; setsid {sleep} &",
-                request.last_user_text()
-            )),
+        let left_behind = left_behind.clone();
+        move |request| {
+            // A prompt that a kill left unanswered may be joined to the next.
+            let prompt = request.last_user_text();
+            let name = prompt.split_whitespace().last().unwrap();
+            match request.ends_with_tool_result() {
+                true => Step::text("done"),
+                false => {
+                    Step::terminal(format!("echo {name} >> ~/commands; setsid {left_behind} &"))
+                }
+            }
         }
     });
+    let home = Home::new();
     home.use_model(&model);
-    let api =
-        Api { url: home.enable_api(), client: http_client(), runtime: Runtime::new().unwrap() };
-    // A named socket keeps hermesctl from starting a daemon of its own.
-    let socket = home.path().join("hermesd.sock").display().to_string();
-    let set = |key: &str| {
-        (home.ctl(["--socket", &socket, "config", "set", key, "written"]).code == Some(0))
-            .then_some(())
-    };
-    let mut random = fastrand::Rng::with_seed(8);
-    let mut acknowledged = 0;
+    let trial = Trial { api: Api::new(home.enable_api()), home, acknowledgements: 0.into() };
+    let (home, mut random) = (&trial.home, fastrand::Rng::with_seed(9));
+    let (mut all_runs, mut all_responses, mut all_settings) = (Vec::new(), 0, Vec::new());
 
     let mut daemon = home.start();
     for round in 0..rounds {
-        let (runs, responses, settings, secrets) = std::thread::scope(|scope| {
-            let runs =
-                scope.spawn(|| until_refused(format!("run_{round}"), |key| api.keyed_run(key)));
-            let responses = scope.spawn(|| {
-                until_refused(format!("response_{round}"), |input| api.chained_response(input))
-            });
-            let settings = scope.spawn(|| until_refused(format!("_notes.n{round}"), set));
-            let secrets = scope.spawn(|| until_refused(format!("MADE_UP_SECRET_{round}"), set));
+        let enough = trial.acknowledgements.load(Relaxed) + random.usize(..16);
+        let (runs, responses, settings, children) = scope(|scope| {
+            let runs = scope.spawn(|| trial.keyed_runs(round));
+            let responses = scope.spawn(|| trial.responses(round));
+            let settings = [format!("_notes.n{round}"), format!("MADE_UP_SECRET_{round}")]
+                .map(|prefix| scope.spawn(|| trial.settings(prefix)));
+            wait_until("replies", || trial.acknowledgements.load(Relaxed) >= enough);
             // The moment of the kill is what varies; nothing is being waited for.
-            std::thread::sleep(Duration::from_millis(random.u64(..700)));
+            sleep(Duration::from_micros(random.u64(..80_000)));
+            let children = descendants(&daemon);
+            let early = runs.is_finished()
+                || responses.is_finished()
+                || settings.iter().any(|writer| writer.is_finished());
             daemon.kill();
-            (
-                runs.join().unwrap(),
-                responses.join().unwrap(),
-                settings.join().unwrap(),
-                secrets.join().unwrap(),
-            )
+            assert!(!early, "a request failed before the kill");
+            let settings = settings.map(|writer| writer.join().unwrap());
+            (runs.join().unwrap(), responses.join().unwrap(), settings, children)
         });
-        wait_until("the commands' children to end", || processes_with(&left_behind).is_empty());
-        let database = rusqlite::Connection::open(home.path().join("hermesd.db")).unwrap();
-        assert_eq!(
-            database
-                .query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0))
-                .unwrap(),
-            "ok"
-        );
-        drop(database);
+        wait_until("every child to end", || {
+            !children.iter().any(|child| child.is_running())
+                && processes_with(&left_behind).is_empty()
+        });
+        if round % 3 == 0 {
+            let mut recovering = Daemon::spawn(home.command("hermesd"));
+            sleep(Duration::from_micros(random.u64(..60_000)));
+            recovering.kill();
+        }
 
         daemon = home.start();
         home.ctl(["config", "check"]).ok();
-        for (key, accepted) in &runs {
-            let replay = api.keyed_run(key).unwrap();
-            assert_eq!(
-                (&replay["run_id"], &replay["replayed"]),
-                (&accepted["run_id"], &json!(true))
-            );
-            assert!(
-                replay["status"] == "completed" || replay["status"] == "interrupted",
-                "{replay}"
-            );
+        trial.assert_runs_kept(&runs);
+        trial.assert_responses_kept(&responses);
+        assert_sound(home);
+        for (key, ()) in settings.into_iter().flat_map(|told| told.acknowledged) {
+            assert_eq!(home.ctl(["config", "get", &key]).ok(), "written\n", "{key}");
+            all_settings.push(key);
         }
-        for (_, response) in &responses {
-            assert_eq!(
-                api.get(&format!("/v1/responses/{}", response["id"].as_str().unwrap()))["status"],
-                "completed"
-            );
-        }
-        for (key, ()) in settings.iter().chain(&secrets) {
-            assert_eq!(home.ctl(["config", "get", key]).ok(), "written\n", "{key}");
-        }
-        acknowledged += runs.len() + responses.len() + settings.len() + secrets.len();
+        all_runs.extend(runs.acknowledged.into_iter().map(|(_, id)| id));
+        all_responses += responses.acknowledged.len();
         model.take_requests();
     }
 
-    let commands = home.read(home.user_dir().join("commands"));
-    assert_eq!(
-        commands.lines().count(),
-        commands.lines().collect::<BTreeSet<_>>().len(),
-        "a command ran twice"
+    let files = home.read("config.yaml") + &home.read(".env");
+    for key in &all_settings {
+        let name = key.trim_start_matches("_notes.");
+        assert!(
+            files.contains(&format!("{name}:")) || files.contains(&format!("{name}=")),
+            "{key}"
+        );
+    }
+    let interrupted =
+        all_runs.iter().filter(|id| trial.api.run(id)["status"] == "interrupted").count();
+    let commands = trial.commands();
+    assert_eq!(commands.len(), BTreeSet::from_iter(&commands).len(), "a command ran twice");
+    assert!(interrupted > 0 && !commands.is_empty(), "no kill came in the middle of the work");
+    println!(
+        "{rounds} kills: {} runs ({interrupted} interrupted), {all_responses} responses and {} \
+         settings were acknowledged and kept; {} commands ran, each once",
+        all_runs.len(),
+        all_settings.len(),
+        commands.len()
     );
-    assert_eq!(model.take_rejections(), [""; 0]);
-    assert!(acknowledged > 0, "every kill came before the first reply");
 }
 
 #[test]
-fn nothing_acknowledged_is_lost_or_repeated_in_8_kills() {
-    kill_repeatedly(8);
+fn nothing_acknowledged_is_lost_or_repeated_in_10_kills() {
+    kill_repeatedly(10);
 }
 
 #[test]

@@ -1,6 +1,12 @@
-//! What holds when the daemon is killed, or its storage fails it.
+//! What holds when the daemon is killed, runs for long, or is failed by what it depends on.
 
 #![expect(clippy::unwrap_used, reason = "test helpers fail their test by panicking")]
 
+mod api;
+mod database;
+mod descriptors;
+mod disk;
 mod kills;
-mod storage;
+mod machine;
+mod provider;
+mod soak;

@@ -4,7 +4,7 @@ use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 use std::time::Duration;
 
-use hermes_test_support::{Home, Signal, run};
+use hermes_test_support::{Home, Signal, run, wait_until};
 
 #[test]
 fn it_needs_no_set_up_and_makes_a_private_home() {
@@ -91,4 +91,47 @@ fn the_service_manager_hears_of_readiness_reloads_the_watchdog_and_the_stop() {
     daemon.signal(Signal::SIGTERM);
     expect("STOPPING=1");
     assert!(daemon.wait().success());
+}
+
+#[test]
+fn deleting_the_lock_and_the_socket_does_not_let_a_second_instance_in() {
+    let home = Home::new();
+    let _first = home.start();
+    for name in ["hermesd.lock", "hermesd.sock"] {
+        fs::remove_file(home.path().join(name)).unwrap();
+    }
+    let second = run(&mut home.command("hermesd"), b"").exits(78);
+    assert!(second.stderr.contains("stop it first"), "{second:?}");
+}
+
+#[test]
+fn a_start_on_a_broken_config_says_where_and_takes_runs_once_it_is_mended() {
+    let home = Home::new();
+    home.write("config.yaml", "terminal:\n  timeout: [\n");
+    let _daemon = home.start();
+    let refused = home.ctl(["exec", "--", "true"]).exits(125);
+    assert!(refused.stderr.contains("config.yaml"), "{refused:?}");
+    home.write("config.yaml", "terminal:\n  timeout: 5\n");
+    wait_until("runs to be taken", || home.ctl(["exec", "--", "true"]).code == Some(0));
+}
+
+#[test]
+fn a_program_off_the_services_path_is_missed_by_diagnostics_and_found_through_dotenv() {
+    let home = Home::new();
+    let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent/mcp_server.sh");
+    let tools = home.user_dir().join("tools");
+    home.write_script(tools.join("my-server"), &format!("#!/bin/sh\nexec bash '{server}'\n"));
+    home.write("config.yaml", "mcp_servers:\n  mine:\n    command: my-server\n");
+    let _daemon = home.start();
+
+    // The caller's own PATH has it, which must not make the daemon look healthy.
+    let path = format!("{}:/usr/bin:/bin", tools.display());
+    let listed = || {
+        run(home.command("hermesctl").env("PATH", &path).args(["mcp", "list", "--json"]), b"").ok()
+    };
+    wait_until("the server to be missed", || listed().contains("cannot start my-server"));
+
+    home.write(".env", format!("PATH={path}\n"));
+    wait_until("the server to be found", || listed().contains("connected"));
+    home.ctl(["exec", "--", "command -v my-server"]).ok();
 }

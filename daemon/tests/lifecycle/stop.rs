@@ -85,3 +85,33 @@ fn a_reload_during_a_run_keeps_the_run_and_the_last_good_settings() {
     assert_eq!(model.last_tool_json()["output"].as_str().unwrap().trim(), "77");
     assert!(home.ctl(["status"]).stdout.contains("config.yaml"));
 }
+
+#[test]
+fn an_mcp_server_lives_through_the_drain_and_not_past_it() {
+    let (home, gate) = (Home::new(), Gate::new());
+    let call = Step::call("mcp__t__detail", serde_json::json!({})).after(&gate);
+    let model = ScriptedModel::start([call, Step::text("done")]);
+    let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent/mcp_server.sh");
+    let marker = format!("mcp-of-{}", home.user_dir().display());
+    home.use_model(&model);
+    home.append("config.yaml", "agent:\n  restart_drain_timeout: 600\n");
+    home.append(
+        "config.yaml",
+        &format!("mcp_servers:\n  t:\n    command: bash\n    args: ['{server}', '{marker}']\n"),
+    );
+    let mut daemon = home.start();
+    wait_until("the server", || home.ctl(["mcp", "list"]).stdout.contains("connected"));
+    let id = start_run(&home);
+    model.wait_for_requests(1);
+    let servers = processes_with(&marker);
+    assert!(!servers.is_empty());
+
+    daemon.signal(Signal::SIGTERM);
+    daemon.wait_for_log("waiting up to");
+    assert_eq!(processes_with(&marker), servers);
+    gate.open();
+    assert!(daemon.wait().success());
+    assert_eq!(model.last_tool_json()["result"], "see the structure");
+    assert_eq!(processes_with(&marker), [0; 0]);
+    assert_eq!(show(&home, &id)["status"], "completed");
+}
