@@ -9,4 +9,5 @@ mod disk;
 mod kills;
 mod machine;
 mod provider;
+mod released;
 mod soak;
