@@ -9,6 +9,8 @@ mod turns;
 
 use hermes_test_support::{Home, Ran, ScriptedModel};
 
+const MODES: [&str; 3] = ["chat_completions", "anthropic_messages", "codex_responses"];
+
 fn home_with(model: &ScriptedModel, settings: &str) -> Home {
     let home = Home::new();
     home.use_model(model);

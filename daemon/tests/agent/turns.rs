@@ -1,7 +1,7 @@
 use hermes_test_support::{Home, ScriptedModel, Step};
 use serde_json::{Value, json};
 
-use crate::{ask, ask_again, home_with};
+use crate::{MODES, ask, ask_again, home_with};
 
 #[test]
 fn with_no_model_a_run_fails_at_once_and_says_what_to_type() {
@@ -168,4 +168,28 @@ fn read_only_neighbours_run_together_and_writes_alone() {
     assert_eq!(order, "uurrurur");
     let results = model.last_request().tool_results();
     assert!(results[0].contains("old") && results[3].contains("new"), "{results:?}");
+}
+
+#[test]
+fn deeply_nested_arguments_spoil_neither_the_events_nor_the_session() {
+    let deep = format!(r#"{{"command": "true", "x": {}{}}}"#, "[".repeat(126), "]".repeat(126));
+    let call = Step::empty().and_raw_call("a", "terminal", &deep);
+    let model = ScriptedModel::start([call, Step::text("done")]);
+    let home = home_with(&model, "  api_mode: anthropic_messages\n");
+    assert_eq!(ask(&home, "go").ok(), "done\n");
+    assert!(model.last_tool_result().contains("nested more than 64"));
+}
+
+#[test]
+fn reasoning_that_came_with_a_call_is_sent_back_after_a_restart() {
+    for mode in MODES {
+        let call = Step::reasoning("weighing plums").and_call("todo", json!({}));
+        let model = ScriptedModel::start([call, Step::text("one"), Step::text("two")]);
+        let home = home_with(&model, &format!("  api_mode: {mode}\n"));
+        let mut daemon = home.start();
+        ask(&home, "go").ok();
+        daemon.kill();
+        ask_again(&home, "more").ok();
+        assert!(model.last_request().contains("weighing plums"), "{mode}");
+    }
 }

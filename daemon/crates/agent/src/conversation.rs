@@ -160,8 +160,7 @@ impl<'a> Conversation<'a> {
     async fn call_model(&mut self) -> Result<Reply, TurnError> {
         let cx = self.cx;
         let messages = self.transcript.messages();
-        let request =
-            Request { system: &self.system, messages, tools: &self.tools, ..Request::default() };
+        let request = Request { system: &self.system, messages, tools: &self.tools };
         let mut streamed = String::new();
         let mut sink = |delta| {
             cx.host.emit(match delta {

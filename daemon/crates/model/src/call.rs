@@ -25,10 +25,6 @@ pub struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
-    /// Keeps the tools in the prompt, and so in the provider's cache, but asks for text.
-    pub forbid_tool_calls: bool,
-    /// Replaces `model.max_tokens`.
-    pub max_tokens: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -78,7 +78,7 @@ impl Models {
         output: &mut Output<'_>,
     ) -> Result<Reply, ModelError> {
         let notes = self.notes(target);
-        let mut tuning = Tuning::new(target, request);
+        let mut tuning = Tuning::new(target);
         for (_, remedy) in notes.lock().remedies.iter().filter(|(asked, _)| *asked == target.effort)
         {
             remedy.apply(&mut tuning);
@@ -165,8 +165,8 @@ impl Budget {
         let remedy = failure.complaint.remedy(tuning, request.messages.iter().any(has_image))?;
         let fits = match failure.status? {
             400 | 402 | 413 | 422 => true,
-            // OpenRouter and llama.cpp refuse images with these.
-            404 | 500 => remedy == Remedy::NoImages,
+            // OpenRouter refuses images with 404, and llama.cpp gives its template's errors 500.
+            404 | 500 => matches!(remedy, Remedy::NoImages | Remedy::AlternateRoles),
             _ => false,
         };
         if !fits || !spend(&mut self.remedies, MAX_REMEDIES) {

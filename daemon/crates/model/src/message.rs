@@ -153,6 +153,19 @@ pub enum ArgumentsError {
     Malformed(serde_json::Error),
     #[error("the arguments are not a JSON object; call the tool again with one")]
     NotAnObject,
+    #[error("the arguments are nested more than {MAX_NESTING} deep; send simpler ones")]
+    TooDeep,
+}
+
+/// Arguments are put inside events and requests, and JSON readers give up at a depth of 128.
+const MAX_NESTING: usize = 64;
+
+fn nesting(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(nesting).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 impl ToolCall {
@@ -166,6 +179,7 @@ impl ToolCall {
             return Ok(Value::Object(Map::new()));
         }
         match serde_json::from_str(&self.arguments) {
+            Ok(value) if nesting(&value) > MAX_NESTING => Err(ArgumentsError::TooDeep),
             Ok(object @ Value::Object(_)) => Ok(object),
             Ok(_) => Err(ArgumentsError::NotAnObject),
             Err(error) if error.is_eof() => Err(ArgumentsError::CutOff),

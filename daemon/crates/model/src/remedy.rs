@@ -70,6 +70,8 @@ pub(crate) enum Remedy {
     /// Thinking cannot be switched on in the middle of another model's tool calls.
     NoThinking,
     NoImages,
+    AlternateRoles,
+    ShortIds,
 }
 
 impl Remedy {
@@ -86,6 +88,8 @@ impl Remedy {
             Self::Effort(effort) => tuning.effort = effort,
             Self::NoThinking => tuning.effort = None,
             Self::NoImages => tuning.images = false,
+            Self::AlternateRoles => tuning.alternate_roles = true,
+            Self::ShortIds => tuning.short_ids = true,
         }
     }
 
@@ -142,6 +146,8 @@ impl Complaint {
         let candidates = match self.is_overflow() {
             true => vec![self.room()],
             false => vec![
+                when(&["must alternate", "after role 'tool'"], Remedy::AlternateRoles),
+                when(&["length of 9", "ids should be alphanumeric"], Remedy::ShortIds),
                 when(&["max_completion_tokens"], Remedy::NewerCapName).filter(|_| not_allowed),
                 self.lower_cap(tuning.max_tokens),
                 when(&["stream_options", "include_usage"], Remedy::NoStreamOptions),

@@ -232,7 +232,7 @@ fn each_dialect_gets_what_its_provider_requires() {
         );
         let route = resolve(&yaml, KEYS, &Choice::default()).unwrap();
         let request = Request { messages: &messages, ..Request::default() };
-        let body = wire::body(route.serving(), &request, &Tuning::new(route.serving(), &request));
+        let body = wire::body(route.serving(), &request, &Tuning::new(route.serving()));
         let body: Value = serde_json::from_str(&body).unwrap();
         assert_eq!(body.pointer(pointer).and_then(Value::as_str), Some(expected), "{section}");
     }

@@ -14,7 +14,7 @@ use crate::route::{Dialect, Protocol, Target};
 const NO_RESULT: &str = "This call was interrupted and has no result. It may or may not have run.";
 const NO_IMAGE: &str = "[An image was left out here, because this model did not accept it.]";
 const NOTHING: &str = "(empty)";
-const GO_ON: &str = "Continue.";
+pub(super) const GO_ON: &str = "Continue.";
 const NUDGE: &str = "Your last reply was empty. Give your answer now, or call a tool.";
 const MAX_NAME_CHARS: usize = 64;
 
@@ -190,6 +190,9 @@ impl<'a> Builder<'a, '_> {
 
     fn unique_id(&mut self, stored: &str) -> String {
         let legal = match (self.target.protocol, self.target.dialect) {
+            _ if self.tuning.short_ids => {
+                stored.len() == 9 && stored.chars().all(|c| c.is_ascii_alphanumeric())
+            }
             (Protocol::Chat, Dialect::OpenAi) => stored.len() <= 40,
             // Some models read meaning into the ids that they made.
             (Protocol::Chat, _) => true,

@@ -31,22 +31,28 @@ pub(crate) struct Tuning {
     pub opaque: bool,
     /// Send `reasoning_content` with every assistant message, even an empty one.
     pub always_reasoning_content: bool,
+    /// Never send two messages of one side in a row, nor a user's right after a tool result.
+    pub alternate_roles: bool,
+    /// Every call id is nine letters and digits.
+    pub short_ids: bool,
     /// The last reply was empty, so ask again in words.
     pub nudge: bool,
 }
 
 impl Tuning {
-    pub fn new(target: &Target, request: &Request<'_>) -> Self {
+    pub fn new(target: &Target) -> Self {
         let required = target.protocol == Protocol::Messages;
         let default_cap = required.then_some(messages::DEFAULT_MAX_TOKENS);
         Self {
-            max_tokens: request.max_tokens.or(target.max_tokens).or(default_cap),
+            max_tokens: target.max_tokens.or(default_cap),
             newer_cap_name: target.dialect == Dialect::OpenAi,
             effort: target.effort,
             stream_options: target.protocol == Protocol::Chat,
             images: target.vision,
             opaque: true,
             always_reasoning_content: target.dialect == Dialect::Thinking,
+            alternate_roles: false,
+            short_ids: false,
             nudge: false,
         }
     }

@@ -54,8 +54,7 @@ impl Client {
         let route = self.models.resolve(&self.snapshot, &self.choice).expect("a usable model");
         let schema = json!({"type": "object", "properties": {"command": {"type": "string"}}});
         let tools = [ToolSpec::new("terminal", "Run a command", schema)];
-        let request =
-            Request { system: "Be brief.", messages, tools: &tools, ..Request::default() };
+        let request = Request { system: "Be brief.", messages, tools: &tools };
         let mut deltas = Vec::new();
         let mut sink = |delta| deltas.push(delta);
         let result = self.models.complete(&route, request, &self.cancel, &mut sink).await;

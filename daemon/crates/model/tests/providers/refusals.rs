@@ -1,6 +1,6 @@
 //! Refusals that call for a different request, or for a shorter history.
 
-use hermes_model::{Message, ModelError, Part};
+use hermes_model::{Message, ModelError, Part, ToolCall};
 use hermes_test_support::{ScriptedModel, Step};
 use serde_json::json;
 
@@ -150,4 +150,46 @@ async fn a_refused_signature_does_not_end_the_session() {
         [Message::user("go"), client.ask().await.reply().message.clone(), Message::user("on")];
     assert_eq!(client.send(&history).await.shown(), "ok");
     assert!(!model.last_request().contains("signature"));
+}
+
+/// As a stop, a failed turn and a change of provider leave it.
+fn uneven_history() -> Vec<Message> {
+    let call = ToolCall::new("toolu_01-from-elsewhere", "terminal", &json!({}));
+    vec![
+        Message::assistant("Welcome."),
+        Message::user("one"),
+        Message::user("two"),
+        Message::assistant("Cut o"),
+        Message::calling("", vec![call.clone()]),
+        Message::result(&call, "ran"),
+        Message::user("three"),
+    ]
+}
+
+#[tokio::test]
+async fn a_server_that_wants_roles_to_alternate_gets_them_so() {
+    for (status, complaint) in [
+        (400, "Unexpected role 'user' after role 'tool'"),
+        (500, "Conversation roles must alternate user/assistant/user/assistant/..."),
+    ] {
+        let (model, client) =
+            scripted([Step::error(status, complaint), Step::text("a"), Step::text("b")], "");
+        for expected in ["a", "b"] {
+            assert_eq!(client.send(&uneven_history()).await.shown(), expected);
+            let turns = model.last_request().turns();
+            let roles: String = turns.iter().map(|(role, _)| &role[..1]).collect();
+            assert_eq!(roles, "suauauauatau", "{complaint}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_wants_short_call_ids_gets_them() {
+    let refusal = Step::error(
+        400,
+        "Tool call id was toolu_01 but must be a-z, A-Z, 0-9, with a length of 9.",
+    );
+    let (model, client) = scripted([refusal, Step::text("ok")], "");
+    assert_eq!(client.send(&uneven_history()).await.shown(), "ok");
+    assert!(model.last_request().contains("call00000") && !model.last_request().contains("toolu"));
 }

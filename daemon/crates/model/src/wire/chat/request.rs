@@ -4,7 +4,7 @@ use crate::call::Request;
 use crate::effort::Effort;
 use crate::message::ToolSpec;
 use crate::route::{Dialect, Target};
-use crate::wire::history::{Assistant, Content, History, Turn};
+use crate::wire::history::{Assistant, Content, GO_ON, History, Turn};
 use crate::wire::{Tuning, cache_control, object};
 
 /// Google's documented stand-in, for calls that another model made.
@@ -37,9 +37,6 @@ pub(in crate::wire) fn body(
     }
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(tool).collect();
-        if request.forbid_tool_calls {
-            body["tool_choice"] = "none".into();
-        }
     }
     body["messages"] = messages(target, tuning, history).into();
     body
@@ -72,6 +69,9 @@ fn messages(target: &Target, tuning: &Tuning, history: &History<'_>) -> Vec<Valu
             }
         }
     }
+    if tuning.alternate_roles {
+        messages = alternating(messages);
+    }
     // Other models behind OpenRouter cache without being asked.
     if target.dialect == Dialect::OpenRouter && target.model.contains("claude") {
         for position in [0, messages.len() - 1] {
@@ -79,6 +79,22 @@ fn messages(target: &Target, tuning: &Tuning, history: &History<'_>) -> Vec<Valu
         }
     }
     messages
+}
+
+/// Gives the other side a word wherever a stop, a failure or a summary left it without one.
+fn alternating(messages: Vec<Value>) -> Vec<Value> {
+    let mut result: Vec<Value> = Vec::with_capacity(messages.len());
+    for message in messages {
+        let previous = result.last().and_then(|last| last["role"].as_str());
+        let filler = match (previous, message["role"].as_str()) {
+            (Some("user" | "tool"), Some("user")) => Some(("assistant", "(no reply)")),
+            (None | Some("system" | "assistant"), Some("assistant")) => Some(("user", GO_ON)),
+            _ => None,
+        };
+        result.extend(filler.map(|(role, text)| json!({"role": role, "content": text})));
+        result.push(message);
+    }
+    result
 }
 
 fn user<'a>(content: impl Iterator<Item = &'a Content<'a>> + Clone) -> Value {

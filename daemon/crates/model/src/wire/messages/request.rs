@@ -29,9 +29,6 @@ pub(in crate::wire) fn body(
     }
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(tool).collect();
-        if request.forbid_tool_calls {
-            body["tool_choice"] = json!({"type": "none"});
-        }
     }
     if !history.system.trim().is_empty() {
         // The cached prefix starts with the tools, so this breakpoint covers them too.

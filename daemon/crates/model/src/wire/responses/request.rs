@@ -31,9 +31,6 @@ pub(in crate::wire) fn body(
     }
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(tool).collect();
-        if request.forbid_tool_calls {
-            body["tool_choice"] = "none".into();
-        }
     }
     if !history.system.is_empty() {
         body["instructions"] = history.system.as_ref().into();
