@@ -89,6 +89,15 @@ fn settings_and_flags_choose_the_toolsets() {
 }
 
 #[test]
+fn a_list_of_toolsets_that_is_written_otherwise_never_means_all() {
+    for (written, expected) in [("memory, todo", &["memory", "todo"][..]), ("false", &[])] {
+        let model = ScriptedModel::always(Step::text("ok"));
+        ask(&home_with(&model, &format!("platform_toolsets:\n  cli: {written}\n")), "go").ok();
+        assert_eq!(model.last_request().tool_names(), expected);
+    }
+}
+
+#[test]
 fn bad_calls_get_errors_their_siblings_run_and_the_session_stays_sendable() {
     let calls = Step::empty()
         .and_raw_call("a", "terminal", r#"{"command": "touch cut-off"#)
@@ -98,7 +107,7 @@ fn bad_calls_get_errors_their_siblings_run_and_the_session_stays_sendable() {
         .and_raw_call(
             "e",
             "terminal",
-            r#"{"command": "echo ran", "timeout": "30", "workdir": null}"#,
+            r#"{"command": "echo ran", "timeout": "30", "workdir": null, "watch_patterns": null}"#,
         );
     let model = ScriptedModel::start([calls, Step::text("done"), Step::text("again")]);
     let home = home_with(&model, "");
@@ -138,6 +147,15 @@ fn one_failing_call_is_warned_about_then_ends_the_run() {
     let results = model.last_request().tool_results();
     let warned = results.iter().map(|result| result.contains("loop_warning"));
     assert_eq!(warned.collect::<Vec<_>>(), [false, true, true, true]);
+}
+
+#[test]
+fn a_failing_script_is_a_loop_however_long_it_takes() {
+    let code = "import random, time; time.sleep(random.random() / 5); exit(3)";
+    let model = ScriptedModel::always(Step::call("execute_code", json!({"code": code})));
+    let failed = home_with(&model, "").ctl(["chat", "-Q", "--yolo", "-q", "go"]).exits(1);
+    assert!(failed.stderr.contains("`execute_code` call 5 times"), "{failed:?}");
+    assert_eq!(model.request_count(), 5);
 }
 
 #[test]

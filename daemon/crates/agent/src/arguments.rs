@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::tool::ToolError;
 
-/// Drops nulls, unquotes values whose declared type is not a string, and checks required names.
+/// Drops nulls, gives values their declared type where that is plain, and checks required names.
 pub(crate) fn prepare(mut args: Value, schema: &Value) -> Result<Value, ToolError> {
     let Some(fields) = args.as_object_mut() else {
         return Err(ToolError::new("the arguments must be a JSON object"));
@@ -14,10 +14,8 @@ pub(crate) fn prepare(mut args: Value, schema: &Value) -> Result<Value, ToolErro
     fields
         .retain(|name, value| !value.is_null() || declared_type(name).is_none_or(|t| t == "null"));
     for (name, value) in fields.iter_mut() {
-        if let Some(unquoted) =
-            declared_type(name).zip(value.as_str()).and_then(|(t, text)| unquote(t, text))
-        {
-            *value = unquoted;
+        if let Some(meant) = declared_type(name).and_then(|declared| retyped(declared, value)) {
+            *value = meant;
         }
     }
     let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -29,15 +27,30 @@ pub(crate) fn prepare(mut args: Value, schema: &Value) -> Result<Value, ToolErro
     }
 }
 
-fn unquote(declared_type: &str, text: &str) -> Option<Value> {
-    let fits: fn(&Value) -> bool = match declared_type {
-        "boolean" => return text.to_ascii_lowercase().parse().ok().map(Value::Bool),
-        "integer" | "number" => Value::is_number,
-        "array" => Value::is_array,
-        "object" => Value::is_object,
-        _ => return None,
-    };
-    serde_json::from_str(text).ok().filter(fits)
+fn retyped(declared_type: &str, value: &Value) -> Option<Value> {
+    let parsed =
+        |text: &str, fits: fn(&Value) -> bool| serde_json::from_str(text).ok().filter(fits);
+    match (declared_type, value) {
+        ("boolean", Value::String(text)) => text.to_ascii_lowercase().parse().ok().map(Value::Bool),
+        ("integer" | "number", Value::String(text)) => {
+            let number = parsed(text, Value::is_number)?;
+            retyped(declared_type, &number).or(Some(number))
+        }
+        // Some providers write every number as a float.
+        ("integer", Value::Number(number)) if number.is_f64() => {
+            let whole = number.as_f64().filter(|n| n.fract() == 0.0 && n.abs() < 1e15)?;
+            Some((whole as i64).into())
+        }
+        ("array", Value::String(text)) if text.trim_start().starts_with('[') => {
+            parsed(text, Value::is_array)
+        }
+        ("array", Value::String(text)) if !text.is_empty() => {
+            Some(Value::Array(vec![value.clone()]))
+        }
+        ("object", Value::String(text)) => parsed(text, Value::is_object),
+        ("string", Value::Number(number)) if !number.is_f64() => Some(number.to_string().into()),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
@@ -59,6 +72,15 @@ mod tests {
             json!({"command": "7", "timeout": "7", "pty": "True", "urls": "[1]", "workdir": null});
         let expected = json!({"command": "7", "timeout": 7, "pty": true, "urls": [1]});
         assert_eq!(prepare(args, &schema()).unwrap(), expected);
+    }
+
+    #[test]
+    fn whole_floats_bare_numbers_and_single_items_are_taken_as_meant() {
+        let args = json!({"command": 7, "timeout": 30.0, "urls": "https://jam.test/"});
+        let expected = json!({"command": "7", "timeout": 30, "urls": ["https://jam.test/"]});
+        assert_eq!(prepare(args, &schema()).unwrap(), expected);
+        let unclear = json!({"command": 1.10, "timeout": 0.5, "urls": "[cut"});
+        assert_eq!(prepare(unclear.clone(), &schema()).unwrap(), unclear);
     }
 
     #[test]

@@ -36,14 +36,14 @@ impl Repeats {
             }
             return Ok(());
         }
-        let times = self
-            .failures
-            .entry(self.hasher.hash_one((&call.name, &call.arguments, &content)))
-            .or_default();
+        let Ok(Value::Object(mut fields)) = serde_json::from_str(content) else { return Ok(()) };
+        // How long a failure took does not make it another one.
+        let outcome: Vec<_> =
+            fields.iter().filter(|(name, _)| *name != "duration_seconds").collect();
+        let failure = self.hasher.hash_one((&call.name, &call.arguments, outcome));
+        let times = self.failures.entry(failure).or_default();
         *times += 1;
-        if *times >= snapshot.get(&keys::agent::WARN_AFTER_FAILURES)
-            && let Ok(Value::Object(mut fields)) = serde_json::from_str(content)
-        {
+        if *times >= snapshot.get(&keys::agent::WARN_AFTER_FAILURES) {
             let warning = format!(
                 "This exact call has now failed {times} times in the same way. Change your approach, or tell the user what blocks you."
             );

@@ -94,8 +94,11 @@ impl From<ToolError> for ToolOutput {
     }
 }
 
-/// Reads a call's arguments. Nulls are already gone, and quoted numbers and booleans unquoted.
-pub(crate) fn parse_args<T: DeserializeOwned>(args: Value) -> Result<T, ToolError> {
+/// Reads a call's arguments. A null is no value, also for a parameter that the schema leaves out.
+pub(crate) fn parse_args<T: DeserializeOwned>(mut args: Value) -> Result<T, ToolError> {
+    if let Some(fields) = args.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     serde_path_to_error::deserialize(args)
         .map_err(|e| ToolError::new(format!("bad arguments: {e}")))
 }

@@ -86,10 +86,6 @@ impl Toolbox {
         self.0.iter().map(|tool| tool.spec().name.as_str())
     }
 
-    pub fn toolsets(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|tool| tool.toolset())
-    }
-
     pub fn specs(&self) -> Vec<ToolSpec> {
         self.0.iter().map(|tool| tool.spec().clone()).collect()
     }
@@ -107,8 +103,14 @@ impl Selection {
     pub fn new(snapshot: &Snapshot, platform: Platform, requested: Option<&[String]>) -> Self {
         let configured = || {
             let lists = snapshot.get(&keys::agent::PLATFORM_TOOLSETS);
-            let names = lists.get(platform.name())?.as_array()?;
-            Some(names.iter().filter_map(Value::as_str).map(str::to_owned).collect::<Vec<_>>())
+            // Whatever is written there is a choice: misread as none, it would offer every tool.
+            let names: Vec<&str> = match lists.get(platform.name())? {
+                Value::Null => return None,
+                Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),
+                other => other.as_str().unwrap_or_default().split(',').collect(),
+            };
+            let names = names.into_iter().map(str::trim).filter(|name| !name.is_empty());
+            Some(names.map(str::to_owned).collect::<Vec<_>>())
         };
         let chosen = requested.map(<[String]>::to_vec).or_else(configured);
         // A platform's list keeps all MCP servers unless it says something about them.
@@ -131,14 +133,24 @@ fn is_everything(name: &str) -> bool {
     name == "all" || name == "*" || name.starts_with("hermes-")
 }
 
+fn built_in_names() -> impl Iterator<Item = &'static str> {
+    TOOLSETS.iter().map(|set| set.0).chain(GROUPS.iter().map(|group| group.0))
+}
+
+/// A server that is called like a built-in toolset, as `memory` often is, needs its prefix.
+fn means_server(name: &str, server: &str) -> bool {
+    name.strip_prefix(MCP_PREFIX) == Some(server)
+        || (name == server && built_in_names().all(|own| own != name))
+}
+
 fn names_mcp_server(snapshot: &Snapshot, name: &str) -> bool {
-    let server = name.strip_prefix(MCP_PREFIX).unwrap_or(name);
-    snapshot.value("mcp_servers").is_some_and(|servers| servers.get(server).is_some())
+    let servers = snapshot.value("mcp_servers").and_then(Value::as_object);
+    servers.is_some_and(|servers| servers.keys().any(|server| means_server(name, server)))
 }
 
 fn covers(name: &str, tool: &dyn Tool) -> bool {
     if let Some(server) = tool.toolset().strip_prefix(MCP_PREFIX) {
-        return name == tool.toolset() || name == server;
+        return means_server(name, server);
     }
     let members = GROUPS.iter().find(|(group, _)| *group == name).map_or(&[][..], |group| group.1);
     is_everything(name)
@@ -148,15 +160,14 @@ fn covers(name: &str, tool: &dyn Tool) -> bool {
 
 /// A warning about the requested names that choose nothing, if there are any.
 pub(crate) fn unknown_names(snapshot: &Snapshot, requested: &[String]) -> Option<String> {
-    let known = || TOOLSETS.iter().map(|set| set.0).chain(GROUPS.iter().map(|group| group.0));
     let unknown = requested.iter().map(String::as_str).filter(|name| {
         !(is_everything(name)
             || *name == NO_MCP
             || names_mcp_server(snapshot, name)
-            || known().any(|k| k == *name))
+            || built_in_names().any(|own| own == *name))
     });
     let unknown = unknown.collect::<Vec<_>>().join(", ");
-    let known = known().collect::<Vec<_>>().join(", ");
+    let known = built_in_names().collect::<Vec<_>>().join(", ");
     (!unknown.is_empty()).then(|| {
         format!("unknown toolset: {unknown}. The toolsets are {known} and the MCP servers")
     })

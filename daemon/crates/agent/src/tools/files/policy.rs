@@ -16,6 +16,11 @@ const USER_CREDENTIALS: &[&str] = &[
     ".ssh", ".aws", ".gnupg", ".kube", ".docker", ".azure", ".config/gh", ".config/gcloud", ".netrc",
     ".pgpass", ".npmrc", ".pypirc", ".git-credentials",
 ];
+/// What is written into these runs later, outside any sandbox.
+#[rustfmt::skip]
+const SHELL_START_UP: &[&str] = &[
+    ".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile",
+];
 /// In a Hermes home, and beside them every name that starts like one of `PRIVATE_PREFIXES`.
 #[rustfmt::skip]
 const PRIVATE: &[&str] = &[
@@ -79,16 +84,19 @@ impl Policy {
 
     /// Why `path` may not be changed, if it may not. `user_home` is `~` in the sandbox.
     pub(super) fn unwritable(&self, path: &Path, user_home: Option<&Path>) -> Option<&'static str> {
-        let is_credential =
-            |home: &Path| USER_CREDENTIALS.iter().any(|name| path.starts_with(home.join(name)));
+        let is_among = |names: &[&str]| {
+            user_home.is_some_and(|home| names.iter().any(|name| path.starts_with(home.join(name))))
+        };
         if self.is_private(path) {
             self.unreadable(path)
         } else if self.skills.iter().any(|skills| path.starts_with(skills)) {
             Some("it belongs to a skill; use skill_manage")
         } else if SYSTEM.iter().any(|system| path.starts_with(system)) {
             Some("it is system configuration; use the terminal, where the user can approve it")
-        } else if user_home.is_some_and(is_credential) {
+        } else if is_among(USER_CREDENTIALS) {
             Some("it holds the user's credentials; use the terminal, where the user can approve it")
+        } else if is_among(SHELL_START_UP) {
+            Some("every new shell runs it; use the terminal, where the user can approve it")
         } else {
             None
         }
@@ -127,6 +135,8 @@ mod tests {
             ("/etc/hosts", true, false),
             ("/etcetera/hosts", true, true),
             ("/u/.ssh/config", true, false),
+            ("/u/.bashrc", true, false),
+            ("/u/app/.bashrc", true, true),
             ("/u/app/.npmrc", true, true),
             ("/u/app/.env", false, true),
             ("/u/app/.env.example", true, true),
