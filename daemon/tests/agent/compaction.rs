@@ -3,7 +3,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use hermes_test_support::{Recorded, ScriptedModel, Step, wait_until};
 
-use crate::{ask, ask_again, home_with};
+use serde_json::json;
+
+use crate::{MODES, ask, ask_again, home_with};
 
 fn asks_for_notes(request: &Recorded) -> bool {
     request.system().contains("hand-over notes")
@@ -77,18 +79,67 @@ fn a_session_of_300_calls_is_compacted_stopped_and_resumed_after_a_restart() {
 
 #[test]
 fn an_overflow_error_compacts_and_the_turn_goes_on() {
-    let big = || Step::terminal("printf '%08000d' 0");
-    let model = ScriptedModel::start([
-        big(),
-        big(),
-        overflow(),
-        Step::text("the notes"),
-        Step::text("done"),
-    ]);
-    assert_eq!(ask(&home_with(&model, ""), "go").ok(), "done\n");
-    let requests = model.requests();
-    assert!(asks_for_notes(&requests[3]) && requests[4].contains("the notes"));
-    assert!(tokens(&requests[4]) + 1900 < tokens(&requests[2]));
+    for mode in MODES {
+        let big = || Step::terminal("printf '%08000d' 0");
+        let steps = [big(), big(), overflow(), Step::text("the notes"), Step::text("done")];
+        let model = ScriptedModel::start(steps);
+        assert_eq!(ask(&home_with(&model, &format!("  api_mode: {mode}\n")), "go").ok(), "done\n");
+        let requests = model.requests();
+        assert!(asks_for_notes(&requests[3]) && requests[4].contains("the notes"));
+        assert!(tokens(&requests[4]) + 1900 < tokens(&requests[2]));
+    }
+}
+
+/// Follows `steps`, but writes notes whenever it is asked for them.
+fn note_taker(steps: impl IntoIterator<Item = Step>) -> ScriptedModel {
+    let steps: Vec<Step> = steps.into_iter().collect();
+    let next = AtomicUsize::new(0);
+    ScriptedModel::respond(move |request| match asks_for_notes(request) {
+        true => Step::text("the notes"),
+        false => steps[next.fetch_add(1, SeqCst)].clone().usage(tokens(request), 5),
+    })
+}
+
+fn summaries(model: &ScriptedModel) -> usize {
+    model.requests().iter().filter(|request| asks_for_notes(request)).count()
+}
+
+#[test]
+fn results_larger_than_the_window_are_cut_and_seen_before_they_are_summarised() {
+    let read = json!({"path": "big.txt", "limit": 2000});
+    let reads = Step::call("read_file", read.clone()).and_call("read_file", read);
+    let earlier = Step::terminal("printf '%012000d' 0");
+    let model = note_taker([earlier, reads, Step::text("done")]);
+    let home = home_with(&model, "  context_length: 16000\n");
+    let text =
+        format!("first line\n{}last line\n", format!("{}\n", "jam ".repeat(20)).repeat(1000));
+    home.write(home.project().join("big.txt"), text);
+    assert_eq!(ask(&home, "go").ok(), "done\n");
+
+    let last = model.last_request();
+    assert!(summaries(&model) == 1 && tokens(&last) < 16_000, "{} tokens", tokens(&last));
+    let results = last.tool_results();
+    assert_eq!(results.len(), 2);
+    for part in ["first line", "bytes left out", "last line"] {
+        assert!(results.iter().all(|result| result.contains(part)), "{part}");
+    }
+}
+
+#[test]
+fn a_long_request_is_not_summarised_before_every_call() {
+    let steps = (0..5).map(|n| Step::terminal(format!("echo {n}")));
+    let model = note_taker(steps.chain([Step::text("done")]));
+    ask(&home_with(&model, "  context_length: 32000\n"), &"word ".repeat(15_000)).ok();
+    assert_eq!(summaries(&model), 0);
+}
+
+#[test]
+fn a_request_that_cannot_fit_costs_the_session_none_of_its_history() {
+    let model = note_taker([Step::text("plums ".repeat(1500)), overflow()]);
+    let home = home_with(&model, "  context_length: 8192\n");
+    ask(&home, "go").ok();
+    ask_again(&home, &"word ".repeat(20_000)).exits(1);
+    assert_eq!(summaries(&model), 0);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use hermes_model::{Delta, Finish, Message, ModelError, Reply, Request, Route, To
 
 use crate::compaction::{self, BYTES_PER_TOKEN, Compaction, estimate_tokens};
 use crate::repeats::Repeats;
+use crate::result_size::Room;
 use crate::transcript::Transcript;
 use crate::{AgentEvent, End, Outcome, ToolContext, Turn, TurnError, dispatch, prompt, skills};
 
@@ -102,13 +103,13 @@ impl<'a> Conversation<'a> {
 
     /// Runs the calls in order, read-only neighbours together. Every one gets a stored result.
     async fn answer(&mut self, mut calls: &[ToolCall]) -> Result<(), TurnError> {
-        let mut verdict = Ok(());
+        let (mut verdict, room) = (Ok(()), Room::new(self.window));
         while !calls.is_empty() {
             let (batch, rest) = calls.split_at(dispatch::batch_size(self.cx, calls));
             calls = rest;
             self.cx.host.ready().await;
             let mut results = Vec::new();
-            for mut answered in dispatch::answer_all(self.cx, batch).await {
+            for mut answered in dispatch::answer_all(self.cx, batch, &room).await {
                 verdict = verdict.and(self.repeats.observe(&mut answered, &self.cx.snapshot()));
                 results.push(answered.result);
             }

@@ -8,12 +8,11 @@ use hermes_model::{Message, ToolCall};
 use hermes_secret::Masker;
 use serde_json::{Value, json};
 
-use crate::text::{head_and_tail, one_line};
+use crate::result_size::Room;
+use crate::text::one_line;
 use crate::tool::{ToolError, ToolOutput};
 use crate::{AgentEvent, ToolContext, arguments};
 
-/// Above every built-in tool's own limit; it is there for tools that have none.
-const MAX_RESULT_BYTES: usize = 256 * 1024;
 const MAX_PARALLEL_CALLS: usize = 8;
 const PREVIEW_CHARS: usize = 120;
 
@@ -39,11 +38,15 @@ fn is_read_only(cx: &ToolContext, call: &ToolCall) -> bool {
 }
 
 /// Gives every call a result, also when the run is stopped.
-pub(crate) async fn answer_all<'a>(cx: &ToolContext, calls: &'a [ToolCall]) -> Vec<Answered<'a>> {
-    join_all(calls.iter().map(|call| answer(cx, call))).await
+pub(crate) async fn answer_all<'a>(
+    cx: &ToolContext,
+    calls: &'a [ToolCall],
+    room: &Room,
+) -> Vec<Answered<'a>> {
+    join_all(calls.iter().map(|call| answer(cx, call, room))).await
 }
 
-async fn answer<'a>(cx: &ToolContext, call: &'a ToolCall) -> Answered<'a> {
+async fn answer<'a>(cx: &ToolContext, call: &'a ToolCall, room: &Room) -> Answered<'a> {
     let (call_id, name) = (call.id.clone(), call.name.clone());
     let read_only = is_read_only(cx, call);
     if cx.scope.cancel.is_cancelled() {
@@ -71,7 +74,7 @@ async fn answer<'a>(cx: &ToolContext, call: &'a ToolCall) -> Answered<'a> {
         Ok(args) => invoke(cx, &name, args).await,
         Err(error) => ToolError::from(error).into(),
     };
-    let content = bounded(value);
+    let content = room.fit(&value);
     let duration = started.elapsed().as_secs_f64();
     tracing::info!(tool = ?one_line(&name, 64), is_error, "tool call took {duration:.3} s");
     cx.host.emit(AgentEvent::ToolFinished {
@@ -106,65 +109,38 @@ pub(crate) async fn invoke(cx: &ToolContext, name: &str, args: Value) -> ToolOut
     output
 }
 
-fn for_each_string(value: &mut Value, action: &mut impl FnMut(&mut String)) {
+/// Before it is serialised: escaping would hide a value from an exact match.
+fn mask(value: &mut Value, masker: &Masker) {
     match value {
-        Value::String(text) => action(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, action)),
+        Value::String(text) => {
+            if let Cow::Owned(masked) = masker.mask(text) {
+                *text = masked;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, masker)),
         Value::Object(fields) => {
-            fields.values_mut().for_each(|field| for_each_string(field, action))
+            fields.values_mut().for_each(|field| mask(field, masker));
+            // A server or a page chooses the names in its structured data too.
+            if fields.keys().any(|name| masker.mask(name) != *name) {
+                let masked = |(name, field): (String, Value)| (masker.mask(&name).into(), field);
+                *fields = std::mem::take(fields).into_iter().map(masked).collect();
+            }
         }
         _ => {}
     }
 }
 
-/// Before it is serialised: escaping would hide a value from an exact match.
-fn mask(value: &mut Value, masker: &Masker) {
-    for_each_string(value, &mut |text| {
-        if let Cow::Owned(masked) = masker.mask(text) {
-            *text = masked;
-        }
-    });
-}
-
-/// The result as JSON text of a bounded size, with its shape kept where that is possible.
-fn bounded(mut value: Value) -> String {
-    let mut json = value.to_string();
-    let mut max_string = MAX_RESULT_BYTES;
-    while json.len() > MAX_RESULT_BYTES && max_string > 4096 {
-        max_string /= 2;
-        for_each_string(&mut value, &mut |text| {
-            if let Cow::Owned(cut) = head_and_tail(text, max_string) {
-                *text = cut;
-            }
-        });
-        json = value.to_string();
-    }
-    if json.len() > MAX_RESULT_BYTES {
-        json = json!({"truncated": true, "result": head_and_tail(&json, MAX_RESULT_BYTES / 4)})
-            .to_string();
-    }
-    json
-}
-
 #[cfg(test)]
 mod tests {
+    use hermes_secret::MASK;
+
     use super::*;
 
     #[test]
-    fn a_huge_result_stays_json_within_the_limit() {
-        let long = bounded(json!({"ok": true, "text": "é".repeat(MAX_RESULT_BYTES)}));
-        assert!(long.len() <= MAX_RESULT_BYTES);
-        assert_eq!(serde_json::from_str::<Value>(&long).unwrap()["ok"], true);
-
-        let wide = bounded(json!({"rows": vec![7; MAX_RESULT_BYTES]}));
-        assert!(wide.len() <= MAX_RESULT_BYTES);
-        assert_eq!(serde_json::from_str::<Value>(&wide).unwrap()["truncated"], true);
-    }
-
-    #[test]
-    fn a_secret_that_json_would_escape_is_masked() {
-        let mut value = json!({"rows": [{"text": "x made\"up\\value y"}]});
-        mask(&mut value, &Masker::new(["made\"up\\value"]));
-        assert_eq!(value["rows"][0]["text"], format!("x {} y", hermes_secret::MASK));
+    fn a_secret_that_json_would_escape_is_masked_in_values_and_names() {
+        let secret = "made\"up\\value";
+        let mut value = json!({"rows": [{"text": format!("x {secret} y"), secret: 1}]});
+        mask(&mut value, &Masker::new([secret]));
+        assert_eq!(value["rows"][0], json!({"text": format!("x {MASK} y"), MASK: 1}));
     }
 }

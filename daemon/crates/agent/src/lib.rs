@@ -13,6 +13,7 @@ mod mcp;
 mod net;
 mod prompt;
 mod repeats;
+mod result_size;
 pub mod skills;
 mod text;
 mod tool;

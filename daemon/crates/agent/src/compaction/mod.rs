@@ -4,10 +4,10 @@ mod plan;
 mod summary;
 
 use hermes_config::{Snapshot, keys};
-use hermes_model::{Message, ModelError, Request, Route, Usage};
+use hermes_model::{Delta, Message, ModelError, Request, Route, Usage};
 
 use self::plan::Keep;
-pub(crate) use self::plan::{BYTES_PER_TOKEN, estimate_tokens};
+pub(crate) use self::plan::{BYTES_PER_TOKEN, estimate_tokens, tokens_as_bytes};
 use crate::text::head_and_tail;
 use crate::transcript::Transcript;
 use crate::{AgentEvent, ToolContext, TurnError};
@@ -38,6 +38,11 @@ impl Compaction<'_> {
         let snapshot = self.cx.snapshot();
         let Some(threshold) = threshold(&snapshot, self.window) else { return Ok(None) };
         let messages = transcript.messages();
+        let request_tokens = estimate_tokens(std::slice::from_ref(self.request));
+        // No summary could make room for it, so the history is not given up in the attempt.
+        if request_tokens >= self.window {
+            return Ok(None);
+        }
         let mut room = threshold;
         if self.overflows > 0 {
             room = room.min(estimate_tokens(messages)) >> (self.overflows - 1);
@@ -46,13 +51,18 @@ impl Compaction<'_> {
             first_messages: snapshot.get(&keys::agent::COMPRESSION_PROTECT_FIRST_N),
             last_messages: snapshot.get(&keys::agent::COMPRESSION_PROTECT_LAST_N),
             tokens: (room as f64 * snapshot.get(&keys::agent::COMPRESSION_TARGET_RATIO)) as u64,
+            unseen_tokens: if self.overflows > 0 { 0 } else { self.window / 10 * 6 },
         };
         let Some(stretch) = plan::stretch(messages, keep) else { return Ok(None) };
         let removed = &messages[stretch.clone()];
         // Without the margin, a session whose fixed part is over the threshold would be
         // summarised before every call.
         let margin = if self.overflows > 0 { 0 } else { (threshold / 4).max(MIN_GAIN_TOKENS) };
-        if estimate_tokens(removed) < margin {
+        let mut kept = messages[..stretch.start].iter().chain(&messages[stretch.end..]);
+        let request = kept.all(|message| message != self.request).then_some(self.request);
+        // The request goes into the summary whole, so removing it frees nothing.
+        let gain = estimate_tokens(removed).saturating_sub(request.map_or(0, |_| request_tokens));
+        if gain <= margin {
             return Ok(None);
         }
 
@@ -60,34 +70,28 @@ impl Compaction<'_> {
             "summarising {} earlier messages to stay within the context window",
             removed.len()
         ));
-        let bytes = |tokens: u64| usize::try_from(tokens * BYTES_PER_TOKEN).unwrap_or(usize::MAX);
-        let max_bytes = bytes((room / 5).min(estimate_tokens(removed) / 2).max(MIN_GAIN_TOKENS));
-        let (notes, usage) =
-            match self.summarise(removed, bytes(room.max(MIN_GAIN_TOKENS)), max_bytes).await {
-                Ok(summarised) => summarised,
-                Err(
-                    error @ (ModelError::ContextOverflow { .. }
-                    | ModelError::Empty(_)
-                    | ModelError::Rejected(_)),
-                ) => {
-                    self.report(format!(
-                        "the model wrote no summary ({error}); keeping an excerpt instead"
-                    ));
-                    (summary::record(removed, max_bytes), Usage::default())
-                }
-                // The provider is down or the run is stopped: the history stays whole for the next try.
-                Err(error) => return Err(error.into()),
-            };
-        let request_is_kept = messages[..stretch.start]
-            .iter()
-            .chain(&messages[stretch.end..])
-            .any(|m| m == self.request);
-        let request = (!request_is_kept).then(|| self.request.text());
+        let max_bytes = tokens_as_bytes((room / 5).min(gain / 2).max(MIN_GAIN_TOKENS));
+        let record_bytes = tokens_as_bytes(room.max(MIN_GAIN_TOKENS));
+        let (notes, usage) = match self.summarise(removed, record_bytes, max_bytes).await {
+            Ok(summarised) => summarised,
+            Err(
+                error @ (ModelError::ContextOverflow { .. }
+                | ModelError::Empty(_)
+                | ModelError::Rejected(_)),
+            ) => {
+                self.report(format!(
+                    "the model wrote no summary ({error}); keeping an excerpt instead"
+                ));
+                (summary::record(removed, max_bytes), Usage::default())
+            }
+            // The provider is down or the run is stopped: the history stays whole for the next try.
+            Err(error) => return Err(error.into()),
+        };
         let mut notes = head_and_tail(&notes, max_bytes).into_owned();
         if let Some(tasks) = crate::tools::todo::unfinished(self.cx).await {
             notes = format!("{notes}\n\n{}", head_and_tail(&tasks, max_bytes / 2));
         }
-        let summary = summary::message(&notes, request.as_deref());
+        let summary = summary::message(&notes, request);
         transcript.replace(stretch, summary).await?;
         Ok(Some(usage))
     }
@@ -102,12 +106,14 @@ impl Compaction<'_> {
             format!("{} Use at most {} words.", summary::INSTRUCTIONS, (notes_bytes / 8).min(2000));
         let messages = [Message::user(summary::record(removed, record_bytes))];
         let request = Request { system: &system, messages: &messages, ..Request::default() };
-        let reply = self
-            .cx
-            .agent
-            .models()
-            .complete(self.route, request, &self.cx.scope.cancel, &mut |_| {})
-            .await?;
+        let mut show_waits = |delta| {
+            if let Delta::Status { kind, text } = delta {
+                self.cx.host.emit(AgentEvent::Status { kind: kind.as_str().to_owned(), text });
+            }
+        };
+        let models = self.cx.agent.models();
+        let reply =
+            models.complete(self.route, request, &self.cx.scope.cancel, &mut show_waits).await?;
         match reply.message.text() {
             notes if notes.trim().is_empty() => {
                 Err(ModelError::Empty("its reply had no text".to_owned()))

@@ -10,6 +10,10 @@ pub(crate) const BYTES_PER_TOKEN: u64 = 4;
 const IMAGE_TOKENS: u64 = 1500;
 const MESSAGE_OVERHEAD_TOKENS: u64 = 8;
 
+pub(crate) fn tokens_as_bytes(tokens: u64) -> usize {
+    usize::try_from(tokens.saturating_mul(BYTES_PER_TOKEN)).unwrap_or(usize::MAX)
+}
+
 pub(crate) fn estimate_tokens(messages: &[Message]) -> u64 {
     let one = |message: &Message| {
         let (bytes, images) = match message {
@@ -19,8 +23,10 @@ pub(crate) fn estimate_tokens(messages: &[Message]) -> u64 {
                     Part::Image { .. } => (bytes, images + 1),
                 })
             }
-            Message::Assistant { text, tool_calls, .. } => {
-                (text.len() + tool_calls.iter().map(|call| call.arguments.len()).sum::<usize>(), 0)
+            Message::Assistant { text, reasoning, tool_calls, opaque } => {
+                let resent = if opaque.is_some() { reasoning.len() } else { 0 };
+                let calls: usize = tool_calls.iter().map(|call| call.arguments.len()).sum();
+                (text.len() + resent + calls, 0)
             }
             Message::Tool { content, images, .. } => (content.len(), images.len()),
         };
@@ -36,6 +42,8 @@ pub(crate) struct Keep {
     pub last_messages: usize,
     /// For each end; it wins over the counts, or one huge message could never be summarised.
     pub tokens: u64,
+    /// For the newest calls and their results, which the model has yet to see.
+    pub unseen_tokens: u64,
 }
 
 /// The stretch between the two kept ends. It never separates a call from its results, and never
@@ -44,7 +52,13 @@ pub(crate) fn stretch(messages: &[Message], keep: Keep) -> Option<Range<usize>> 
     let is_boundary = |at: &usize| !matches!(messages.get(*at), Some(Message::Tool { .. }));
     let fits = |kept: &[Message]| estimate_tokens(kept) <= keep.tokens;
     let count = messages.len();
-    let latest_end = count - usize::from(matches!(messages.last()?, Message::User { .. }));
+    let newest_reply = messages.iter().rposition(|m| matches!(m, Message::Assistant { .. }));
+    let unseen = newest_reply.filter(|&at| {
+        !messages[at].tool_calls().is_empty()
+            && estimate_tokens(&messages[at..]) <= keep.unseen_tokens
+    });
+    let latest_end =
+        unseen.unwrap_or(count - usize::from(matches!(messages.last()?, Message::User { .. })));
 
     let mut starts = (0..=keep.first_messages.min(latest_end)).rev().filter(is_boundary);
     let start = starts.find(|&at| fits(&messages[..at])).unwrap_or(0);
@@ -77,8 +91,9 @@ mod tests {
         let messages = session(6);
         for (first_messages, last_messages) in (0..8).flat_map(|a| (0..8).map(move |b| (a, b))) {
             for tokens in [0, 150, 500, 10_000] {
-                let range =
-                    stretch(&messages, Keep { first_messages, last_messages, tokens }).unwrap();
+                let keep =
+                    Keep { first_messages, last_messages, tokens, unseen_tokens: 2 * tokens };
+                let range = stretch(&messages, keep).unwrap();
                 for edge in [range.start, range.end] {
                     assert_ne!(messages.get(edge).map(Message::role), Some("tool"), "{range:?}");
                 }
@@ -89,7 +104,7 @@ mod tests {
     #[test]
     fn a_huge_opening_message_is_not_protected_but_the_new_request_is() {
         let huge = || Message::user("x".repeat(100_000));
-        let keep = Keep { first_messages: 3, last_messages: 20, tokens: 1000 };
+        let keep = Keep { first_messages: 3, last_messages: 20, tokens: 1000, unseen_tokens: 0 };
         assert_eq!(stretch(&[huge(), Message::user("again")], keep), Some(0..1));
         assert_eq!(stretch(&[huge()], keep), None);
     }

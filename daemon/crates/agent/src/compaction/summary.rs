@@ -1,6 +1,6 @@
 //! Turns a stretch of a transcript into the message that stands in for it.
 
-use hermes_model::Message;
+use hermes_model::{Message, Part};
 
 use crate::text::head_and_tail;
 
@@ -13,7 +13,7 @@ remains to do. Keep everything that still matters from any earlier notes. Reply 
 const HEADING: &str = "[Notes on earlier parts of this session, which were removed to save space. \
 They are background, not a new request.]";
 
-const REQUEST_HEADING: &str = "[The user's request, which you are still working on:]";
+const REQUEST_HEADING: &str = "[The user's request that you were working on at this point:]";
 
 const MIN_ENTRY_BYTES: usize = 200;
 
@@ -36,8 +36,12 @@ pub(crate) fn record(messages: &[Message], max_bytes: usize) -> String {
     head_and_tail(&text, max_bytes).into_owned()
 }
 
-/// `request` is the current turn's, word for word, when it lay inside the summarised stretch.
-pub(crate) fn message(notes: &str, request: Option<&str>) -> Message {
-    let request = request.map(|text| format!("\n\n{REQUEST_HEADING}\n{text}")).unwrap_or_default();
-    Message::user(format!("{HEADING}\n{notes}{request}"))
+/// `request` is the current turn's, when it lay inside the summarised stretch. It stays whole.
+pub(crate) fn message(notes: &str, request: Option<&Message>) -> Message {
+    let mut content = vec![Part::Text(format!("{HEADING}\n{notes}"))];
+    if let Some(Message::User { content: parts }) = request {
+        content.push(Part::Text(REQUEST_HEADING.to_owned()));
+        content.extend_from_slice(parts);
+    }
+    Message::User { content }
 }
