@@ -4,6 +4,7 @@
 
 mod compaction;
 mod mcp;
+mod mcp_http;
 mod mcp_official;
 mod turns;
 

@@ -1,4 +1,4 @@
-use hermes_test_support::{Home, ScriptedModel, Step, processes_with, wait_until};
+use hermes_test_support::{Gate, Home, ScriptedModel, Step, processes_with, wait_until};
 use serde_json::{Value, json};
 
 use crate::{ask, ask_again, home_with};
@@ -110,6 +110,66 @@ fn a_crash_or_a_hang_fails_one_call_and_the_next_one_works() {
 }
 
 #[test]
+fn a_frozen_server_is_replaced_and_one_with_a_slow_tool_is_not() {
+    let steps = ["pid", "hang", "pid", "freeze", "pid"].map(call);
+    let model = ScriptedModel::start(steps.into_iter().chain([Step::text("ok")]));
+    let home = home_with(&model, "");
+    add_server(&home, "    timeout: 2\n");
+    ask(&home, "go").ok();
+    let results = results(&model);
+    let [first, second, third] = [0, 2, 4].map(|at| results[at]["result"].as_str().unwrap());
+    assert!(first == second && second != third, "{results:?}");
+}
+
+#[test]
+fn an_edit_applies_in_the_middle_of_a_turn() {
+    let edited = Gate::new();
+    let model =
+        ScriptedModel::start([call("env").after(&edited), call("detail"), Step::text("ok")]);
+    let home = home_with(&model, "");
+    add_server(&home, "");
+    let _daemon = home.start();
+    home.ctl(["runs", "start", "go"]).ok();
+    model.wait_for_requests(1);
+    home.ctl(["config", "set", "mcp_servers.t.env.OWN_SETTING", "new"]).ok();
+    home.ctl(["config", "set", "mcp_servers.t.tools.exclude", "[detail]"]).ok();
+    edited.open();
+    model.wait_for_requests(3);
+    let results = results(&model);
+    assert!(results[0]["result"].as_str().unwrap().starts_with("own=new"), "{results:?}");
+    assert!(results[1]["error"].as_str().unwrap().contains("turned this tool off"), "{results:?}");
+}
+
+#[test]
+fn a_slow_server_delays_no_start_and_a_first_turn_waits_for_it() {
+    let model = ScriptedModel::always(Step::text("ok"));
+    let home =
+        home_with(&model, "mcp_servers:\n  t:\n    command: ~/slow.sh\n    cwd: ~/project\n");
+    let script = format!("#!/bin/sh\nuntil [ -e go ]; do sleep 0.1; done\nexec bash '{SERVER}'\n");
+    home.write_script(home.user_dir().join("slow.sh"), &script);
+    let _daemon = home.start();
+    let has_tools = || model.last_request().tool_names().contains(&"mcp__t__env".to_owned());
+    ask(&home, "its patience runs out").ok();
+    assert!(!has_tools());
+
+    home.ctl(["runs", "start", "it waits"]).ok();
+    home.write(home.project().join("go"), "");
+    model.wait_for_requests(2);
+    assert!(has_tools());
+}
+
+#[test]
+fn a_server_named_like_a_built_in_toolset_is_chosen_by_its_prefix() {
+    let model = ScriptedModel::always(Step::text("ok"));
+    let entry = format!("{{command: bash, args: ['{SERVER}'], tools: {{include: [env]}}}}");
+    let home = home_with(&model, &format!("mcp_servers:\n  memory: {entry}\n"));
+    for (toolset, expected) in [("memory", "memory"), ("mcp-memory", "mcp__memory__env")] {
+        home.ctl(["chat", "-Q", "-q", "go", "--toolsets", toolset]).ok();
+        assert_eq!(model.last_request().tool_names(), [expected]);
+    }
+}
+
+#[test]
 fn a_wrapper_that_never_answers_is_ended_before_each_retry() {
     let home = Home::new();
     let sleeper = format!("sleep 7{}", std::process::id());
@@ -201,6 +261,8 @@ fn what_is_not_supported_says_so() {
     for (entry, expected) in [
         ("{url: 'http://127.0.0.1:1', transport: sse}", "SSE"),
         ("{args: [x]}", "needs a `command`"),
+        ("{url: 'localhost:1/mcp'}", "must start with http"),
+        ("{command: 'true', tools: [only_this]}", "tools.include"),
     ] {
         home.ctl(["config", "set", "--force", "mcp_servers.t", entry]).ok();
         let server = listed(&home);

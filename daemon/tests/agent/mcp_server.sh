@@ -5,10 +5,11 @@ reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$1"; }
 text() { reply "{\"content\":[{\"type\":\"text\",\"text\":\"$1\"}]${2:-}}"; }
 tools() {
     local name list=
-    for name in "$@"; do list+="{\"name\":\"$name\",\"inputSchema\":{\"type\":\"object\"}},"; done
+    for name in "$@"; do list+="{\"name\":\"$name\",\"inputSchema\":{\"type\":\"object\"},$output},"; done
     printf '"tools":[%s]' "${list%,}"
 }
 
+output='"outputSchema":{"type":"object","properties":{"answer":{"type":"integer"}},"additionalProperties":false}'
 long=$(printf 'long%.0s' {1..20})
 extra=()
 echo "starting up"
@@ -20,13 +21,16 @@ while read -r line; do
     *'"initialize"'*)
         reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"t","version":"1"}}'
         ;;
-    *'"cursor":"2"'*) reply "{$(tools a.b a-b "$long" crash hang grow "${extra[@]}")}" ;;
-    *'"tools/list"'*) reply "{$(tools env fail detail),\"nextCursor\":\"2\"}" ;;
+    *'"cursor":"2"'*) reply "{$(tools a.b a-b "$long" crash hang freeze grow "${extra[@]}")}" ;;
+    *'"tools/list"'*) reply "{$(tools env fail detail pid),\"nextCursor\":\"2\"}" ;;
     *'"name":"env"'*) text "own=${OWN_SETTING:-} secret=${OWN_PHRASE:-} granted=${GRANTED_TOKEN:-}" ;;
     *'"name":"fail"'*) text "no luck $id" ',"isError":true' ;;
     *'"name":"detail"'*) text "see the structure" ',"structuredContent":{"answer":42,"undeclared":true}' ;;
     *'"name":"crash"'*) exit 1 ;;
     *'"name":"hang"'*) ;;
+    *'"name":"freeze"'*) sleep 600 ;;
+    *'"ping"'*) reply '{}' ;;
+    *'"name":"pid"'*) text $$ ;;
     *'"name":"grow"'*)
         extra=(grown)
         echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'

@@ -26,6 +26,6 @@ pub use error::ModelError;
 pub use health::Health;
 pub use message::{ArgumentsError, Message, Opaque, Part, ToolCall, ToolSpec};
 pub use models::Models;
-pub use network::{NetworkError, http_client, http_client_with};
+pub use network::{NetworkError, describe as describe_http_error, http_client, http_client_with};
 pub use resolve::keys_in_use;
 pub use route::Route;

@@ -146,7 +146,7 @@ pub(crate) fn expand_home(snapshot: &Snapshot, path: &str) -> PathBuf {
 }
 
 /// The deepest cause, which is the one that says what went wrong. The URL may hold a secret.
-pub(crate) fn describe(error: reqwest::Error) -> String {
+pub fn describe(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
     causes.last().map(ToString::to_string).unwrap_or_default()

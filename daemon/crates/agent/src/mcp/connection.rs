@@ -10,10 +10,14 @@ use hermes_secret::{Masker, Secret};
 use http::{HeaderName, HeaderValue};
 use parking_lot::Mutex;
 use rmcp::model::{ClientConfig, ClientRequest};
-use rmcp::service::{NotificationContext, PeerRequestOptions, RunningService, ServiceError};
-use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::service::{
+    ClientInitializeError, NotificationContext, PeerRequestOptions, RunningService, ServiceError,
+};
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
+use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceExt};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -30,6 +34,8 @@ const KEPT_STDERR_BYTES: usize = 400;
 
 /// How long a server gets to leave by itself, or to finish its last words.
 const GRACE: Duration = Duration::from_secs(1);
+/// How long a server that let a call time out gets to show that it is alive.
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RequestError {
@@ -104,6 +110,14 @@ impl Client {
         Err(given_up)
     }
 
+    /// Gives up the connection if the server answers nothing at all, so that it is made anew.
+    pub async fn drop_if_frozen(&self, limit: Duration, cancel: &CancellationToken) {
+        let ping = self.request("ping", json!({}), limit.min(PING_TIMEOUT), cancel).await;
+        if matches!(ping, Err(RequestError::TimedOut(_))) {
+            self.signals.lost.cancel();
+        }
+    }
+
     /// Whether the server declared `capability`, such as `resources`.
     pub fn has(&self, capability: &str) -> bool {
         let declared =
@@ -124,14 +138,35 @@ impl Client {
     }
 
     fn failure(&self, error: ServiceError) -> RequestError {
-        match error {
-            ServiceError::McpError(error) => RequestError::Refused(error.message.into_owned()),
-            ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
-                self.signals.lost.cancel();
-                RequestError::Lost(error.to_string())
-            }
-            other => RequestError::Refused(other.to_string()),
+        let cause = match error {
+            ServiceError::McpError(error) => return RequestError::Refused(error.message.into()),
+            ServiceError::TransportClosed => "it closed".to_owned(),
+            ServiceError::TransportSend(error) => transport_fault(error),
+            other => return RequestError::Refused(other.to_string()),
+        };
+        self.signals.lost.cancel();
+        RequestError::Lost(cause)
+    }
+}
+
+/// The cause alone: never the address, which may carry a token in its path or query.
+fn transport_fault(error: DynamicTransportError) -> String {
+    match error.error.downcast::<StreamableHttpError<reqwest::Error>>().map(|error| *error) {
+        Ok(StreamableHttpError::Client(error)) => hermes_model::describe_http_error(error),
+        Ok(StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_)) => {
+            "it refuses the request's credentials; put a valid token in `headers.Authorization`"
+                .into()
         }
+        Ok(other) => other.to_string(),
+        Err(other) => other.to_string(),
+    }
+}
+
+fn handshake_fault(error: ClientInitializeError) -> String {
+    match error {
+        ClientInitializeError::TransportError { error, .. } => transport_fault(error),
+        ClientInitializeError::ConnectionClosed(_) => "it ended without an answer".to_owned(),
+        other => other.to_string(),
     }
 }
 
@@ -197,7 +232,7 @@ impl Connection {
             Some(tokio::spawn(keep_tail(errors, masker.clone(), self.stderr.clone())));
         let transport =
             AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
-        handler.serve(transport).await.map_err(|error| error.to_string())
+        handler.serve(transport).await.map_err(handshake_fault)
     }
 
     /// Ends the session and the server's whole process tree. Returns the end of what it wrote to stderr.
@@ -235,11 +270,7 @@ async fn open_http(
         .reinit_on_expired_session(true);
     let client = hermes_model::http_client(snapshot).await.map_err(|error| error.to_string())?;
     let transport = StreamableHttpClientTransport::with_client(client, config);
-    // An address may carry a token in its path or query.
-    handler
-        .serve(transport)
-        .await
-        .map_err(|error| error.to_string().replace(url.expose(), "the server's address"))
+    handler.serve(transport).await.map_err(handshake_fault)
 }
 
 async fn keep_tail(mut errors: ChildOutput, masker: Masker, tail: Arc<Mutex<String>>) {

@@ -3,6 +3,7 @@
 mod connection;
 mod names;
 mod offer;
+mod schema;
 mod server;
 mod settings;
 mod tool;
@@ -91,7 +92,7 @@ impl Mcp {
             McpStatus {
                 name: name.clone(),
                 state,
-                transport: if entry["url"].is_null() { "stdio" } else { "http" },
+                transport: if settings::url(entry).is_none() { "stdio" } else { "http" },
                 tools: own.map(|tool| tool.spec().name.clone()).collect(),
                 error,
                 ignored_keys: settings::ignored_keys(entry),
@@ -116,7 +117,7 @@ impl Mcp {
         let tool = |(server, offer): (&Arc<Server>, &offer::Offer)| -> Arc<dyn Tool> {
             let shared = uses.get(&names::plain(&server.name, &offer.name)) > Some(&1);
             Arc::new(McpTool::new(
-                server.clone(),
+                &server.name,
                 offer,
                 names::unique(&server.name, &offer.name, shared),
             ))
@@ -129,6 +130,10 @@ impl Mcp {
         let servers = std::mem::take(&mut self.running.lock().servers);
         servers.values().for_each(|server| server.stop.cancel());
         join_all(servers.values().map(|server| server.gone.cancelled())).await;
+    }
+
+    fn server(self: &Arc<Self>, name: &str) -> Option<Arc<Server>> {
+        self.servers().into_iter().find(|server| server.name == name)
     }
 
     /// The servers of the newest snapshot, so that a turn right after `config set` sees the change.

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::connection::Client;
+use super::schema;
 use super::settings::Settings;
 
 pub(super) const CALL_TOOL: &str = "tools/call";
@@ -53,11 +54,7 @@ pub(super) fn offers(settings: &Settings, client: &Client, tools: &[Value]) -> V
 }
 
 fn own_tool(settings: &Settings, tool: &Value) -> Option<Offer> {
-    let name = tool["name"].as_str().filter(|name| settings.offers(name))?;
-    let mut schema = tool["inputSchema"].as_object().cloned().unwrap_or_default();
-    // Providers refuse a schema that lacks either.
-    schema.insert("type".to_owned(), "object".into());
-    schema.entry("properties").or_insert_with(|| json!({}));
+    let name = tool["name"].as_str().filter(|name| settings.allows(CALL_TOOL, name))?;
     Some(Offer {
         name: name.to_owned(),
         method: CALL_TOOL,
@@ -66,7 +63,7 @@ fn own_tool(settings: &Settings, tool: &Value) -> Option<Offer> {
             .or(tool["title"].as_str())
             .unwrap_or(name)
             .to_owned(),
-        parameters: schema.into(),
+        parameters: schema::acceptable(&tool["inputSchema"]),
         read_only: settings.parallel || tool["annotations"]["readOnlyHint"] == true,
     })
 }

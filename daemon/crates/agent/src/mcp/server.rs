@@ -16,6 +16,7 @@ use crate::text::one_line;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LAST_RETRY: Duration = Duration::from_secs(60);
+const RELIST_PAUSE: Duration = Duration::from_millis(200);
 const MAX_PAGES: usize = 100;
 
 pub(super) struct Server {
@@ -90,7 +91,7 @@ impl Server {
             if failures == 2 || self.stop.is_cancelled() {
                 let error = state.borrow().error.clone();
                 return Err(RequestError::Lost(
-                    error.unwrap_or_else(|| "it was removed from the settings".to_owned()),
+                    error.unwrap_or_else(|| "its settings changed".to_owned()),
                 ));
             }
             failures += 1;
@@ -101,7 +102,11 @@ impl Server {
                 () = cancel.cancelled() => return Err(RequestError::Stopped),
             }
         };
-        client.request(method, params, self.settings.call_timeout, cancel).await
+        let reply = client.request(method, params, self.settings.call_timeout, cancel).await;
+        if let Err(RequestError::TimedOut(limit)) = reply {
+            client.drop_if_frozen(limit, cancel).await;
+        }
+        reply
     }
 
     async fn keep_connected(&self, profile: &Profile) {
@@ -138,7 +143,8 @@ impl Server {
             tracing::info!("MCP server {:?} offers {} tools", self.name, offers.len());
             self.state.send_replace(State { client: Some(client.clone()), error: None, offers });
             tokio::select! {
-                () = client.tools_changed() => {}
+                // The pause is for a server that announces a change after every listing.
+                () = client.tools_changed() => tokio::time::sleep(RELIST_PAUSE).await,
                 () = client.lost() => return Err("the connection closed".to_owned()),
             }
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use hermes_config::Snapshot;
 use hermes_secret::Secret;
 use serde_json::Value;
+use url::Url;
 
 /// With `XDG_*`, all that a stdio server inherits.
 const BASE_VARIABLES: &[&str] =
@@ -54,6 +55,9 @@ impl Settings {
             return Ok(None);
         }
         let tools = &entry["tools"];
+        if !tools.is_null() && !tools.is_object() {
+            return Err("`tools` must be a map; put the names under `tools.include`".into());
+        }
         Ok(Some(Self {
             transport: Transport::read(entry, snapshot)?,
             call_timeout: seconds(entry, "timeout", 300.0)?,
@@ -66,9 +70,15 @@ impl Settings {
         }))
     }
 
-    pub fn offers(&self, tool: &str) -> bool {
+    /// Whether the filters let `method` be used; for a call, of the tool named `tool`.
+    pub fn allows(&self, method: &str, tool: &str) -> bool {
         let names = |list: &[String]| list.iter().any(|name| name == tool);
-        if self.include.is_empty() { !names(&self.exclude) } else { names(&self.include) }
+        match method.split('/').next() {
+            Some("resources") => self.resources,
+            Some("prompts") => self.prompts,
+            _ if self.include.is_empty() => !names(&self.exclude),
+            _ => names(&self.include),
+        }
     }
 }
 
@@ -80,12 +90,15 @@ pub(super) fn ignored_keys(entry: &Value) -> Vec<String> {
 
 impl Transport {
     fn read(entry: &Value, snapshot: &Snapshot) -> Result<Self, String> {
-        if let Some(url) = text(&entry["url"]) {
+        if let Some(url) = url(entry) {
             if entry["transport"] == "sse" || entry["type"] == "sse" {
                 return Err("the older SSE transport is not supported; use the server's streamable HTTP address".into());
             }
             if entry["auth"] == "oauth" {
                 return Err("OAuth is not supported; put a token in `headers.Authorization`".into());
+            }
+            if !Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+                return Err("`url` must start with http:// or https://".into());
             }
             return Ok(Self::Http { url: Secret::new(url), headers: map(entry, "headers")? });
         }
@@ -97,8 +110,24 @@ impl Transport {
             base.map(|v| (v.name.clone(), Secret::new(v.value.as_str()))).collect();
         env.extend(map(entry, "env")?);
         let args = list(entry, "args")?.into_iter().map(Secret::new).collect();
-        Ok(Self::Stdio { command, args, env, cwd: text(&entry["cwd"]) })
+        let expand = |path: String| match (path.strip_prefix('~'), snapshot.var("HOME")) {
+            (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
+                format!("{home}{rest}")
+            }
+            _ => path,
+        };
+        Ok(Self::Stdio {
+            command: expand(command),
+            args,
+            env,
+            cwd: text(&entry["cwd"]).map(expand),
+        })
     }
+}
+
+/// The entry's address, if it is an HTTP server.
+pub(super) fn url(entry: &Value) -> Option<String> {
+    text(&entry["url"]).filter(|url| !url.is_empty())
 }
 
 /// YAML makes numbers and booleans of what users mean as text, such as a port in `args`.

@@ -1,13 +1,10 @@
 //! A server's offer as a tool, and its reply as a result.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use hermes_model::ToolSpec;
 use serde_json::{Map, Value, json};
 
 use super::offer::{CALL_TOOL, Offer};
-use super::server::Server;
 use crate::ToolContext;
 use crate::tool::{Tool, ToolError, ToolOutput};
 
@@ -17,7 +14,8 @@ const MAX_IMAGE_BYTES: usize = 5 * 1024 * 1024;
 const MAX_IMAGES: usize = 4;
 
 pub(super) struct McpTool {
-    server: Arc<Server>,
+    /// Looked up at each call, so that an edit applies in the middle of a turn.
+    server: String,
     spec: ToolSpec,
     toolset: String,
     remote_name: String,
@@ -26,14 +24,14 @@ pub(super) struct McpTool {
 }
 
 impl McpTool {
-    pub fn new(server: Arc<Server>, offer: &Offer, name: String) -> Self {
+    pub fn new(server: &str, offer: &Offer, name: String) -> Self {
         Self {
             spec: ToolSpec::new(name, &offer.description, offer.parameters.clone()),
-            toolset: format!("mcp-{}", server.name),
+            toolset: format!("mcp-{server}"),
             remote_name: offer.name.clone(),
             method: offer.method,
             read_only: offer.read_only,
-            server,
+            server: server.to_owned(),
         }
     }
 }
@@ -53,13 +51,15 @@ impl Tool for McpTool {
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let server = cx.agent.mcp().server(&self.server);
+        let server = server
+            .filter(|server| server.settings.allows(self.method, &self.remote_name))
+            .ok_or_else(|| ToolError::new("the operator has just turned this tool off"))?;
         if self.method == CALL_TOOL {
             let params = json!({"name": self.remote_name, "arguments": args});
-            return Ok(call_result(
-                &self.server.request(CALL_TOOL, params, &cx.scope.cancel).await?,
-            ));
+            return Ok(call_result(&server.request(CALL_TOOL, params, &cx.scope.cancel).await?));
         }
-        let mut reply = self.server.request(self.method, args, &cx.scope.cancel).await?;
+        let mut reply = server.request(self.method, args, &cx.scope.cancel).await?;
         if let Some(contents) = reply["contents"].as_array() {
             reply = json!({"result": contents.iter().map(resource_text).collect::<Vec<_>>().join("\n")});
         }

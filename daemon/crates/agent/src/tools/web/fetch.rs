@@ -82,11 +82,8 @@ pub(super) async fn read_body(mut response: Response) -> Result<(Vec<u8>, bool),
     Ok((body, true))
 }
 
-/// The deepest cause, which is the one that says what went wrong.
 pub(super) fn describe(error: reqwest::Error) -> ToolError {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
-    ToolError::new(causes.last().map(ToString::to_string).unwrap_or_default())
+    ToolError::new(hermes_model::describe_http_error(error))
 }
 
 /// Makes the client connect to the very addresses that were checked.
