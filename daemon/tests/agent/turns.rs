@@ -22,22 +22,15 @@ fn the_opening_request_is_under_16_kb_with_every_tool() {
     }
     home.append(".env", "TAVILY_API_KEY=made-up-search-key\n");
     let path = format!("{}/bin:/usr/bin:/bin", home.user_dir().display());
-    ask(&home.env("PATH", path), "hi").ok();
-
-    let request = model.last_request();
-    for tool in [
-        "terminal",
-        "patch",
-        "execute_code",
-        "memory",
-        "skill_manage",
-        "web_search",
-        "browser_click",
-    ] {
-        assert!(request.tool_names().iter().any(|name| name == tool), "{tool} is not offered");
+    let home = home.env("PATH", path);
+    for mode in MODES {
+        home.ctl(["config", "set", "model.api_mode", mode]).ok();
+        ask(&home, "hi").ok();
+        let request = model.last_request();
+        assert_eq!(request.tool_names().len(), 24, "{:?}", request.tool_names());
+        println!("{mode}: {} bytes", request.size);
+        assert!(request.size < 16_000);
     }
-    let size = request.body.to_string().len();
-    assert!(size < 16_000, "{size} bytes");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The file, code, memory and todo tools and the context files, through the real binaries.
+//! The file, code, memory, search and todo tools and the context files, through the real binaries.
 
 #![expect(clippy::unwrap_used, reason = "a fixture fails its test by panicking")]
 
@@ -8,6 +8,7 @@ mod files;
 mod memory;
 mod patch;
 mod secrets;
+mod session_search;
 
 use std::path::PathBuf;
 
