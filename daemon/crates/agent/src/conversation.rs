@@ -103,7 +103,7 @@ impl<'a> Conversation<'a> {
 
     /// Runs the calls in order, read-only neighbours together. Every one gets a stored result.
     async fn answer(&mut self, mut calls: &[ToolCall]) -> Result<(), TurnError> {
-        let (mut verdict, room) = (Ok(()), Room::new(self.window));
+        let (mut verdict, room) = (Ok(()), Room::new(self.window, &self.cx.snapshot()));
         while !calls.is_empty() {
             let (batch, rest) = calls.split_at(dispatch::batch_size(self.cx, calls));
             calls = rest;

@@ -2,31 +2,37 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use hermes_config::{Snapshot, keys};
 use serde_json::{Value, json};
 
 use crate::compaction::tokens_as_bytes;
 use crate::text::head_and_tail;
 
-/// Above every built-in tool's own limit; it is there for tools that have none.
+/// Above every built-in tool's default limit; it is there for tools that have none.
 const MAX_RESULT_BYTES: usize = 256 * 1024;
 /// What a result gets when its siblings have taken all the room.
 const MIN_RESULT_BYTES: usize = 4096;
 const MIN_STRING_BYTES: usize = 200;
 
 /// The bytes that are left for the results of one reply's calls.
-pub(crate) struct Room(AtomicUsize);
+pub(crate) struct Room {
+    left: AtomicUsize,
+    for_one: usize,
+}
 
 impl Room {
     /// Half of a context window of `window` tokens.
-    pub fn new(window: u64) -> Self {
-        Self(tokens_as_bytes(window / 2).into())
+    pub fn new(window: u64, snapshot: &Snapshot) -> Self {
+        // Twice, because JSON's escapes make a command's output longer.
+        let output = snapshot.get(&keys::terminal::OUTPUT_MAX_BYTES).saturating_mul(2);
+        Self { left: tokens_as_bytes(window / 2).into(), for_one: output.max(MAX_RESULT_BYTES) }
     }
 
     /// `value` as JSON text that fits, and takes its share.
     pub fn fit(&self, value: &Value) -> String {
-        let left = self.0.load(Relaxed);
-        let json = bounded(value, left.clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES));
-        self.0.store(left.saturating_sub(json.len()), Relaxed);
+        let left = self.left.load(Relaxed);
+        let json = bounded(value, left.clamp(MIN_RESULT_BYTES, self.for_one));
+        self.left.store(left.saturating_sub(json.len()), Relaxed);
         json
     }
 }
@@ -37,7 +43,7 @@ fn bounded(value: &Value, max_bytes: usize) -> String {
     if whole.len() <= max_bytes {
         return whole;
     }
-    let limits = std::iter::successors(Some(max_bytes * 9 / 10), |limit| Some(limit * 2 / 3));
+    let limits = std::iter::successors(Some(max_bytes / 10 * 9), |limit| Some(limit / 3 * 2));
     let limits = limits.take_while(|limit| *limit >= MIN_STRING_BYTES);
     let mut shorter = limits.map(|limit| shortened(value, limit).to_string());
     shorter.find(|json| json.len() <= max_bytes).unwrap_or_else(|| {
@@ -62,7 +68,7 @@ mod tests {
 
     #[test]
     fn a_huge_result_stays_json_within_the_limit_and_says_what_it_lacks() {
-        let fit = |value| Room::new(1_000_000).fit(&value);
+        let fit = |value| bounded(&value, MAX_RESULT_BYTES);
         let long = fit(json!({"ok": true, "text": "é\n".repeat(MAX_RESULT_BYTES)}));
         assert!(long.len() <= MAX_RESULT_BYTES);
         let long: Value = serde_json::from_str(&long).unwrap();
