@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use anyhow::Context;
 use tracing::Level;
 use tracing_journald::{Priority, PriorityMappings};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
@@ -48,6 +48,8 @@ pub fn start(mode: Mode, root: &Path, level: Level) -> anyhow::Result<Destinatio
     };
     // Libraries stay at errors: below that, some of them log what they send, keys included.
     let filter = Targets::new().with_target("hermes", level).with_default(Level::ERROR);
+    // Its errors quote a server's address, which may hold a token. The MCP client logs their cause.
+    let filter = filter.with_target("rmcp", LevelFilter::OFF);
     tracing_subscriber::registry().with(layer).with(filter).try_init()?;
     std::panic::set_hook(Box::new(log_panic));
     Ok(destination)

@@ -141,6 +141,37 @@ fn an_edit_applies_in_the_middle_of_a_turn() {
 }
 
 #[test]
+fn a_stop_ends_a_call_and_its_siblings_and_the_session_goes_on() {
+    let calls = call("hang").and_call("terminal", json!({"command": "touch ran"}));
+    let model = ScriptedModel::start([calls, call("detail"), Step::text("ok")]);
+    let home = home_with(&model, "");
+    add_server(&home, "");
+    let _daemon = home.start();
+    let id = home.ctl(["runs", "start", "go"]).ok().trim().to_owned();
+    wait_until("the call", || home.user_dir().join("hanging").exists());
+    home.ctl(["runs", "stop", &id]).ok();
+    let run = home.ctl(["runs", "show", "--json", &id]).json();
+    home.ctl(["chat", "-Q", "--resume", run["session_id"].as_str().unwrap(), "-q", "more"]).ok();
+
+    let results = results(&model);
+    assert_eq!(results[0]["error"], "the run was stopped");
+    assert_eq!(results[1]["error"], "not run: the run was stopped");
+    assert_eq!(results[2]["result"], "see the structure");
+    assert!(!home.user_dir().join("ran").exists());
+}
+
+#[test]
+fn a_missing_program_is_found_once_path_is_set_as_advised() {
+    let home = Home::new();
+    home.write("config.yaml", "mcp_servers:\n  t:\n    command: jam-server\n");
+    let script = format!("#!/bin/sh\nexec bash '{SERVER}'\n");
+    home.write_script(home.user_dir().join("bin/jam-server"), &script);
+    assert!(listed(&home)["error"].as_str().unwrap().contains("set PATH in .env"));
+    home.append(".env", &format!("PATH={}/bin:/usr/bin:/bin\n", home.user_dir().display()));
+    wait_until("the server", || listed(&home)["state"] == "connected");
+}
+
+#[test]
 fn a_slow_server_delays_no_start_and_a_first_turn_waits_for_it() {
     let model = ScriptedModel::always(Step::text("ok"));
     let home =

@@ -27,7 +27,7 @@ while read -r line; do
     *'"name":"fail"'*) text "no luck $id" ',"isError":true' ;;
     *'"name":"detail"'*) text "see the structure" ',"structuredContent":{"answer":42,"undeclared":true}' ;;
     *'"name":"crash"'*) exit 1 ;;
-    *'"name":"hang"'*) ;;
+    *'"name":"hang"'*) touch hanging ;;
     *'"name":"freeze"'*) sleep 600 ;;
     *'"ping"'*) reply '{}' ;;
     *'"name":"pid"'*) text $$ ;;

@@ -162,6 +162,12 @@ fn transport_fault(error: DynamicTransportError) -> String {
     }
 }
 
+fn start_fault(error: hermes_process::Error) -> String {
+    let advice =
+        "; a service's PATH is not your shell's, so give the full path, or set PATH in .env";
+    format!("{error}{}", if error.is_not_found() { advice } else { "" })
+}
+
 fn handshake_fault(error: ClientInitializeError) -> String {
     match error {
         ClientInitializeError::TransportError { error, .. } => transport_fault(error),
@@ -220,9 +226,7 @@ impl Connection {
         masker: &Masker,
     ) -> Result<RunningService<RoleClient, Handler>, String> {
         let spawn = spawn.stdin(Stdio::Piped).stdout(Stdio::Piped).stderr(Stdio::Piped);
-        let child = self
-            .child
-            .insert(hermes_process::spawn(spawn).await.map_err(|error| error.to_string())?);
+        let child = self.child.insert(hermes_process::spawn(spawn).await.map_err(start_fault)?);
         let (Some(input), Some(output), Some(errors)) =
             (child.take_stdin(), child.take_stdout(), child.take_stderr())
         else {
