@@ -58,3 +58,20 @@ fn a_subdirectory_s_instructions_come_once_with_its_first_file() {
     );
     assert_eq!(second.get("directory_instructions"), None);
 }
+
+#[test]
+fn a_read_error_fails_the_run_and_does_not_cost_the_session_its_files() {
+    for name in ["SOUL.md", "memories/USER.md"] {
+        let agent = Agent::start();
+        let file = agent.home.write(name, "");
+        std::fs::remove_file(&file).unwrap();
+        // The reader's own first page is not mapped, so this gives an I/O error.
+        std::os::unix::fs::symlink("/proc/self/mem", &file).unwrap();
+        assert!(agent.home.ctl(["chat", "-Q", "-q", "go"]).exits(1).stderr.contains(name));
+
+        std::fs::remove_file(&file).unwrap();
+        agent.home.write(name, "Fond of quince.");
+        agent.chat(&["--continue"], []);
+        assert!(agent.model.last_request().system().contains("Fond of quince."));
+    }
+}

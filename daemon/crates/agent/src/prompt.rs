@@ -4,7 +4,7 @@ use hermes_config::keys;
 use hermes_store::StoreError;
 use serde::{Deserialize, Serialize};
 
-use crate::{Platform, ToolContext};
+use crate::{Platform, ToolContext, TurnError};
 
 const IDENTITY: &str = "You are Hermes, an agent that does real work on the user's behalf. \
 Be direct and accurate, and say so when you are unsure.";
@@ -34,13 +34,17 @@ struct Opening {
 }
 
 impl Opening {
-    async fn of_session(cx: &ToolContext, window: u64) -> Result<Self, StoreError> {
+    async fn of_session(cx: &ToolContext, window: u64) -> Result<Self, TurnError> {
         if let Some(opening) = cx.state(STATE_KEY).await? {
             return Ok(opening);
         }
         let directory = cx.sandbox.cwd(&cx.snapshot());
         let crate::context::Loaded { soul, project, memory } =
-            crate::context::load(cx, directory.clone(), window).await;
+            crate::context::load(cx, directory.clone(), window).await.map_err(|error| {
+                TurnError::Setup(format!(
+                    "cannot read a file for the prompt, so try again: {error}"
+                ))
+            })?;
         let opening = Self {
             date: jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d (%Z)").to_string(),
             directory: directory.map(|path| path.display().to_string()),
@@ -62,7 +66,7 @@ pub(crate) async fn build(
     cx: &ToolContext,
     instructions: Option<&str>,
     window: u64,
-) -> Result<String, StoreError> {
+) -> Result<String, TurnError> {
     let opening = Opening::of_session(cx, window).await?;
     let snapshot = cx.snapshot();
     let has_tools = cx.tools.names().next().is_some();

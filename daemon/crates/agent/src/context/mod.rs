@@ -6,11 +6,12 @@
 pub(crate) mod screen;
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use hermes_config::{Snapshot, keys};
 use hermes_secret::Masker;
+use nix::errno::Errno;
 
 use crate::ToolContext;
 use crate::tools::files::encoding::decode;
@@ -33,7 +34,6 @@ pub(crate) const SEEN_STATE: &str = "context_files";
 pub(crate) const MAX_SEEN: usize = 256;
 
 /// Masked text, ready for the prompt.
-#[derive(Default)]
 pub(crate) struct Loaded {
     pub soul: Option<String>,
     pub project: Option<String>,
@@ -45,7 +45,7 @@ pub(crate) async fn load(
     cx: &ToolContext,
     directory: Option<PathBuf>,
     context_tokens: u64,
-) -> Loaded {
+) -> io::Result<Loaded> {
     let (snapshot, session_key) = (cx.snapshot(), cx.scope.session_key.clone());
     let read = tokio::task::spawn_blocking(move || {
         // 6% of the window, at four characters a token.
@@ -53,21 +53,21 @@ pub(crate) async fn load(
         let max_chars = snapshot.get(&keys::tools::CONTEXT_FILE_MAX_CHARS).unwrap_or(share);
         let local = snapshot.get(&keys::terminal::BACKEND) == "local";
         let files = directory.filter(|_| local).map_or_else(Vec::new, |dir| project_files(&dir));
-        let soul = read_text(&snapshot.home().join("SOUL.md"));
+        let soul = read_text(&snapshot.home().join("SOUL.md"))?;
         let loaded = Loaded {
             soul: soul.and_then(|text| fitted(&text, snapshot.masker(), max_chars)),
-            project: project(&files, &snapshot, max_chars),
-            memory: memory::prompt(&snapshot, session_key.as_deref()),
+            project: project(&files, &snapshot, max_chars)?,
+            memory: memory::prompt(&snapshot, session_key.as_deref())?,
         };
-        (loaded, files)
+        io::Result::Ok((loaded, files))
     });
-    let (loaded, files) = read.await.unwrap_or_default();
+    let (loaded, files) = read.await??;
     if !files.is_empty()
         && let Err(error) = cx.set_state(SEEN_STATE, &files).await
     {
         tracing::warn!("cannot record the session's context files: {error}");
     }
-    loaded
+    Ok(loaded)
 }
 
 /// The files of the first kind that the project has.
@@ -91,26 +91,25 @@ fn project_files(directory: &Path) -> Vec<PathBuf> {
     found.into_iter().chain(rules.into_iter().take(MAX_CURSOR_RULES)).collect()
 }
 
-fn project(files: &[PathBuf], snapshot: &Snapshot, max_chars: usize) -> Option<String> {
-    let directory = files.first()?.parent()?;
+fn project(files: &[PathBuf], snapshot: &Snapshot, max_chars: usize) -> io::Result<Option<String>> {
+    let Some(directory) = files.first().and_then(|file| file.parent()) else { return Ok(None) };
     let root = directory.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(directory);
-    let policy = Policy::load(snapshot, true);
-    let sections = files.iter().filter_map(|path| {
+    let (policy, hermes) = (Policy::load(snapshot, true), snapshot.root().canonicalize()?);
+    let mut sections = Vec::new();
+    for path in files {
         // This is outside the sandbox, so a link must not lead to anything but the project's own.
-        let real = path.canonicalize().ok()?;
-        let hermes = snapshot.root().canonicalize().ok()?;
+        let Ok(real) = path.canonicalize() else { continue };
         let stays =
             real.starts_with(root) && real.starts_with(&hermes) == path.starts_with(&hermes);
         if real != *path && (!stays || policy.unreadable(&real).is_some()) {
-            return Some(format!(
-                "## {}\nNot loaded: it is a link that leaves the project.",
-                path.display()
-            ));
+            let notice = "Not loaded: it is a link that leaves the project.";
+            sections.push(format!("## {}\n{notice}", path.display()));
+        } else if let Some(text) = read_text(&real)? {
+            sections.extend(section(path, &text, snapshot.masker(), max_chars / files.len()));
         }
-        section(path, &read_text(&real)?, snapshot.masker(), max_chars / files.len())
-    });
-    let text = sections.collect::<Vec<_>>().join("\n\n");
-    (!text.is_empty()).then(|| format!("# The project's instructions\n{text}"))
+    }
+    let text = sections.join("\n\n");
+    Ok((!text.is_empty()).then(|| format!("# The project's instructions\n{text}")))
 }
 
 /// A project's instruction file under its name, or a notice of why it is left out.
@@ -143,22 +142,34 @@ fn fitted(text: &str, masker: &Masker, max_chars: usize) -> Option<String> {
     ))
 }
 
-fn read_text(path: &Path) -> Option<String> {
+fn read_text(path: &Path) -> io::Result<Option<String>> {
     // Opening a pipe would block.
     if !path.is_file() {
-        return None;
+        return Ok(None);
     }
-    let mut bytes = Vec::new();
-    let read =
-        File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    let problem = match (read, decode(&bytes)) {
-        (Err(error), _) => error.to_string(),
-        _ if bytes.len() as u64 > MAX_FILE_BYTES => {
-            format!("it is over {} MiB", MAX_FILE_BYTES >> 20)
+    let read = || {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(io::Error::other(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)));
         }
-        (_, None) => "it is not text".to_owned(),
-        (_, Some((text, encoding))) => return Some(encoding.shown(&text).into()),
+        let (text, encoding) = decode(&bytes).ok_or_else(|| io::Error::other("it is not text"))?;
+        Ok(encoding.shown(&text).into())
     };
-    tracing::warn!("left {path:?} out of the prompt: {problem}");
-    None
+    unless_unusable(path, read())
+}
+
+/// A file that is unusable is left out. A fault that may pass stays an error, because a session
+/// reads these files only once.
+pub(crate) fn unless_unusable<T>(path: &Path, read: io::Result<T>) -> io::Result<Option<T>> {
+    let error = match read {
+        Ok(content) => return Ok(Some(content)),
+        Err(error) => error,
+    };
+    let errno = error.raw_os_error().map(Errno::from_raw);
+    if matches!(errno, Some(Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM | Errno::EIO)) {
+        return Err(io::Error::new(error.kind(), format!("{}: {error}", path.display())));
+    }
+    tracing::warn!("left {path:?} out of the prompt: {error}");
+    Ok(None)
 }

@@ -12,7 +12,7 @@ use hermes_secret::{Masker, contains_mask};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::context::screen;
+use crate::context::{screen, unless_unusable};
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
 use crate::{ApprovalAnswer, ApprovalPolicy, ApprovalRequest, ToolContext};
 use notes::{Notes, Target};
@@ -36,21 +36,21 @@ pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
 }
 
 /// The prompt's text for the notes of one scope. Blocks on the file system.
-pub(crate) fn prompt(snapshot: &Snapshot, session_key: Option<&str>) -> Option<String> {
+pub(crate) fn prompt(snapshot: &Snapshot, session_key: Option<&str>) -> io::Result<Option<String>> {
     let titles = [
         (Target::Memory, "Your notes from earlier sessions"),
         (Target::User, "What you know of the user"),
     ];
-    let sections = titles.into_iter().filter_map(|(target, title)| {
-        let notes = Notes::find(snapshot, session_key, target)?;
-        let unreadable =
-            |error: &io::Error| tracing::warn!("cannot read {}: {error}", notes.path.display());
-        let entries =
-            notes.read().inspect_err(unreadable).ok().filter(|entries| !entries.is_empty())?;
-        let text = notes::join(&entries);
-        Some(format!("# {title} ({})\n{}", notes.usage(&entries), snapshot.masker().mask(&text)))
-    });
-    Some(sections.collect::<Vec<_>>().join("\n\n")).filter(|text| !text.is_empty())
+    let mut sections = Vec::new();
+    for (target, title) in titles {
+        let Some(notes) = Notes::find(snapshot, session_key, target) else { continue };
+        let entries = unless_unusable(&notes.path, notes.read())?.unwrap_or_default();
+        if !entries.is_empty() {
+            let (usage, text) = (notes.usage(&entries), notes::join(&entries));
+            sections.push(format!("# {title} ({usage})\n{}", snapshot.masker().mask(&text)));
+        }
+    }
+    Ok((!sections.is_empty()).then(|| sections.join("\n\n")))
 }
 
 struct Memory(ToolSpec);
