@@ -25,6 +25,8 @@ const GATHER: &str = r#"new Promise(done => {
     peer.onicecandidate = event => event.candidate ? found++ : done(found);
     peer.createDataChannel("");
     peer.setLocalDescription();
+    // On a machine with no network but loopback, the gathering never ends.
+    setTimeout(() => done(found), 10000);
 })"#;
 
 #[test]
