@@ -83,11 +83,13 @@ fn settings_and_flags_choose_the_toolsets() {
 
 #[test]
 fn a_list_of_toolsets_that_is_written_otherwise_never_means_all() {
-    for (written, expected) in [("memory, todo", &["memory", "todo"][..]), ("false", &[])] {
-        let model = ScriptedModel::always(Step::text("ok"));
-        ask(&home_with(&model, &format!("platform_toolsets:\n  cli: {written}\n")), "go").ok();
-        assert_eq!(model.last_request().tool_names(), expected);
-    }
+    let model = ScriptedModel::always(Step::text("ok"));
+    ask(&home_with(&model, "platform_toolsets:\n  cli: memory, todo\n"), "go").ok();
+    assert_eq!(model.last_request().tool_names(), ["memory", "todo"]);
+
+    let refused = ask(&home_with(&model, "platform_toolsets:\n  cli: false\n"), "go");
+    assert!(refused.stderr.contains("must be a list"), "{refused:?}");
+    assert_eq!(model.request_count(), 1);
 }
 
 #[test]

@@ -103,13 +103,10 @@ impl Selection {
     pub fn new(snapshot: &Snapshot, platform: Platform, requested: Option<&[String]>) -> Self {
         let configured = || {
             let lists = snapshot.get(&keys::agent::PLATFORM_TOOLSETS);
-            // Whatever is written there is a choice: misread as none, it would offer every tool.
-            let names: Vec<&str> = match lists.get(platform.name())? {
-                Value::Null => return None,
-                Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),
-                other => other.as_str().unwrap_or_default().split(',').collect(),
-            };
-            let names = names.into_iter().map(str::trim).filter(|name| !name.is_empty());
+            let items = lists.get(platform.name())?.as_array()?.iter().filter_map(Value::as_str);
+            // `cli: terminal, file` arrives as a list of one text.
+            let names = items.flat_map(|item| item.split(',')).map(str::trim);
+            let names = names.filter(|name| !name.is_empty());
             Some(names.map(str::to_owned).collect::<Vec<_>>())
         };
         let chosen = requested.map(<[String]>::to_vec).or_else(configured);
