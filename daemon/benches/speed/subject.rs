@@ -1,6 +1,5 @@
 //! A program under measurement, in a throwaway home with default settings.
 
-use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -89,8 +88,10 @@ impl Subject {
         self.client = http_client();
         time(|| {
             self.server = Some(command.spawn().unwrap());
-            spin_until("the port", || TcpStream::connect(&self.url["http://".len()..]).is_ok());
-            self.get("/health");
+            spin_until("an answer", || {
+                let ask = async { self.client.get(format!("{}/health", self.url)).send().await };
+                self.runtime.block_on(ask).is_ok_and(|answer| answer.status().is_success())
+            });
         })
     }
 
