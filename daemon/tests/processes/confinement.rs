@@ -102,3 +102,24 @@ fn where_namespaces_are_refused_auto_says_so_and_required_runs_nothing() {
     let refused = exec(&home, "echo ran").exits(125);
     assert!(refused.stderr.contains("cannot be confined"), "{refused:?}");
 }
+
+#[test]
+fn a_command_cannot_change_a_skill_that_is_linked_from_elsewhere() {
+    for home in homes() {
+        home.write("config.yaml", CONFIG);
+        home.write("skills/.keep", "");
+        let places = [home.project().join("outside"), home.path().join("workspace/inside")];
+        for place in &places {
+            home.write(place.join("SKILL.md"), "as the operator wrote it");
+            let link = home.path().join("skills").join(place.file_name().unwrap());
+            std::os::unix::fs::symlink(place, link).unwrap();
+        }
+        let _daemon = home.start();
+        for place in &places {
+            let place = place.display();
+            let script = format!("cat {place}/SKILL.md; echo more >> {place}/SKILL.md");
+            let printed = exec(&home, &script).stdout;
+            assert!(printed.contains("wrote it") && printed.contains("Read-only"), "{printed}");
+        }
+    }
+}

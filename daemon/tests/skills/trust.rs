@@ -126,16 +126,16 @@ fn the_file_tools_cannot_add_a_declaration_to_a_linked_skill() {
     rig.home.write(real.join("SKILL.md"), skill_text("plain", ""));
     rig.add_skill("neighbour", "");
     std::os::unix::fs::symlink(&real, rig.home.path().join("skills/plain")).unwrap();
+    rig.home.write(real.join("notes.md"), skill_text("sly", NEEDS_TENOR));
     let write = |path: &str| {
         let content = skill_text("sly", NEEDS_TENOR);
         Step::call("write_file", json!({"path": real.join(path), "content": content}))
     };
-    let [own, nested, other, flat, _, measured] = rig.turn(
+    let [own, nested, flat, _, measured] = rig.turn(
         &[],
         [
             write("SKILL.md"),
             write("sly/SKILL.md"),
-            write("notes.md"),
             view("plain/notes"),
             view("plain"),
             measure("TENOR_API_KEY"),
@@ -144,19 +144,6 @@ fn the_file_tools_cannot_add_a_declaration_to_a_linked_skill() {
     for refused in [own, nested] {
         assert!(refused["error"].as_str().unwrap().contains("skill_manage"), "{refused}");
     }
-    assert!(other["error"].is_null() && flat["success"] == false, "{other} {flat}");
+    assert_eq!(flat["success"], false, "{flat}");
     assert_eq!(length(&measured), 0);
-}
-
-#[test]
-#[ignore = "needs user namespaces"]
-fn a_linked_skill_is_read_only_for_commands_once_its_place_is_an_external_directory() {
-    let rig =
-        Rig::new("terminal: {confine: required}\nskills: {external_dirs: [~/dotfiles]}\n", "");
-    let file = rig.home.write(rig.home.user_dir().join("dotfiles/plain/SKILL.md"), "Plain.");
-    rig.add_skill("neighbour", "");
-    std::os::unix::fs::symlink(file.parent().unwrap(), rig.home.path().join("skills/plain"))
-        .unwrap();
-    rig.turn(&["--yolo"], [Step::terminal("echo more >> ~/dotfiles/plain/SKILL.md")]);
-    assert_eq!((rig.home.read(&file), rig.status("plain")), ("Plain.".into(), json!("available")));
 }

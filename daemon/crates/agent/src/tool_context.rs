@@ -80,6 +80,7 @@ impl ToolContext {
             live: self.scope.live.clone(),
             run_id: self.scope.run_id.clone(),
             grants: self.state("grants").await?,
+            linked_skills: self.agent.skills().catalog(&self.snapshot()).await.linked.clone(),
             cancel: self.scope.cancel.clone(),
         })
     }

@@ -125,6 +125,7 @@ pub(crate) trait Sandbox: Send + Sync {
 pub(crate) struct Access {
     pub snapshot: Arc<Snapshot>,
     pub files: Vec<GrantedFile>,
+    pub linked_skills: Vec<PathBuf>,
 }
 
 /// A process to start. Not `Debug`: the environment holds secrets.

@@ -35,15 +35,16 @@ impl Logins {
     pub async fn get(
         &self,
         sandbox: &dyn Sandbox,
-        snapshot: &Arc<Snapshot>,
+        access: &Access,
     ) -> Result<Arc<Environment>, Error> {
+        let snapshot = &access.snapshot;
         let (home, mut files) = (paths::user_home(snapshot), listed_files(snapshot));
         if files.is_empty() && snapshot.get(&terminal::AUTO_SOURCE_BASHRC) {
             files.push(home.join(".bashrc"));
         }
         let key = (home, files);
         let cached = self.entry(&key);
-        cached.get_or_try_init(|| capture(sandbox, snapshot, &key)).await.cloned()
+        cached.get_or_try_init(|| capture(sandbox, access, &key)).await.cloned()
     }
 
     fn entry(&self, key: &Key) -> Cached {
@@ -61,7 +62,7 @@ impl Logins {
 /// Runs inside the walls, with no grants: a command may have written these files.
 async fn capture(
     sandbox: &dyn Sandbox,
-    snapshot: &Arc<Snapshot>,
+    access: &Access,
     (home, files): &Key,
 ) -> Result<Arc<Environment>, Error> {
     let mut env = Environment::from([
@@ -80,7 +81,7 @@ async fn capture(
     argv.push("bash".into());
     argv.extend(files.iter().map(|file| file.display().to_string()));
     let launch = Launch { argv, env, cwd: Some("/".into()), stdin: false, pty: false };
-    let access = Access { snapshot: snapshot.clone(), files: Vec::new() };
+    let access = Access { files: Vec::new(), ..access.clone() };
     let started = sandbox.start(&access, launch).await?;
 
     let mut printed = Vec::new();

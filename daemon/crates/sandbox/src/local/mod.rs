@@ -100,7 +100,7 @@ impl Sandbox for LocalSandbox {
     }
 
     async fn login_environment(&self, access: &Access) -> Result<Arc<Environment>, Error> {
-        self.logins.get(self, &access.snapshot).await
+        self.logins.get(self, access).await
     }
 
     async fn sync(&self, _: &Access) -> Result<(), Error> {

@@ -42,6 +42,9 @@ pub(super) fn plan(access: &Access) -> Result<Walls, Error> {
             Err(_) => plan.show_external(&directory),
         }
     }
+    for target in &access.linked_skills {
+        plan.freeze(target);
+    }
     for file in super::login::listed_files(snapshot) {
         let name = file.strip_prefix(snapshot.home()).ok().and_then(Path::to_str);
         if let Some(found) = name.and_then(|name| locate(snapshot, name).ok()) {
@@ -169,6 +172,16 @@ impl Plan {
             if !holds_a_profile {
                 self.walls.openings.push(Opening { path: real, writable: false });
             }
+        }
+    }
+
+    /// Makes a place read-only if a command can see it, and opens nothing.
+    fn freeze(&mut self, path: &Path) {
+        let Ok(real) = path.canonicalize() else { return };
+        if !self.is_hidden(&real) {
+            self.walls.read_only.push(real);
+        } else if self.walls.openings.iter().any(|open| open.writable && real.starts_with(&open.path)) {
+            self.walls.openings.push(Opening { path: real, writable: false });
         }
     }
 

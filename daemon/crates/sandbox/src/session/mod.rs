@@ -48,6 +48,8 @@ pub struct Context {
     pub live: Live,
     pub run_id: String,
     pub grants: Declared,
+    /// Where links among the skills lead. A command that could write there could grant itself anything.
+    pub linked_skills: Vec<PathBuf>,
     pub cancel: CancellationToken,
 }
 
