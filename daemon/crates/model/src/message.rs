@@ -1,5 +1,7 @@
 //! A conversation, independent of any provider. The serde form is what sessions store.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -193,11 +195,12 @@ impl ToolCall {
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    pub parameters: Value,
+    /// Shared, since every live run holds a copy of every spec.
+    pub parameters: Arc<Value>,
 }
 
 impl ToolSpec {
     pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
-        Self { name: name.into(), description: description.into(), parameters }
+        Self { name: name.into(), description: description.into(), parameters: parameters.into() }
     }
 }

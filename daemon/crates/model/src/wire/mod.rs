@@ -62,14 +62,17 @@ impl Tuning {
 pub(crate) fn body(target: &Target, request: &Request<'_>, tuning: &Tuning) -> String {
     let history = History::new(target, request, tuning);
     let mut body = match target.protocol {
-        Protocol::Chat => chat::body(target, request, tuning, &history),
+        Protocol::Chat => chat::body(target, tuning, &history),
         Protocol::Messages => messages::body(target, request, tuning, &history),
         Protocol::Responses => responses::body(target, request, tuning, &history),
     };
     for (name, value) in &target.extra_body {
         body[name] = value.clone();
     }
-    body.to_string()
+    match target.protocol {
+        Protocol::Chat => chat::with_tools(&body, request.tools),
+        _ => body.to_string(),
+    }
 }
 
 /// An object from values that are moved into it; `json!` would copy each of them.

@@ -23,11 +23,8 @@ pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
 }
 
 fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
-    ToolSpec {
-        name: name.to_owned(),
-        description: description.to_owned(),
-        parameters: json!({"type": "object", "properties": properties, "required": required}),
-    }
+    let parameters = json!({"type": "object", "properties": properties, "required": required});
+    ToolSpec::new(name, description, parameters)
 }
 
 /// A result, or a failure with what the model needs in order to try again.

@@ -1,6 +1,6 @@
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::call::Request;
 use crate::effort::Effort;
 use crate::message::ToolSpec;
 use crate::route::{Dialect, Target};
@@ -12,7 +12,6 @@ const UNSIGNED: &str = "skip_thought_signature_validator";
 
 pub(in crate::wire) fn body(
     target: &Target,
-    request: &Request<'_>,
     tuning: &Tuning,
     history: &History<'_>,
 ) -> Value {
@@ -35,15 +34,29 @@ pub(in crate::wire) fn body(
     if let Some(tier) = &target.service_tier {
         body["service_tier"] = tier.as_str().into();
     }
-    if !request.tools.is_empty() {
-        body["tools"] = request.tools.iter().map(tool).collect();
-    }
     body["messages"] = messages(target, tuning, history).into();
     body
 }
 
-fn tool(spec: &ToolSpec) -> Value {
-    object([("type", "function".into()), ("function", json!(spec))])
+/// Writes the tools straight from their specs. They are most of a short request, and copying them
+/// into `body` first would be most of its cost.
+pub(in crate::wire) fn with_tools(body: &Value, tools: &[ToolSpec]) -> String {
+    #[derive(Serialize)]
+    #[serde(tag = "type", rename = "function")]
+    struct Tool<'a> {
+        function: &'a ToolSpec,
+    }
+    #[derive(Serialize)]
+    struct Whole<'a> {
+        #[serde(flatten)]
+        body: &'a Value,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tools: Vec<Tool<'a>>,
+    }
+    // `extra_body` may have brought its own.
+    let tools = if body.get("tools").is_some() { &[] } else { tools };
+    let whole = Whole { body, tools: tools.iter().map(|function| Tool { function }).collect() };
+    serde_json::to_string(&whole).unwrap_or_else(|_| body.to_string())
 }
 
 fn messages(target: &Target, tuning: &Tuning, history: &History<'_>) -> Vec<Value> {
