@@ -9,7 +9,7 @@ use super::text::clip;
 
 /// These types describe the accepted shapes in the OpenAPI document. Reading is done by hand,
 /// as serde cannot say which field of an untagged enum is wrong.
-#[allow(dead_code)]
+#[expect(dead_code, reason = "only described")]
 pub(super) mod schema {
     use super::ToSchema;
     use serde::Serialize;

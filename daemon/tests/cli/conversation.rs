@@ -1,11 +1,10 @@
 //! The conversation, through a terminal.
 
-use hermes_test_support::{Gate, Home, Step};
+use hermes_test_support::{Gate, Home, Step, Terminal};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::common::*;
-use crate::terminal::Terminal;
 
 const SKILL: &str = "---\nname: weather\ndescription: Looks outside\nrequired_environment_variables:\n  - name: WEATHER_TOKEN\n    prompt: Your weather token\n---\nOpen the window.\n";
 

@@ -14,4 +14,3 @@ mod setup;
 mod socket;
 mod status;
 mod stream_json;
-mod terminal;

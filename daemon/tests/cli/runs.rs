@@ -1,10 +1,9 @@
 //! `runs`.
 
-use hermes_test_support::{Gate, Home, Step};
+use hermes_test_support::{Gate, Home, Step, Terminal};
 use serde_json::json;
 
 use crate::common::*;
-use crate::terminal::Terminal;
 
 fn start(home: &Home, arguments: &[&str]) -> String {
     home.ctl(["runs", "start", "--in", "."].iter().chain(arguments)).ok().trim_end().to_owned()

@@ -2,10 +2,9 @@
 
 use std::net::TcpStream;
 
-use hermes_test_support::{Home, ScriptedModel, Step, free_port};
+use hermes_test_support::{Home, ScriptedModel, Step, Terminal, free_port};
 
 use crate::common::*;
-use crate::terminal::Terminal;
 
 const KEY: &str = "made-up-provider-key";
 

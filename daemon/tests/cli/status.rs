@@ -1,9 +1,8 @@
 //! `status`, and colour.
 
-use hermes_test_support::{Home, Step};
+use hermes_test_support::{Home, Step, Terminal};
 
 use crate::common::*;
-use crate::terminal::Terminal;
 
 #[test]
 fn one_screen_has_everything() {

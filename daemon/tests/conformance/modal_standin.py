@@ -35,6 +35,11 @@ def token():
     return f"e30.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.unsigned"
 
 
+def record(request):
+    with open(STATE / "requests", "a") as log:
+        print(json.dumps(request), file=log)
+
+
 async def start(*argv):
     process = await asyncio.create_subprocess_exec(
         *argv, env=ENVIRONMENT, cwd="/", stdin=PIPE, stdout=PIPE, stderr=PIPE
@@ -157,8 +162,7 @@ class Modal:
                 raise GRPCError(Status.UNAUTHENTICATED, "the token is not valid")
             fields = MessageToDict(request, preserving_proto_field_name=True)
             fields.pop("data", None)
-            with open(STATE / "requests", "a") as log:
-                print(json.dumps({"call": method.name, **fields}), file=log)
+            record({"call": method.name, **fields})
             if method.server_streaming:
                 async for part in answer(request):
                     await stream.send_message(Response(**part))

@@ -8,9 +8,6 @@ mod grants;
 mod manage;
 mod prompt;
 mod setup;
-#[allow(dead_code)]
-#[path = "../cli/terminal.rs"]
-mod terminal;
 mod trust;
 
 use hermes_test_support::{Daemon, Home, ScriptedModel, Step};

@@ -1,9 +1,8 @@
 //! Asking for a missing secret at a terminal.
 
-use hermes_test_support::{Step, wait_until};
+use hermes_test_support::{Step, Terminal, wait_until};
 use serde_json::json;
 
-use crate::terminal::Terminal;
 use crate::{NEEDS_TENOR, Rig, TENOR_KEY, length, manage, measure, skill_text, view};
 
 fn answer(terminal: &mut Terminal, value: &str) {

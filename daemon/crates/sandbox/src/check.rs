@@ -69,7 +69,7 @@ impl Sandboxes {
         let id = format!("check_{:012x}", fastrand::u64(..1 << 48));
         let session = self.session(SessionSpec { id: id.clone(), ..SessionSpec::default() });
         let cx = Context {
-linked_skills: Vec::new(),
+            linked_skills: Vec::new(),
             live,
             run_id: id.clone(),
             grants: declared,

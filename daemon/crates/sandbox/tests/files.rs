@@ -45,7 +45,7 @@ impl Fixture {
             cwd: Some(home.join("project")),
         });
         let context = Context {
-linked_skills: Vec::new(),
+            linked_skills: Vec::new(),
             live: profile.live(None),
             run_id: "r".into(),
             grants: Default::default(),

@@ -8,6 +8,7 @@ mod machine;
 pub mod model;
 mod port;
 mod run;
+mod terminal;
 mod wait;
 
 pub use daemon::Daemon;
@@ -17,4 +18,5 @@ pub use model::{Gate, Recorded, ScriptedModel, Step};
 pub use nix::sys::signal::Signal;
 pub use port::{free_port, http_client};
 pub use run::{Ran, processes_with, run};
+pub use terminal::Terminal;
 pub use wait::{wait_for, wait_until};

@@ -180,7 +180,12 @@ impl Plan {
         let Ok(real) = path.canonicalize() else { return };
         if !self.is_hidden(&real) {
             self.walls.read_only.push(real);
-        } else if self.walls.openings.iter().any(|open| open.writable && real.starts_with(&open.path)) {
+        } else if self
+            .walls
+            .openings
+            .iter()
+            .any(|open| open.writable && real.starts_with(&open.path))
+        {
             self.walls.openings.push(Opening { path: real, writable: false });
         }
     }

@@ -56,7 +56,7 @@ async def terminate(sandbox: modal.Sandbox) -> None:
     with suppress(Exception):
         await asyncio.wait_for(sandbox.terminate.aio(), 10)
     with suppress(Exception):
-        await sandbox.detach.aio()
+        await sandbox.detach.aio()  # type: ignore[no-untyped-call]
 
 
 async def remove(sandbox: modal.Sandbox, directory: str) -> None:
@@ -92,7 +92,7 @@ async def create(request: Message) -> tuple[modal.Sandbox, str | None]:
         try:
             snapshot = modal.Image.from_id(request["snapshot"])
             return await boot(app, snapshot, request), None
-        except Exception as error:
+        except (modal.Error, RuntimeError, OSError) as error:
             restore_error = describe(error)
     image = modal.Image.from_registry(request["image"]).entrypoint([])
     return await boot(app, image, request), restore_error
@@ -187,7 +187,7 @@ async def serve(reader: StreamReader, writer: StreamWriter) -> None:
             await lend_for_errors(reader, writer)
         else:
             await execute(request, reader, writer)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - hermesd shows it to the user
         reply(writer, error=describe(error))
     finally:
         writer.close()

@@ -55,7 +55,11 @@ impl Session {
             let kind = Kind::configured(&snapshot)?;
             let sandbox = self.sandbox(&snapshot, kind).await?;
             let grants = Grants::of(&snapshot, kind, &cx.grants);
-            let access = Access { files: grants.files(&snapshot).await?, linked_skills: cx.linked_skills.clone(), snapshot };
+            let access = Access {
+                files: grants.files(&snapshot).await?,
+                linked_skills: cx.linked_skills.clone(),
+                snapshot,
+            };
             sandbox.sync(&access).await?;
 
             let login = sandbox.login_environment(&access).await?;

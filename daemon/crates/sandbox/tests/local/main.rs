@@ -42,7 +42,7 @@ impl Rig {
         let config = Config::open(home.clone(), inherited).await.unwrap();
         let profile = config.profile(None).unwrap();
         let cx = Context {
-linked_skills: Vec::new(),
+            linked_skills: Vec::new(),
             live: profile.live(None),
             run_id: "run_1".into(),
             grants: Default::default(),

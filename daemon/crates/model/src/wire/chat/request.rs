@@ -10,11 +10,7 @@ use crate::wire::{Tuning, cache_control, object};
 /// Google's documented stand-in, for calls that another model made.
 const UNSIGNED: &str = "skip_thought_signature_validator";
 
-pub(in crate::wire) fn body(
-    target: &Target,
-    tuning: &Tuning,
-    history: &History<'_>,
-) -> Value {
+pub(in crate::wire) fn body(target: &Target, tuning: &Tuning, history: &History<'_>) -> Value {
     let mut body = json!({"model": target.model, "stream": true});
     if tuning.stream_options {
         body["stream_options"] = json!({"include_usage": true});

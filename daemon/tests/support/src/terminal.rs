@@ -6,13 +6,14 @@ use std::process::{Child, Command};
 use std::sync::Arc;
 use std::thread;
 
-use hermes_test_support::{Home, wait_for};
 use nix::fcntl::OFlag;
 use nix::pty::{PtyMaster, grantpt, posix_openpt, ptsname_r, unlockpt};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::termios::{LocalFlags, tcgetattr};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
+
+use crate::{Home, wait_for};
 
 /// The line editor asks for bracketed paste each time it starts to read.
 const EDITOR_READY: &str = "\x1b[?2004h";
