@@ -9,6 +9,7 @@ mod mcp;
 mod models;
 mod overview;
 mod peer;
+mod reflection;
 mod runs;
 mod sandbox;
 mod sessions;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::{self, Stream};
-use hermes_proto::{DESCRIPTORS, MAX_MESSAGE_BYTES, v1};
+use hermes_proto::{MAX_MESSAGE_BYTES, v1};
 use tokio::net::UnixListener;
 use tokio_util::sync::CancellationToken;
 use tonic::service::{InterceptorLayer, Routes};
@@ -33,32 +34,21 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Serves until `shutdown`, and then until the open calls have ended.
 pub async fn serve(listener: UnixListener, daemon: Arc<Daemon>, shutdown: CancellationToken) {
-    let served = async {
-        Server::builder()
-            .layer(InterceptorLayer::new(peer::admit))
-            .add_routes(routes(&daemon)?)
-            .serve_with_incoming_shutdown(connections(&listener, &daemon), shutdown.cancelled())
-            .await?;
-        anyhow::Ok(())
-    };
+    let served = Server::builder()
+        .layer(InterceptorLayer::new(peer::admit))
+        .add_routes(routes(&daemon))
+        .serve_with_incoming_shutdown(connections(&listener, &daemon), shutdown.cancelled());
     if let Err(error) = served.await {
-        tracing::error!("the control socket failed: {error:#}");
+        tracing::error!("the control socket failed: {:#}", anyhow::Error::from(error));
     }
 }
 
-fn routes(daemon: &Arc<Daemon>) -> anyhow::Result<Routes> {
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-    };
+fn routes(daemon: &Arc<Daemon>) -> Routes {
     let (_, health) = tonic_health::server::health_reporter();
     let runs = v1::runs_server::RunsServer::new(runs::Service(daemon.clone()));
     let config = v1::config_server::ConfigServer::new(config::Service(daemon.clone()));
     let profiles = config::profiles::Service(daemon.clone());
-    Ok(Routes::new(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?)
+    reflection::add_to(Routes::new(health))
         .add_service(config.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(v1::profiles_server::ProfilesServer::new(profiles))
         .add_service(v1::control_server::ControlServer::new(overview::Service(daemon.clone())))
@@ -67,7 +57,7 @@ fn routes(daemon: &Arc<Daemon>) -> anyhow::Result<Routes> {
         .add_service(v1::skills_server::SkillsServer::new(skills::Service(daemon.clone())))
         .add_service(runs.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(v1::sandbox_server::SandboxServer::new(sandbox::Service(daemon.clone())))
-        .add_service(v1::sessions_server::SessionsServer::new(sessions::Service(daemon.clone()))))
+        .add_service(v1::sessions_server::SessionsServer::new(sessions::Service(daemon.clone())))
 }
 
 fn connections(
