@@ -6,7 +6,7 @@ use std::time::Duration;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 
-use crate::measure::{Samples, resident, sleeps, spin_until, time};
+use crate::measure::{RESIDENT, Samples, memory, sleeps, spin_until, time};
 use crate::subject::{Program, SLOW, Subject, WITH_COMMAND, model};
 
 pub fn report() {
@@ -31,7 +31,7 @@ fn waiting_runs() {
     let start = || subject.post("/v1/runs", &json!({"input": SLOW}))["run_id"].take();
     let mut runs: Vec<_> = (0..RUNS).map(|_| start()).collect();
     spin_until("the model to be asked", || model.open_replies() == RUNS);
-    let memory = resident(subject.pid());
+    let memory = memory(subject.pid(), RESIDENT);
     println!("| Memory with 1,000 runs waiting on the model | {memory:.0} MB | | 200 MB |");
     row("`/health` meanwhile", &Samples::take(300, || time(|| drop(subject.get("/health")))));
     let stop = || {

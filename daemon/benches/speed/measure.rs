@@ -14,11 +14,11 @@ pub fn time(work: impl FnOnce()) -> f64 {
 pub struct Samples(Vec<f64>);
 
 impl Samples {
-    /// Drops a first reading, then takes `most`, or as many as five seconds allow but at least 7.
+    /// Drops a first reading, then takes `most`, or as many as five seconds allow but at least 5.
     pub fn take(most: usize, mut read: impl FnMut() -> f64) -> Self {
         read();
         let (started, mut readings) = (Instant::now(), Vec::new());
-        while readings.len() < most && (readings.len() < 7 || started.elapsed().as_secs() < 5) {
+        while readings.len() < most && (readings.len() < 5 || started.elapsed().as_secs() < 5) {
             readings.push(read());
         }
         readings.sort_by(f64::total_cmp);
@@ -58,12 +58,17 @@ fn field(status: &str, name: &str) -> u64 {
     rest.map_or(0, |rest| rest.split_whitespace().next().unwrap().parse().unwrap())
 }
 
-/// Resident megabytes (10⁶ bytes) of a process and all its descendants.
-pub fn resident(pid: u32) -> f64 {
+/// All resident memory, with the pages of program files.
+pub const RESIDENT: &str = "VmRSS:";
+/// The part of it that no file backs, which the kernel can neither share nor drop.
+pub const ANONYMOUS: &str = "RssAnon:";
+
+/// Megabytes (10⁶ bytes) of one `kind` in a process and all its descendants.
+pub fn memory(pid: u32, kind: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
     let children = of_threads(pid, "children").join(" ");
-    let below = children.split_whitespace().map(|child| resident(child.parse().unwrap()));
-    field(&status, "VmRSS:") as f64 * 1024.0 / 1e6 + below.sum::<f64>()
+    let below = children.split_whitespace().map(|child| memory(child.parse().unwrap(), kind));
+    field(&status, kind) as f64 * 1024.0 / 1e6 + below.sum::<f64>()
 }
 
 /// How often a process's present threads have gone to sleep.
