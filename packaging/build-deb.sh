@@ -22,6 +22,8 @@ trap 'rm -rf "$stage"' EXIT
 mkdir -p "$stage/release/man" "$stage/release/completions"
 install -s "$built/hermesd" "$built/hermesctl" "$stage/release"
 "$built/hermesctl" man "$stage/release/man"
+cp "$checkout/packaging/hermesd.8" "$stage/release/man"
+gzip -9n "$stage/release/man"/*
 "$built/hermesctl" completions bash >"$stage/release/completions/hermesctl"
 "$built/hermesctl" completions zsh >"$stage/release/completions/_hermesctl"
 "$built/hermesctl" completions fish >"$stage/release/completions/hermesctl.fish"

@@ -46,7 +46,7 @@ has_model() { status_has '"model": *"[^"]'; }
 has_live_run() { status_has '"status": *"running"'; }
 
 build() {
-    step "Building (several minutes the first time)"
+    step "Building (about a quarter of an hour on two cores, the first time)"
     command -v cargo >/dev/null || fail "cargo is missing; install Rust 1.95 or later"
     command -v cc >/dev/null || fail "a C compiler is missing; on Debian, install build-essential"
     local target=${CARGO_TARGET_DIR:-$checkout/target}

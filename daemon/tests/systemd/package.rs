@@ -9,7 +9,7 @@ use crate::system_unit::{assert_outsider_is_refused, start_set_run_and_stop};
 fn the_package_installs_upgrades_and_leaves_the_data() {
     let scratch = tempfile::tempdir().unwrap();
     let machine = Machine::boot();
-    for (name, version) in [("old.deb", "0.0.1"), ("new.deb", "0.0.2")] {
+    for (name, version) in [("old.deb", "0.1.0-0"), ("new.deb", "0.1.0-1")] {
         let deb = scratch.path().join(name);
         let mut build = Command::new(checkout().join("packaging/build-deb.sh"));
         build.arg("--from").arg(program("hermesd").parent().unwrap());
