@@ -44,7 +44,9 @@ pub struct Cli {
     command: Command,
 }
 
+// Deferred, since defining every command's flags costs more than most commands do.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Choose a provider and a model, and test them
     Setup(setup::Args),
