@@ -26,6 +26,9 @@ use crate::{Daemon, control, systemd};
 /// How long an on-demand daemon stays for a script's next command.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// Clients that waited for the start are answered first. A run that comes sooner opens what it needs.
+const WARM_UP_AFTER: Duration = Duration::from_millis(20);
+
 /// How long clients get to read a run's last events once the runs have ended.
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -59,6 +62,9 @@ pub fn run(mode: Mode, log_level: tracing::Level) -> Result<(), Error> {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(OPEN_FILES)), hard);
     }
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    if mode == Mode::Service {
+        runtime.spawn_blocking(crate::http::prepare_routes);
+    }
     let result = runtime.block_on(serve(mode, &root, activated, logs));
     // A name lookup that hangs on a blocking thread must not hold up the exit.
     runtime.shutdown_background();
@@ -156,6 +162,7 @@ fn inherited_environment() -> BTreeMap<String, String> {
 
 /// Settles what a crash left, containers included, and connects MCP servers, before a run needs it.
 async fn warm_up(runtime: Arc<Runtime>, profile: String) {
+    sleep(WARM_UP_AFTER).await;
     match runtime.profile(Some(&profile)).await {
         Ok(runs) => {
             let (agent, snapshot) = (runs.agent(), runs.profile().snapshot());

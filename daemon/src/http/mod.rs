@@ -18,3 +18,8 @@ mod turn;
 mod wire;
 
 pub use listeners::Listeners;
+
+/// Builds the router while the settings are read, so that the first request need not.
+pub fn prepare_routes() {
+    drop(routes::router());
+}
