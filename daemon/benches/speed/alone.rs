@@ -37,7 +37,7 @@ fn waiting_runs() {
     let stop = || {
         runs.push(start());
         let run = runs.remove(0);
-        time(|| subject.cli(&["runs", "stop", run.as_str().unwrap()], "cancelled"))
+        time(|| subject.cli(&["runs", "stop", run.as_str().unwrap()], "Stopped"))
     };
     row("`runs stop` meanwhile, whole process", &Samples::take(100, stop));
     subject.cli(&["runs", "stop", "--all"], "");

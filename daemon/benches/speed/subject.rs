@@ -157,7 +157,8 @@ impl Drop for Subject {
     fn drop(&mut self) {
         self.stop();
         if std::thread::panicking() {
-            eprintln!("{}", self.home.read(self.home.user_dir().join("server.log")));
+            let log = self.home.read(self.home.user_dir().join("server.log"));
+            eprintln!("{}", &log[log.ceil_char_boundary(log.len().saturating_sub(4000))..]);
         }
     }
 }
