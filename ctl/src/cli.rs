@@ -138,4 +138,13 @@ mod tests {
     fn the_definition_is_consistent() {
         super::command().debug_assert();
     }
+
+    #[test]
+    fn a_commands_deferred_flags_leave_its_summary_alone() {
+        let (listed, mut built) = (super::command(), super::command());
+        built.build();
+        for (listed, built) in listed.get_subcommands().zip(built.get_subcommands()) {
+            assert_eq!(listed.get_about(), built.get_about());
+        }
+    }
 }

@@ -10,7 +10,7 @@ use super::input;
 const REASONING_LEVELS: [&str; 8] =
     ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
 
-/// These may also come before `chat`.
+// These may also come before `chat`. As a doc comment, this would replace its summary in the help.
 #[derive(clap::Args, Clone, Default, PartialEq)]
 pub struct AgentFlags {
     /// The model, instead of the configured one
