@@ -6,7 +6,7 @@ fn rig() -> Rig {
     Rig::new(Home::new(), "  confine: required\n", ())
 }
 
-crate::conformance!();
+crate::conformance!(#[ignore = "needs user namespaces"]);
 
 /// Runs the cases above as the shipped unit's own process, inside all of its walls.
 #[test]

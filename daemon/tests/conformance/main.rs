@@ -11,8 +11,8 @@ mod ssh;
 
 /// Makes a test of each case. The module's `rig()` gives a daemon on its backend.
 macro_rules! conformance {
-    ($(#[$ignore:meta])?) => {
-        crate::conformance!(@each [$(#[$ignore])?]
+    (#[$ignore:meta]) => {
+        crate::conformance!(@each [#[$ignore]]
             state_carries_over_within_a_session_and_never_between_two
             output_and_exit_codes_arrive_whole
             a_lost_directory_is_reported_and_left

@@ -35,6 +35,7 @@ fn column(home: &Home, name: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn each_grant_is_present_missing_or_refused_and_no_value_shows() {
     let home = home();
     let _daemon = home.start();

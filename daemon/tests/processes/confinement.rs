@@ -10,6 +10,7 @@ const CONFIG: &str = "terminal: {confine: required}\n";
 const DOTENV: &str = "# a line that no masking hides\nA_KEY=made-up-secret\n";
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_env_file_cannot_be_read_by_any_path() {
     for home in homes() {
         home.write(".env", DOTENV);
@@ -38,6 +39,7 @@ fn the_env_file_cannot_be_read_by_any_path() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_config_cannot_be_changed_or_swapped() {
     for home in homes() {
         let home = home.at("nested/.hermes");
@@ -56,6 +58,7 @@ fn the_config_cannot_be_changed_or_swapped() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_control_socket_is_out_of_reach_and_refuses_commands_anyway() {
     for home in homes() {
         let _daemon = home.start();
@@ -72,6 +75,7 @@ fn the_control_socket_is_out_of_reach_and_refuses_commands_anyway() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_profile_sees_nothing_of_the_others() {
     for home in homes() {
         home.write("skills/default-only/SKILL.md", "text");
@@ -104,6 +108,7 @@ fn where_namespaces_are_refused_auto_says_so_and_required_runs_nothing() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_command_cannot_change_a_skill_that_is_linked_from_elsewhere() {
     for home in homes() {
         home.write("config.yaml", CONFIG);

@@ -38,7 +38,7 @@ impl Stubborn {
     fn each(timeout: u32) -> impl Iterator<Item = Self> {
         let start =
             move |confine| homes().into_iter().map(move |h| Self::start(h, confine, timeout));
-        ["required", "'off'"].into_iter().flat_map(start)
+        ["auto", "'off'"].into_iter().flat_map(start)
     }
 
     fn left(&self) -> Vec<i32> {

@@ -110,6 +110,7 @@ fn guarded_files_are_refused_with_or_without_confinement() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn file_tools_see_what_a_confined_command_sees() {
     let agent = Agent::with(Home::new(), "terminal: {confine: required}\n");
     agent.home.write("other.txt", "hidden");

@@ -46,6 +46,7 @@ async fn a_failed_start_names_its_cause() {
 
 /// Every process of the tree holds stdout, so the end of it shows that all have gone.
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn nothing_outlives_a_dropped_child_or_a_killed_keeper() {
     let stubborn = "(setsid env -i /bin/sh -c 'trap \"\" TERM HUP; echo up; /bin/sleep 300' &)";
     for confined in [false, true] {
@@ -83,6 +84,7 @@ async fn confined(home: &Path, walls: &Walls, script: &str) -> (String, Vec<std:
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn walls_hide_open_and_pin() {
     let top = tempfile::tempdir().unwrap();
     let top = top.path().canonicalize().unwrap();
@@ -110,6 +112,7 @@ async fn walls_hide_open_and_pin() {
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn drafts_are_saved_and_nothing_else_is() {
     let home = tempfile::tempdir().unwrap();
     let home = home.path().canonicalize().unwrap();

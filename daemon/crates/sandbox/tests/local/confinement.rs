@@ -6,6 +6,7 @@ use hermes_sandbox::Isolation;
 use crate::{Rig, write};
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn only_the_listed_parts_of_the_home_show() {
     let yaml =
         "terminal: {confine_allow: [data/, notes.txt, .env, .]}\nskills: {external_dirs: [~/more]}";
@@ -24,6 +25,7 @@ async fn only_the_listed_parts_of_the_home_show() {
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn files_linked_out_of_the_home_keep_their_protection() {
     let rig = Rig::new("", "").await;
     write(&rig.user.join("dotfiles/env"), "PLAIN=made-up");
@@ -38,6 +40,7 @@ async fn files_linked_out_of_the_home_keep_their_protection() {
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn a_workspace_that_is_a_link_cannot_be_pointed_at_the_home() {
     let rig = Rig::new("", "A_KEY=made-up").await;
     fs::create_dir(rig.user.join("project")).unwrap();
@@ -50,6 +53,7 @@ async fn a_workspace_that_is_a_link_cannot_be_pointed_at_the_home() {
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn confinement_switches_live() {
     let mut rig = Rig::new("", "").await;
     for (setting, state, isolation) in [

@@ -78,6 +78,7 @@ async fn infrastructure_is_refused_under_any_name() {
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn credential_paths_stay_in_the_home_and_off_its_own_files() {
     let mut rig = Rig::new("", "A_KEY=dotenv-made-up").await;
     write(&rig.user.join("outside"), "x");
@@ -100,6 +101,7 @@ async fn credential_paths_stay_in_the_home_and_off_its_own_files() {
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces"]
 async fn a_granted_file_can_be_created_refreshed_and_revoked() {
     let mut rig = Rig::new("", "").await;
     let real = rig.home.join("token.json");
