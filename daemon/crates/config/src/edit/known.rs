@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::keys::{self, Kind, python};
+use crate::keys::{self, Kind, entries, python};
 use crate::path::{self, Steps};
 
 /// The entries of `platform_toolsets` that hermesd reads.
@@ -23,6 +23,11 @@ pub(crate) fn reader(steps: &[String]) -> Reader {
         && !PLATFORMS.contains(&platform.as_str())
     {
         return if python::knows(platform) { Reader::PythonOnly } else { Reader::Nobody };
+    }
+    if let Some((fields, [name, ..])) = entries::fields(steps)
+        && !fields.iter().any(|field| entries::spells(name, field))
+    {
+        return Reader::Nobody;
     }
     let is_open = |kind| !matches!(kind, Kind::Bool | Kind::Integer | Kind::Number | Kind::Text);
     let is_read = keys::spellings().any(|(spelling, spec)| {
@@ -68,6 +73,8 @@ pub(crate) fn suggestion(steps: &[String]) -> Option<String> {
 fn siblings(parent: &[String]) -> BTreeSet<&'static str> {
     if parent == ["platform_toolsets"] {
         return PLATFORMS.into();
+    } else if let Some((fields, [])) = entries::fields(parent) {
+        return fields.iter().copied().collect();
     }
     let prefix: String = parent.iter().map(|step| format!("{step}.")).collect();
     let known = keys::spellings().map(|(spelling, _)| spelling).chain(python::paths());

@@ -88,8 +88,12 @@ impl Snapshot {
     /// The outermost keys in the user's config.yaml that only `reader` reads.
     fn unread(&self, reader: Reader) -> Vec<Steps> {
         fn visit(node: &Value, at: &mut Steps, wanted: Reader, found: &mut Vec<Steps>) {
-            for (name, child) in node.as_object().into_iter().flatten() {
-                at.push(name.clone());
+            let named = node.as_object().into_iter().flatten();
+            let items = node.as_array().into_iter().flatten().enumerate();
+            let maps = items.filter(|(_, item)| item.is_object());
+            let numbered = maps.map(|(index, item)| (index.to_string(), item));
+            for (name, child) in named.map(|(name, child)| (name.clone(), child)).chain(numbered) {
+                at.push(name);
                 match known::reader(at) {
                     reader if reader == wanted => found.push(at.clone()),
                     Reader::Nobody => {}

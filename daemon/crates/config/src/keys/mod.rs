@@ -31,6 +31,7 @@ macro_rules! keys {
 pub mod agent;
 pub mod api;
 pub mod approvals;
+pub mod entries;
 pub mod mcp;
 pub mod model;
 pub(crate) mod python;

@@ -27,6 +27,21 @@ async fn repair_mends_drift_duplicates_and_modes_and_changes_no_value() {
 }
 
 #[tokio::test]
+async fn a_field_that_a_providers_entry_does_not_have_is_reported() {
+    let yaml = "custom_providers:\n- name: lab\n  keyEnv: LAB\n  ssl_verfy: false\n\
+                fallback_model:\n- {provider: lab, model: m, extra_body: {seed: 1}}\n";
+    let found = Home::with(yaml, "").await.now().check();
+    assert_eq!(found.len(), 2, "{found:?}");
+    for finding in [
+        "config.yaml:4: custom_providers.0.ssl_verfy is not a recognized config key; \
+         did you mean custom_providers.0.ssl_verify?",
+        "config.yaml:6: fallback_model.0.extra_body is not a recognized config key",
+    ] {
+        assert_has(lines(&found), finding);
+    }
+}
+
+#[tokio::test]
 async fn two_profiles_on_one_port_clash() {
     let home = Home::with("", "API_SERVER_ENABLED=true\n").await;
     let work = home.config.create_profile("work", None).await.unwrap();

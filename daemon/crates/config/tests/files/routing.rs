@@ -83,6 +83,8 @@ async fn keys_that_hermesd_does_not_read_are_saved_with_a_notice() {
         ("termnal.timeout", "Did you mean: terminal.timeout\n"),
         ("model.provder", "Did you mean: model.provider\n"),
         ("Terminal.Timeout", "Did you mean: terminal.timeout\n"),
+        ("providers.p.base_ulr", "Did you mean: providers.p.base_url\n"),
+        ("fallback_model.provder", "Did you mean: fallback_model.provider\n"),
         ("VERSION", "but Hermes may not read it.\n"),
         ("zzz.qqq", "but Hermes may not read it.\n"),
         ("display.compact", "hermesd does not read — it was saved anyway.\n"),
@@ -95,6 +97,8 @@ async fn keys_that_hermesd_does_not_read_are_saved_with_a_notice() {
         "terminal.docker_env.FOO",
         "terminal.ssh_host",
         "providers.p.name",
+        "providers.p.baseUrl",
+        "providers.p.extra_body.seed",
         "platforms.api_server.port",
     ] {
         assert_eq!(home.set(key, "1").await.lines.len(), 1, "{key}");

@@ -1,9 +1,10 @@
 //! The free-form maps in `providers`, `custom_providers` and `fallback_providers`, in all their
-//! spellings.
+//! spellings. A field that is read must be listed in [`entries`], or `config check` reports it.
 
 use std::time::Duration;
 
 use hermes_config::Snapshot;
+use hermes_config::keys::entries;
 use serde_json::Value;
 
 #[derive(Clone, Copy)]
@@ -14,12 +15,8 @@ impl<'a> Entry<'a> {
 
     /// `name`, or its camelCase form.
     pub fn get(self, name: &str) -> &'a Value {
-        let same = |key: &str| {
-            let letters = name.bytes().filter(|&byte| byte != b'_');
-            key == name || key.bytes().map(|byte| byte.to_ascii_lowercase()).eq(letters)
-        };
         let mut fields = self.0.as_object().into_iter().flatten();
-        fields.find(|(key, _)| same(key)).map_or(&Value::Null, |(_, value)| value)
+        fields.find(|(key, _)| entries::spells(key, name)).map_or(&Value::Null, |(_, value)| value)
     }
 
     /// The first of `names` that is set.
