@@ -142,6 +142,19 @@ fn doctor_gives_the_line_that_brings_a_variable_back_to_commands() {
 }
 
 #[test]
+fn doctor_does_not_advise_passthrough_for_what_a_skill_declares() {
+    let home = Home::new();
+    home.write(ENV, "TENOR_API_KEY=made-up-skill-key\n");
+    let skill =
+        "---\nname: gifs\ndescription: d\nrequired_environment_variables: [TENOR_API_KEY]\n---\n";
+    home.write("skills/gifs/SKILL.md", skill);
+    let found = home.ctl(["doctor"]).ok();
+    assert!(found.contains("such as gifs") && !found.contains("passthrough"), "{found}");
+    config(&home, "set --append skills.disabled gifs").ok();
+    assert_has(home.ctl(["doctor"]).ok(), "terminal.env_passthrough TENOR_API_KEY");
+}
+
+#[test]
 fn doctor_names_ignored_variables_and_a_damaged_database() {
     let home = Home::new();
     let ignored = ["TERMINAL_DAYTONA_IMAGE", "HERMES_DOCKER_BINARY", "SUDO_PASSWORD"];

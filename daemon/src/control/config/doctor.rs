@@ -1,42 +1,68 @@
 //! `hermesctl doctor`: the configuration's own findings, and those of the other crates.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use hermes_config::{Finding, Profile, Result, Snapshot};
+use hermes_agent::skills::{Disabled, Skills, Standing};
+use hermes_agent::{Agent, Platform};
+use hermes_config::{Finding, Profile, Result, Snapshot, Variable};
 
 use crate::Daemon;
 
 pub async fn examine(daemon: &Daemon, profile: &Arc<Profile>) -> Result<Vec<Finding>> {
     let mut findings = daemon.config.diagnose(profile).await?;
     let snapshot = profile.snapshot();
-    findings.extend(withheld(&snapshot));
-    findings.extend(backend(daemon, &snapshot).await);
+    let mut declared = HashMap::new();
+    match daemon.runtime.profile(Some(snapshot.profile())).await {
+        Ok(runs) => {
+            declared = declarers(runs.agent().skills(), &snapshot).await;
+            findings.extend(backend(runs.agent(), &snapshot).await);
+        }
+        Err(error) => findings.push(Finding::error(error.to_string())),
+    }
+    findings.extend(withheld(&snapshot, &declared));
     findings.extend(listener(daemon, profile));
     findings.sort_by_key(|finding| Reverse(finding.severity));
     Ok(findings)
 }
 
-fn withheld(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
+fn withheld(snapshot: &Snapshot, declarers: &HashMap<String, String>) -> Vec<Finding> {
     let withheld: HashSet<_> = hermes_sandbox::withheld_variables(snapshot).into_iter().collect();
-    snapshot.vars().filter(move |variable| withheld.contains(&variable.name)).map(|variable| {
+    let note = |variable: &Variable| {
         let name = &variable.name;
-        let message = format!(
-            "unlike Python Hermes, hermesd keeps {name} from commands. If they need it: \
-             `hermesctl config set --append terminal.env_passthrough {name}`"
-        );
+        let message = match declarers.get(name) {
+            Some(skill) => format!(
+                "unlike Python Hermes, hermesd gives {name} to commands only once their session \
+                 loads a skill that declares it, such as {skill}"
+            ),
+            None => format!(
+                "unlike Python Hermes, hermesd keeps {name} from commands. If they need it: \
+                 `hermesctl config set --append terminal.env_passthrough {name}`"
+            ),
+        };
         Finding::note(message).at(variable.place.clone())
-    })
+    };
+    snapshot.vars().filter(|variable| withheld.contains(&variable.name)).map(note).collect()
+}
+
+/// A skill for each name that one would be granted. Passthrough would give those to every session.
+async fn declarers(skills: &Skills, snapshot: &Arc<Snapshot>) -> HashMap<String, String> {
+    let catalog = skills.catalog(snapshot).await;
+    let disabled = Disabled::new(snapshot, Platform::Cli);
+    let mut declarers = HashMap::new();
+    for (skill, needs) in skills.survey(snapshot, &catalog).await.unwrap_or_default() {
+        if disabled.admit(&skill).is_ok() {
+            let granted = needs.into_iter().filter(|it| it.standing == Standing::Present);
+            declarers.extend(granted.map(|it| (it.need.name, skill.name.clone())));
+        }
+    }
+    declarers
 }
 
 /// Asks the running agent, which remembers how its last sandbox failed.
-async fn backend(daemon: &Daemon, snapshot: &Snapshot) -> Option<Finding> {
-    let runs = match daemon.runtime.profile(Some(snapshot.profile())).await {
-        Ok(runs) => runs,
-        Err(error) => return Some(Finding::error(error.to_string())),
-    };
-    let health = runs.agent().sandboxes().health(snapshot).await;
+async fn backend(agent: &Agent, snapshot: &Snapshot) -> Option<Finding> {
+    let health = agent.sandboxes().health(snapshot).await;
     (!health.ok)
         .then(|| Finding::warning(format!("the {} backend: {}", health.backend, health.detail)))
 }
