@@ -1,4 +1,4 @@
-//! All of the project's unsafe code: system calls that have no safe wrapper.
+//! All of the programs' unsafe code: system calls that have no safe wrapper.
 
 use std::ffi::CString;
 use std::io::{self, IoSliceMut};
