@@ -7,7 +7,7 @@ const SKILL: &str = "---\nname: gifs\ndescription: Finds GIFs\nrequired_environm
     required_credential_files: [oauth/token.json]\n---\nRun scripts/find.sh.\n";
 
 /// The processes that are that very command, and not a shell whose script mentions it.
-fn sleepers(sleep: &str) -> usize {
+pub fn sleepers(sleep: &str) -> usize {
     let is_sleep = |pid: &i32| {
         std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.starts_with(b"sleep"))
     };
@@ -15,7 +15,7 @@ fn sleepers(sleep: &str) -> usize {
 }
 
 /// Four children that each try another way of staying behind.
-fn stubborn(sleep: &str) -> String {
+pub fn stubborn(sleep: &str) -> String {
     format!(
         "trap '' TERM HUP; setsid {sleep} & env -i {sleep} & (setsid env -i {sleep} >/dev/null 2>&1 &); {sleep}"
     )

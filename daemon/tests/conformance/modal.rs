@@ -4,11 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use hermes_test_support::{Daemon, Home, Signal, processes_with, wait_until};
+use hermes_test_support::{Daemon, Home, Signal, Step, processes_with, wait_until};
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use crate::cases::{sleepers, stubborn};
 use crate::rig::{Rig, unique_sleep};
 
 fn python() -> String {
@@ -59,6 +60,18 @@ fn bridges(rig: &Rig) -> Vec<i32> {
         fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd.starts_with(rig.home.path()))
     };
     processes_with("exec(json.loads(input()))").into_iter().filter(is_ours).collect()
+}
+
+#[test]
+#[ignore = "needs root and Modal's SDK"]
+fn a_stop_waits_for_a_command_whose_start_is_not_reported_yet() {
+    let (rig, sleep) = (rig(), unique_sleep());
+    rig.sh("a", "true");
+    rig.home.write(state(&rig, "lag"), "");
+    let run = rig.start("a", [Step::terminal(stubborn(&sleep))]);
+    wait_until("the processes", || sleepers(&sleep) == 4);
+    rig.home.ctl(["runs", "stop", &run]).ok();
+    assert_eq!(sleepers(&sleep), 0);
 }
 
 #[test]

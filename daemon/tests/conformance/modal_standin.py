@@ -2,7 +2,7 @@
 
 A sandbox is a mount and PID namespace whose /root is `sandboxes/ID`, and a snapshot is a
 copy of that in `snapshots/ID`. `requests` logs every request but for stdin's bytes. As
-on Modal, nothing ends because a client went away.
+on Modal, nothing ends because a client went away. While `lag` exists, stderr comes late.
 """
 
 import asyncio
@@ -145,6 +145,8 @@ class Modal:
         process = self.execs[request.exec_id]
         stream = process.stdout if request.file_descriptor == STDOUT else process.stderr
         while data := await stream.read(65536):
+            if stream is process.stderr and (STATE / "lag").exists():
+                await asyncio.sleep(0.5)
             yield {"data": data}
 
     async def TaskExecWait(self, request):

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use hermes_config::Snapshot;
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -114,7 +115,8 @@ pub(crate) trait Sandbox: Send + Sync {
     /// `~/.hermes` there, or else `start` sets `HERMES_HOME` to where they are.
     async fn sync(&self, access: &Access) -> Result<(), Error>;
 
-    async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error>;
+    /// Does all that can be done without running any of the program.
+    async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error>;
 
     /// Ends whatever still runs, removes granted files, and gives up the sandbox.
     async fn release(&self);
@@ -143,6 +145,9 @@ pub(crate) struct Launch {
     /// One terminal for all three streams. Then there is a stdin and no stderr.
     pub pty: bool,
 }
+
+/// Lets the program run, from its first poll. Dropping it ends the program, but does not wait.
+pub(crate) type Starting = BoxFuture<'static, Result<Started, Error>>;
 
 /// The streams are raw bytes, with back-pressure. Dropping `stdin` closes it. A read error counts
 /// as the end of a stream.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::backend::{
-    Access, Backend, Environment, Health, Isolation, Launch, Owner, Sandbox, Started,
+    Access, Backend, Environment, Health, Isolation, Launch, Owner, Sandbox, Starting,
 };
 use crate::remote::{
     BOOTSTRAP, Channel, Files, Machine, PathFrom, Setup, Transport, login_variables, unavailable,
@@ -204,7 +204,7 @@ impl Sandbox for Host {
         self.files.sync(&self.machine, access).await
     }
 
-    async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error> {
+    async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         self.machine.start(access, launch).await
     }
 

@@ -22,7 +22,7 @@ use tokio::task::spawn_blocking;
 use self::engine::Engine;
 use self::plan::Plan;
 use crate::Error;
-use crate::backend::{Access, Backend, Health, Isolation, Launch, Owner, Sandbox, Started};
+use crate::backend::{Access, Backend, Health, Isolation, Launch, Owner, Sandbox, Starting};
 use crate::remote::{
     CONTAINER_HOME, Files, Machine, PathFrom, Setup, asks_for_disk_limit, login_variables,
 };
@@ -248,7 +248,7 @@ impl Sandbox for Container {
         self.files.sync(&self.writer, access).await
     }
 
-    async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error> {
+    async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         self.commands.start(access, launch).await
     }
 

@@ -82,7 +82,7 @@ async fn capture(
     argv.extend(files.iter().map(|file| file.display().to_string()));
     let launch = Launch { argv, env, cwd: Some("/".into()), stdin: false, pty: false };
     let access = Access { files: Vec::new(), ..access.clone() };
-    let started = sandbox.start(&access, launch).await?;
+    let started = sandbox.start(&access, launch).await?.await?;
 
     let mut printed = Vec::new();
     let read = async {

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use self::login::Logins;
 use crate::backend::{
     Access, Backend, Environment, Health, Input, Isolation, Launch, Output, Owner, Sandbox,
-    Started, Tree,
+    Started, Starting, Tree,
 };
 use crate::{Error, paths};
 
@@ -107,7 +107,7 @@ impl Sandbox for LocalSandbox {
         Ok(())
     }
 
-    async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error> {
+    async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         let confined = matches!(Confinement::of(&access.snapshot).await?, Confinement::On);
         // Started first, so that it gets ready while the walls are planned.
         let supervisor = self.supervisor(confined)?;
@@ -130,22 +130,25 @@ impl Sandbox for LocalSandbox {
             .stdout(Stdio::Piped)
             .stderr(Stdio::Piped)
             .pty(launch.pty);
-        let mut child = supervisor.spawn(spawn).await.map_err(|error| match error {
-            error if error.is_not_found() => Error::NotInstalled(program),
-            hermes_process::Error::Directory { path, source } => {
-                let advice = if is_configured { "; create it, or change terminal.cwd" } else { "" };
-                Error::Directory { path, reason: format!("{source}{advice}") }
-            }
-            error => error.into(),
-        })?;
-        let output = |stream| Box::new(stream) as Output;
-        Ok(Started {
-            stdin: child.take_stdin().map(|stream| Box::new(stream) as Input),
-            stdout: child.take_stdout().map_or(Box::new(tokio::io::empty()), output),
-            stderr: child.take_stderr().map(output),
-            pid: Some(child.id()),
-            tree: Arc::new(child),
-        })
+        Ok(Box::pin(async move {
+            let mut child = supervisor.spawn(spawn).await.map_err(|error| match error {
+                error if error.is_not_found() => Error::NotInstalled(program),
+                hermes_process::Error::Directory { path, source } => {
+                    let advice =
+                        if is_configured { "; create it, or change terminal.cwd" } else { "" };
+                    Error::Directory { path, reason: format!("{source}{advice}") }
+                }
+                error => error.into(),
+            })?;
+            let output = |stream| Box::new(stream) as Output;
+            Ok(Started {
+                stdin: child.take_stdin().map(|stream| Box::new(stream) as Input),
+                stdout: child.take_stdout().map_or(Box::new(tokio::io::empty()), output),
+                stderr: child.take_stderr().map(output),
+                pid: Some(child.id()),
+                tree: Arc::new(child),
+            })
+        }))
     }
 
     async fn release(&self) {}

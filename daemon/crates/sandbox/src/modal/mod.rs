@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use self::bridge::{Bridge, Client, Connection, Execs};
 use self::saved::Saved;
 use crate::Error;
-use crate::backend::{Access, Backend, Health, Isolation, Launch, Owner, Sandbox, Started};
+use crate::backend::{Access, Backend, Health, Isolation, Launch, Owner, Sandbox, Starting};
 use crate::remote::{
     CONTAINER_HOME, Files, Machine, PathFrom, Setup, Transport, asks_for_disk_limit,
     login_variables, unavailable,
@@ -272,7 +272,7 @@ impl Sandbox for Rented {
         self.files.sync(&self.machine, access).await
     }
 
-    async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error> {
+    async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         self.machine.start(access, launch).await
     }
 

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::frames::{Progress, Start, pump};
 use super::keeper::Keeper;
 use super::{Channel, Transport, send, unavailable};
-use crate::backend::{Access, Environment, Launch, Output, Started, Tree};
+use crate::backend::{Access, Environment, Launch, Output, Started, Starting, Tree};
 use crate::{Error, paths};
 
 const PIPE_BYTES: usize = 64 * 1024;
@@ -81,7 +81,7 @@ impl Machine {
         self.keeper.close().await;
     }
 
-    pub async fn start(&self, access: &Access, launch: Launch) -> Result<Started, Error> {
+    pub async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         let configured = paths::configured_directory(&access.snapshot).unwrap_or_default();
         in_time(self.backend, self.start_in(&configured, launch)).await
     }
@@ -91,7 +91,7 @@ impl Machine {
         let argv = argv.iter().map(|&argument| argument.to_owned()).collect();
         let launch = Launch { argv, env: Environment::new(), cwd: None, stdin: true, pty: false };
         let Started { stdin, stdout, stderr, tree, .. } =
-            in_time(self.backend, self.start_in("", launch)).await?;
+            in_time(self.backend, self.start_in("", launch)).await?.await?;
         let write = async {
             if let Some(mut stdin) = stdin {
                 // If it fails, the exit code says why.
@@ -119,7 +119,7 @@ impl Machine {
         }
     }
 
-    async fn start_in(&self, configured: &str, launch: Launch) -> Result<Started, Error> {
+    async fn start_in(&self, configured: &str, launch: Launch) -> Result<Starting, Error> {
         let number = format!(
             "{}{:08}",
             self.session,
@@ -175,7 +175,7 @@ impl Machine {
             on_stdout,
             on_stderr: on_stderr.clone(),
         };
-        let mut unclaimed = Unclaimed(Some(Arc::new(tree)));
+        let unclaimed = Unclaimed(Some(Arc::new(tree)));
         let variables = self
             .environment
             .iter()
@@ -183,23 +183,26 @@ impl Machine {
             .filter(|(name, value)| !name.contains('\0') && !value.contains('\0'));
         let variables: String =
             variables.map(|(name, value)| format!("{name}={value}\0")).collect();
-        let _ = send(&mut stdin, format!("{variables}\0").as_bytes()).await;
 
-        match reach(&mut on_stderr, |progress| progress.start.is_some()).await.start {
-            Some(Start::Started(pid)) => Ok(Started {
-                stdin: (input != "none").then_some(stdin),
-                stdout: Box::new(out_source),
-                stderr: (!launch.pty).then(|| Box::new(err_source) as Output),
-                pid,
-                tree: unclaimed.0.take().ok_or(Error::Ended)?,
-            }),
-            Some(Start::NoDirectory) => Err(Error::Directory {
-                path: cwd,
-                reason: "it is missing or closed in the sandbox".to_owned(),
-            }),
-            Some(Start::Missing(program)) => Err(Error::NotInstalled(program)),
-            None => Err(lost(self.backend)),
-        }
+        let backend = self.backend;
+        Ok(Box::pin(in_time(backend, async move {
+            let _ = send(&mut stdin, format!("{variables}\0").as_bytes()).await;
+            match reach(&mut on_stderr, |progress| progress.start.is_some()).await.start {
+                Some(Start::Started(pid)) => Ok(Started {
+                    stdin: (input != "none").then_some(stdin),
+                    stdout: Box::new(out_source),
+                    stderr: (!launch.pty).then(|| Box::new(err_source) as Output),
+                    pid,
+                    tree: unclaimed.claim().ok_or(Error::Ended)?,
+                }),
+                Some(Start::NoDirectory) => Err(Error::Directory {
+                    path: cwd,
+                    reason: "it is missing or closed in the sandbox".to_owned(),
+                }),
+                Some(Start::Missing(program)) => Err(Error::NotInstalled(program)),
+                None => Err(lost(backend)),
+            }
+        })))
     }
 }
 
@@ -279,6 +282,12 @@ impl Tree for RemoteTree {
 
 /// Ends a command whose caller gave up while it was starting.
 struct Unclaimed(Option<Arc<RemoteTree>>);
+
+impl Unclaimed {
+    fn claim(mut self) -> Option<Arc<RemoteTree>> {
+        self.0.take()
+    }
+}
 
 impl Drop for Unclaimed {
     fn drop(&mut self) {

@@ -16,6 +16,9 @@ use crate::grants::Grants;
 const TIMED_OUT: i32 = 124;
 const STOPPED: i32 = 130;
 
+/// How long a stop waits to hear that a program has started, so that it can see it end.
+const START_GRACE: Duration = Duration::from_secs(2);
+
 /// How a process ended.
 #[derive(Clone, Debug, Default)]
 pub struct Exit {
@@ -86,7 +89,16 @@ impl Session {
     ) -> Result<(Started, KillOnDrop), Error> {
         let pool = self.pool()?;
         let start = prepared.sandbox.start(&prepared.access, launch);
-        let started = self.unless_stopped(cx, start).await?;
+        let starting = self.unless_stopped(cx, start).await?;
+        let given_up = async {
+            let stopped = self.unless_stopped(cx, std::future::pending()).await;
+            tokio::time::sleep(START_GRACE).await;
+            stopped
+        };
+        let started = tokio::select! {
+            started = starting => started?,
+            stopped = given_up => return stopped,
+        };
         let guard = KillOnDrop(Some(started.tree.clone()));
         pool.track(&self.id, &cx.run_id, started.tree.clone());
         // A stop that came just now may have looked for this tree before it was tracked.
