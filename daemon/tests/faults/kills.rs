@@ -21,7 +21,8 @@ struct Told<T> {
 struct Trial {
     home: Home,
     api: Api,
-    acknowledgements: AtomicUsize,
+    /// Kills are paced by turns: settings are so much quicker that no turn would ever finish.
+    turns: AtomicUsize,
 }
 
 impl Trial {
@@ -34,7 +35,6 @@ impl Trial {
                 return Told { acknowledged, unanswered: name };
             };
             acknowledged.push((name, reply));
-            self.acknowledgements.fetch_add(1, Relaxed);
         }
     }
 
@@ -43,6 +43,7 @@ impl Trial {
         self.until_refused(format!("run_{round}"), |key| {
             let id = self.api.keyed_run(key).acknowledged()?["run_id"].as_str()?.to_owned();
             self.api.get(&format!("/v1/runs/{id}/events"));
+            self.turns.fetch_add(1, Relaxed);
             Some(id)
         })
     }
@@ -51,7 +52,9 @@ impl Trial {
     fn responses(&self, round: u32) -> Told<Value> {
         self.until_refused(format!("response_{round}"), |input| {
             let body = json!({"input": input, "conversation": format!("chain_{}", round / 5)});
-            self.api.post("/v1/responses", body).acknowledged()
+            let response = self.api.post("/v1/responses", body).acknowledged()?;
+            self.turns.fetch_add(1, Relaxed);
+            Some(response)
         })
     }
 
@@ -108,19 +111,19 @@ fn kill_repeatedly(rounds: u32) {
     });
     let home = Home::new();
     home.use_model(&model);
-    let trial = Trial { api: Api::new(home.enable_api()), home, acknowledgements: 0.into() };
+    let trial = Trial { api: Api::new(home.enable_api()), home, turns: 0.into() };
     let (home, mut random) = (&trial.home, fastrand::Rng::with_seed(9));
     let (mut all_runs, mut all_responses, mut all_settings) = (Vec::new(), 0, Vec::new());
 
     let mut daemon = home.start();
     for round in 0..rounds {
-        let enough = trial.acknowledgements.load(Relaxed) + random.usize(..16);
+        let enough = trial.turns.load(Relaxed) + random.usize(..6);
         let (runs, responses, settings, children) = scope(|scope| {
             let runs = scope.spawn(|| trial.keyed_runs(round));
             let responses = scope.spawn(|| trial.responses(round));
             let settings = [format!("_notes.n{round}"), format!("MADE_UP_SECRET_{round}")]
                 .map(|prefix| scope.spawn(|| trial.settings(prefix)));
-            wait_until("replies", || trial.acknowledgements.load(Relaxed) >= enough);
+            wait_until("turns", || trial.turns.load(Relaxed) >= enough);
             // The moment of the kill is what varies; nothing is being waited for.
             sleep(Duration::from_micros(random.u64(..80_000)));
             let children = descendants(&daemon);
@@ -169,6 +172,7 @@ fn kill_repeatedly(rounds: u32) {
     let commands = trial.commands();
     assert_eq!(commands.len(), BTreeSet::from_iter(&commands).len(), "a command ran twice");
     assert!(interrupted > 0 && !commands.is_empty(), "no kill came in the middle of the work");
+    assert!(interrupted < all_runs.len() && all_responses > 0, "no kill came after finished work");
     println!(
         "{rounds} kills: {} runs ({interrupted} interrupted), {all_responses} responses and {} \
          settings were acknowledged and kept; {} commands ran, each once",
