@@ -178,3 +178,25 @@ pub(crate) trait Tree: Send + Sync {
         Vec::new()
     }
 }
+
+/// Ends a tree whose caller went away without waiting for it.
+pub(crate) struct KillOnDrop(Option<Arc<dyn Tree>>);
+
+impl KillOnDrop {
+    pub fn new(tree: Arc<dyn Tree>) -> Self {
+        Self(Some(tree))
+    }
+
+    /// Leaves whatever still runs to the tree's other holders.
+    pub fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        if let (Some(tree), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(async move { tree.kill().await });
+        }
+    }
+}

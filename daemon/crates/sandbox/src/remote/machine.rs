@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::frames::{Progress, Start, pump};
 use super::keeper::Keeper;
 use super::{Channel, Transport, send, unavailable};
-use crate::backend::{Access, Environment, Launch, Output, Started, Starting, Tree};
+use crate::backend::{Access, Environment, KillOnDrop, Launch, Output, Started, Starting, Tree};
 use crate::{Error, paths};
 
 const PIPE_BYTES: usize = 64 * 1024;
@@ -166,7 +166,7 @@ impl Machine {
                 format!("the command could not be started: {}", ready.noise.trim()),
             ));
         }
-        let tree = RemoteTree {
+        let tree = Arc::new(RemoteTree {
             backend: self.backend,
             keeper: self.keeper.clone(),
             number,
@@ -174,8 +174,8 @@ impl Machine {
             scratch_lost: self.scratch_lost.clone(),
             on_stdout,
             on_stderr: on_stderr.clone(),
-        };
-        let unclaimed = Unclaimed(Some(Arc::new(tree)));
+        });
+        let guard = KillOnDrop::new(tree.clone());
         let variables = self
             .environment
             .iter()
@@ -188,13 +188,16 @@ impl Machine {
         Ok(Box::pin(in_time(backend, async move {
             let _ = send(&mut stdin, format!("{variables}\0").as_bytes()).await;
             match reach(&mut on_stderr, |progress| progress.start.is_some()).await.start {
-                Some(Start::Started(pid)) => Ok(Started {
-                    stdin: (input != "none").then_some(stdin),
-                    stdout: Box::new(out_source),
-                    stderr: (!launch.pty).then(|| Box::new(err_source) as Output),
-                    pid,
-                    tree: unclaimed.claim().ok_or(Error::Ended)?,
-                }),
+                Some(Start::Started(pid)) => {
+                    guard.disarm();
+                    Ok(Started {
+                        stdin: (input != "none").then_some(stdin),
+                        stdout: Box::new(out_source),
+                        stderr: (!launch.pty).then(|| Box::new(err_source) as Output),
+                        pid,
+                        tree,
+                    })
+                }
                 Some(Start::NoDirectory) => Err(Error::Directory {
                     path: cwd,
                     reason: "it is missing or closed in the sandbox".to_owned(),
@@ -276,23 +279,6 @@ impl Tree for RemoteTree {
     async fn kill(&self) {
         if !self.on_stderr.borrow().emptied {
             self.keeper.end(&self.number, self.group).await;
-        }
-    }
-}
-
-/// Ends a command whose caller gave up while it was starting.
-struct Unclaimed(Option<Arc<RemoteTree>>);
-
-impl Unclaimed {
-    fn claim(mut self) -> Option<Arc<RemoteTree>> {
-        self.0.take()
-    }
-}
-
-impl Drop for Unclaimed {
-    fn drop(&mut self) {
-        if let (Some(tree), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(async move { tree.kill().await });
         }
     }
 }

@@ -8,10 +8,10 @@ use std::time::Duration;
 use hermes_config::keys::terminal;
 use tokio::task::JoinHandle;
 
-use super::running::{self, Exit, KillOnDrop};
+use super::running::{self, Exit};
 use super::{Context, Session};
 use crate::Error;
-use crate::backend::{Input, Launch, Output};
+use crate::backend::{Input, KillOnDrop, Launch, Output};
 
 /// It gets the session's directory and exports, and changes neither.
 #[derive(Clone, Default)]

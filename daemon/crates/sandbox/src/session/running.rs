@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::state::Exports;
 use super::{Busy, Context, RUN_VARIABLE, Session};
 use crate::Error;
-use crate::backend::{Access, Environment, Kind, Launch, Sandbox, Started, Tree};
+use crate::backend::{Access, Environment, KillOnDrop, Kind, Launch, Sandbox, Started, Tree};
 use crate::grants::Grants;
 
 const TIMED_OUT: i32 = 124;
@@ -99,7 +99,7 @@ impl Session {
             started = starting => started?,
             stopped = given_up => return stopped,
         };
-        let guard = KillOnDrop(Some(started.tree.clone()));
+        let guard = KillOnDrop::new(started.tree.clone());
         pool.track(&self.id, &cx.run_id, started.tree.clone());
         // A stop that came just now may have looked for this tree before it was tracked.
         if let Err(error) = self.unless_stopped(cx, async { Ok(()) }).await {
@@ -139,22 +139,4 @@ pub(super) async fn wait(
     };
     tree.kill().await;
     Ok(exit)
-}
-
-/// Ends a tree whose caller went away without waiting for it.
-pub(super) struct KillOnDrop(Option<Arc<dyn Tree>>);
-
-impl KillOnDrop {
-    /// Leaves whatever still runs to the session.
-    pub fn disarm(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for KillOnDrop {
-    fn drop(&mut self) {
-        if let (Some(tree), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(async move { tree.kill().await });
-        }
-    }
 }
