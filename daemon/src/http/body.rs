@@ -120,11 +120,22 @@ pub(super) fn decode<'de, T: Deserialize<'de>>(object: impl Deserializer<'de>) -
         }
         // serde quotes the offending value first, and that can be megabytes long.
         let problem = match cause.rsplit_once(", expected ") {
-            Some((_, wanted)) => format!("must be {}", wanted.replace("a sequence", "an array")),
+            Some((_, wanted)) => format!("must be {}", in_json_terms(wanted)),
             None => format!("is not valid: {}", clip(&cause, 200)),
         };
         ApiError::invalid(parent.unwrap_or_else(|| "body".to_owned()), problem)
     })
+}
+
+/// serde names what it expected by the Rust type, which means nothing to a client.
+fn in_json_terms(wanted: &str) -> &str {
+    match wanted {
+        "a sequence" => "an array",
+        "a map" => "an object",
+        "f64" => "a number",
+        _ if wanted.starts_with("struct ") => "an object",
+        _ => wanted,
+    }
 }
 
 fn field_name(path: &serde_path_to_error::Path) -> Option<String> {
@@ -192,6 +203,16 @@ mod tests {
         ] {
             assert_eq!(sample(text).unwrap_err().message(), message, "{text}");
         }
+    }
+
+    #[test]
+    fn errors_name_no_rust_type() {
+        fn refusal<T: DeserializeOwned + std::fmt::Debug>() -> String {
+            decode::<T>(Value::from("text")).unwrap_err().message().to_owned()
+        }
+        assert_eq!(refusal::<f64>(), "`body` must be a number.");
+        assert_eq!(refusal::<Item>(), "`body` must be an object.");
+        assert_eq!(refusal::<Map<String, Value>>(), "`body` must be an object.");
     }
 
     #[test]

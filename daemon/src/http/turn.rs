@@ -48,7 +48,6 @@ pub(super) struct ModelFields {
 }
 
 #[derive(Default, Deserialize, ToSchema)]
-#[serde(expecting = "an object")]
 struct ModelOptions {
     /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max` or `ultra`; others are ignored.
     reasoning_effort: Option<String>,
@@ -60,7 +59,6 @@ struct ModelOptions {
 }
 
 #[derive(Default, Deserialize, ToSchema)]
-#[serde(expecting = "an object")]
 pub(super) struct ReasoningOptions {
     #[serde(default, deserialize_with = "flag")]
     enabled: Option<bool>,
