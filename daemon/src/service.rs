@@ -26,6 +26,10 @@ use crate::{Daemon, control, systemd};
 /// How long an on-demand daemon stays for a script's next command.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// How long callers that connected before a takeover get to submit. A refusal sends them on to the
+/// service, but after a lost connection they cannot know that their run was not accepted.
+const LAST_CALL: Duration = Duration::from_secs(2);
+
 /// Clients that waited for the start are answered first. A run that comes sooner opens what it needs.
 const WARM_UP_AFTER: Duration = Duration::from_millis(20);
 
@@ -234,6 +238,7 @@ async fn until_taken_over(requests: &mut Signal, daemon: &Daemon) {
     requests.recv().await;
     tracing::info!("a service is taking over; finishing the live runs and accepting no more");
     daemon.runtime.refuse_new();
+    let _ = timeout(LAST_CALL, daemon.clients.subscribe().wait_for(|clients| *clients == 0)).await;
     let _ = daemon.runtime.active().wait_for(|runs| *runs == 0).await;
 }
 

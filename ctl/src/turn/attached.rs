@@ -17,6 +17,9 @@ use crate::exit;
 /// How long an interrupted caller waits for its run's processes to be gone.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 
+/// Another on-demand daemon can slip in before the service, and has to hand over in turn.
+const MOST_HANDOVERS: usize = 10;
+
 pub fn client(channel: Channel) -> RunsClient<Channel> {
     RunsClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
 }
@@ -98,12 +101,13 @@ async fn submit<T>(
 ) -> anyhow::Result<T> {
     let handing_over =
         |status: &Status| status.code() == Code::Unavailable && !exit::is_connection_lost(status);
-    let response = match call(connection).await {
-        Err(status) if connection.daemon.on_demand && handing_over(&status) => {
-            *connection = cx.connect(Start::ForNewRun).await?;
-            call(connection).await?
+    for _ in 0..MOST_HANDOVERS {
+        match call(connection).await {
+            Err(status) if connection.daemon.on_demand && handing_over(&status) => {
+                *connection = cx.connect(Start::ForNewRun).await?;
+            }
+            response => return Ok(response?.into_inner()),
         }
-        response => response?,
-    };
-    Ok(response.into_inner())
+    }
+    Ok(call(connection).await?.into_inner())
 }

@@ -75,6 +75,27 @@ fn a_service_takes_over_once_the_runs_are_done() {
 }
 
 #[test]
+fn callers_that_race_a_takeover_get_their_runs() {
+    let race = || {
+        let home = Home::new();
+        home.ctl(["runs", "list"]).ok();
+        let service = thread::scope(|scope| {
+            for _ in 0..6 {
+                scope.spawn(|| assert_eq!(home.ctl(["exec", "echo ok"]).ok(), "ok\n"));
+            }
+            Daemon::spawn(home.command("hermesd"))
+        });
+        service.wait_for_log("hermesd is ready");
+        assert_eq!(home.ctl(["runs", "list", "--json"]).json().as_array().unwrap().len(), 6);
+    };
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..5).for_each(|_| race()));
+        }
+    });
+}
+
+#[test]
 fn none_is_started_for_status_a_named_socket_an_agent_or_an_installed_unit() {
     let home = Home::new();
     let refusal = |name: &str, value: &str| {
