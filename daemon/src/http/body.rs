@@ -1,11 +1,14 @@
 //! Reads a JSON request body, with errors that name the field at fault.
 
+use std::fmt;
+use std::marker::PhantomData;
 use std::time::Duration;
 
 use axum::body::Body;
 use http::StatusCode;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use serde::de::{self, DeserializeOwned};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -167,6 +170,31 @@ pub(super) fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
         .ok_or_else(|| de::Error::invalid_value(de::Unexpected::Other("value"), &"true or false"))
 }
 
+/// For `deserialize_with`: a nested struct, which serde would also fill from an array, by position.
+pub(super) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    deserializer.deserialize_any(ObjectOrNull(PhantomData))
+}
+
+struct ObjectOrNull<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ObjectOrNull<T> {
+    type Value = Option<T>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(fields)).map(Some)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -213,6 +241,18 @@ mod tests {
         assert_eq!(refusal::<f64>(), "`body` must be a number.");
         assert_eq!(refusal::<Item>(), "`body` must be an object.");
         assert_eq!(refusal::<Map<String, Value>>(), "`body` must be an object.");
+    }
+
+    #[test]
+    fn a_nested_object_may_be_null_but_not_an_array() {
+        let name = |text| {
+            let item: serde_json::Result<Option<Item>> =
+                object(serde_json::from_str::<Value>(text).unwrap());
+            item.map(|item| item.map(|item| item.name)).ok()
+        };
+        assert_eq!(name(r#"{"name": "a"}"#), Some(Some("a".to_owned())));
+        assert_eq!(name("null"), Some(None));
+        assert_eq!(name(r#"["a"]"#), None);
     }
 
     #[test]

@@ -40,6 +40,7 @@ pub(super) struct ModelFields {
     /// The alias, a name from `model_routes`, or a provider's model.
     model: Option<String>,
     provider: Option<String>,
+    #[serde(default, deserialize_with = "body::object")]
     model_options: Option<ModelOptions>,
     /// Short for `model_options.reasoning_effort`.
     reasoning_effort: Option<String>,
@@ -51,6 +52,7 @@ pub(super) struct ModelFields {
 struct ModelOptions {
     /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max` or `ultra`; others are ignored.
     reasoning_effort: Option<String>,
+    #[serde(default, deserialize_with = "body::object")]
     reasoning: Option<ReasoningOptions>,
     service_tier: Option<String>,
     /// Short for the tier `priority`.

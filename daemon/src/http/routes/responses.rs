@@ -44,6 +44,7 @@ struct ResponseRequest {
     /// `auto` keeps the last 100 messages of the history that is sent.
     truncation: Option<String>,
     /// OpenAI's spelling of `model_options.reasoning`.
+    #[serde(default, deserialize_with = "body::object")]
     reasoning: Option<ReasoningOptions>,
     #[serde(flatten)]
     model: ModelFields,
