@@ -109,8 +109,16 @@ fn the_death_of_the_daemon_ends_with_a_result() {
     );
 }
 
+/// Under `nohup`, children inherit an ignored SIGHUP. One that we catch is reset for them.
+fn let_children_hear_hang_ups() {
+    use tokio::signal::unix::{SignalKind, signal};
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    runtime.block_on(async { drop(signal(SignalKind::hangup()).unwrap()) });
+}
+
 #[test]
 fn each_signal_stops_the_command_and_exits_130() {
+    let_children_hear_hang_ups();
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         let sleeper = Sleeper::new();
         let (home, _model) = with_model([Step::terminal(sleeper.command())]);
