@@ -41,7 +41,7 @@ impl Mode {
 /// `PID MODE`; nothing trusts that without checking it.
 pub struct HomeLock {
     /// The home itself is locked too, since people delete lock files that they take for stale.
-    _directory: Option<File>,
+    directory: Option<File>,
     file: File,
 }
 
@@ -101,7 +101,7 @@ impl HomeLock {
         {
             tracing::warn!("cannot record this process in {}: {error}", path.display());
         }
-        Ok(Some(Self { _directory: directory, file }))
+        Ok(Some(Self { directory, file }))
     }
 
     /// Waits until another directory stands at the root. The lock, the socket and the databases
@@ -110,11 +110,14 @@ impl HomeLock {
         let (root, mut moves) = (config.root(), config.root_moves());
         moves.mark_changed();
         while moves.changed().await.is_ok() {
-            let held = self.file.metadata().map(identity).ok();
-            if moves.borrow_and_update().is_none() {
+            let held = |file: &File| file.metadata().map(identity).ok();
+            let found = *moves.borrow_and_update();
+            if found.is_none() {
                 // A restart now would make an empty home in the way of the one that is coming.
                 tracing::error!("{} is gone; put it back, or restart hermesd", root.display());
-            } else if tokio::fs::metadata(root.join(FILE)).await.map(identity).ok() != held {
+            } else if found != self.directory.as_ref().and_then(held)
+                && tokio::fs::metadata(root.join(FILE)).await.map(identity).ok() != held(&self.file)
+            {
                 return;
             }
         }

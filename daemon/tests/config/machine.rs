@@ -94,6 +94,23 @@ fn a_daemon_whose_home_is_replaced_says_so_and_leaves_both_homes_whole() {
 }
 
 #[test]
+fn a_home_that_lost_its_lock_file_is_still_the_same_home() {
+    let home = Home::new();
+    let mut daemon = home.start();
+    home.ctl(["exec", "--", "true"]).ok();
+    fs::remove_file(home.path().join("hermesd.lock")).unwrap();
+
+    let away = home.user_dir().join("away");
+    fs::rename(home.path(), &away).unwrap();
+    daemon.wait_for_log("is gone; put it back");
+    fs::rename(&away, home.path()).unwrap();
+    home.write(YAML, "approvals: {mode: back}\n");
+    daemon.wait_for_log("approvals.mode is 'back'");
+    assert_eq!(home.ctl(["status", "--json"]).json()["daemon"]["pid"], daemon.pid().as_raw());
+    assert_eq!(daemon.stop().code(), Some(0));
+}
+
+#[test]
 #[ignore = "needs unshare and nsenter"]
 fn without_inotify_the_files_are_polled_until_it_is_back() {
     for limit in ["watches", "instances"] {
