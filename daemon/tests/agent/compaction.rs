@@ -5,7 +5,7 @@ use hermes_test_support::{Recorded, ScriptedModel, Step, wait_until};
 
 use serde_json::json;
 
-use crate::{MODES, ask, ask_again, home_with};
+use super::{MODES, ask, ask_again, home_with};
 
 fn asks_for_notes(request: &Recorded) -> bool {
     request.system().contains("hand-over notes")

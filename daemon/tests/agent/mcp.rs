@@ -1,7 +1,7 @@
 use hermes_test_support::{Gate, Home, ScriptedModel, Step, processes_with, wait_until};
 use serde_json::{Value, json};
 
-use crate::{ask, ask_again, home_with};
+use super::{ask, ask_again, home_with};
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent/mcp_server.sh");
 

@@ -10,8 +10,8 @@ use hermes_test_support::{Home, ScriptedModel, Step};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::mcp::{call, listed, results};
-use crate::{ask, ask_again, home_with};
+use super::mcp::{call, listed, results};
+use super::{ask, ask_again, home_with};
 
 const TOKEN: &str = "made-up-docs-token";
 const IN_THE_ADDRESS: &str = "made-up-path-token";

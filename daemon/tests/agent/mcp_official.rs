@@ -3,8 +3,8 @@ use std::process::Command;
 use hermes_test_support::{Daemon, Home, ScriptedModel, Step, free_port};
 use serde_json::json;
 
-use crate::mcp::{call, results};
-use crate::{ask, home_with};
+use super::mcp::{call, results};
+use super::{ask, home_with};
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent/official_server.py");
 
@@ -14,7 +14,7 @@ fn python() -> String {
 
 fn use_everything(home: &Home, model: &ScriptedModel) {
     hermes_test_support::wait_until("the server", || {
-        crate::mcp::listed(home)["state"] == "connected"
+        super::mcp::listed(home)["state"] == "connected"
     });
     model.push([
         Step::call("mcp__t__add", json!({"a": 2, "b": 40})),

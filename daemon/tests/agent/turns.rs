@@ -1,7 +1,7 @@
 use hermes_test_support::{Home, ScriptedModel, Step};
 use serde_json::{Value, json};
 
-use crate::{MODES, ask, ask_again, home_with};
+use super::{MODES, ask, ask_again, home_with};
 
 #[test]
 fn with_no_model_a_run_fails_at_once_and_says_what_to_type() {

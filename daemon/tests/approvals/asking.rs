@@ -3,7 +3,7 @@
 use hermes_test_support::{API_KEY, ScriptedModel, Step, http_client};
 use serde_json::{Value, json};
 
-use crate::{Rig, flagged};
+use super::{Rig, flagged};
 
 fn calls<const N: usize>(markers: [&str; N]) -> [Step; N] {
     markers.map(|marker| Step::terminal(flagged(marker)))

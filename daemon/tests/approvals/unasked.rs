@@ -3,7 +3,7 @@
 use hermes_test_support::Step;
 use serde_json::json;
 
-use crate::{Rig, flagged};
+use super::{Rig, flagged};
 
 #[test]
 fn a_one_shot_chat_denies_at_once_and_yolo_covers_one_run() {

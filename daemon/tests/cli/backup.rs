@@ -6,7 +6,7 @@ use std::process::Command;
 
 use hermes_test_support::{Home, Step, run};
 
-use crate::common::*;
+use super::common::*;
 
 #[test]
 fn a_backup_taken_during_a_run_restores_into_an_empty_home() {

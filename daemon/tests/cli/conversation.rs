@@ -4,7 +4,7 @@ use hermes_test_support::{Gate, Home, Step, Terminal};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::common::*;
+use super::common::*;
 
 const SKILL: &str = "---\nname: weather\ndescription: Looks outside\nrequired_environment_variables:\n  - name: WEATHER_TOKEN\n    prompt: Your weather token\n---\nOpen the window.\n";
 

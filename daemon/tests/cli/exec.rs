@@ -3,7 +3,7 @@
 use hermes_test_support::Home;
 use nix::sys::signal::Signal;
 
-use crate::common::*;
+use super::common::*;
 
 #[test]
 fn output_and_exit_code_are_the_commands_own() {

@@ -6,7 +6,7 @@ use std::thread;
 
 use hermes_test_support::{Daemon, Home, run, wait_until};
 
-use crate::common::*;
+use super::common::*;
 
 #[test]
 fn it_opens_no_port_logs_to_a_file_and_leaves_when_idle() {

@@ -5,7 +5,7 @@ use std::fs;
 use hermes_test_support::{Home, ScriptedModel, Step, run};
 use nix::sys::signal::Signal;
 
-use crate::common::*;
+use super::common::*;
 
 #[test]
 fn quiet_prints_the_answer_alone_and_the_session_on_stderr() {

@@ -3,7 +3,7 @@
 use hermes_test_support::{Gate, Home, Step, Terminal};
 use serde_json::json;
 
-use crate::common::*;
+use super::common::*;
 
 fn start(home: &Home, arguments: &[&str]) -> String {
     home.ctl(["runs", "start", "--in", "."].iter().chain(arguments)).ok().trim_end().to_owned()

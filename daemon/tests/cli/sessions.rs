@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use hermes_test_support::{Home, Step};
 use serde_json::{Value, json};
 
-use crate::common::*;
+use super::common::*;
 
 fn chat(home: &Home, prompt: &str) -> String {
     session_id(&home.ctl(["chat", "-Q", "-q", prompt]).exits(0).stderr).to_owned()

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 
 use hermes_test_support::{Home, ScriptedModel, Step, Terminal, free_port};
 
-use crate::common::*;
+use super::common::*;
 
 const KEY: &str = "made-up-provider-key";
 

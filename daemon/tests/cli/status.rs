@@ -2,7 +2,7 @@
 
 use hermes_test_support::{Home, Step, Terminal};
 
-use crate::common::*;
+use super::common::*;
 
 #[test]
 fn one_screen_has_everything() {

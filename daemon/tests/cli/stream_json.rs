@@ -4,7 +4,7 @@ use hermes_test_support::{Gate, Home, Step, wait_for};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::common::*;
+use super::common::*;
 
 const CHAT: [&str; 5] = ["chat", "--format", "stream-json", "-q", "Go"];
 

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use hermes_test_support::Home;
 use serde_json::json;
 
-use crate::{ENV, YAML, assert_has, config};
+use super::{ENV, YAML, assert_has, config};
 
 #[test]
 fn slips_are_told_apart_by_exit_code_and_change_nothing() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hermes_test_support::{Home, wait_until};
 
-use crate::{ENV, YAML, config};
+use super::{ENV, YAML, config};
 
 fn fifty_sets_at_once(home: &Home) {
     let key = |index: usize| {
@@ -54,7 +54,7 @@ fn a_kill_during_writes_leaves_whole_files_and_every_acknowledged_value() {
     };
     let values = || (value_in(YAML, "terminal:\n  timeout:"), value_in(ENV, "TERMINAL_TIMEOUT="));
     // A named socket keeps hermesctl from starting another daemon.
-    let socket = crate::path(&home, "hermesd.sock");
+    let socket = super::path(&home, "hermesd.sock");
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..10 {
         let mut daemon = home.start();

@@ -2,7 +2,7 @@
 
 use hermes_test_support::{Home, Ran, run};
 
-use crate::{ENV, YAML, assert_has};
+use super::{ENV, YAML, assert_has};
 
 fn edit(home: &Home, script: &str) -> Ran {
     let editor = home.write(home.user_dir().join("editor.sh"), script);

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use hermes_test_support::{API_KEY, Home, Signal, free_port, http_client, wait_until};
 
-use crate::{ENV, YAML, assert_has, config};
+use super::{ENV, YAML, assert_has, config};
 
 /// The status of a request that needs the key, or nothing if the port is closed.
 fn status(port: u16, key: &str) -> Option<u16> {

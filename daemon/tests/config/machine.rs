@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hermes_test_support::{Daemon, Home, Ran, run, wait_until};
 
-use crate::{ENV, YAML, assert_has, config};
+use super::{ENV, YAML, assert_has, config};
 
 /// A daemon in user and mount namespaces of its own, so that limits and mounts are its alone.
 struct Apart {

@@ -2,7 +2,7 @@
 
 use hermes_test_support::{Home, run};
 
-use crate::{ENV, assert_has, config};
+use super::{ENV, assert_has, config};
 
 #[test]
 fn a_profile_is_made_chosen_used_and_deleted_while_the_daemon_runs() {

@@ -2,7 +2,7 @@
 
 use hermes_test_support::{Home, run};
 
-use crate::{ENV, YAML, assert_has, config, path};
+use super::{ENV, YAML, assert_has, config, path};
 
 #[test]
 fn the_confirmation_names_the_file_and_the_mirror_is_announced_on_stderr() {

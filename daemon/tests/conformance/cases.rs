@@ -1,7 +1,7 @@
 use hermes_test_support::{Step, processes_with, wait_until};
 use serde_json::json;
 
-use crate::rig::{Rig, text, unique_sleep};
+use super::rig::{Rig, text, unique_sleep};
 
 const SKILL: &str = "---\nname: gifs\ndescription: Finds GIFs\nrequired_environment_variables: [TENOR_API_KEY]\n\
     required_credential_files: [oauth/token.json]\n---\nRun scripts/find.sh.\n";

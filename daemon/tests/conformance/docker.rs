@@ -7,7 +7,7 @@ use std::thread;
 use hermes_test_support::{Home, run, wait_until};
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, unique_sleep};
+use super::rig::{Rig, unique_sleep};
 
 fn image() -> String {
     std::env::var("HERMESD_TEST_IMAGE").expect("source .ci/setup/remote.sh")
@@ -21,7 +21,7 @@ fn rig() -> Rig {
     )
 }
 
-crate::conformance!(#[ignore = "needs a Docker engine"]);
+super::conformance!(#[ignore = "needs a Docker engine"]);
 
 fn docker(arguments: &[&str]) -> String {
     run(Command::new("docker").args(arguments), b"").ok().trim().to_owned()

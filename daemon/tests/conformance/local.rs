@@ -1,12 +1,12 @@
 use hermes_test_support::{Home, Machine, wait_until};
 
-use crate::rig::Rig;
+use super::rig::Rig;
 
 fn rig() -> Rig {
     Rig::new(Home::new(), "  confine: required\n", ())
 }
 
-crate::conformance!(#[ignore = "needs user namespaces"]);
+super::conformance!(#[ignore = "needs user namespaces"]);
 
 /// Runs the cases above as the shipped unit's own process, inside all of its walls.
 #[test]
@@ -20,7 +20,7 @@ fn the_cases_hold_under_the_system_unit() {
         "755",
     );
     let drop_in = "[Service]\nType=exec\nRemainAfterExit=yes\nRestart=no\nWatchdogSec=0\nExecStart=\n\
-        ExecStart=/opt/tests/deps/conformance local:: --include-ignored --skip system_unit\n";
+        ExecStart=/opt/tests/deps/conformance conformance::local:: --include-ignored --skip system_unit\n";
     machine.write("/etc/systemd/system/hermesd.service.d/test.conf", drop_in, "644");
     machine.root("systemctl daemon-reload; systemctl start hermesd").ok();
     let report = || machine.root("journalctl -o cat -u hermesd").stdout;

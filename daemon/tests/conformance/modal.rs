@@ -9,8 +9,8 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use crate::cases::{sleepers, stubborn};
-use crate::rig::{Rig, unique_sleep};
+use super::cases::{sleepers, stubborn};
+use super::rig::{Rig, unique_sleep};
 
 fn python() -> String {
     std::env::var("HERMESD_TEST_MODAL_PYTHON").expect("source .ci/setup/modal.sh")
@@ -33,7 +33,7 @@ fn rig() -> Rig {
     Rig::new(home.env("MODAL_SERVER_URL", url), &terminal(), server)
 }
 
-crate::conformance!(#[ignore = "needs root and Modal's SDK"]);
+super::conformance!(#[ignore = "needs root and Modal's SDK"]);
 
 fn state(rig: &Rig, name: &str) -> PathBuf {
     rig.home.user_dir().join("modal").join(name)

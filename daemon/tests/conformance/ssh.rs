@@ -4,7 +4,7 @@ use hermes_test_support::{Daemon, Home, free_port, processes_with, run, wait_unt
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::rig::{Rig, unique_sleep};
+use super::rig::{Rig, unique_sleep};
 
 /// A real sshd on loopback that accepts no variables, with `remote` as its user's home.
 fn rig() -> Rig {
@@ -46,7 +46,7 @@ fn rig() -> Rig {
     Rig::new(home.env("PATH", format!("{place}/bin:/usr/bin:/bin")), &terminal, sshd)
 }
 
-crate::conformance!(#[ignore = "needs sshd"]);
+super::conformance!(#[ignore = "needs sshd"]);
 
 #[test]
 #[ignore = "needs sshd"]

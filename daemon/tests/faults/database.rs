@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use hermes_test_support::{Home, ScriptedModel, Step, wait_until};
 use rusqlite::Connection;
 
-use crate::api::Api;
-use crate::machine::{assert_sound, query};
+use super::api::Api;
+use super::machine::{assert_sound, query};
 
 /// Leaves one run in a closed database, and returns the database's path.
 fn use_once(home: &Home) -> PathBuf {

@@ -4,8 +4,8 @@ use std::os::unix::net::UnixStream;
 
 use hermes_test_support::{Daemon, Home, ScriptedModel, Step, wait_until};
 
-use crate::api::Api;
-use crate::machine::{descriptors, limit};
+use super::api::Api;
+use super::machine::{descriptors, limit};
 
 const PLENTY: usize = 1024;
 

@@ -4,8 +4,8 @@ use std::fs;
 
 use hermes_test_support::{Daemon, Gate, Home, ScriptedModel, Step, run, wait_until};
 
-use crate::api::Api;
-use crate::machine::{assert_sound, limit, mount, query, with_own_mounts};
+use super::api::Api;
+use super::machine::{assert_sound, limit, mount, query, with_own_mounts};
 
 /// Between `fill` and `free`, writes fail with `reason`.
 fn assert_nothing_is_lost(

@@ -8,8 +8,8 @@ use std::time::Duration;
 use hermes_test_support::{Daemon, Home, ScriptedModel, Step, processes_with, wait_until};
 use serde_json::{Value, json};
 
-use crate::api::Api;
-use crate::machine::{assert_sound, descendants};
+use super::api::Api;
+use super::machine::{assert_sound, descendants};
 
 /// What one client was told in one round.
 struct Told<T> {

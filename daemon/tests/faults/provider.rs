@@ -3,7 +3,7 @@
 use hermes_test_support::{Home, ScriptedModel, Step, wait_until};
 use serde_json::json;
 
-use crate::api::Api;
+use super::api::Api;
 
 #[test]
 fn a_provider_that_hangs_fails_the_run_at_its_timeout_and_the_session_goes_on() {

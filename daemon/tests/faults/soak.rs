@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use hermes_test_support::{Daemon, Home, ScriptedModel, Signal, Step, wait_until};
 use serde_json::{Value, json};
 
-use crate::api::Api;
-use crate::machine::{assert_sound, descendants, descriptors, query, status_figure};
+use super::api::Api;
+use super::machine::{assert_sound, descendants, descriptors, query, status_figure};
 
 const CLIENTS: usize = 4;
 /// Caches and pools have filled by the end of this stage; the last is compared with it.

@@ -3,8 +3,8 @@
 use hermes_test_support::{API_KEY, Step};
 use serde_json::json;
 
-use crate::client::Reply;
-use crate::server::{CHAT, RUNS, Server};
+use super::client::Reply;
+use super::server::{CHAT, RUNS, Server};
 
 #[test]
 fn every_documented_route_but_health_needs_the_key() {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use hermes_test_support::Step;
 use serde_json::{Value, json};
 
-use crate::client::{assert_has, find, kinds};
-use crate::server::{RESPONSES, SESSIONS, Server, id_of};
+use super::client::{assert_has, find, kinds};
+use super::server::{RESPONSES, SESSIONS, Server, id_of};
 
 /// A file that does not exist, and the prompt that has a flagged command make it.
 fn flagged(server: &Server) -> (PathBuf, String) {
@@ -113,7 +113,7 @@ fn where_nobody_can_be_asked_the_unattended_mode_decides_at_once() {
     let server = Server::echoing("");
     let (marker, prompt) = flagged(&server);
     let session_chat = format!("{SESSIONS}/{}/chat", server.api.create_session(json!({})));
-    let blocked = |reply: crate::client::Reply| {
+    let blocked = |reply: super::client::Reply| {
         reply.text();
         server.model.take_requests().pop().unwrap().last_tool_result().unwrap().contains("BLOCKED:")
     };

@@ -5,8 +5,8 @@ use std::process::Command;
 use hermes_test_support::{Daemon, Home, program};
 use serde_json::json;
 
-use crate::client::Client;
-use crate::server::{CHAT, RESPONSES, RUNS, SESSIONS, Server, assistant, user};
+use super::client::Client;
+use super::server::{CHAT, RESPONSES, RUNS, SESSIONS, Server, assistant, user};
 
 #[test]
 fn malformed_bodies_are_a_400_on_every_route() {

@@ -3,8 +3,8 @@
 use hermes_test_support::{Gate, ScriptedModel, Step};
 use serde_json::json;
 
-use crate::client::{Reply, assert_has};
-use crate::server::{CHAT, Server, assistant, id_of, user};
+use super::client::{Reply, assert_has};
+use super::server::{CHAT, Server, assistant, id_of, user};
 
 #[test]
 fn a_completion_has_the_openai_shape() {

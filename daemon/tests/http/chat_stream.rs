@@ -3,8 +3,8 @@
 use hermes_test_support::{Gate, ScriptedModel, Step, processes_with, wait_until};
 use serde_json::{Value, json};
 
-use crate::client::{Frame, assert_has, find, joined, kinds};
-use crate::server::{CHAT, MAX_LINE, Server, id_of, user};
+use super::client::{Frame, assert_has, find, joined, kinds};
+use super::server::{CHAT, MAX_LINE, Server, id_of, user};
 
 /// Checks what the strictest known client demands of a stream, and returns the finish chunk.
 fn finish_of(frames: &[Frame]) -> &Value {

@@ -3,8 +3,8 @@
 use hermes_test_support::{Home, Step, wait_for};
 use serde_json::{Value, json};
 
-use crate::client::{Client, assert_has};
-use crate::server::{RUNS, Server};
+use super::client::{Client, assert_has};
+use super::server::{RUNS, Server};
 
 fn check(api: &Client, name: &str) -> Value {
     let detailed = api.get("/health/detailed").ok();

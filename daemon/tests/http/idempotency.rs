@@ -6,8 +6,8 @@ use std::thread;
 use hermes_test_support::{Gate, Step};
 use serde_json::json;
 
-use crate::client::Reply;
-use crate::server::{CHAT, RESPONSES, RUNS, Server, id_of, user};
+use super::client::Reply;
+use super::server::{CHAT, RESPONSES, RUNS, Server, id_of, user};
 
 #[test]
 fn twenty_racing_requests_make_one_run_even_at_the_limit() {

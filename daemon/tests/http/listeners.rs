@@ -5,8 +5,8 @@ use std::net::TcpListener;
 use hermes_test_support::{API_KEY, Gate, Home, Step, free_port, wait_until};
 use serde_json::json;
 
-use crate::client::{Client, joined};
-use crate::server::{RESPONSES, RUNS, SESSIONS, Server, id_of};
+use super::client::{Client, joined};
+use super::server::{RESPONSES, RUNS, SESSIONS, Server, id_of};
 
 const WORK_KEY: &str = "another-made-up-key-for-work";
 

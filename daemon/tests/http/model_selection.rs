@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::client::{assert_has, find};
-use crate::server::{CHAT, RESPONSES, RUNS, SESSIONS, Server, user};
+use super::client::{assert_has, find};
+use super::server::{CHAT, RESPONSES, RUNS, SESSIONS, Server, user};
 
 const ROUTES: &str = "
 gateway:

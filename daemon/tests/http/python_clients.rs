@@ -5,7 +5,7 @@ use std::process::Command;
 
 use hermes_test_support::{API_KEY, ScriptedModel, Step, run};
 
-use crate::server::Server;
+use super::server::Server;
 
 /// The model that the scripts in `clients` expect.
 fn server() -> Server {

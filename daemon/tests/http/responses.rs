@@ -3,8 +3,8 @@
 use hermes_test_support::{ScriptedModel, Step};
 use serde_json::{Value, json};
 
-use crate::client::{Client, assert_has, find, joined, kinds};
-use crate::server::{MAX_LINE, RESPONSES, Server, assistant, id_of, user};
+use super::client::{Client, assert_has, find, joined, kinds};
+use super::server::{MAX_LINE, RESPONSES, Server, assistant, id_of, user};
 
 fn tool_turn() -> [Step; 2] {
     let command = json!({"command": "echo out"});
@@ -14,7 +14,7 @@ fn tool_turn() -> [Step; 2] {
     ]
 }
 
-fn stored(api: &Client, response: &Value) -> crate::client::Reply {
+fn stored(api: &Client, response: &Value) -> super::client::Reply {
     api.get(&format!("{RESPONSES}/{}", id_of(response, "id")))
 }
 

@@ -5,8 +5,8 @@ use hermes_test_support::{
 };
 use serde_json::json;
 
-use crate::client::{assert_has, find, joined, kinds};
-use crate::server::{MAX_LINE, RESPONSES, RUNS, Server, assistant, id_of, user};
+use super::client::{assert_has, find, joined, kinds};
+use super::server::{MAX_LINE, RESPONSES, RUNS, Server, assistant, id_of, user};
 
 #[test]
 fn a_run_reports_its_tools_answer_and_usage() {

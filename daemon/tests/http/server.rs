@@ -3,7 +3,7 @@
 use hermes_test_support::{Daemon, Home, ScriptedModel, Step, wait_for};
 use serde_json::{Value, json};
 
-use crate::client::{Client, Frame, Reply};
+use super::client::{Client, Frame, Reply};
 
 pub const CHAT: &str = "/v1/chat/completions";
 pub const RESPONSES: &str = "/v1/responses";

@@ -3,8 +3,8 @@
 use hermes_test_support::{ScriptedModel, Step};
 use serde_json::{Value, json};
 
-use crate::client::{assert_has, find, joined, kinds};
-use crate::server::{SESSIONS, Server, assistant, id_of, user};
+use super::client::{assert_has, find, joined, kinds};
+use super::server::{SESSIONS, Server, assistant, id_of, user};
 
 fn at(rest: &str) -> String {
     format!("{SESSIONS}/{rest}")

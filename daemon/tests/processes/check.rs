@@ -70,5 +70,5 @@ fn an_unsupported_backend_is_an_error_and_not_local() {
     home.write("config.yaml", "terminal: {backend: daytona}\n");
     let _daemon = home.start();
     assert!(home.ctl(["sandbox", "check"]).exits(1).stderr.contains("daytona"));
-    assert!(crate::exec(&home, "true").exits(125).stderr.contains("daytona"));
+    assert!(super::exec(&home, "true").exits(125).stderr.contains("daytona"));
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use hermes_test_support::{Daemon, Home};
 
-use crate::{exec, homes, succeeds};
+use super::{exec, homes, succeeds};
 
 const CONFIG: &str = "terminal: {confine: required}\n";
 const DOTENV: &str = "# a line that no masking hides\nA_KEY=made-up-secret\n";

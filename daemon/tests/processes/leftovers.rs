@@ -6,7 +6,7 @@ use hermes_test_support::{Daemon, Home, Signal, processes_with, wait_until};
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
-use crate::{children, exec, homes};
+use super::{children, exec, homes};
 
 /// A run whose command has left four sleepers, each hard to reach in its own way.
 struct Stubborn {

@@ -4,7 +4,7 @@ use std::fs;
 
 use hermes_test_support::{Gate, ScriptedModel, Step, wait_until};
 
-use crate::{exec, homes};
+use super::{exec, homes};
 
 #[test]
 fn a_set_applies_in_the_same_session() {

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use hermes_test_support::{Daemon, Home, free_port, run, wait_until};
 
-use crate::{exec, homes};
+use super::{exec, homes};
 
 fn confined(home: &Home) -> Daemon {
     home.write("config.yaml", "terminal: {confine: required}\napprovals: {mode: 'off'}\n");

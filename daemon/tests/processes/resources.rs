@@ -4,7 +4,7 @@ use std::fs;
 
 use hermes_test_support::{Daemon, Home, ScriptedModel, Step, wait_until};
 
-use crate::{children, exec};
+use super::{children, exec};
 
 fn peak_kilobytes(daemon: &Daemon) -> u64 {
     let status = fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap();

@@ -3,7 +3,7 @@
 use hermes_test_support::Step;
 use serde_json::json;
 
-use crate::{Rig, skill_text, view};
+use super::{Rig, skill_text, view};
 
 #[test]
 fn the_index_is_stable_until_a_skill_changes() {
@@ -114,7 +114,7 @@ fn a_skill_can_run_its_own_script_and_shows_only_its_own_files() {
         loaded["linked_files"],
         json!({"assets": ["assets/logo.png"], "scripts": ["scripts/go.sh"]})
     );
-    assert_eq!((crate::length(&ran), &binary["is_binary"]), (42, &json!(true)));
+    assert_eq!((super::length(&ran), &binary["is_binary"]), (42, &json!(true)));
     assert_eq!(missing["available_files"], json!(["scripts/go.sh", "assets/logo.png"]));
     for refused in [above, linked] {
         assert!(refused["error"].as_str().unwrap().contains("outside the skill"));

@@ -8,7 +8,7 @@ use std::os::unix::fs::symlink;
 use hermes_test_support::{API_KEY, Step, http_client};
 use serde_json::{Value, json};
 
-use crate::{NEEDS_TENOR, Rig, TENOR_KEY, length, measure, view};
+use super::{NEEDS_TENOR, Rig, TENOR_KEY, length, measure, view};
 
 /// Each grant's name and what `sandbox check` found of it in the terminal.
 fn checked(rig: &Rig, flags: &[&str]) -> Value {

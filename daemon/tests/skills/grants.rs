@@ -3,7 +3,7 @@
 use hermes_test_support::Step;
 use serde_json::json;
 
-use crate::{NEEDS_TENOR, Rig, TENOR_KEY, length, measure, view};
+use super::{NEEDS_TENOR, Rig, TENOR_KEY, length, measure, view};
 
 const NEEDS_FILE: &str = "required_credential_files:\n  - path: google_token.json\n";
 

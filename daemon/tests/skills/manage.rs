@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{Rig, manage, skill_text, view};
+use super::{Rig, manage, skill_text, view};
 
 #[test]
 fn a_skill_is_created_changed_and_deleted() {

@@ -3,7 +3,7 @@
 use hermes_test_support::{Step, Terminal, wait_until};
 use serde_json::json;
 
-use crate::{NEEDS_TENOR, Rig, TENOR_KEY, length, manage, measure, skill_text, view};
+use super::{NEEDS_TENOR, Rig, TENOR_KEY, length, manage, measure, skill_text, view};
 
 fn answer(terminal: &mut Terminal, value: &str) {
     terminal.expect("Tenor API key");

@@ -1,6 +1,6 @@
 //! `hermesctl skills setup` and `show`.
 
-use crate::{NEEDS_TENOR, Rig, TENOR_KEY};
+use super::{NEEDS_TENOR, Rig, TENOR_KEY};
 
 #[test]
 fn setup_saves_missing_values_and_prints_none() {

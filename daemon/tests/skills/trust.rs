@@ -3,7 +3,7 @@
 use hermes_test_support::Step;
 use serde_json::json;
 
-use crate::{NEEDS_TENOR, Rig, TENOR_KEY, length, manage, measure, skill_text, view};
+use super::{NEEDS_TENOR, Rig, TENOR_KEY, length, manage, measure, skill_text, view};
 
 #[test]
 fn what_the_agent_declares_waits_for_the_operator_across_a_restart() {

@@ -2,7 +2,7 @@ use std::process::Command;
 
 use hermes_test_support::{Machine, checkout, program, run};
 
-use crate::system_unit::{assert_outsider_is_refused, start_set_run_and_stop};
+use super::system_unit::{assert_outsider_is_refused, start_set_run_and_stop};
 
 #[test]
 #[ignore = "needs root, cargo-deb, lintian and a Debian tree to boot"]

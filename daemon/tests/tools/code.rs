@@ -3,7 +3,7 @@
 use hermes_test_support::{Home, processes_with, wait_until};
 use serde_json::{Value, json};
 
-use crate::{Agent, MASK, SECRET};
+use super::{Agent, MASK, SECRET};
 
 /// So that the scripts run where confinement is unavailable, too.
 const ALLOW: &str = "command_allowlist: [execute_code]\n";
@@ -82,7 +82,7 @@ print(t.terminal("true")["exit_code"], "max_tool_calls" in t.terminal("touch lat
 #[ignore = "needs python3"]
 fn an_unconfined_script_needs_approval() {
     let agent = Agent::with(Home::new(), "terminal: {confine: \"off\"}\n");
-    crate::assert_refused(&run(&agent, "open('ran', 'w')"), "BLOCKED");
+    super::assert_refused(&run(&agent, "open('ran', 'w')"), "BLOCKED");
     assert!(!agent.path("ran").exists());
 }
 

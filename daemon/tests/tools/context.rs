@@ -3,7 +3,7 @@
 use hermes_test_support::Home;
 use serde_json::json;
 
-use crate::{Agent, SECRET};
+use super::{Agent, SECRET};
 
 #[test]
 fn only_the_first_kind_of_project_file_is_loaded() {

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use hermes_test_support::Home;
 use serde_json::json;
 
-use crate::{Agent, assert_refused};
+use super::{Agent, assert_refused};
 
 #[test]
 fn a_file_is_read_in_numbered_pages() {

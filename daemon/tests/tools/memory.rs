@@ -3,7 +3,7 @@
 use hermes_test_support::{API_KEY, Home, Step, http_client};
 use serde_json::{Value, json};
 
-use crate::{Agent, SECRET, assert_refused};
+use super::{Agent, SECRET, assert_refused};
 
 fn add(content: &str) -> Value {
     json!({"target": "memory", "action": "add", "content": content})

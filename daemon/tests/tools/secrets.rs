@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use hermes_test_support::Home;
 use serde_json::json;
 
-use crate::{Agent, MASK, SECRET, assert_refused};
+use super::{Agent, MASK, SECRET, assert_refused};
 
 #[test]
 fn secrets_are_masked_before_a_line_or_a_page_is_cut() {

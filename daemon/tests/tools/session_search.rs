@@ -1,7 +1,7 @@
 use hermes_test_support::{API_KEY, Home, Step, http_client};
 use serde_json::{Value, json};
 
-use crate::{Agent, assert_refused};
+use super::{Agent, assert_refused};
 
 #[test]
 fn an_earlier_session_is_found_listed_and_read() {

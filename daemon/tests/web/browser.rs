@@ -3,9 +3,9 @@
 use hermes_test_support::{Home, wait_for, wait_until};
 use serde_json::json;
 
-use crate::run::{Run, ref_of};
-use crate::site::{Reply, Site};
-use crate::{ALLOW_PRIVATE, assert_has};
+use super::run::{Run, ref_of};
+use super::site::{Reply, Site};
+use super::{ALLOW_PRIVATE, assert_has};
 
 const FORM: &str = r#"<!doctype html><meta charset=utf-8><title>Order</title><h1>Order jam</h1>
 <p>Made on Mondays.

@@ -3,9 +3,9 @@
 use hermes_test_support::{Home, wait_until};
 use serde_json::json;
 
-use crate::run::Run;
-use crate::site::{Reply, Site};
-use crate::{ALLOW_PRIVATE, assert_has};
+use super::run::Run;
+use super::site::{Reply, Site};
+use super::{ALLOW_PRIVATE, assert_has};
 
 fn site() -> Site {
     Site::start(|request| match request.target.as_str() {

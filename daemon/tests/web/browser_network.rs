@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::run::{Run, ref_of};
-use crate::site::{Reply, Site};
-use crate::{ALLOW_PRIVATE, assert_has};
+use super::run::{Run, ref_of};
+use super::site::{Reply, Site};
+use super::{ALLOW_PRIVATE, assert_has};
 
 /// Tries five kinds of request, and ends when all have.
 const REACH_OUT: &str = r#"<title>Start</title><a href="TARGET/link">Go</a><script>

@@ -1,9 +1,9 @@
 use hermes_test_support::wait_until;
 use serde_json::{Value, json};
 
-use crate::run::Run;
-use crate::site::{Reply, Site};
-use crate::{ALLOW_PRIVATE, assert_has};
+use super::run::Run;
+use super::site::{Reply, Site};
+use super::{ALLOW_PRIVATE, assert_has};
 
 fn extract(run: &mut Run, url: &str) -> Value {
     run.call("web_extract", json!({"urls": [url]}))["results"][0].take()

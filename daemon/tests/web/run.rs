@@ -7,7 +7,7 @@ use hermes_test_support::{Daemon, Home, Recorded, ScriptedModel, Step, processes
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::site::{Reply, Site};
+use super::site::{Reply, Site};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 

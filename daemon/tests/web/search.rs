@@ -1,9 +1,9 @@
 use hermes_test_support::Home;
 use serde_json::{Value, json};
 
-use crate::assert_has;
-use crate::run::Run;
-use crate::site::{Reply, Site};
+use super::assert_has;
+use super::run::Run;
+use super::site::{Reply, Site};
 
 const QUERY: &str = "quince & café";
 

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use hermes_test_support::{API_KEY, Home, ScriptedModel, Step, free_port};
 use serde_json::{Value, json};
 
-use crate::api::Api;
-use crate::machine::assert_sound;
+use crate::faults::api::Api;
+use crate::faults::machine::assert_sound;
 
 const SECRET: &str = "made-up-tide-table-token";
 const MEASURE_SECRETS: &str = "echo ${#TIDES_TOKEN} ${#OTHER_TOKEN}";

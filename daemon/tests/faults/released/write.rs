@@ -1,7 +1,7 @@
 //! Writes `homes/VERSION`. Do it for each release that changes what is stored, and commit it:
 //!
 //! ```text
-//! cargo build && cargo test -p hermesd --test faults -- --ignored opt_in_write_the_home
+//! cargo build && cargo test -p hermesd --test main -- --ignored opt_in_write_the_home
 //! ```
 
 use std::fs;
@@ -10,8 +10,8 @@ use hermes_test_support::{Home, ScriptedModel, Step};
 use serde_json::{Map, Value, json};
 
 use super::{AS_ADA, CHAT, MEASURE_SECRETS, SECRET, ask, connect, files, homes};
-use crate::api::Api;
-use crate::machine::{mount, with_own_mounts};
+use crate::faults::api::Api;
+use crate::faults::machine::{mount, with_own_mounts};
 
 /// Where the user's directory appears, so that no path of the writer's machine is stored.
 const USER_DIR: &str = "/mnt";

@@ -1,7 +1,5 @@
 //! The file, code, memory, search and todo tools and the context files, through the real binaries.
 
-#![expect(clippy::unwrap_used, reason = "a fixture fails its test by panicking")]
-
 mod code;
 mod context;
 mod files;

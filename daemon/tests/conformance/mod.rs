@@ -1,7 +1,5 @@
 //! One set of promises, kept by every backend.
 
-#![expect(clippy::unwrap_used, reason = "test helpers fail their test by panicking")]
-
 mod cases;
 mod docker;
 mod local;
@@ -12,7 +10,7 @@ mod ssh;
 /// Makes a test of each case. The module's `rig()` gives a daemon on its backend.
 macro_rules! conformance {
     (#[$ignore:meta]) => {
-        crate::conformance!(@each [#[$ignore]]
+        super::conformance!(@each [#[$ignore]]
             state_carries_over_within_a_session_and_never_between_two
             output_and_exit_codes_arrive_whole
             a_lost_directory_is_reported_and_left
@@ -25,16 +23,16 @@ macro_rules! conformance {
             a_skill_brings_its_grants_and_files
             no_secret_value_is_left_anywhere
         );
-        crate::conformance!(@one [#[ignore = "needs python3, and what the backend needs"]]
+        super::conformance!(@one [#[ignore = "needs python3, and what the backend needs"]]
             scripts_run_and_call_tools
         );
     };
-    (@each $attributes:tt $($case:ident)*) => { $(crate::conformance!(@one $attributes $case);)* };
+    (@each $attributes:tt $($case:ident)*) => { $(super::conformance!(@one $attributes $case);)* };
     (@one [$($attributes:tt)*] $case:ident) => {
         #[test]
         $($attributes)*
         fn $case() {
-            crate::cases::$case(rig());
+            super::cases::$case(rig());
         }
     };
 }

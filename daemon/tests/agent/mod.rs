@@ -1,7 +1,5 @@
 //! The turn loop, compaction and MCP, through the real binaries.
 
-#![expect(clippy::unwrap_used, reason = "test helpers fail their test by panicking")]
-
 mod compaction;
 mod mcp;
 mod mcp_http;

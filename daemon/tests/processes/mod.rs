@@ -1,5 +1,4 @@
 //! Commands under the real daemon: timeouts, stops, confinement and the terminal tools.
-#![cfg(test)]
 
 mod check;
 mod confinement;

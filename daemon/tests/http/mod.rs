@@ -1,7 +1,5 @@
 //! The HTTP API of the real daemon, against a scripted model.
 
-#![expect(clippy::unwrap_used, reason = "helpers fail their test by panicking")]
-
 mod access;
 mod approvals;
 mod bad_input;

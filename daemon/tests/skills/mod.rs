@@ -1,7 +1,5 @@
 //! Skills, through the real binaries and a scripted model.
 
-#![allow(clippy::unwrap_used)]
-
 mod catalog;
 mod checklist;
 mod grants;

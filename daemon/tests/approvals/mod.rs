@@ -2,8 +2,6 @@
 //!
 //! Every command here is flagged by its text but harmless if it runs: it only makes an empty file.
 
-#![allow(clippy::unwrap_used)]
-
 mod asking;
 mod unasked;
 

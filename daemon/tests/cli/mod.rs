@@ -1,7 +1,5 @@
 //! hermesctl and the control socket, through the real programs.
 
-#![allow(clippy::unwrap_used, reason = "test helpers")]
-
 mod backup;
 mod common;
 mod conversation;

@@ -1,7 +1,5 @@
 //! The web tools and the browser, through the real binaries, against servers on loopback.
 
-#![expect(clippy::unwrap_used, reason = "test helpers fail their test by panicking")]
-
 mod browser;
 mod browser_life;
 mod browser_network;

@@ -1,7 +1,5 @@
 //! What holds when the daemon is killed, runs for long, or is failed by what it depends on.
 
-#![expect(clippy::unwrap_used, reason = "test helpers fail their test by panicking")]
-
 mod api;
 mod database;
 mod descriptors;

@@ -1,7 +1,5 @@
 //! `hermesctl config`, `env`, `profile` and `doctor`, against the real daemon.
 
-#![expect(clippy::unwrap_used, reason = "a helper fails its test by panicking")]
-
 mod commands;
 mod durability;
 mod editor;

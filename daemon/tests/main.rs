@@ -1,0 +1,18 @@
+//! The real programs, driven as their users drive them. One binary, so that all areas run at once.
+
+#![expect(clippy::unwrap_used, reason = "test helpers fail their test by panicking")]
+
+mod agent;
+mod approvals;
+mod cli;
+mod config;
+mod conformance;
+mod faults;
+mod http;
+mod lifecycle;
+mod llama;
+mod processes;
+mod skills;
+mod systemd;
+mod tools;
+mod web;
