@@ -1,11 +1,8 @@
 //! What goes into one model call and what comes out of it.
 
-use std::ops::{Add, AddAssign};
-
+use hermes_core::{Message, Runtime, ToolSpec, Usage};
 use hermes_secret::Secret;
 use serde::{Deserialize, Serialize};
-
-use crate::message::{Message, ToolSpec};
 
 /// What a caller asks for instead of the configured model. The default asks for nothing.
 #[derive(Clone, Debug, Default)]
@@ -67,49 +64,5 @@ impl StatusKind {
             Self::Retry => "retry",
             Self::Fallback => "fallback",
         }
-    }
-}
-
-/// Who served a call.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Runtime {
-    pub provider: String,
-    pub model: String,
-}
-
-/// Token counts. `input` includes both cache counts, and `output` includes `reasoning`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Usage {
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    pub reasoning: u64,
-}
-
-impl Usage {
-    pub fn total(&self) -> u64 {
-        self.input.saturating_add(self.output)
-    }
-}
-
-impl Add for Usage {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            input: self.input.saturating_add(other.input),
-            output: self.output.saturating_add(other.output),
-            cache_read: self.cache_read.saturating_add(other.cache_read),
-            cache_write: self.cache_write.saturating_add(other.cache_write),
-            reasoning: self.reasoning.saturating_add(other.reasoning),
-        }
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
     }
 }

@@ -3,13 +3,13 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use hermes_core::{Message, Part};
 use tokio_util::sync::CancellationToken;
 
 use crate::call::{Delta, Finish, Reply, Request, StatusKind};
 use crate::error::ModelError;
 use crate::failure::Failure;
 use crate::health::Observation;
-use crate::message::{Message, Part};
 use crate::models::Models;
 use crate::output::Output;
 use crate::remedy::Remedy;

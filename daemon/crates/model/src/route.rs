@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use hermes_core::Runtime;
 use hermes_secret::{Masker, Secret};
 use reqwest::header::HeaderMap;
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::call::Runtime;
 use crate::effort::Effort;
 use crate::error::ModelError;
 use crate::network::Network;

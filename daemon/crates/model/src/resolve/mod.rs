@@ -7,15 +7,15 @@ mod target;
 
 use std::sync::Arc;
 
+use endpoint::{Endpoint, Key, Wanted};
+use entry::filled;
 use hermes_config::Snapshot;
 use hermes_config::keys::model as keys;
+use table::PROVIDERS;
 
 use crate::call::Choice;
 use crate::error::ModelError;
 use crate::route::{Plan, Route, Target};
-use endpoint::{Endpoint, Key, Wanted};
-use entry::filled;
-use table::PROVIDERS;
 
 const NO_MODEL: &str = "no model is set; run `hermesctl setup`, or `hermesctl config set model.default MODEL` \
     and `hermesctl config set OPENROUTER_API_KEY KEY`. For a server of your own, set `model.provider custom` \

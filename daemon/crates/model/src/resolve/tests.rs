@@ -1,11 +1,11 @@
 //! Resolving contacts no one, so these tests can name real hosts.
 
+use hermes_core::{Message, ToolCall};
 use hermes_secret::Secret;
 use serde_json::Value;
 
 use super::*;
 use crate::call::Request;
-use crate::message::{Message, ToolCall};
 use crate::wire::{self, Tuning};
 
 const KEYS: &str = "OPENROUTER_API_KEY=router\nOPENAI_API_KEY=openai\nANTHROPIC_API_KEY=anthropic\n\

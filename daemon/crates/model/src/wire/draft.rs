@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::mem::take;
 
+use hermes_core::{Message, Opaque, ToolCall, Usage};
 use serde_json::Value;
 
-use crate::call::{Delta, Finish, Usage};
-use crate::message::{Message, Opaque, ToolCall};
+use crate::call::{Delta, Finish};
 
 pub(super) const MAX_CALLS: usize = 256;
 

@@ -4,11 +4,11 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use hermes_core::{Message, Opaque, Part, ToolCall};
 use serde_json::Value;
 
 use super::Tuning;
 use crate::call::Request;
-use crate::message::{Message, Opaque, Part, ToolCall};
 use crate::route::{Dialect, Protocol, Target};
 
 const NO_RESULT: &str = "This call was interrupted and has no result. It may or may not have run.";

@@ -9,15 +9,14 @@ mod responses;
 mod sse;
 mod think;
 
-use serde_json::{Value, json};
-
 pub(crate) use draft::{Draft, Fault};
+use history::History;
 pub(crate) use reader::Reader;
+use serde_json::{Value, json};
 
 use crate::call::Request;
 use crate::effort::Effort;
 use crate::route::{Dialect, Protocol, Target};
-use history::History;
 
 /// The parts of a request that change when a provider refuses it.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,9 +2,9 @@
 
 use std::mem::take;
 
+use hermes_core::ToolCall;
 use serde_json::Value;
 
-use crate::message::ToolCall;
 use crate::wire::draft::{Draft, Fault};
 use crate::wire::{arguments, string};
 

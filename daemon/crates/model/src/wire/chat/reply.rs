@@ -1,7 +1,8 @@
+use hermes_core::Usage;
 use serde_json::{Value, json};
 
 use super::calls::Calls;
-use crate::call::{Finish, Usage};
+use crate::call::Finish;
 use crate::wire::draft::{Draft, Fault};
 use crate::wire::think::ThinkFilter;
 use crate::wire::{count, list, reader, string};

@@ -1,8 +1,8 @@
+use hermes_core::ToolSpec;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::effort::Effort;
-use crate::message::ToolSpec;
 use crate::route::{Dialect, Target};
 use crate::wire::history::{Assistant, Content, GO_ON, History, Turn};
 use crate::wire::{Tuning, cache_control, object};

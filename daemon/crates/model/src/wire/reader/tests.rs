@@ -1,8 +1,9 @@
+use hermes_core::Usage;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::call::{Delta, Finish, Usage};
+use crate::call::{Delta, Finish};
 
 pub(super) const PROTOCOLS: [Protocol; 3] =
     [Protocol::Chat, Protocol::Messages, Protocol::Responses];

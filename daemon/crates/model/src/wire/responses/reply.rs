@@ -1,6 +1,7 @@
+use hermes_core::Usage;
 use serde_json::{Value, json};
 
-use crate::call::{Finish, Usage};
+use crate::call::Finish;
 use crate::wire::draft::{Draft, Fault};
 use crate::wire::{arguments, count, list, reader, string};
 

@@ -1,8 +1,8 @@
+use hermes_core::ToolSpec;
 use serde_json::{Value, json};
 
 use crate::call::Request;
 use crate::effort::Effort;
-use crate::message::ToolSpec;
 use crate::route::Target;
 use crate::wire::history::{Assistant, Call, Content, History, Turn};
 use crate::wire::{Tuning, object};

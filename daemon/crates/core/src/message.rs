@@ -120,20 +120,20 @@ impl Part {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Opaque {
-    pub(crate) origin: String,
+    pub origin: String,
     /// Values that belong at a position among the message's text and calls.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) items: Vec<(usize, Value)>,
+    pub items: Vec<(usize, Value)>,
     /// Values that belong on the message itself.
     #[serde(skip_serializing_if = "Map::is_empty")]
-    pub(crate) fields: Map<String, Value>,
+    pub fields: Map<String, Value>,
     /// The reasoning came as `reasoning_content`, and goes back that way.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) reasoning_content: bool,
+    pub reasoning_content: bool,
 }
 
 impl Opaque {
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.items.is_empty() && self.fields.is_empty() && !self.reasoning_content
     }
 }
