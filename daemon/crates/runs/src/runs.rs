@@ -35,10 +35,10 @@ impl Runs {
         profile: Arc<Profile>,
         shared: Arc<Shared>,
     ) -> Result<Arc<Self>> {
-        let mode = match profile.snapshot().get(&keys::storage::JOURNAL_MODE).as_str() {
-            "wal" => JournalMode::Wal,
-            "delete" => JournalMode::Delete,
-            _ => JournalMode::Auto,
+        let mode = match profile.snapshot().get(&keys::storage::JOURNAL_MODE) {
+            keys::storage::JournalMode::Wal => JournalMode::Wal,
+            keys::storage::JournalMode::Delete => JournalMode::Delete,
+            keys::storage::JournalMode::Auto => JournalMode::Auto,
         };
         let store = Store::open(profile.home(), mode).await?;
         if !store.read(|db| db.unfinished_runs()).await?.is_empty() {

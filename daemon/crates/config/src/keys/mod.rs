@@ -15,9 +15,8 @@ macro_rules! keys {
         $(
             $(#[doc = $help])+
             pub static $name: $crate::keys::Key<$type> = $crate::keys::Key::new(
-                $crate::keys::Spec::new(
+                $crate::keys::Spec::new::<$type>(
                     $path,
-                    <$type as $crate::keys::Setting>::KIND,
                     concat!("" $(, stringify!($default))?),
                     concat!($($help),+),
                 )
@@ -28,6 +27,9 @@ macro_rules! keys {
     };
 }
 
+#[macro_use]
+mod choice;
+
 pub mod agent;
 pub mod api;
 pub mod approvals;
@@ -35,6 +37,7 @@ pub mod entries;
 pub mod mcp;
 pub mod model;
 pub(crate) mod python;
+mod record;
 pub mod secrets;
 mod setting;
 pub mod skills;
@@ -47,6 +50,8 @@ pub mod web;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+pub use choice::Choice;
+pub use record::{BadField, Named, Record, loose};
 pub use setting::{Kind, Setting};
 pub use spec::{Key, Spec};
 

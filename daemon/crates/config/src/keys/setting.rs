@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hermes_secret::Secret;
 use serde_json::Value;
 
+use super::BadField;
 use crate::{scalar, yaml};
 
 /// The shape of a setting's value.
@@ -80,9 +81,20 @@ fn text(value: &Value) -> Option<Value> {
 /// A Rust type that a setting can be read as.
 pub trait Setting {
     const KIND: Kind;
+    /// The words that it takes, if it is an enum.
+    const CHOICES: &'static [&'static str] = &[];
+    /// Whether it has no way to hold a word outside its choices.
+    const ONLY_CHOICES: bool = false;
+    /// The shape of each entry, if it is a list or map of lists or maps.
+    const ENTRIES: Option<Kind> = None;
 
     /// `value` has this type's [`Kind`] already, or is null.
     fn from_value(value: &Value) -> Self;
+
+    /// The parts of `value` that `from_value` leaves out.
+    fn bad_fields(_value: &Value) -> Vec<BadField> {
+        Vec::new()
+    }
 }
 
 macro_rules! settings {
@@ -118,6 +130,13 @@ settings! {
 
 impl<T: Setting> Setting for Option<T> {
     const KIND: Kind = T::KIND;
+    const CHOICES: &'static [&'static str] = T::CHOICES;
+    const ONLY_CHOICES: bool = T::ONLY_CHOICES;
+    const ENTRIES: Option<Kind> = T::ENTRIES;
+
+    fn bad_fields(value: &Value) -> Vec<BadField> {
+        T::bad_fields(value)
+    }
 
     fn from_value(value: &Value) -> Self {
         (!value.is_null()).then(|| T::from_value(value))

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use serde_json::Value;
 
-use super::Kind;
+use super::{BadField, Kind, Setting};
 
 const API_SECTION: &str = "gateway.api_server.";
 
@@ -46,9 +46,11 @@ pub struct Spec {
     pub(crate) variable: Option<&'static str>,
     pub(crate) aliases: &'static [&'static str],
     pub(crate) choices: &'static [&'static str],
+    only_choices: bool,
     pub(crate) min: Option<f64>,
     pub(crate) max: Option<f64>,
     pub(crate) entries: Option<Kind>,
+    pub(crate) bad_fields: fn(&Value) -> Vec<BadField>,
     pub(crate) strict: bool,
     pub(crate) lenient: bool,
     pub(crate) nullable: bool,
@@ -56,23 +58,24 @@ pub struct Spec {
 }
 
 impl Spec {
-    pub(crate) const fn new(
+    pub(crate) const fn new<T: Setting>(
         path: &'static str,
-        kind: Kind,
         default: &'static str,
         help: &'static str,
     ) -> Self {
         Self {
             path,
-            kind,
+            kind: T::KIND,
             default,
             help: help.trim_ascii(),
             variable: None,
             aliases: &[],
-            choices: &[],
+            choices: T::CHOICES,
+            only_choices: T::ONLY_CHOICES,
             min: None,
             max: None,
-            entries: None,
+            entries: T::ENTRIES,
+            bad_fields: T::bad_fields,
             strict: false,
             lenient: false,
             nullable: false,
@@ -90,6 +93,7 @@ impl Spec {
         Self { aliases, ..self }
     }
 
+    #[allow(dead_code)]
     pub(crate) const fn one_of(self, choices: &'static [&'static str]) -> Self {
         Self { choices, ..self }
     }
@@ -103,16 +107,19 @@ impl Spec {
     }
 
     /// A `Value` that must be a map.
+    #[allow(dead_code)]
     pub(crate) const fn map(self) -> Self {
-        Self { kind: Kind::Map, ..self }
+        Self { kind: Kind::Map, entries: None, ..self }
     }
 
     /// A `Value` that must be a map, each entry of which is a list of text or a map.
+    #[allow(dead_code)]
     pub(crate) const fn map_of(self, entries: Kind) -> Self {
         Self { entries: Some(entries), ..self.map() }
     }
 
     /// A `Value` that must be a list of maps.
+    #[allow(dead_code)]
     pub(crate) const fn list_of_maps(self) -> Self {
         Self { kind: Kind::List, entries: Some(Kind::Map), ..self }
     }
@@ -120,12 +127,14 @@ impl Spec {
     /// Python Hermes has more choices. One of those in a file is only a warning, and reaches the
     /// reader as written.
     pub(crate) const fn lenient(self) -> Self {
+        assert!(!self.only_choices, "declare it as Result<Enum, String>");
         Self { lenient: true, ..self }
     }
 
     /// The default would be less safe than what was meant, so an unusable value refuses runs.
     /// Text outside the choices reaches the reader as written.
     pub(crate) const fn strict(self) -> Self {
+        assert!(!self.only_choices, "declare it as Result<Enum, String>");
         Self { strict: true, ..self }
     }
 

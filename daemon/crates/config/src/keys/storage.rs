@@ -1,5 +1,13 @@
 //! The database, and how long runs, sessions and responses are kept in it.
 
+choices! {
+    pub enum JournalMode {
+        Auto = "auto",
+        Wal = "wal",
+        Delete = "delete",
+    }
+}
+
 keys! {
     /// Days that a finished run and its events are kept; 0 is for ever.
     RUN_RETENTION_DAYS: f64 = "runs.retention_days" => 7, min(0.0);
@@ -11,5 +19,5 @@ keys! {
     SESSIONS_RETENTION_DAYS: f64 = "sessions.retention_days" => 90, min(0.0);
     /// SQLite's journal: `auto` is `wal`, or `delete` on network and FUSE file systems. Takes
     /// effect when hermesd restarts.
-    JOURNAL_MODE: String = "database.journal_mode" => "auto", one_of(&["auto", "wal", "delete"]);
+    JOURNAL_MODE: JournalMode = "database.journal_mode" => "auto";
 }

@@ -174,6 +174,12 @@ impl Snapshot {
             let flaw = format!("{name} is {shown}, but must be {}", kind.describe());
             self.report(found.as_ref().unwrap_or(holder), &flaw, spec.strict);
         }
+        for bad in (spec.bad_fields)(value) {
+            let steps = [path::declared(&holder.name), bad.steps].concat();
+            let found = self.yaml_candidates(&steps).next();
+            let flaw = format!("{} makes its entry unusable: {}", path::display(&steps), bad.cause);
+            self.report(found.as_ref().unwrap_or(holder), &flaw, spec.strict);
+        }
     }
 
     /// Gives each `TERMINAL_*` variable the value that its key has in config.yaml.
