@@ -170,6 +170,11 @@ pub(crate) trait Tree: Send + Sync {
     /// Returns when no process is left. A backend that cannot tell returns at `kill` or release.
     async fn emptied(&self);
 
+    /// False where `emptied` waits even for a tree that left nothing running.
+    fn sees_leftovers(&self) -> bool {
+        true
+    }
+
     /// Ends every process, those that left the session or ignore SIGTERM too, within two seconds.
     async fn kill(&self);
 

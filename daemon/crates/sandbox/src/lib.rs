@@ -31,6 +31,6 @@ pub use output::{HeadAndTail, Lingering, Text};
 pub use paths::external_skill_directories;
 pub use sandboxes::Sandboxes;
 pub use session::{
-    Command, Context, Directories, Exit, Finished, Job, JobLog, Process, Program, Session,
-    SessionSpec,
+    BackgroundJob, Command, Context, Directories, Exit, Finished, Job, JobLog, Process, Program,
+    Session, SessionSpec,
 };

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::backend::{Health, Kind};
 use crate::session::Pool;
-use crate::{Session, SessionSpec};
+use crate::{BackgroundJob, Session, SessionSpec};
 
 /// A sweep looks at every session, so sweeps keep at least this far apart.
 const SWEEP_GAP: Duration = Duration::from_millis(500);
@@ -38,8 +38,12 @@ impl Sandboxes {
 
     /// Ends all that a run started, background jobs included, and returns when it has.
     pub async fn stop_run(&self, run_id: &str) {
-        let trees = self.pool.trees(|_, run| run == run_id);
-        join_all(trees.iter().map(|tree| tree.kill())).await;
+        self.pool.stop_run(run_id).await;
+    }
+
+    /// What runs in the background now, whether or not its run has ended. It does no I/O.
+    pub fn background_jobs(&self) -> Vec<BackgroundJob> {
+        self.pool.background_jobs()
     }
 
     /// Ends a session's processes, releases its sandbox and forgets its shell state.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::frames::{Progress, Start, pump};
 use super::keeper::Keeper;
@@ -171,6 +172,7 @@ impl Machine {
             keeper: self.keeper.clone(),
             number,
             group: ready.group,
+            killed: CancellationToken::new(),
             scratch_lost: self.scratch_lost.clone(),
             on_stdout,
             on_stderr: on_stderr.clone(),
@@ -254,6 +256,7 @@ struct RemoteTree {
     keeper: Arc<Keeper>,
     number: String,
     group: Option<u32>,
+    killed: CancellationToken,
     scratch_lost: Arc<AtomicBool>,
     on_stdout: watch::Receiver<Progress>,
     on_stderr: watch::Receiver<Progress>,
@@ -271,14 +274,22 @@ impl Tree for RemoteTree {
     }
 
     async fn emptied(&self) {
-        if !reach(&mut self.on_stderr.clone(), |progress| progress.emptied).await.emptied {
-            self.keeper.gone.cancelled().await;
-        }
+        let reported = async {
+            if !reach(&mut self.on_stderr.clone(), |progress| progress.emptied).await.emptied {
+                self.keeper.gone.cancelled().await;
+            }
+        };
+        self.killed.run_until_cancelled(reported).await;
+    }
+
+    fn sees_leftovers(&self) -> bool {
+        self.group.is_none()
     }
 
     async fn kill(&self) {
         if !self.on_stderr.borrow().emptied {
             self.keeper.end(&self.number, self.group).await;
         }
+        self.killed.cancel();
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::running::{self, Exit, Prepared};
-use super::{Context, Session};
+use super::{Context, Mode, Session};
 use crate::Error;
 use crate::backend::Launch;
 use crate::output::{HeadAndTail, Lingering, Text};
@@ -48,7 +48,8 @@ impl Command {
         self.workdir.as_ref().is_none_or(|dir| dir.is_relative() && !dir.starts_with("~"))
     }
 
-    pub(super) fn launch(&self, prepared: &Prepared, background: bool) -> Result<Launch, Error> {
+    pub(super) fn launch(&self, prepared: &Prepared, mode: Mode) -> Result<Launch, Error> {
+        let background = mode == Mode::Background;
         let Prepared { exports, grants, .. } = prepared;
         let directory = prepared.directory.as_deref().filter(|_| self.starts_from_session());
         let wrapper = Wrapper {
@@ -124,7 +125,8 @@ impl Session {
         let snapshot = &prepared.access.snapshot;
         let configured = || Duration::from_secs(snapshot.get(&terminal::TIMEOUT));
         let timeout = command.timeout.unwrap_or_else(configured);
-        let (started, guard) = self.start(cx, &prepared, command.launch(&prepared, false)?).await?;
+        let launch = command.launch(&prepared, Mode::Foreground)?;
+        let (started, guard) = self.start(cx, &prepared, launch, Mode::Foreground).await?;
 
         let exited = CancellationToken::new();
         let stdout = Lingering::new(Some(started.stdout), exited.clone());

@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Busy, Command, Context, Session};
+use super::{Busy, Command, Context, Mode, Session};
 use crate::Error;
 use crate::backend::{Input, Tree};
 use crate::output::{Lingering, Text};
@@ -154,7 +154,8 @@ impl Session {
             return Err(Error::TooManyJobs(MOST_JOBS));
         }
         let prepared = self.prepare(cx).await?;
-        let (started, guard) = self.start(cx, &prepared, command.launch(&prepared, true)?).await?;
+        let launch = command.launch(&prepared, Mode::Background)?;
+        let (started, guard) = self.start(cx, &prepared, launch, Mode::Background).await?;
         guard.disarm();
         let job = Arc::new(Job {
             id: format!("proc_{:012x}", fastrand::u64(..1 << 48)),

@@ -21,8 +21,9 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::command::{Command, Finished};
 pub use self::jobs::{Job, JobLog};
+pub use self::pool::BackgroundJob;
 pub(crate) use self::pool::Pool;
-use self::pool::Slot;
+use self::pool::{Mode, Slot};
 pub use self::program::{Process, Program};
 pub use self::running::Exit;
 pub use self::state::Directories;

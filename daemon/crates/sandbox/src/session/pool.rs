@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -19,6 +20,8 @@ use crate::backends::Backends;
 const MOST_DORMANT: usize = 1000;
 /// Each time this many sessions have been asked for, those that hold nothing are forgotten.
 const FORGET_EVERY: u64 = 256;
+/// A tree that outlives its first process by this long was left running on purpose.
+const LEFTOVER_AFTER: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(crate) struct Pool {
@@ -37,6 +40,21 @@ struct Owned {
     session_id: String,
     run_id: String,
     tree: Arc<dyn Tree>,
+    mode: Mode,
+}
+
+/// Whether a tool call is waiting for a process tree.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    Foreground,
+    Background,
+}
+
+/// A job that is still running, or what a command left running with `&`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BackgroundJob {
+    pub run_id: String,
+    pub session_id: String,
 }
 
 /// One of `terminal.max_sandboxes`.
@@ -74,16 +92,59 @@ impl Pool {
     }
 
     /// Remembers who started a tree, for as long as any of it runs.
-    pub(super) fn track(self: &Arc<Self>, session_id: &str, run_id: &str, tree: Arc<dyn Tree>) {
+    pub(super) fn track(
+        self: &Arc<Self>,
+        session_id: &str,
+        run_id: &str,
+        tree: Arc<dyn Tree>,
+        mode: Mode,
+    ) {
         let id = self.next_tree.fetch_add(1, Ordering::Relaxed);
-        let owned =
-            Owned { session_id: session_id.into(), run_id: run_id.into(), tree: tree.clone() };
+        let owned = Owned {
+            session_id: session_id.into(),
+            run_id: run_id.into(),
+            tree: tree.clone(),
+            mode,
+        };
         self.trees.lock().insert(id, owned);
         let pool = self.clone();
         tokio::spawn(async move {
-            tree.emptied().await;
+            let mark_leftovers = async {
+                let _ = tree.wait().await;
+                tokio::time::sleep(LEFTOVER_AFTER).await;
+                if let Some(owned) = pool.trees.lock().get_mut(&id) {
+                    owned.mode =
+                        if tree.sees_leftovers() { Mode::Background } else { Mode::Foreground };
+                }
+                std::future::pending().await
+            };
+            tokio::select! {
+                () = tree.emptied() => {}
+                () = mark_leftovers => {}
+            }
             pool.trees.lock().remove(&id);
         });
+    }
+
+    pub fn background_jobs(&self) -> Vec<BackgroundJob> {
+        let trees = self.trees.lock();
+        let jobs = trees.values().filter(|owned| owned.mode == Mode::Background);
+        jobs.map(|owned| BackgroundJob {
+            run_id: owned.run_id.clone(),
+            session_id: owned.session_id.clone(),
+        })
+        .collect()
+    }
+
+    /// Ends a run's trees. They are forgotten before this returns, so that no list still has them.
+    pub async fn stop_run(&self, run_id: &str) {
+        let trees = self.trees(|_, run| run == run_id);
+        join_all(trees.iter().map(|tree| tree.kill())).await;
+        if !trees.is_empty() {
+            let was_killed =
+                |owned: &Owned| trees.iter().any(|tree| Arc::ptr_eq(tree, &owned.tree));
+            self.trees.lock().retain(|_, owned| !was_killed(owned));
+        }
     }
 
     /// The live trees whose session id and run id are `chosen`.

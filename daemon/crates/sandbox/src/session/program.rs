@@ -9,7 +9,7 @@ use hermes_config::keys::terminal;
 use tokio::task::JoinHandle;
 
 use super::running::{self, Exit};
-use super::{Context, Session};
+use super::{Context, Mode, Session};
 use crate::Error;
 use crate::backend::{Input, KillOnDrop, Launch, Output};
 
@@ -64,7 +64,7 @@ impl Session {
             (own, asked) => asked.or(own.clone()),
         };
         let launch = Launch { argv: program.argv, env, cwd, stdin: true, pty: false };
-        let (started, guard) = match self.start(cx, &prepared, launch).await {
+        let (started, guard) = match self.start(cx, &prepared, launch, Mode::Foreground).await {
             Err(Error::Directory { path, reason })
                 if Some(&path) == prepared.directory.as_ref() =>
             {

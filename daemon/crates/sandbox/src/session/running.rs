@@ -8,7 +8,7 @@ use hermes_secret::Masker;
 use tokio_util::sync::CancellationToken;
 
 use super::state::Exports;
-use super::{Busy, Context, RUN_VARIABLE, Session};
+use super::{Busy, Context, Mode, RUN_VARIABLE, Session};
 use crate::Error;
 use crate::backend::{Access, Environment, KillOnDrop, Kind, Launch, Sandbox, Started, Tree};
 use crate::grants::Grants;
@@ -86,6 +86,7 @@ impl Session {
         cx: &Context,
         prepared: &Prepared,
         launch: Launch,
+        mode: Mode,
     ) -> Result<(Started, KillOnDrop), Error> {
         let pool = self.pool()?;
         let start = prepared.sandbox.start(&prepared.access, launch);
@@ -100,7 +101,7 @@ impl Session {
             stopped = given_up => return stopped,
         };
         let guard = KillOnDrop::new(started.tree.clone());
-        pool.track(&self.id, &cx.run_id, started.tree.clone());
+        pool.track(&self.id, &cx.run_id, started.tree.clone(), mode);
         // A stop that came just now may have looked for this tree before it was tracked.
         if let Err(error) = self.unless_stopped(cx, async { Ok(()) }).await {
             started.tree.kill().await;

@@ -1,4 +1,4 @@
-use hermes_sandbox::{Command, Context};
+use hermes_sandbox::{BackgroundJob, Command, Context};
 
 use crate::{Rig, marker, sleepers, until};
 
@@ -68,4 +68,20 @@ async fn a_jobs_log_is_bounded_and_counts_what_it_dropped() {
     let log = job.log();
     assert!(log.text.len() <= 250_000);
     assert_eq!(log.dropped_lines + log.text.lines().count(), 200_000);
+}
+
+#[tokio::test]
+async fn what_runs_in_the_background_is_listed_until_it_ends_or_its_run_is_stopped() {
+    let (rig, mark) = (Rig::new("", "").await, marker());
+    let listed = || rig.sandboxes.background_jobs();
+    let short = rig.session.start_job(&rig.cx, Command::new("read")).await.unwrap();
+    assert_eq!(listed(), [BackgroundJob { run_id: "run_1".into(), session_id: "one".into() }]);
+    short.close_input().await.unwrap();
+    until("the ended job leaves the list", || listed().is_empty()).await;
+
+    rig.session.start_job(&rig.cx, Command::new(format!("sleep {mark}"))).await.unwrap();
+    rig.run(&format!("sleep {mark} >/dev/null &")).await;
+    until("the job and the leftover are listed", || listed().len() == 2).await;
+    rig.sandboxes.stop_run("run_1").await;
+    assert_eq!((listed().len(), sleepers(&mark)), (0, 0));
 }
