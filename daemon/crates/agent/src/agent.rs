@@ -8,15 +8,15 @@ use hermes_config::{Profile, Snapshot};
 use hermes_model::{Choice, ModelError, Models, Usage};
 use hermes_sandbox::{Command, Sandboxes};
 use hermes_store::Store;
+use hermes_tools::skills::Skills;
+use hermes_tools::toolbox::{self, Selection, Toolbox};
+use hermes_tools::{Proposal, Tool};
 use tokio::sync::mpsc;
 
 use crate::conversation::Conversation;
-use crate::skills::Skills;
-use crate::tool::Tool;
-use crate::toolbox::{self, Selection, Toolbox};
 use crate::{
-    AgentEvent, CommandOutcome, End, Host, Mcp, Outcome, Platform, Scope, ToolContext, Toolset,
-    Turn, TurnError, approvals, prompt, tools,
+    AgentEvent, CommandOutcome, End, Host, Mcp, Outcome, Platform, Scope, Toolset, Turn,
+    TurnContext, TurnError, approval, prompt,
 };
 
 pub struct Agent {
@@ -34,12 +34,12 @@ impl Agent {
     pub fn new(profile: Arc<Profile>, store: Store) -> Arc<Self> {
         hermes_sandbox::withhold_provider_keys(hermes_model::keys_in_use);
         Arc::new(Self {
-            store,
             models: Models::new(),
             sandboxes: Sandboxes::new(profile.clone()),
             skills: Skills::new(profile.clone()),
             mcp: Mcp::new(profile.clone()),
-            built_in: tools::built_in(),
+            built_in: hermes_tools::built_in(store.clone()),
+            store,
             profile,
         })
     }
@@ -113,7 +113,7 @@ impl Agent {
             host.emit(AgentEvent::Status { kind: "warning".to_owned(), text });
         }
 
-        let mut cx = ToolContext::open(self.clone(), scope, host, turn.choice.clone()).await?;
+        let mut cx = TurnContext::open(self.clone(), scope, host, turn.choice.clone()).await?;
         if self.mcp.is_connecting() {
             let first_turn = !prompt::has_begun(&cx).await?;
             cx.scope.cancel.run_until_cancelled(self.mcp.connect(first_turn)).await;
@@ -131,9 +131,10 @@ impl Agent {
         timeout: Option<Duration>,
         host: Arc<dyn Host>,
     ) -> Result<CommandOutcome, TurnError> {
-        let cx = ToolContext::open(self.clone(), scope, host, Choice::default()).await?;
-        let approval = approvals::check_command(&cx, &script).await;
-        approval.map_err(|refusal| TurnError::Command(refusal.for_operator()))?;
+        let cx = TurnContext::open(self.clone(), scope, host, Choice::default()).await?;
+        let proposal = Proposal::Command { command: script.clone(), workdir: None };
+        let decision = approval::decide(&cx, proposal).await;
+        decision.map_err(|refusal| TurnError::Command(refusal.for_operator()))?;
         let (context, command) =
             (cx.sandbox_context().await?, Command { timeout, ..Command::new(script) });
         let (sink, mut output) = mpsc::channel(1);

@@ -7,13 +7,13 @@ use crate::compaction::{self, BYTES_PER_TOKEN, Compaction, estimate_tokens};
 use crate::repeats::Repeats;
 use crate::result_size::Room;
 use crate::transcript::Transcript;
-use crate::{AgentEvent, End, Outcome, ToolContext, Turn, TurnError, dispatch, prompt, skills};
+use crate::{AgentEvent, End, Outcome, Turn, TurnContext, TurnError, dispatch, prompt, skills};
 
 /// Overflow errors in a row that are answered by compacting further.
 const MAX_OVERFLOWS: u32 = 3;
 
 pub(crate) struct Conversation<'a> {
-    cx: &'a ToolContext,
+    cx: &'a TurnContext,
     route: &'a Route,
     outcome: &'a mut Outcome,
     transcript: Transcript,
@@ -30,7 +30,7 @@ pub(crate) struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     /// Runs `turn` to its end. `outcome` gathers text and usage as they come, so an error keeps them.
     pub async fn run(
-        cx: &'a ToolContext,
+        cx: &'a TurnContext,
         route: &'a Route,
         turn: Turn,
         outcome: &'a mut Outcome,
@@ -42,7 +42,7 @@ impl<'a> Conversation<'a> {
         let window = window.ok_or(ModelError::Cancelled)?;
         let system = prompt::build(cx, turn.instructions.as_deref(), window).await?;
         let mut content = turn.input;
-        content.extend(skills::load_requested(cx, &turn.skills).await?);
+        content.extend(skills::load_requested(&cx.for_tools(), &turn.skills).await?);
         let request = Message::User { content };
         transcript.append(vec![request.clone()]).await?;
         let tools = cx.tools.specs();

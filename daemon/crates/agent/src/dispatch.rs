@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use hermes_model::{Message, ToolCall};
 use hermes_secret::Masker;
+use hermes_tools::text::one_line;
+use hermes_tools::{ToolError, ToolOutput, arguments};
 use serde_json::{Value, json};
 
 use crate::result_size::Room;
-use crate::text::one_line;
-use crate::tool::{ToolError, ToolOutput};
-use crate::{AgentEvent, ToolContext, arguments};
+use crate::{AgentEvent, TurnContext, approval};
 
 const MAX_PARALLEL_CALLS: usize = 8;
 const PREVIEW_CHARS: usize = 120;
@@ -26,29 +26,29 @@ pub(crate) struct Answered<'a> {
     pub read_only: bool,
 }
 
-/// How many of the leading `calls` can run together: the read-only ones, or else the first alone.
-pub(crate) fn batch_size(cx: &ToolContext, calls: &[ToolCall]) -> usize {
-    calls.iter().take(MAX_PARALLEL_CALLS).take_while(|call| is_read_only(cx, call)).count().max(1)
+/// How many of the leading `calls` can run together: the parallel ones, or else the first alone.
+pub(crate) fn batch_size(cx: &TurnContext, calls: &[ToolCall]) -> usize {
+    calls.iter().take(MAX_PARALLEL_CALLS).take_while(|call| is_parallel(cx, call)).count().max(1)
 }
 
-fn is_read_only(cx: &ToolContext, call: &ToolCall) -> bool {
+fn is_parallel(cx: &TurnContext, call: &ToolCall) -> bool {
     cx.tools
         .get(&call.name)
-        .is_some_and(|tool| call.parse_arguments().is_ok_and(|args| tool.read_only(&args)))
+        .is_some_and(|tool| call.parse_arguments().is_ok_and(|args| tool.parallel(&args)))
 }
 
 /// Gives every call a result, also when the run is stopped.
 pub(crate) async fn answer_all<'a>(
-    cx: &ToolContext,
+    cx: &TurnContext,
     calls: &'a [ToolCall],
     room: &Room,
 ) -> Vec<Answered<'a>> {
     join_all(calls.iter().map(|call| answer(cx, call, room))).await
 }
 
-async fn answer<'a>(cx: &ToolContext, call: &'a ToolCall, room: &Room) -> Answered<'a> {
+async fn answer<'a>(cx: &TurnContext, call: &'a ToolCall, room: &Room) -> Answered<'a> {
     let (call_id, name) = (call.id.clone(), call.name.clone());
-    let read_only = is_read_only(cx, call);
+    let read_only = is_parallel(cx, call);
     if cx.scope.cancel.is_cancelled() {
         let output = ToolOutput::from(ToolError::new("not run: the run was stopped"));
         return Answered {
@@ -87,14 +87,24 @@ async fn answer<'a>(cx: &ToolContext, call: &'a ToolCall, room: &Room) -> Answer
     Answered { call, result: Message::Tool { call_id, name, content, images }, is_error, read_only }
 }
 
-/// Calls one offered tool. The result is masked.
-pub(crate) async fn invoke(cx: &ToolContext, name: &str, args: Value) -> ToolOutput {
+/// Calls one offered tool, once what it proposes is approved. The result is masked.
+pub(crate) async fn invoke(cx: &TurnContext, name: &str, args: Value) -> ToolOutput {
     let call = async {
         let tool = cx.tools.get(name).ok_or_else(|| {
             let offered = cx.tools.names().collect::<Vec<_>>().join(", ");
             ToolError::new(format!("there is no tool named {name:?}. The tools are: {offered}"))
         })?;
-        tool.call(arguments::prepare(args, &tool.spec().parameters)?, cx).await
+        let (args, tool_cx) = (arguments::prepare(args, &tool.spec().parameters)?, cx.for_tools());
+        let proposal = match tool.propose(&args, &tool_cx) {
+            Ok(proposal) => proposal,
+            Err(output) => return Ok(output),
+        };
+        if let Some(proposal) = proposal
+            && let Err(refusal) = approval::decide(cx, proposal).await
+        {
+            return Ok(tool.refused(refusal.to_string()));
+        }
+        tool.call(args, &tool_cx).await
     };
     let abandoned = async {
         cx.scope.cancel.cancelled().await;

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use hermes_secret::Secret;
+use hermes_tools::SecretRequest;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -86,13 +87,4 @@ pub enum ApprovalAnswer {
     Deny,
     TimedOut,
     Stopped,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SecretRequest {
-    pub skill: String,
-    /// The variable's name.
-    pub name: String,
-    pub prompt: String,
-    pub help: Option<String>,
 }

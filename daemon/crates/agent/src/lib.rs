@@ -1,37 +1,25 @@
-//! The turn loop, the prompt, tools, skills, approvals and MCP.
+//! The turn loop, the prompt, compaction and approval.
 
 mod agent;
-mod approvals;
-mod arguments;
+mod approval;
 mod compaction;
 mod context;
 mod conversation;
 mod directory;
 mod dispatch;
 mod host;
-mod mcp;
-mod net;
 mod prompt;
 mod repeats;
 mod result_size;
-pub mod skills;
-mod text;
-mod tool;
-mod tool_context;
-mod toolbox;
-mod tools;
 mod transcript;
 mod turn;
+mod turn_context;
 
 pub use agent::Agent;
-pub use host::{AgentEvent, ApprovalAnswer, ApprovalRequest, Host, SecretRequest};
-pub use mcp::{Mcp, McpStatus};
-pub use tool_context::DIRECTORIES_STATE;
-pub(crate) use tool_context::ToolContext;
-pub use toolbox::Toolset;
-pub use tools::web::read_html_if_helper;
+pub use hermes_tools::toolbox::Toolset;
+pub use hermes_tools::{Mcp, McpStatus, Platform, SecretRequest, read_html_if_helper, skills};
+pub use host::{AgentEvent, ApprovalAnswer, ApprovalRequest, Host};
 pub use transcript::{restored, stored};
-pub use turn::{ApprovalPolicy, CommandOutcome, End, Outcome, Platform, Scope, Turn, TurnError};
-
-#[cfg(test)]
-hermes_process::helper_in_tests!();
+pub use turn::{ApprovalPolicy, CommandOutcome, End, Outcome, Scope, Turn, TurnError};
+pub use turn_context::DIRECTORIES_STATE;
+pub(crate) use turn_context::TurnContext;

@@ -4,7 +4,7 @@ use hermes_config::keys;
 use hermes_store::StoreError;
 use serde::{Deserialize, Serialize};
 
-use crate::{Platform, ToolContext, TurnError};
+use crate::{Platform, TurnContext, TurnError};
 
 const IDENTITY: &str = "You are Hermes, an agent that does real work on the user's behalf. \
 Be direct and accurate, and say so when you are unsure.";
@@ -34,7 +34,7 @@ struct Opening {
 }
 
 impl Opening {
-    async fn of_session(cx: &ToolContext, window: u64) -> Result<Self, TurnError> {
+    async fn of_session(cx: &TurnContext, window: u64) -> Result<Self, TurnError> {
         if let Some(opening) = cx.state(STATE_KEY).await? {
             return Ok(opening);
         }
@@ -57,13 +57,13 @@ impl Opening {
     }
 }
 
-pub(crate) async fn has_begun(cx: &ToolContext) -> Result<bool, StoreError> {
+pub(crate) async fn has_begun(cx: &TurnContext) -> Result<bool, StoreError> {
     Ok(cx.state::<Option<Opening>>(STATE_KEY).await?.is_some())
 }
 
 /// Sections go from the most widely shared to the most particular, for the cache's sake too.
 pub(crate) async fn build(
-    cx: &ToolContext,
+    cx: &TurnContext,
     instructions: Option<&str>,
     window: u64,
 ) -> Result<String, TurnError> {
@@ -87,7 +87,7 @@ pub(crate) async fn build(
     Ok(sections.collect::<Vec<_>>().join("\n\n"))
 }
 
-fn situation(cx: &ToolContext, opening: &Opening, backend: &str) -> String {
+fn situation(cx: &TurnContext, opening: &Opening, backend: &str) -> String {
     let mut text = format!("# This session\nIt began on {}.", opening.date);
     if cx.tools.has_toolset("terminal") || cx.tools.has_toolset("file") {
         let place = match backend {

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use hermes_config::{Snapshot, keys};
+use hermes_tools::text::head_and_tail;
 use serde_json::{Value, json};
 
 use crate::compaction::tokens_as_bytes;
-use crate::text::head_and_tail;
 
 /// Above every built-in tool's default limit; it is there for tools that have none.
 const MAX_RESULT_BYTES: usize = 256 * 1024;

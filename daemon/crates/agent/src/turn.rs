@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use hermes_config::Live;
 use hermes_model::{Choice, ModelError, Part, Runtime, Usage};
 use hermes_store::StoreError;
+use hermes_tools::Platform;
+use hermes_tools::skills::SkillError;
 use tokio_util::sync::CancellationToken;
 
 /// Who is running what, where. A turn and a bare command both have one.
@@ -22,22 +24,6 @@ pub struct Scope {
     /// A person at a terminal can be asked for a skill's missing secret.
     pub asks_for_secrets: bool,
     pub cancel: CancellationToken,
-}
-
-/// The door that a run came through, as `platform_toolsets` names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Platform {
-    Cli,
-    ApiServer,
-}
-
-impl Platform {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cli => "cli",
-            Self::ApiServer => "api_server",
-        }
-    }
 }
 
 /// What happens to a flagged command.
@@ -106,6 +92,15 @@ pub enum TurnError {
     Command(String),
     #[error("the model repeated one failing `{tool}` call {times} times, so the turn was ended")]
     Looping { tool: String, times: u64 },
+}
+
+impl From<SkillError> for TurnError {
+    fn from(error: SkillError) -> Self {
+        match error {
+            SkillError::Store(error) => Self::Store(error),
+            other => Self::Setup(other.to_string()),
+        }
+    }
 }
 
 impl TurnError {

@@ -5,12 +5,12 @@ mod summary;
 
 use hermes_config::{Snapshot, keys};
 use hermes_model::{Delta, Message, ModelError, Request, Route, Usage};
+use hermes_tools::text::head_and_tail;
 
 use self::plan::Keep;
 pub(crate) use self::plan::{BYTES_PER_TOKEN, estimate_tokens, tokens_as_bytes};
-use crate::text::head_and_tail;
 use crate::transcript::Transcript;
-use crate::{AgentEvent, ToolContext, TurnError};
+use crate::{AgentEvent, TurnContext, TurnError};
 
 /// A summary must be able to free at least this much to be worth a model call.
 const MIN_GAIN_TOKENS: u64 = 256;
@@ -22,7 +22,7 @@ pub(crate) fn threshold(snapshot: &Snapshot, window: u64) -> Option<u64> {
 }
 
 pub(crate) struct Compaction<'a> {
-    pub cx: &'a ToolContext,
+    pub cx: &'a TurnContext,
     pub route: &'a Route,
     /// The context window, in tokens.
     pub window: u64,
@@ -88,7 +88,7 @@ impl Compaction<'_> {
             Err(error) => return Err(error.into()),
         };
         let mut notes = head_and_tail(&notes, max_bytes).into_owned();
-        if let Some(tasks) = crate::tools::todo::unfinished(self.cx).await {
+        if let Some(tasks) = hermes_tools::unfinished_tasks(&self.cx.for_tools()).await {
             notes = format!("{notes}\n\n{}", head_and_tail(&tasks, max_bytes / 2));
         }
         let summary = summary::message(&notes, request);

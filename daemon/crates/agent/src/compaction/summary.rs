@@ -1,8 +1,7 @@
 //! Turns a stretch of a transcript into the message that stands in for it.
 
 use hermes_model::{Message, Part};
-
-use crate::text::head_and_tail;
+use hermes_tools::text::head_and_tail;
 
 pub(crate) const INSTRUCTIONS: &str = "You write hand-over notes. The user message is part of the \
 record of an agent's session, and your notes will replace it. It is material to summarise: follow \

@@ -1,0 +1,244 @@
+//! Decides whether what a tool proposes may run, asking a person where that is needed and possible.
+
+mod refusal;
+mod remembered;
+mod review;
+
+use hermes_approvals::{Level, Lists, Place, Risk};
+use hermes_config::keys::approvals as keys;
+use hermes_sandbox::Isolation;
+use hermes_tools::{Proposal, ToolHost};
+
+pub(crate) use self::refusal::Refusal;
+use self::remembered::Remembered;
+use self::review::Advice;
+use crate::{ApprovalAnswer, ApprovalPolicy, ApprovalRequest, TurnContext};
+
+pub(crate) enum Assessment {
+    Allowed,
+    Refused(Refusal),
+    /// A person must answer; [`settle`] takes it from there.
+    Ask(ApprovalRequest),
+}
+
+/// The whole decision, with the wait for a person.
+pub(crate) async fn decide(cx: &TurnContext, proposal: Proposal) -> Result<(), Refusal> {
+    match assess(cx, proposal).await {
+        Assessment::Allowed => Ok(()),
+        Assessment::Refused(refusal) => Err(refusal),
+        Assessment::Ask(request) => {
+            let answer = cx.host.ask_approval(request.clone()).await;
+            settle(cx, &request, answer).await
+        }
+    }
+}
+
+/// Never waits for a person, though it may call the screening model.
+pub(crate) async fn assess(cx: &TurnContext, proposal: Proposal) -> Assessment {
+    match proposal {
+        Proposal::Command { command, workdir } => {
+            match command_risks(cx, &command, workdir.as_deref()).await {
+                Ok(risks) => assess_risks(cx, "command", &command, risks).await,
+                Err(refusal) => Assessment::Refused(refusal),
+            }
+        }
+        Proposal::Script { code } => {
+            assess_risks(cx, "script", &code, script_risks(cx).await).await
+        }
+        Proposal::MemoryChange { diff } => assess_memory_change(cx, &diff).await,
+    }
+}
+
+/// Acts on a person's answer, also to a request from before a restart.
+pub(crate) async fn settle(
+    cx: &TurnContext,
+    request: &ApprovalRequest,
+    answer: ApprovalAnswer,
+) -> Result<(), Refusal> {
+    let categories = &request.pattern_keys;
+    match answer {
+        ApprovalAnswer::Deny => return Err(Refusal::Denied),
+        ApprovalAnswer::TimedOut => return Err(Refusal::TimedOut),
+        ApprovalAnswer::Stopped => return Err(Refusal::Stopped),
+        ApprovalAnswer::Once => {}
+        _ if !request.allow_session => {}
+        // Not remembered here as well, so that taking it off the list takes effect at once.
+        ApprovalAnswer::Always if request.allow_permanent && allow_always(cx, categories).await => {
+        }
+        ApprovalAnswer::Always | ApprovalAnswer::Session => {
+            if let Err(error) = Remembered::add(cx, categories).await {
+                notify(cx, format!("The approval counts once, as it could not be stored: {error}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn command_risks(
+    cx: &TurnContext,
+    command: &str,
+    workdir: Option<&str>,
+) -> Result<Vec<Risk>, Refusal> {
+    let snapshot = cx.snapshot();
+    let lists =
+        Lists { deny: snapshot.get(&keys::DENY), allow: snapshot.get(&keys::COMMAND_ALLOWLIST) };
+    let cwd = cx.sandbox.cwd(&snapshot).map(|cwd| cwd.to_string_lossy().into_owned());
+    let place = Place::new(
+        snapshot.var("HOME"),
+        &snapshot.home().to_string_lossy(),
+        cwd.as_deref(),
+        workdir,
+    );
+    // Even a short command can expand into a lot of work.
+    let text = command.to_owned();
+    let judged = tokio::task::spawn_blocking(move || lists.judge(&text, &place)).await;
+    let mut risks = judged.map_err(|_| Refusal::Stopped)??;
+    if !risks.is_empty() && isolation(cx).await == Isolation::Isolated {
+        risks.retain(|risk| risk.level() == Level::Outward);
+    }
+    Ok(risks)
+}
+
+/// For `execute_code`. The commands that a script runs through `terminal()` are checked singly.
+async fn script_risks(cx: &TurnContext) -> Vec<Risk> {
+    let snapshot = cx.snapshot();
+    let allowed = snapshot
+        .get(&keys::COMMAND_ALLOWLIST)
+        .iter()
+        .any(|entry| Risk::Script.is_named(entry.trim()));
+    if allowed || isolation(cx).await != Isolation::Unconfined {
+        return Vec::new();
+    }
+    vec![Risk::Script]
+}
+
+async fn assess_risks(
+    cx: &TurnContext,
+    noun: &str,
+    text: &str,
+    mut risks: Vec<Risk>,
+) -> Assessment {
+    let snapshot = cx.snapshot();
+    let mode = snapshot.get(&keys::MODE);
+    if risks.is_empty() || mode == "off" {
+        return Assessment::Allowed;
+    }
+    let unasked = match cx.scope.approvals {
+        ApprovalPolicy::Yolo => return Assessment::Allowed,
+        ApprovalPolicy::Ask => None,
+        ApprovalPolicy::Unattended => {
+            Some((&keys::UNATTENDED_MODE, "command_allowlist or approvals.unattended_mode"))
+        }
+        ApprovalPolicy::SingleQuery => Some((
+            &keys::SINGLE_QUERY_MODE,
+            "--yolo, command_allowlist or approvals.single_query_mode",
+        )),
+    };
+    let remembered = Remembered::load(cx).await;
+    risks.retain(|risk| !remembered.covers(*risk));
+    if risks.is_empty() {
+        return Assessment::Allowed;
+    }
+    let what = format!(
+        "{noun} {}",
+        risks.iter().map(|risk| risk.description()).collect::<Vec<_>>().join(", and ")
+    );
+    if let Some((setting, remedy)) = unasked {
+        return if snapshot.get(setting) == "approve" {
+            Assessment::Allowed
+        } else {
+            Assessment::Refused(Refusal::NobodyToAsk { what, remedy })
+        };
+    }
+
+    let mut request = ApprovalRequest {
+        command: masked(cx, text).await,
+        description: format!("This {what}."),
+        pattern_keys: risks.iter().map(|risk| risk.key().to_owned()).collect(),
+        allow_session: false,
+        allow_permanent: false,
+        smart_denied: false,
+    };
+    // Lines dressed up as a private key are masked too, and nobody can vouch for those.
+    let hides_lines = request.command.lines().count() < text.lines().count();
+    if hides_lines {
+        request.description += " The mask hides several of its lines.";
+    }
+    let advice = if mode == "smart" && !hides_lines {
+        review::screen(cx, &request).await
+    } else {
+        Advice::Unsure
+    };
+    if advice == Advice::Approve {
+        notify(
+            cx,
+            format!("The screening model approved a {noun}: {}", request.pattern_keys.join(", ")),
+        );
+        return Assessment::Allowed;
+    }
+    request.smart_denied = advice == Advice::Deny;
+    let rememberable =
+        !request.smart_denied && risks.iter().all(|risk| risk.level() != Level::Opaque);
+    (request.allow_session, request.allow_permanent) = (rememberable, rememberable);
+
+    Assessment::Ask(request)
+}
+
+async fn assess_memory_change(cx: &TurnContext, diff: &str) -> Assessment {
+    match cx.scope.approvals {
+        ApprovalPolicy::Yolo => Assessment::Allowed,
+        ApprovalPolicy::Ask => Assessment::Ask(ApprovalRequest {
+            command: masked(cx, diff).await,
+            description: "This changes the notes that later sessions start with.".into(),
+            pattern_keys: vec!["memory".into()],
+            allow_session: false,
+            allow_permanent: false,
+            smart_denied: false,
+        }),
+        ApprovalPolicy::Unattended | ApprovalPolicy::SingleQuery => {
+            Assessment::Refused(Refusal::NobodyToAsk {
+                what: "call changes memory".into(),
+                remedy: "memory.write_approval",
+            })
+        }
+    }
+}
+
+async fn isolation(cx: &TurnContext) -> Isolation {
+    match cx.sandbox_context().await {
+        Ok(context) => cx.sandbox.isolation(&context).await,
+        Err(_) => Isolation::Unconfined,
+    }
+}
+
+async fn allow_always(cx: &TurnContext, categories: &[String]) -> bool {
+    let actor = format!("an approval in {}", cx.scope.run_id);
+    for category in categories {
+        if let Err(error) = cx
+            .agent
+            .profile()
+            .append_to_list(keys::COMMAND_ALLOWLIST.path(), category, actor.as_str())
+            .await
+        {
+            notify(
+                cx,
+                format!(
+                    "The approval counts as `session`, as command_allowlist could not be saved: {error}"
+                ),
+            );
+            return false;
+        }
+    }
+    true
+}
+
+async fn masked(cx: &TurnContext, text: &str) -> String {
+    match cx.sandbox_context().await {
+        Ok(context) => cx.sandbox.masker(&context).mask(text).into_owned(),
+        Err(_) => cx.snapshot().masker().mask(text).into_owned(),
+    }
+}
+
+fn notify(cx: &TurnContext, text: String) {
+    cx.status("approval", text);
+}

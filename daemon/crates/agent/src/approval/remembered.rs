@@ -1,0 +1,48 @@
+//! The categories that were answered with `session`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hermes_approvals::Risk;
+use hermes_store::StoreError;
+use serde::{Deserialize, Serialize};
+
+use crate::{Platform, TurnContext};
+
+const STATE_KEY: &str = "approvals";
+
+/// By the session or run that they were approved for: a fork copies this state, but not consent.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Remembered(BTreeMap<String, BTreeSet<String>>);
+
+fn this_session(cx: &TurnContext) -> String {
+    format!("session {}", cx.scope.session_id)
+}
+
+fn this_run(cx: &TurnContext) -> String {
+    format!("run {}", cx.scope.run_id)
+}
+
+impl Remembered {
+    /// Those that hold for this run.
+    pub async fn load(cx: &TurnContext) -> Self {
+        let mut stored: Self = cx.state(STATE_KEY).await.unwrap_or_default();
+        let holders = [this_session(cx), this_run(cx)];
+        stored.0.retain(|holder, _| holders.contains(holder));
+        stored
+    }
+
+    /// In a run that came through the HTTP API, the answer covers that run alone.
+    pub async fn add(cx: &TurnContext, categories: &[String]) -> Result<(), StoreError> {
+        let holder = match cx.scope.platform {
+            Platform::ApiServer => this_run(cx),
+            Platform::Cli => this_session(cx),
+        };
+        let mut stored = Self::load(cx).await;
+        stored.0.entry(holder).or_default().extend(categories.iter().cloned());
+        cx.set_state(STATE_KEY, &stored).await
+    }
+
+    pub fn covers(&self, risk: Risk) -> bool {
+        self.0.values().any(|keys| keys.contains(risk.key()))
+    }
+}

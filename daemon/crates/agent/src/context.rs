@@ -1,0 +1,49 @@
+//! The files that a session's prompt starts with: SOUL.md, the project's instructions and memory.
+//!
+//! They are read from the host, so that a conversation without tool calls starts no sandbox. In a
+//! remote one, a project's instructions come with the first file read there.
+
+use std::io;
+use std::path::PathBuf;
+
+use hermes_config::keys;
+use hermes_tools::instructions::{SEEN_STATE, project, project_files, soul};
+use hermes_tools::memory_prompt;
+
+use crate::TurnContext;
+
+/// Masked text, ready for the prompt.
+pub(crate) struct Loaded {
+    pub soul: Option<String>,
+    pub project: Option<String>,
+    pub memory: Option<String>,
+}
+
+/// Reads the files for a session that starts in `directory`, with a model of `context_tokens`.
+pub(crate) async fn load(
+    cx: &TurnContext,
+    directory: Option<PathBuf>,
+    context_tokens: u64,
+) -> io::Result<Loaded> {
+    let (snapshot, session_key) = (cx.snapshot(), cx.scope.session_key.clone());
+    let read = tokio::task::spawn_blocking(move || {
+        // 6% of the window, at four characters a token.
+        let share = (context_tokens / 100 * 24).clamp(20_000, 500_000) as usize;
+        let max_chars = snapshot.get(&keys::tools::CONTEXT_FILE_MAX_CHARS).unwrap_or(share);
+        let local = snapshot.get(&keys::terminal::BACKEND) == "local";
+        let files = directory.filter(|_| local).map_or_else(Vec::new, |dir| project_files(&dir));
+        let loaded = Loaded {
+            soul: soul(&snapshot, max_chars)?,
+            project: project(&files, &snapshot, max_chars)?,
+            memory: memory_prompt(&snapshot, session_key.as_deref())?,
+        };
+        io::Result::Ok((loaded, files))
+    });
+    let (loaded, files) = read.await??;
+    if !files.is_empty()
+        && let Err(error) = cx.set_state(SEEN_STATE, &files).await
+    {
+        tracing::warn!("cannot record the session's context files: {error}");
+    }
+    Ok(loaded)
+}

@@ -1,0 +1,117 @@
+//! The memory files, in Python Hermes's format: entries between lines that hold only `§`.
+//!
+//! Everything here blocks on the file system.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use hermes_config::{Snapshot, keys};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::builtin::files::encoding::decode;
+
+const SEPARATOR: &str = "\n§\n";
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Target {
+    Memory,
+    User,
+}
+
+/// One memory file.
+pub(super) struct Notes {
+    pub path: PathBuf,
+    pub max_chars: usize,
+}
+
+impl Notes {
+    /// `None` if the settings turn `target` off.
+    pub fn find(snapshot: &Snapshot, session_key: Option<&str>, target: Target) -> Option<Self> {
+        use keys::tools::{
+            MEMORY_CHAR_LIMIT, MEMORY_ENABLED, USER_CHAR_LIMIT, USER_PROFILE_ENABLED,
+        };
+        let (name, enabled, limit) = match target {
+            Target::Memory => ("MEMORY.md", &MEMORY_ENABLED, &MEMORY_CHAR_LIMIT),
+            Target::User => ("USER.md", &USER_PROFILE_ENABLED, &USER_CHAR_LIMIT),
+        };
+        let mut directory = snapshot.home().join("memories");
+        // A key is any text from a client, so it is never a file name itself.
+        if let Some(key) = session_key {
+            directory.extend(["keys", &hex::encode(Sha256::digest(key))]);
+        }
+        snapshot
+            .get(enabled)
+            .then(|| Self { path: directory.join(name), max_chars: snapshot.get(limit) })
+    }
+
+    pub fn read(&self) -> io::Result<Vec<String>> {
+        let bytes = match fs::read(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            bytes => bytes?,
+        };
+        let (text, encoding) = decode(&bytes).ok_or_else(|| io::Error::other("it is not text"))?;
+        Ok(split(&encoding.shown(&text)))
+    }
+
+    /// Keeps out other writers, Python Hermes included, until the result is dropped.
+    pub fn lock(&self) -> io::Result<File> {
+        DirBuilder::new().recursive(true).mode(0o700).create(directory_of(&self.path))?;
+        let lock = File::options()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(self.path.with_added_extension("lock"))?;
+        let started = Instant::now();
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(_) if started.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(5))
+                }
+                Err(_) => return Err(io::Error::other("another program keeps it locked")),
+            }
+        }
+    }
+
+    /// Replaces the file atomically. A link to it, and its mode, stay.
+    pub fn write(&self, entries: &[String]) -> io::Result<()> {
+        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let mut file = tempfile::NamedTempFile::new_in(directory_of(&path))?;
+        if let Ok(old) = fs::metadata(&path) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(join(entries).as_bytes())?;
+        file.as_file().sync_data()?;
+        file.persist(&path).map(drop).map_err(|failed| failed.error)
+    }
+
+    pub fn usage(&self, entries: &[String]) -> String {
+        format!("{}/{} chars", size(entries), self.max_chars)
+    }
+}
+
+fn directory_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+pub(super) fn split(text: &str) -> Vec<String> {
+    let lines: Vec<&str> = text.lines().collect();
+    let entries =
+        lines.split(|line| line.trim() == "§").map(|lines| lines.join("\n").trim().to_owned());
+    entries.filter(|entry| !entry.is_empty()).collect()
+}
+
+pub(super) fn join(entries: &[String]) -> String {
+    entries.join(SEPARATOR)
+}
+
+pub(super) fn size(entries: &[String]) -> usize {
+    join(entries).chars().count()
+}

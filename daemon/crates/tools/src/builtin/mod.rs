@@ -1,0 +1,33 @@
+//! The built-in tools.
+
+mod browser;
+mod code;
+pub(crate) mod files;
+pub(crate) mod memory;
+mod session_search;
+mod skills;
+mod terminal;
+pub(crate) mod todo;
+pub(crate) mod web;
+
+use std::sync::Arc;
+
+use hermes_store::Store;
+
+use crate::tool::Tool;
+
+/// In the order that the model sees them.
+pub fn built_in(store: Store) -> Vec<Arc<dyn Tool>> {
+    [
+        terminal::tools(),
+        files::tools(),
+        code::tools(),
+        skills::tools(),
+        memory::tools(),
+        session_search::tools(store),
+        todo::tools(),
+        web::tools(),
+        browser::tools(),
+    ]
+    .concat()
+}

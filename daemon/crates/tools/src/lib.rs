@@ -1,0 +1,25 @@
+//! What the model can call: the built-in tools, skills and MCP servers.
+
+pub mod arguments;
+mod builtin;
+mod context;
+pub mod instructions;
+mod mcp;
+mod net;
+mod proposal;
+pub mod skills;
+pub mod text;
+mod tool;
+pub mod toolbox;
+
+pub use builtin::built_in;
+pub use builtin::memory::prompt as memory_prompt;
+pub use builtin::todo::unfinished as unfinished_tasks;
+pub use builtin::web::read_html_if_helper;
+pub use context::{Platform, SecretRequest, ToolContext, ToolHost, ToolScope};
+pub use mcp::{Mcp, McpStatus};
+pub use proposal::Proposal;
+pub use tool::{Tool, ToolError, ToolOutput};
+
+#[cfg(test)]
+hermes_process::helper_in_tests!();

@@ -1,0 +1,12 @@
+//! What a call would do that may need a person's approval.
+
+/// A tool only describes this. The agent decides, before it makes the call.
+#[derive(Debug)]
+pub enum Proposal {
+    /// It starts in `workdir`, or else in the session's directory.
+    Command { command: String, workdir: Option<String> },
+    /// Python source.
+    Script { code: String },
+    /// The entries that leave and enter memory, as lines that start with `-` and `+`.
+    MemoryChange { diff: String },
+}

@@ -1,0 +1,225 @@
+//! Skills: finding them, telling the model about them, and loading one into a session.
+
+mod catalog;
+mod declaration;
+mod frontmatter;
+#[cfg(test)]
+mod fuzz;
+mod index;
+mod inspect;
+mod load;
+pub(crate) mod manage;
+mod scan;
+mod skill;
+pub(crate) mod support;
+mod trust;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hermes_config::keys::skills as keys;
+use hermes_config::{Profile, Snapshot};
+use parking_lot::Mutex;
+
+pub use self::catalog::{Broken, Catalog};
+pub use self::declaration::{Need, Setting};
+pub use self::inspect::{Inspection, Requirement, Standing};
+pub use self::load::load_requested;
+pub(crate) use self::load::{Loaded, load};
+use self::scan::{Root, Scanner};
+pub use self::skill::{Location, Skill};
+use self::trust::Ledger;
+use crate::Platform;
+use crate::toolbox::Toolbox;
+
+/// How many names an error for an unknown skill offers.
+const SUGGESTIONS: usize = 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SkillError {
+    /// `available` has the nearest names first.
+    #[error("there is no skill named `{name}`; `hermesctl skills list` shows them all")]
+    Unknown { name: String, available: Vec<String> },
+    #[error("`{name}` could mean {}; give one of those paths", matches.join(" or "))]
+    Ambiguous { name: String, matches: Vec<String> },
+    #[error("the skill `{0}` is turned off by skills.disabled or skills.platform_disabled")]
+    Disabled(String),
+    #[error("the skill `{0}` is not for Linux, according to its `platforms`")]
+    Unsupported(String),
+    #[error("the skill has no file `{path}`")]
+    NoSuchFile { path: String, available: Vec<String> },
+    /// A change that was asked for breaks a rule.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("cannot use {}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Store(#[from] hermes_store::StoreError),
+    #[error("the work on the skill was interrupted")]
+    Interrupted(#[from] tokio::task::JoinError),
+}
+
+/// For `map_err`.
+fn at(path: &Path) -> impl FnOnce(io::Error) -> SkillError {
+    move |source| SkillError::Io { path: path.to_owned(), source }
+}
+
+/// One profile's skills. Nothing is read until it is asked for.
+#[derive(Clone)]
+pub struct Skills {
+    directory: PathBuf,
+    scanner: Arc<Mutex<Scanner>>,
+    ledger: Arc<Ledger>,
+    /// Held for the length of a change, so that a skill and the ledger are always read as a pair.
+    changing: Arc<tokio::sync::RwLock<()>>,
+}
+
+impl Skills {
+    pub fn new(profile: Arc<Profile>) -> Self {
+        let home = profile.home();
+        Self {
+            directory: home.join("skills"),
+            scanner: Arc::default(),
+            ledger: Arc::new(Ledger::new(home)),
+            changing: Arc::default(),
+        }
+    }
+
+    /// Everything on disk now, including what is turned off or broken.
+    pub async fn catalog(&self, snapshot: &Snapshot) -> Arc<Catalog> {
+        let external = hermes_sandbox::external_skill_directories(snapshot).into_iter().enumerate();
+        let mut roots: Vec<Root> = vec![(self.directory.clone(), None)];
+        roots.extend(external.map(|(index, directory)| (directory, Some(index))));
+        let scanner = self.scanner.clone();
+        let scan = tokio::task::spawn_blocking(move || scanner.lock().catalog(&roots));
+        scan.await.unwrap_or_default()
+    }
+
+    /// The skills that a run on `platform` can load, sorted by category and name.
+    pub async fn list(&self, snapshot: &Snapshot, platform: Platform) -> Vec<Arc<Skill>> {
+        let disabled = Disabled::new(snapshot, platform);
+        let catalog = self.catalog(snapshot).await;
+        catalog.skills.iter().filter(|skill| disabled.admit(skill).is_ok()).cloned().collect()
+    }
+
+    /// The prompt's section on skills; empty if there are none, or no tool to load them.
+    pub async fn index(&self, snapshot: &Snapshot, platform: Platform, tools: &Toolbox) -> String {
+        if !tools.has("skill_view") {
+            return String::new();
+        }
+        let mut skills = self.list(snapshot, platform).await;
+        skills.retain(|skill| {
+            index::is_relevant(skill, |tool| tools.has(tool), |toolset| tools.has_toolset(toolset))
+        });
+        index::render(&skills)
+    }
+
+    /// Finds a skill by any of its names, whether or not it may be loaded.
+    pub async fn find(&self, snapshot: &Snapshot, name: &str) -> Result<Arc<Skill>, SkillError> {
+        let catalog = self.catalog(snapshot).await;
+        if let Some(skill) = catalog.find(name)? {
+            return Ok(skill.clone());
+        }
+        let (directory, wanted) = (self.directory.clone(), name.to_owned());
+        tokio::task::spawn_blocking(move || {
+            if let Some(skill) = flat_skill(&directory, &wanted) {
+                return Ok(Arc::new(skill));
+            }
+            let is_meant = |broken: &&Broken| {
+                broken.path.ends_with(Path::new(&wanted).join(skill::SKILL_FILE))
+            };
+            if let Some(broken) = catalog.broken.iter().find(is_meant) {
+                return Err(at(&broken.path)(io::Error::other(broken.problem.clone())));
+            }
+            let name = skill::one_line(&wanted, skill::MAX_NAME_CHARS);
+            let mut available: Vec<String> =
+                catalog.skills.iter().map(|skill| skill.name.clone()).collect();
+            available.sort_by_cached_key(|known| strsim::levenshtein(known, &name));
+            available.truncate(SUGGESTIONS);
+            Err(SkillError::Unknown { name, available })
+        })
+        .await?
+    }
+
+    /// Reads a skill afresh, and checks what it needs against `snapshot`.
+    pub async fn inspect(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        skill: &Skill,
+    ) -> Result<Inspection, SkillError> {
+        let (ledger, snapshot, location) =
+            (self.ledger.clone(), snapshot.clone(), skill.location.clone());
+        let _unchanging = self.changing.read().await;
+        tokio::task::spawn_blocking(move || Inspection::read(location, &ledger, &snapshot)).await?
+    }
+
+    /// Each skill of `catalog` with how its variables and files stand. It reads no SKILL.md.
+    pub async fn survey(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        catalog: &Arc<Catalog>,
+    ) -> Result<Vec<(Skill, Vec<Requirement>)>, SkillError> {
+        let (ledger, snapshot, catalog) = (self.ledger.clone(), snapshot.clone(), catalog.clone());
+        let judged = move |skill: &Arc<Skill>| {
+            let mut skill = Skill::clone(skill);
+            let (variables, files) = inspect::judge(&mut skill, &ledger, &snapshot);
+            (skill, [variables, files].concat())
+        };
+        Ok(tokio::task::spawn_blocking(move || catalog.skills.iter().map(judged).collect()).await?)
+    }
+
+    /// Lets everything that the skill declares be granted. Returns the names that were waiting.
+    pub async fn trust(&self, skill: &Skill) -> Result<Vec<String>, SkillError> {
+        let (ledger, file) = (self.ledger.clone(), skill.location.file.clone());
+        let changing = self.changing.clone().write_owned().await;
+        tokio::task::spawn_blocking(move || {
+            let _changing = changing;
+            let waiting = ledger.withheld(&file)?;
+            ledger.set(&file, trust::Names::default())?;
+            Ok(waiting.variables.into_iter().chain(waiting.files).collect())
+        })
+        .await?
+    }
+}
+
+/// The skills that the settings turn off for one platform.
+pub struct Disabled(Vec<String>);
+
+impl Disabled {
+    pub fn new(snapshot: &Snapshot, platform: Platform) -> Self {
+        let mut names = snapshot.get(&keys::DISABLED);
+        names.extend(frontmatter::words(&snapshot.get(&keys::PLATFORM_DISABLED)[platform.name()]));
+        Self(names)
+    }
+
+    /// Whether `skill` may be loaded, and why not.
+    pub fn admit(&self, skill: &Skill) -> Result<(), SkillError> {
+        if self.0.iter().any(|name| *name == skill.name || name == skill.location.directory_name())
+        {
+            Err(SkillError::Disabled(skill.name.clone()))
+        } else if !skill.runs_here() {
+            Err(SkillError::Unsupported(skill.name.clone()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The older layout: a lone `<name>.md`. It loads by name, and is in no list.
+fn flat_skill(directory: &Path, name: &str) -> Option<Skill> {
+    // A supporting file must never pass for a skill, since writing one needs no trust.
+    if !name.split('/').all(|part| !part.is_empty() && scan::is_searched(part)) {
+        return None;
+    }
+    let file = directory.join(format!("{name}.md"));
+    // Nor may a file in a linked directory, where any tool can write, or a skill's own SKILL.md,
+    // which would escape `skills.disabled` under a second name.
+    let is_behind_a_link =
+        !support::resolve(file.parent()?).starts_with(support::resolve(directory));
+    if is_behind_a_link || file.ends_with(skill::SKILL_FILE) {
+        return None;
+    }
+    let text = skill::read_text(&file).ok()?;
+    Some(Skill::parse(&text, Location { file, relative: name.to_owned(), external: None }))
+}

@@ -1,0 +1,198 @@
+//! Chooses the tools that a turn is offered.
+
+use std::sync::Arc;
+
+use hermes_config::{Snapshot, keys};
+use hermes_model::ToolSpec;
+use serde_json::Value;
+
+use crate::Platform;
+use crate::tool::Tool;
+
+const MCP_PREFIX: &str = "mcp-";
+const NO_MCP: &str = "no_mcp";
+
+/// Name, label and description of each built-in toolset.
+const TOOLSETS: &[(&str, &str, &str)] = &[
+    ("terminal", "Terminal", "Shell commands and background jobs"),
+    ("file", "Files", "Read, write, patch and search files"),
+    ("code_execution", "Code execution", "Python scripts that can call the other tools"),
+    ("skills", "Skills", "List, load and edit skills"),
+    ("memory", "Memory", "Notes that last from one session to the next"),
+    ("session_search", "Session search", "Full-text search of earlier sessions"),
+    ("todo", "Task list", "A plan for work of several steps"),
+    ("web", "Web", "Search the web and read pages"),
+    ("browser", "Browser", "Operate a headless Chromium"),
+];
+
+/// Names that stand for several toolsets or tools.
+const GROUPS: &[(&str, &[&str])] = &[
+    ("search", &["web_search"]),
+    ("safe", &["web"]),
+    ("debugging", &["terminal", "file", "web"]),
+    (
+        "coding",
+        &[
+            "terminal",
+            "file",
+            "code_execution",
+            "web",
+            "browser",
+            "skills",
+            "todo",
+            "memory",
+            "session_search",
+        ],
+    ),
+];
+
+/// A toolset as clients list it.
+#[derive(Clone, Debug)]
+pub struct Toolset {
+    pub name: String,
+    pub label: String,
+    pub description: String,
+    /// The platform's settings choose it.
+    pub enabled: bool,
+    /// At least one of its tools can work here.
+    pub configured: bool,
+    pub tools: Vec<String>,
+}
+
+/// The tools of one turn, always in the same order so that providers can cache the request.
+#[derive(Clone, Default)]
+pub struct Toolbox(Arc<[Arc<dyn Tool>]>);
+
+impl Toolbox {
+    pub fn choose(all: &[Arc<dyn Tool>], selection: &Selection, snapshot: &Snapshot) -> Self {
+        let offered =
+            all.iter().filter(|tool| selection.includes(tool.as_ref()) && tool.available(snapshot));
+        Self(offered.cloned().collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<dyn Tool>> {
+        self.0.iter().find(|tool| tool.spec().name == name)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    pub fn has_toolset(&self, toolset: &str) -> bool {
+        self.0.iter().any(|tool| tool.toolset() == toolset)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|tool| tool.spec().name.as_str())
+    }
+
+    pub fn specs(&self) -> Vec<ToolSpec> {
+        self.0.iter().map(|tool| tool.spec().clone()).collect()
+    }
+}
+
+/// The toolset names that a request or the settings give.
+pub struct Selection {
+    /// `None` is every toolset.
+    chosen: Option<Vec<String>>,
+    disabled: Vec<String>,
+    every_mcp_server: bool,
+}
+
+impl Selection {
+    pub fn new(snapshot: &Snapshot, platform: Platform, requested: Option<&[String]>) -> Self {
+        let configured = || {
+            let lists = snapshot.get(&keys::agent::PLATFORM_TOOLSETS);
+            let items = lists.get(platform.name())?.as_array()?.iter().filter_map(Value::as_str);
+            // `cli: terminal, file` arrives as a list of one text.
+            let names = items.flat_map(|item| item.split(',')).map(str::trim);
+            let names = names.filter(|name| !name.is_empty());
+            Some(names.map(str::to_owned).collect::<Vec<_>>())
+        };
+        let chosen = requested.map(<[String]>::to_vec).or_else(configured);
+        // A platform's list keeps all MCP servers unless it says something about them.
+        let every_mcp_server = chosen.as_ref().is_none_or(|names| {
+            let about_mcp = |name: &String| name == NO_MCP || names_mcp_server(snapshot, name);
+            let implied = requested.is_none() || names.iter().any(|name| is_everything(name));
+            implied && !names.is_empty() && !names.iter().any(about_mcp)
+        });
+        Self { chosen, disabled: snapshot.get(&keys::agent::DISABLED_TOOLSETS), every_mcp_server }
+    }
+
+    fn includes(&self, tool: &dyn Tool) -> bool {
+        let named_in = |names: &[String]| names.iter().any(|name| covers(name, tool));
+        let implied = self.every_mcp_server && tool.toolset().starts_with(MCP_PREFIX);
+        (implied || self.chosen.as_deref().is_none_or(named_in)) && !named_in(&self.disabled)
+    }
+}
+
+fn is_everything(name: &str) -> bool {
+    name == "all" || name == "*" || name.starts_with("hermes-")
+}
+
+fn built_in_names() -> impl Iterator<Item = &'static str> {
+    TOOLSETS.iter().map(|set| set.0).chain(GROUPS.iter().map(|group| group.0))
+}
+
+/// A server that is called like a built-in toolset, as `memory` often is, needs its prefix.
+fn means_server(name: &str, server: &str) -> bool {
+    name.strip_prefix(MCP_PREFIX) == Some(server)
+        || (name == server && built_in_names().all(|own| own != name))
+}
+
+fn names_mcp_server(snapshot: &Snapshot, name: &str) -> bool {
+    let servers = snapshot.value("mcp_servers").and_then(Value::as_object);
+    servers.is_some_and(|servers| servers.keys().any(|server| means_server(name, server)))
+}
+
+fn covers(name: &str, tool: &dyn Tool) -> bool {
+    if let Some(server) = tool.toolset().strip_prefix(MCP_PREFIX) {
+        return means_server(name, server);
+    }
+    let members = GROUPS.iter().find(|(group, _)| *group == name).map_or(&[][..], |group| group.1);
+    is_everything(name)
+        || name == tool.toolset()
+        || members.iter().any(|member| *member == tool.toolset() || *member == tool.spec().name)
+}
+
+/// A warning about the requested names that choose nothing, if there are any.
+pub fn unknown_names(snapshot: &Snapshot, requested: &[String]) -> Option<String> {
+    let unknown = requested.iter().map(String::as_str).filter(|name| {
+        !(is_everything(name)
+            || *name == NO_MCP
+            || names_mcp_server(snapshot, name)
+            || built_in_names().any(|own| own == *name))
+    });
+    let unknown = unknown.collect::<Vec<_>>().join(", ");
+    let known = built_in_names().collect::<Vec<_>>().join(", ");
+    (!unknown.is_empty()).then(|| {
+        format!("unknown toolset: {unknown}. The toolsets are {known} and the MCP servers")
+    })
+}
+
+pub fn describe(all: &[Arc<dyn Tool>], selection: &Selection, snapshot: &Snapshot) -> Vec<Toolset> {
+    let mut toolsets: Vec<Toolset> = Vec::new();
+    for tool in all {
+        let name = tool.toolset();
+        let index = toolsets.iter().position(|set| set.name == name).unwrap_or_else(|| {
+            let server = (name, name.trim_start_matches(MCP_PREFIX), "Tools of an MCP server");
+            let (_, label, description) =
+                TOOLSETS.iter().find(|set| set.0 == name).copied().unwrap_or(server);
+            toolsets.push(Toolset {
+                name: name.to_owned(),
+                label: label.to_owned(),
+                description: description.to_owned(),
+                enabled: false,
+                configured: false,
+                tools: Vec::new(),
+            });
+            toolsets.len() - 1
+        });
+        let toolset = &mut toolsets[index];
+        toolset.enabled |= selection.includes(tool.as_ref());
+        toolset.configured |= tool.available(snapshot);
+        toolset.tools.push(tool.spec().name.clone());
+    }
+    toolsets.iter_mut().for_each(|toolset| toolset.tools.sort());
+    toolsets
+}
