@@ -69,6 +69,7 @@ pub(super) struct Conversation {
     /// The texts of the system messages.
     pub system: Vec<String>,
     pub history: Vec<Message>,
+    /// Empty if the history ends with an answer that the model is to go on from.
     pub prompt: Vec<Part>,
 }
 
@@ -76,15 +77,33 @@ impl Conversation {
     /// Moves the user messages that directly precede the prompt into it. Where the server holds
     /// the history, the rest is a repeat of it, but these are new.
     pub fn join_unanswered(&mut self) {
-        while let Some(Message::User { content }) =
-            self.history.pop_if(|last| matches!(last, Message::User { .. }))
-        {
-            self.prompt.splice(..0, content);
+        let unanswered = self.history.iter().rev().take_while(|it| is_user(it)).count();
+        let unanswered = self.history.drain(self.history.len() - unanswered..);
+        let parts = unanswered.flat_map(|message| match message {
+            Message::User { content } => content,
+            _ => Vec::new(),
+        });
+        self.prompt = parts.chain(std::mem::take(&mut self.prompt)).collect();
+    }
+
+    /// `history`, which was sent apart, followed by any answer here that the model is to go on
+    /// from, with its prompt.
+    pub fn after(&self, mut history: Vec<Message>) -> Vec<Message> {
+        if self.prompt.is_empty() && history.last() != self.history.last() {
+            let mut exchanges = self.history.chunk_by(|a, b| is_user(a) || !is_user(b));
+            let last = exchanges.next_back().unwrap_or_default();
+            let repeated = usize::from(history.last() == last.first());
+            history.extend(last.iter().skip(repeated).cloned());
         }
+        history
     }
 }
 
-/// Reads a prompt, or a list of messages of which the last is the prompt.
+fn is_user(message: &Message) -> bool {
+    matches!(message, Message::User { .. })
+}
+
+/// Reads a prompt, or a list of messages that ends with the prompt or with an answer.
 pub(super) fn conversation(value: Value, field: &str) -> Result<Conversation> {
     let items = match value {
         Value::Array(items) => items,
@@ -95,14 +114,13 @@ pub(super) fn conversation(value: Value, field: &str) -> Result<Conversation> {
     let (system, mut history): (Vec<_>, Vec<_>) = messages(items, field)?
         .into_iter()
         .partition(|message| matches!(message, Message::System { .. }));
-    let prompt = match history.pop() {
-        Some(Message::User { content }) => content,
-        Some(other) => vec![Part::Text(other.text())],
-        None => Vec::new(),
-    };
-    if is_blank(&prompt) {
+    if !history.last().is_some_and(says_something) {
         return Err(ApiError::invalid(field, "must end with a user message that is not empty"));
     }
+    let prompt = match history.pop_if(|last| is_user(last)) {
+        Some(Message::User { content }) => content,
+        _ => Vec::new(),
+    };
     history.retain(says_something);
     Ok(Conversation { system: system.iter().map(Message::text).collect(), history, prompt })
 }

@@ -48,6 +48,26 @@ pub(super) struct ModelFields {
     service_tier: Option<String>,
 }
 
+/// OpenAI's `tool_choice`. Only `none` has an effect.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged)]
+pub(super) enum ToolChoice {
+    /// With `none`, no tool is offered or run. `auto` is the default.
+    Mode(String),
+    Other(Value),
+}
+
+impl ToolChoice {
+    /// The toolsets that take the place of the configured ones.
+    pub fn toolsets(self) -> Option<Vec<String>> {
+        let mode = match &self {
+            Self::Mode(mode) => mode,
+            Self::Other(choice) => choice["type"].as_str()?,
+        };
+        mode.trim().eq_ignore_ascii_case("none").then(Vec::new)
+    }
+}
+
 #[derive(Default, Deserialize, ToSchema)]
 struct ModelOptions {
     /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max` or `ultra`; others are ignored.

@@ -11,6 +11,7 @@ mod idempotency;
 mod listeners;
 mod model_selection;
 mod python_clients;
+mod resent_history;
 mod responses;
 mod runs;
 mod server;

@@ -10,11 +10,13 @@ use hermes_store::{Db, ResponseRecord, RunRecord, now};
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
+use crate::bookmarks::ClientView;
 use crate::digest::{Content, Digest};
 use crate::execution::{Job, Task};
 use crate::live::LiveRun;
 use crate::placement::{Placement, SentHistory};
 use crate::selection::Selector;
+use crate::submission::GO_ON;
 use crate::{
     Attachment, Ending, Error, Events, Idempotency, Reason, Result, Run, Runs, Selection,
     SessionChoice, Status, Submission, Work, WorkKind, ids,
@@ -65,6 +67,7 @@ struct Applicant {
     input: Content,
     history_digest: Digest,
     history: Option<SentHistory>,
+    view: Option<ClientView>,
 }
 
 enum Decision {
@@ -86,7 +89,12 @@ impl Runs {
         self.check_open()?;
         submission.validate()?;
         let settings = self.profile.live(submission.caller_env.take());
-        let applicant = Applicant::new(submission, settings)?;
+        let applicant = if submission.is_large() {
+            let prepared = tokio::task::spawn_blocking(|| Applicant::new(submission, settings));
+            prepared.await.map_err(|error| Error::Internal(error.to_string()))??
+        } else {
+            Applicant::new(submission, settings)?
+        };
         let span = tracing::info_span!(parent: None, "run", run_id = %applicant.run_id, profile = %self.profile.name());
         let (runs, (caller, accepted)) = (self.clone(), oneshot::channel());
         // A task of its own, so that a caller who leaves cannot strand a committed run.
@@ -155,8 +163,16 @@ impl Runs {
     }
 
     fn decide(&self, db: &Db, applicant: Applicant) -> Result<Decision> {
-        let Applicant { run_id, submission, settings, preview, input, history_digest, history } =
-            applicant;
+        let Applicant {
+            run_id,
+            submission,
+            settings,
+            preview,
+            input,
+            history_digest,
+            history,
+            view,
+        } = applicant;
         if let Some(idempotency) = &submission.idempotency
             && let Some(run_id) = earlier_run(db, idempotency)?
         {
@@ -171,7 +187,8 @@ impl Runs {
         db.check_room()?;
 
         let created_at = now();
-        let mut placement = Placement::find(db, &submission, &run_id, &history_digest)?;
+        let mut placement =
+            Placement::find(db, &submission, &run_id, history.as_ref(), view.as_ref())?;
         let source = submission.source().to_owned();
         let session = &mut placement.session;
         session.key = session.key.take().or_else(|| submission.session_key.clone());
@@ -260,11 +277,13 @@ impl Runs {
             cancel: live.cancel.clone(),
         };
         let history = history.filter(|_| !placement.matched_history);
+        let view = view.map(|view| view.in_family(placement.family));
         Ok(Decision::Start(Box::new(Job {
             live,
             scope,
             task,
             history,
+            view,
             input,
             budget: submission.budget,
         })))
@@ -301,9 +320,18 @@ impl Applicant {
         let opening = opening.trim_start();
         let opening = &opening[..opening.floor_char_boundary(16 << 10)];
         let preview = hermes_store::preview(&settings.now().masker().mask(opening));
+        let goes_on = submission.goes_on();
         let sent = std::mem::take(&mut submission.history);
         let history_digest = Digest::of(sent.messages());
-        let history = SentHistory::new(&sent, &history_digest);
+        let history = SentHistory::new(&sent, &history_digest, goes_on);
+        let mut view = None;
+        if let Work::Prompt(prompt) = &mut submission.work {
+            view = matches!(submission.session, SessionChoice::ByHistory).then(|| {
+                ClientView::new(sent.messages(), &prompt.input, submission.session_key.clone())
+            });
+            // Added after the digests, as the client will not resend it.
+            prompt.input.extend(goes_on.then(|| Part::Text(GO_ON.to_owned())));
+        }
         Ok(Self {
             run_id: ids::run_id()?,
             submission,
@@ -312,6 +340,7 @@ impl Applicant {
             input,
             history_digest,
             history,
+            view,
         })
     }
 }

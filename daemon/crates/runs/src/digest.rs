@@ -10,14 +10,29 @@ use sha2::{Digest as _, Sha256};
 #[derive(Clone, Default)]
 pub(crate) struct Content(Option<Sha256>);
 
+impl PartialEq for Content {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.clone().map(Sha256::finalize) == other.0.clone().map(Sha256::finalize)
+    }
+}
+
 impl Content {
     pub fn of_text(text: &str) -> Self {
-        let mut content = Self::default();
-        content.push(text);
-        content
+        Self::default().and(text)
     }
 
-    pub fn of_parts(parts: &[Part]) -> Self {
+    pub fn and(mut self, text: &str) -> Self {
+        self.push(text);
+        self
+    }
+
+    /// The first four bytes of its hash.
+    pub fn short(self) -> u32 {
+        let hash = self.0.unwrap_or_default().finalize();
+        u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]])
+    }
+
+    pub fn of_parts<'a>(parts: impl IntoIterator<Item = &'a Part>) -> Self {
         let mut content = Self::default();
         for part in parts {
             let (Part::Text(text) | Part::Image { url: text, .. }) = part;
@@ -56,6 +71,17 @@ impl Digest {
 
     pub fn assistant(self, content: Content) -> Self {
         self.then("assistant", content)
+    }
+
+    /// Followed by an answer that was stopped, whatever it said.
+    pub fn stopped(self) -> Self {
+        self.then("stopped", Content::of_text("stopped"))
+    }
+
+    /// As it is looked up: no session key finds another's.
+    pub fn scoped(self, session_key: Option<&str>) -> Vec<u8> {
+        let scoped = Sha256::new().chain_update(self.0.unwrap_or_default());
+        scoped.chain_update(session_key.unwrap_or_default()).finalize().to_vec()
     }
 
     fn then(self, role: &str, content: Content) -> Self {

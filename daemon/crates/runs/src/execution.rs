@@ -11,6 +11,7 @@ use hermes_model::Usage;
 use hermes_store::{Db, EventRecord, RunRecord, Session, StoreError, now};
 use tokio::time::sleep;
 
+use crate::bookmarks::ClientView;
 use crate::digest::{Content, Digest};
 use crate::live::LiveRun;
 use crate::placement::SentHistory;
@@ -29,6 +30,7 @@ pub(crate) struct Job {
     pub scope: Scope,
     pub task: Task,
     pub history: Option<SentHistory>,
+    pub view: Option<ClientView>,
     pub input: Content,
     pub budget: Option<Duration>,
 }
@@ -78,13 +80,14 @@ struct Settlement {
     model_calls: u64,
     tool_calls: u64,
     input: Content,
+    view: Option<ClientView>,
     answered: Content,
     streamed: Content,
 }
 
 impl Runs {
     pub(crate) async fn execute(&self, job: Job, ticket: Ticket) {
-        let Job { live, scope, task, history, input, budget } = job;
+        let Job { live, scope, task, history, view, input, budget } = job;
         let accepted = Instant::now();
         let run = live.view();
         tracing::info!(session = %run.session_id, source = %run.source, "{} run accepted", run.kind.as_str());
@@ -116,7 +119,7 @@ impl Runs {
         let mut run = self.view(&live);
         run.end(report.ending.clone(), now());
         let settlement =
-            Settlement::new(&live, &run, &report, input, remains.streamed).map(Arc::new);
+            Settlement::new(&live, &run, &report, input, view, remains.streamed).map(Arc::new);
         let stored = match &settlement {
             Ok(settlement) => self.store_settlement(settlement).await,
             Err(error) => Err(Error::Internal(error.to_string())),
@@ -231,6 +234,7 @@ impl Settlement {
         run: &Run,
         report: &Report,
         input: Content,
+        view: Option<ClientView>,
         streamed: Content,
     ) -> Result<Self> {
         let kind = EventKind::Finished(report.ending.clone());
@@ -244,6 +248,7 @@ impl Settlement {
             model_calls: report.model_calls,
             tool_calls: report.tool_calls,
             input,
+            view,
             answered: Content::of_text(&report.ending.text),
             streamed,
         })
@@ -266,6 +271,9 @@ impl Settlement {
                 || !db.messages_of_run(&session.id, &run.id)?.is_empty())
         {
             self.extend_digests(&mut session);
+            if let Some(view) = &self.view {
+                view.bookmark(db, run, &ending.text, &self.streamed)?;
+            }
         }
         Ok(db.update_session(&session)?)
     }

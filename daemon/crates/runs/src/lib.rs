@@ -4,6 +4,7 @@
 //! [`Runs::submit`], and renders the same [`Event`]s.
 
 mod admission;
+mod bookmarks;
 mod control;
 mod digest;
 mod error;

@@ -13,6 +13,11 @@ use crate::{Error, ModelRequest, Result, ids};
 /// How long after its run has ended a key of `POST /v1/runs` is remembered.
 pub const IDEMPOTENCY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// The prompt of a turn that has none. Many providers refuse a conversation that ends with the
+/// assistant. It must not read as a "yes" to a question in that message.
+pub(crate) const GO_ON: &str = "[Go on from where your last message ends, without repeating it. \
+    The user has said nothing new, so this is not an answer to any question of yours.]";
+
 /// Start from [`Submission::new`] and set what differs.
 pub struct Submission {
     pub work: Work,
@@ -48,6 +53,7 @@ pub enum Work {
 
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {
+    /// With no parts, the model is asked to go on from the assistant message that ends the history.
     pub input: Vec<Part>,
     /// Added after the session's own prompt. Without any, those of the response it continues apply.
     pub instructions: Option<String>,
@@ -62,8 +68,8 @@ pub struct Prompt {
 pub enum SessionChoice {
     #[default]
     New,
-    /// The one idle session, of the same key, whose whole conversation is the submission's
-    /// history; else a new one.
+    /// The one conversation, of the same key, that the submission's history belongs to: its
+    /// session, or a fork if that has moved on. Else a new one.
     ByHistory,
     /// This id, created if it is unknown.
     Named(String),
@@ -81,7 +87,7 @@ pub enum SessionChoice {
 pub enum History {
     #[default]
     None,
-    /// Used only if the session has no messages.
+    /// Used only if the session has no messages, but for an answer that the model is to go on from.
     Seed(Vec<Message>),
     /// Takes the place of the session's transcript, unless it tells the same conversation.
     Replace(Vec<Message>),
@@ -167,9 +173,32 @@ impl Submission {
         }
     }
 
+    /// Whether the model is asked to go on from its last message.
+    pub(crate) fn goes_on(&self) -> bool {
+        matches!(&self.work, Work::Prompt(prompt) if prompt.input.is_empty())
+            && matches!(self.history.messages().last(), Some(Message::Assistant { .. }))
+    }
+
+    /// Whether hashing and copying it would hold up other tasks on the runtime's thread.
+    pub(crate) fn is_large(&self) -> bool {
+        const INLINE_BYTES: usize = 32 * 1024;
+        const BYTES_PER_MESSAGE: usize = 128;
+        let of_parts = |parts: &[Part]| -> usize {
+            parts.iter().map(|(Part::Text(text) | Part::Image { url: text, .. })| text.len()).sum()
+        };
+        let of_message = |message: &Message| match message {
+            Message::User { content } | Message::System { content } => of_parts(content),
+            Message::Assistant { text, .. } | Message::Tool { content: text, .. } => text.len(),
+        };
+        let history = self.history.messages().iter().map(|it| of_message(it) + BYTES_PER_MESSAGE);
+        let Work::Prompt(prompt) = &self.work else { return false };
+        of_parts(&prompt.input) + history.sum::<usize>() > INLINE_BYTES
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
         let is_blank = |part: &Part| matches!(part, Part::Text(text) if text.trim().is_empty());
         match &self.work {
+            Work::Prompt(_) if self.goes_on() => {}
             Work::Prompt(prompt) if prompt.input.iter().all(is_blank) => {
                 return Err(Error::invalid("input", "is empty"));
             }

@@ -16,7 +16,10 @@ use crate::{Result, StoreError};
 pub const FILE_NAME: &str = "hermesd.db";
 
 const APPLICATION_ID: i64 = 0x4852_4d44;
-const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("migrations/001_initial.sql"))];
+const MIGRATIONS: &[M<'static>] = &[
+    M::up(include_str!("migrations/001_initial.sql")),
+    M::up(include_str!("migrations/002_bookmarks.sql")),
+];
 const SMALL_CACHE: &str = "PRAGMA cache_size = -1024";
 
 /// How SQLite keeps a transaction whole across a crash.

@@ -3,6 +3,7 @@
 //! [`Store`] is the async handle. Queries are methods of [`Db`], which a caller borrows inside
 //! [`Store::read`] or [`Store::write`], so that several of them make one transaction.
 
+mod bookmarks;
 mod error;
 mod file;
 mod handle;
@@ -13,6 +14,7 @@ mod search;
 mod sessions;
 mod writer;
 
+pub use bookmarks::BookmarkRecord;
 pub use error::{Result, StoreError};
 pub use file::{DiskSpace, FILE_NAME, JournalMode};
 pub use handle::{Db, Store};

@@ -17,7 +17,7 @@ use crate::http::content::{self, schema};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, header};
 use crate::http::sse::StreamEvent;
-use crate::http::turn::{self, ModelFields, SESSION_ID, Turn};
+use crate::http::turn::{self, ModelFields, SESSION_ID, ToolChoice, Turn};
 use crate::http::wire::Unfinished;
 
 const CONTROL_EVENTS: &str = "X-Hermes-Control-Events";
@@ -25,11 +25,13 @@ const CONTROL_EVENTS: &str = "X-Hermes-Control-Events";
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"messages": [{"role": "user", "content": "Hello"}]})))]
 struct ChatRequest {
-    /// The last message is the prompt. System messages are added to the agent's own prompt.
+    /// The last message is the prompt, or an answer to go on from. System messages are added to
+    /// the agent's own prompt.
     #[schema(value_type = Vec<schema::InputMessage>)]
     messages: Vec<Value>,
     #[serde(default, deserialize_with = "flag")]
     stream: Option<bool>,
+    tool_choice: Option<ToolChoice>,
     #[serde(flatten)]
     model: ModelFields,
 }
@@ -109,6 +111,7 @@ pub async fn chat_completions(caller: Caller, headers: HeaderMap, body: Body) ->
         input: conversation.prompt,
         instructions: turn::instructions(conversation.system),
         model: ModelRequest { from_generic_client: true, ..request.model.into() },
+        toolsets: request.tool_choice.and_then(ToolChoice::toolsets),
         ..Prompt::default()
     };
     let mut submission = turn::submission(prompt, &headers)?;

@@ -17,7 +17,7 @@ use crate::http::content::{self, schema};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
 use crate::http::sse::StreamEvent;
-use crate::http::turn::{self, ModelFields, ReasoningOptions, Turn, present};
+use crate::http::turn::{self, ModelFields, ReasoningOptions, ToolChoice, Turn, present};
 
 /// The messages of a client's history that `truncation: "auto"` keeps.
 const AUTO_TRUNCATION: usize = 100;
@@ -46,6 +46,7 @@ struct ResponseRequest {
     /// OpenAI's spelling of `model_options.reasoning`.
     #[serde(default, deserialize_with = "body::object")]
     reasoning: Option<ReasoningOptions>,
+    tool_choice: Option<ToolChoice>,
     #[serde(flatten)]
     model: ModelFields,
 }
@@ -104,7 +105,8 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: Body) -> Result
             (None, Some(name)) => SessionChoice::Conversation(name),
             (None, None) => SessionChoice::ByHistory,
         };
-    let sent_history = content::history(request.conversation_history)?;
+    let sent_history =
+        content::history(request.conversation_history)?.map(|sent| conversation.after(sent));
     if sent_history.is_some() || !matches!(session, SessionChoice::ByHistory) {
         conversation.join_unanswered();
     }
@@ -124,6 +126,7 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: Body) -> Result
             from_generic_client: true,
             ..request.model.or_reasoning(request.reasoning).into()
         },
+        toolsets: request.tool_choice.and_then(ToolChoice::toolsets),
         ..Prompt::default()
     };
     let (id, streamed) = (new_id()?, request.stream == Some(true));

@@ -17,7 +17,7 @@ use crate::http::body;
 use crate::http::content::{self, schema};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
-use crate::http::turn::{self, IDEMPOTENCY_KEY, ModelFields, SESSION_KEY, present};
+use crate::http::turn::{self, IDEMPOTENCY_KEY, ModelFields, SESSION_KEY, ToolChoice, present};
 use crate::http::wire::{Outcome, approval_request, model_label, named_run};
 
 #[derive(Deserialize, ToSchema)]
@@ -38,6 +38,7 @@ struct RunRequest {
     cwd: Option<String>,
     /// Seconds after which the run is stopped and fails.
     run_budget: Option<f64>,
+    tool_choice: Option<ToolChoice>,
     #[serde(flatten)]
     model: ModelFields,
 }
@@ -118,12 +119,15 @@ pub async fn runs(caller: Caller, headers: HeaderMap, body: Body) -> Result<impl
     let idempotency = idempotency(&mut object, &headers)?;
     let request: RunRequest = turn::decode(object)?;
     let conversation = content::conversation(request.input, "input")?;
+    let sent_history =
+        content::history(request.conversation_history)?.map(|sent| conversation.after(sent));
     let prompt = Prompt {
         input: conversation.prompt,
         instructions: turn::instructions(
             request.instructions.into_iter().chain(conversation.system),
         ),
         model: request.model.into(),
+        toolsets: request.tool_choice.and_then(ToolChoice::toolsets),
         ..Prompt::default()
     };
     let mut submission = turn::submission(prompt, &headers)?;
@@ -133,12 +137,11 @@ pub async fn runs(caller: Caller, headers: HeaderMap, body: Body) -> Result<impl
         (None, Some(id)) => SessionChoice::AfterResponse { id, required: false },
         (None, None) => SessionChoice::New,
     };
-    submission.history =
-        match (content::history(request.conversation_history)?, &submission.session) {
-            (Some(history), _) => History::Replace(history),
-            (None, SessionChoice::AfterResponse { .. }) => History::Seed(conversation.history),
-            (None, _) => History::Replace(conversation.history),
-        };
+    submission.history = match (sent_history, &submission.session) {
+        (Some(history), _) => History::Replace(history),
+        (None, SessionChoice::AfterResponse { .. }) => History::Seed(conversation.history),
+        (None, _) => History::Replace(conversation.history),
+    };
     submission.idempotency = idempotency;
     submission.approvals = ApprovalPolicy::Ask;
     submission.cwd = present(request.cwd).map(Into::into);

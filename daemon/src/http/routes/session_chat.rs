@@ -20,7 +20,7 @@ use crate::http::content::{self, schema};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
 use crate::http::sse::{Frames, Render, StreamEvent, pieces};
-use crate::http::turn::{self, ModelFields, Turn, present};
+use crate::http::turn::{self, ModelFields, ToolChoice, Turn, present};
 use crate::http::wire::{
     ModelRuntime, Outcome, TokenUsage, Unfinished, approval_request, hit_a_limit, merged,
 };
@@ -40,6 +40,7 @@ struct SessionChatRequest {
     /// Holds the session to `model` from now on, with no fallback.
     #[serde(default, deserialize_with = "flag")]
     require_model_lock: Option<bool>,
+    tool_choice: Option<ToolChoice>,
     #[serde(flatten)]
     model: ModelFields,
 }
@@ -84,6 +85,7 @@ async fn read_request(
             lock: request.require_model_lock == Some(true),
             ..request.model.into()
         },
+        toolsets: request.tool_choice.and_then(ToolChoice::toolsets),
         ..Prompt::default()
     };
     Ok((
