@@ -5,6 +5,7 @@
 mod agent;
 mod approvals;
 mod cli;
+mod compatibility;
 mod config;
 mod conformance;
 mod faults;
