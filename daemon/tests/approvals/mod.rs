@@ -3,6 +3,7 @@
 //! Every command here is flagged by its text but harmless if it runs: it only makes an empty file.
 
 mod asking;
+mod everyday;
 mod unasked;
 
 use hermes_test_support::{Daemon, Home, ScriptedModel, Step, wait_for};

@@ -7,5 +7,6 @@ mod verdict;
 mod wildcard;
 
 pub use risk::{Level, Risk};
+pub use rules::own_code_looks_harmless;
 pub use shell::Place;
 pub use verdict::{Forbidden, Lists};

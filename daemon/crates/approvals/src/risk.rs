@@ -9,6 +9,8 @@ pub enum Level {
     Local,
     /// Needs approval on every backend, as it can reach past any sandbox.
     Outward,
+    /// Like `Local` in an interactive chat. Elsewhere it runs, so that no script has to wait.
+    Interactive,
     /// Like `Local`, but it could be anything, so no answer about it is remembered.
     Opaque,
 }
@@ -76,6 +78,9 @@ risks! {
     ToolRunsProgram Local "program run by a tool option" "has a reading tool run a program";
     Script Local "execute_code" "runs Python without confinement";
 
+    DiscardChanges Interactive "discard uncommitted changes" "overwrites or removes files whose changes may be uncommitted";
+    DropSavedWork Interactive "drop stash or reflog" "drops stashed work or the means to recover commits";
+
     SqlDrop Outward "SQL DROP" "drops a table or a database";
     SqlTruncate Outward "SQL TRUNCATE" "empties a table";
     SqlDelete Outward "SQL DELETE without WHERE" "deletes every row of a table";
@@ -88,6 +93,11 @@ risks! {
 }
 
 impl Risk {
+    /// Whether all that is flagged is running code, which `execute_code` does too.
+    pub fn is_own_code(self) -> bool {
+        matches!(self, Self::InlineCode | Self::DocumentCode | Self::ChmodAndRun)
+    }
+
     /// Whether an entry of `command_allowlist` names this category, as we or Python Hermes save it.
     pub fn is_named(self, entry: &str) -> bool {
         let python_suffix = match self {

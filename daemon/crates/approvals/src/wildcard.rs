@@ -1,7 +1,7 @@
 //! Shell-style patterns (`*`, `?`, `[a-z]`), in which `*` also crosses `/`.
 //!
-//! Patterns come from live settings and are tried once per command, so they are interpreted
-//! rather than compiled.
+//! These match commands, not paths. `globset` would give braces, backslashes and `**` a meaning,
+//! refuse an open `[`, and take `?` for one byte.
 
 pub(super) fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?']) || text.split_once('[').is_some_and(|(_, rest)| rest.contains(']'))

@@ -4,8 +4,8 @@ mod refusal;
 mod remembered;
 mod review;
 
-use hermes_approvals::{Level, Lists, Place, Risk};
-use hermes_config::keys::approvals as keys;
+use hermes_approvals::{Level, Lists, Place, Risk, own_code_looks_harmless};
+use hermes_config::keys::approvals::{self as keys, DefaultAnswer, Mode};
 use hermes_sandbox::Isolation;
 use hermes_tools::{Proposal, ToolHost};
 
@@ -91,10 +91,26 @@ async fn command_risks(
     );
     // Even a short command can expand into a lot of work.
     let text = command.to_owned();
-    let judged = tokio::task::spawn_blocking(move || lists.judge(&text, &place)).await;
-    let mut risks = judged.map_err(|_| Refusal::Stopped)??;
-    if !risks.is_empty() && isolation(cx).await == Isolation::Isolated {
-        risks.retain(|risk| risk.level() == Level::Outward);
+    let has_scripts = cx.tools.has("execute_code");
+    let judged = tokio::task::spawn_blocking(move || {
+        let risks = lists.judge(&text, &place)?;
+        let like_a_script = has_scripts
+            && risks.iter().any(|risk| risk.is_own_code())
+            && own_code_looks_harmless(&text, &place);
+        Ok::<_, Refusal>((risks, like_a_script))
+    });
+    let (mut risks, like_a_script) = judged.await.map_err(|_| Refusal::Stopped)??;
+    // Only an interactive chat asks for secrets.
+    if !(cx.scope.asks_for_secrets && cx.scope.approvals == ApprovalPolicy::Ask) {
+        risks.retain(|risk| risk.level() != Level::Interactive);
+    }
+    if !risks.is_empty() {
+        match isolation(cx).await {
+            Isolation::Isolated => risks.retain(|risk| risk.level() == Level::Outward),
+            // `execute_code` would run the same code unasked.
+            Isolation::Confined if like_a_script => risks.retain(|risk| !risk.is_own_code()),
+            Isolation::Confined | Isolation::Unconfined => {}
+        }
     }
     Ok(risks)
 }
@@ -120,7 +136,7 @@ async fn assess_risks(
 ) -> Assessment {
     let snapshot = cx.snapshot();
     let mode = snapshot.get(&keys::MODE);
-    if risks.is_empty() || mode == "off" {
+    if risks.is_empty() || mode == Mode::Off {
         return Assessment::Allowed;
     }
     let unasked = match cx.scope.approvals {
@@ -144,7 +160,7 @@ async fn assess_risks(
         risks.iter().map(|risk| risk.description()).collect::<Vec<_>>().join(", and ")
     );
     if let Some((setting, remedy)) = unasked {
-        return if snapshot.get(setting) == "approve" {
+        return if snapshot.get(setting) == DefaultAnswer::Approve {
             Assessment::Allowed
         } else {
             Assessment::Refused(Refusal::NobodyToAsk { what, remedy })
@@ -164,7 +180,7 @@ async fn assess_risks(
     if hides_lines {
         request.description += " The mask hides several of its lines.";
     }
-    let advice = if mode == "smart" && !hides_lines {
+    let advice = if mode == Mode::Smart && !hides_lines {
         review::screen(cx, &request).await
     } else {
         Advice::Unsure

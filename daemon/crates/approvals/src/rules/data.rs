@@ -1,6 +1,6 @@
 //! Losing history or rows.
 
-use super::among;
+use super::{among, discard};
 use crate::risk::Risk;
 use crate::shell::{Args, Call, Stream};
 
@@ -9,6 +9,7 @@ const SQL_CLIENTS: &str = "psql mysql mariadb sqlite sqlite3 duckdb sqlcmd sqlpl
 pub(super) fn risks(call: &Call) -> Vec<Risk> {
     match call.program.as_str() {
         "git" => git(&call.args).into_iter().collect(),
+        "hg" | "svn" => discard::other(&call.args).into_iter().collect(),
         "dropdb" => vec![Risk::SqlDrop],
         "mysqladmin" if call.args.iter().any(|arg| arg == "drop") => vec![Risk::SqlDrop],
         program if among(program, SQL_CLIENTS) => {
@@ -34,7 +35,7 @@ fn git(args: &[String]) -> Option<Risk> {
                 || args.operands.iter().any(|refspec| refspec.starts_with(['+', ':']));
             (forced && !rehearses).then_some(Risk::GitPush)
         }
-        _ => None,
+        _ => discard::git(verb, rest),
     }
 }
 

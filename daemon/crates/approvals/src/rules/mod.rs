@@ -2,14 +2,17 @@
 
 mod code;
 mod data;
+mod discard;
 mod files;
 #[cfg(test)]
 mod fuzz;
+mod inline;
 mod paths;
 mod processes;
 #[cfg(test)]
 mod tests;
 
+pub use self::inline::own_code_looks_harmless;
 use super::risk::{Level, Risk};
 use super::shell::{Place, Reading, Scope, Sign};
 

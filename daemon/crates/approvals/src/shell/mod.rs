@@ -21,7 +21,7 @@ pub(super) use wrappers::SUDO_VALUED;
 /// Stands for text that is not known before the command runs.
 pub(super) const UNKNOWN: char = '\u{e000}';
 /// Stands for text that is downloaded or decoded.
-const FETCHED: char = '\u{e001}';
+pub(super) const FETCHED: char = '\u{e001}';
 /// Stands for the settings that a tool such as `ssh-agent` prints for `eval`.
 const SETTINGS: char = '\u{e002}';
 

@@ -1,15 +1,28 @@
 //! What happens to a flagged command.
 
+choices! {
+    pub enum Mode {
+        Manual = "manual",
+        Smart = "smart",
+        Off = "off",
+    }
+
+    /// What happens to a flagged command when nobody can be asked.
+    pub enum DefaultAnswer {
+        Deny = "deny",
+        Approve = "approve",
+    }
+}
+
 keys! {
     /// Who decides on a flagged command: the user, a model first, or nobody.
-    MODE: String = "approvals.mode" => "manual", one_of(&["manual", "smart", "off"]);
+    MODE: Mode = "approvals.mode" => "manual";
     /// Seconds to wait for an answer before denying.
     TIMEOUT: u64 = "approvals.timeout" => 300, min(1.0);
     /// The answer where the client cannot be asked.
-    UNATTENDED_MODE: String = "approvals.unattended_mode" => "deny", one_of(&["deny", "approve"]);
+    UNATTENDED_MODE: DefaultAnswer = "approvals.unattended_mode" => "deny";
     /// The answer in a one-shot chat.
-    SINGLE_QUERY_MODE: String = "approvals.single_query_mode" => "deny",
-        one_of(&["deny", "approve"]);
+    SINGLE_QUERY_MODE: DefaultAnswer = "approvals.single_query_mode" => "deny";
     /// Patterns of commands that are always refused.
     DENY: Vec<String> = "approvals.deny" => [], strict();
     /// Flagged commands, patterns of them, and categories that run without asking.
