@@ -2,9 +2,11 @@
 
 mod code;
 mod context;
+mod encodings;
 mod files;
 mod memory;
 mod patch;
+mod search;
 mod secrets;
 mod session_search;
 

@@ -1,5 +1,6 @@
 //! The web tools and the browser, through the real binaries, against servers on loopback.
 
+mod blocklist;
 mod browser;
 mod browser_life;
 mod browser_network;

@@ -91,7 +91,7 @@ impl Fixture {
         let (listing, mut lines) = (self.files().list(".", None).await.unwrap(), Vec::new());
         let each = |hit: hermes_sandbox::files::Hit| {
             let (mark, text) =
-                (if hit.is_match { ':' } else { '-' }, String::from_utf8_lossy(&hit.bytes));
+                (if hit.is_match { ':' } else { '-' }, hermes_text::decode(&hit.bytes, None).text);
             lines.push(format!("{}{mark}{}{mark}{text}", hit.file.display(), hit.line));
             ControlFlow::Continue(())
         };
@@ -268,7 +268,7 @@ async fn searches_find_lines_of_text(f: Fixture) {
         ["a-1-one", "a:2:two 22", "a-3-three", "crlf:1:two 22\r"]
     );
     assert_eq!(f.grep(r"-five \w$", 0).await, ["a:5:-five é"]);
-    assert_eq!(f.grep("22 ", 0).await, ["latin:2:two 22 \u{FFFD}"]);
+    assert_eq!(f.grep("22 ", 0).await, ["latin:2:two 22 é"]);
     assert_eq!(f.grep("needle", 0).await, [format!("long:1:{}", "x".repeat(20))]);
     assert_eq!(f.grep("absent", 0).await, [""; 0]);
     let listing = f.files().list(".", None).await.unwrap();

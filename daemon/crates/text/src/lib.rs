@@ -31,11 +31,24 @@ pub fn decode(bytes: &[u8], declared: Option<&'static Charset>) -> Decoded {
 
 fn guess(bytes: &[u8]) -> &'static Charset {
     let Err(error) = str::from_utf8(bytes) else { return UTF_8 };
+    if is_mostly_utf8(bytes) {
+        return UTF_8;
+    }
     let end = bytes.len().min(error.valid_up_to() + SAMPLE_BYTES);
     let line = bytes[..error.valid_up_to()].iter().rposition(|&byte| byte == b'\n');
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&bytes[line.unwrap_or(0)..end], end == bytes.len());
     detector.guess(None, Utf8Detection::Deny)
+}
+
+/// chardetng rules UTF-8 out at the first bad byte, which a log or a cut download often has.
+fn is_mostly_utf8(bytes: &[u8]) -> bool {
+    let (mut good, mut bad) = (0, 0);
+    for chunk in bytes.utf8_chunks() {
+        good += chunk.valid().bytes().filter(|byte| !byte.is_ascii()).count();
+        bad += chunk.invalid().len();
+    }
+    good >= 2 * bad
 }
 
 impl Encoding {
@@ -85,6 +98,12 @@ mod tests {
         assert_eq!(decode(b"\xef\xbb\xbf\xc3\xa9", Some(WINDOWS_1252)).text, "é");
         let damaged = decode(b"caf\xe9 noir", Some(UTF_8));
         assert_eq!((damaged.text.as_str(), damaged.lossy), ("caf\u{fffd} noir", true));
+    }
+
+    #[test]
+    fn a_stray_byte_does_not_garble_the_rest() {
+        let decoded = decode(b"caf\xc3\xa9 \xff", None);
+        assert_eq!((decoded.text.as_str(), decoded.lossy), ("café \u{fffd}", true));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use async_trait::async_trait;
 use hermes_config::Snapshot;
 use hermes_model::ToolSpec;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -75,6 +76,11 @@ pub struct ToolOutput {
 impl ToolOutput {
     pub fn ok(value: Value) -> Self {
         Self { value, is_error: false, images: Vec::new() }
+    }
+
+    /// A success whose shape is a type.
+    pub fn of(result: &impl Serialize) -> Result<Self, ToolError> {
+        Ok(Self::ok(serde_json::to_value(result)?))
     }
 
     pub fn failed(value: Value) -> Self {

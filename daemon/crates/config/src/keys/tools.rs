@@ -1,5 +1,12 @@
 //! Memory, code execution and file limits.
 
+choices! {
+    pub enum CodeMode {
+        Project = "project",
+        Strict = "strict",
+    }
+}
+
 keys! {
     /// Keep the agent's own notes between sessions.
     MEMORY_ENABLED: bool = "memory.memory_enabled" => true;
@@ -12,7 +19,7 @@ keys! {
     /// Ask before each change to the notes; a run that cannot ask changes none.
     MEMORY_WRITE_APPROVAL: bool = "memory.write_approval" => false;
     /// `project` runs scripts in the session's directory; `strict` in an empty one, isolated.
-    CODE_MODE: String = "code_execution.mode" => "project", one_of(&["project", "strict"]);
+    CODE_MODE: CodeMode = "code_execution.mode" => "project";
     /// Seconds that an `execute_code` script may run.
     CODE_TIMEOUT: u64 = "code_execution.timeout" => 300, min(1.0);
     /// The most tool calls from one script.

@@ -38,7 +38,7 @@ fn other_spellings_and_null_sections_read_like_clean_ones() {
     );
     assert_eq!(
         (now.get(&approvals::MODE), now.get(&approvals::DENY)),
-        ("off".into(), vec!["rm *".into()])
+        (approvals::Mode::Off, vec!["rm *".into()])
     );
     assert_eq!((now.get(&terminal::TIMEOUT), now.get(&terminal::DOCKER_NETWORK)), (180, false));
     assert_eq!(now.check(), []);
@@ -117,7 +117,10 @@ fn one_bad_entry_or_a_choice_of_python_hermes_spoils_nothing_else() {
     assert!(now.value("mcp_servers.good").is_some() && now.refuses_runs().is_none());
     let now = parsed("web: {backend: firecrawl}", "");
     assert_has(lines(&now.check()), "web.backend is 'firecrawl', but must be one of");
-    assert_eq!((now.get(&web::BACKEND).unwrap().as_str(), now.problem()), ("firecrawl", None));
+    assert_eq!(
+        (now.get(&web::BACKEND).unwrap().unwrap_err().as_str(), now.problem()),
+        ("firecrawl", None)
+    );
 }
 
 #[test]

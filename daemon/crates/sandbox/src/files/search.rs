@@ -31,7 +31,7 @@ pub struct Hit {
     pub file: PathBuf,
     pub line: u64,
     pub is_match: bool,
-    /// Raw and unmasked, without the line feed.
+    /// Unmasked, without the line feed. A remote sandbox does not convert it to UTF-8.
     pub bytes: Vec<u8>,
 }
 

@@ -8,6 +8,7 @@ use url::{Host, Url};
 
 use super::Upstream;
 use super::address::{Reach, reach};
+use super::blocklist::{Blocklist, BlocklistError};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NetError {
@@ -22,6 +23,8 @@ pub(crate) enum NetError {
     Private(String),
     #[error("refused: {0} is a link-local or cloud metadata address, which is never allowed")]
     Metadata(String),
+    #[error(transparent)]
+    Blocklist(#[from] BlocklistError),
     #[error("cannot find the host {host}: {source}")]
     Lookup { host: String, source: io::Error },
     #[error("cannot connect to {host}: {source}")]
@@ -70,13 +73,14 @@ impl Guard {
         // Behind a proxy, names may not resolve here at all.
         let proxied = || Upstream::may_carry(&self.0.now(), host);
         if self.allows_private() && host.parse::<IpAddr>().is_err() && proxied() {
-            return Ok(());
+            return self.check_blocklist(host).await;
         }
         self.resolve(host).await.map(drop)
     }
 
     /// The addresses of `host`, if all are allowed. Connect to these: a second lookup could differ.
     pub async fn resolve(&self, host: &str) -> Result<Vec<IpAddr>, NetError> {
+        self.check_blocklist(host).await?;
         let name = host.trim_end_matches('.');
         let addresses = if name == "localhost" || name.ends_with(".localhost") {
             vec![IpAddr::from([127, 0, 0, 1]), IpAddr::from(std::net::Ipv6Addr::LOCALHOST)]
@@ -87,6 +91,10 @@ impl Guard {
         };
         judge(host, &addresses, self.allows_private())?;
         Ok(addresses)
+    }
+
+    async fn check_blocklist(&self, host: &str) -> Result<(), NetError> {
+        Ok(Blocklist::load(&self.0.now()).await?.check(host)?)
     }
 
     fn allows_private(&self) -> bool {

@@ -1,7 +1,8 @@
 //! Listing and searching, with ripgrep's engine.
 
 use std::ffi::OsStr;
-use std::io::{self, BufRead, Write};
+use std::fs::File;
+use std::io::{self, BufRead, Cursor, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -14,6 +15,9 @@ use crate::files::search::matcher;
 
 /// A file with a longer line is searched only up to that line.
 const MAX_LINE_BYTES: usize = 64 * 1024 * 1024;
+const PROBE_BYTES: u64 = 8000;
+/// Of a larger file in a legacy encoding, only ASCII text is found.
+const MAX_DECODED_BYTES: u64 = 8 * 1024 * 1024;
 
 pub(super) fn list(given: &Path, hidden: bool, out: &mut impl Write) -> io::Result<()> {
     let (kind, _, root) = describe(given, out)?;
@@ -47,7 +51,8 @@ pub(super) fn grep(
     for name in io::stdin().lock().split(0) {
         let name = name?;
         let mut printer = Printer { out, name: &name, quiet: context.is_none(), matches: 0 };
-        match searcher.search_path(&matcher, root.join(OsStr::from_bytes(&name)), &mut printer) {
+        let text = as_utf8(&root.join(OsStr::from_bytes(&name)));
+        match text.and_then(|text| searcher.search_reader(&matcher, text, &mut printer)) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Err(error),
             // One file that cannot be read does not spoil the search.
             Err(_) | Ok(()) => {}
@@ -58,6 +63,19 @@ pub(super) fn grep(
         }
     }
     Ok(())
+}
+
+/// A file's content, decoded if it is in a legacy encoding. The searcher itself decodes UTF-16.
+fn as_utf8(path: &Path) -> io::Result<impl Read + use<>> {
+    let (mut file, mut start) = (File::open(path)?, Vec::new());
+    (&mut file).take(PROBE_BYTES).read_to_end(&mut start)?;
+    if !start.contains(&0) && file.metadata()?.len() <= MAX_DECODED_BYTES {
+        (&mut file).take(MAX_DECODED_BYTES).read_to_end(&mut start)?;
+        if str::from_utf8(&start).is_err() {
+            start = hermes_text::decode(&start, None).text.into_bytes();
+        }
+    }
+    Ok(Cursor::new(start).chain(file))
 }
 
 struct Printer<'a, W> {

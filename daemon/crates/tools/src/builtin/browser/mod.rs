@@ -1,6 +1,7 @@
 //! The `browser_*` tools: one headless Chromium for each session that uses them.
 
 mod action;
+mod args;
 mod cdp;
 mod chromium;
 mod events;
@@ -10,6 +11,7 @@ mod outline;
 mod page;
 mod pool;
 mod proxy;
+mod restriction;
 mod screenshot;
 mod snapshot;
 
@@ -18,21 +20,23 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use hermes_config::Snapshot;
 use hermes_model::ToolSpec;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::pool::Pool;
 use super::web::until_stopped;
 use crate::ToolContext;
-use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::tool::{Tool, ToolError, ToolOutput};
 
 pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
     let pool = Arc::<Pool>::default();
-    let tool = |spec| Arc::new(BrowserTool { spec, pool: pool.clone() }) as Arc<dyn Tool>;
-    action::specs().into_iter().map(tool).collect()
+    let tool =
+        |(spec, parse)| Arc::new(BrowserTool { spec, parse, pool: pool.clone() }) as Arc<dyn Tool>;
+    args::tools().into_iter().map(tool).collect()
 }
 
 struct BrowserTool {
     spec: ToolSpec,
+    parse: args::Parser,
     pool: Arc<Pool>,
 }
 
@@ -64,7 +68,7 @@ impl Tool for BrowserTool {
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let action = parse_args(json!({&self.spec.name: args}))?;
+        let action = (self.parse)(args)?;
         until_stopped(cx, self.pool.perform(&cx.scope, action)).await
     }
 

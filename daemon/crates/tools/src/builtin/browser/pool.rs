@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::action::Action;
+use super::args::{Action, Navigate};
 use super::cdp::CdpError;
 use super::chromium::{Chromium, Finder, Profiles};
 use super::page::Page;
@@ -49,8 +49,8 @@ impl Pool {
         scope: &ToolScope,
         action: Action,
     ) -> Result<ToolOutput, ToolError> {
-        let may_start = matches!(action, Action::Navigate { .. });
-        if let Action::Navigate { url } = &action {
+        let may_start = matches!(action, Action::Navigate(_));
+        if let Action::Navigate(Navigate { url }) = &action {
             Guard(scope.live.clone()).check_url(&parse_url(url)?).await?;
         }
         let ending = self.sessions.lock().get(&scope.session_id).cloned();

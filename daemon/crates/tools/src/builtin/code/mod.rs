@@ -67,7 +67,7 @@ impl Tool for ExecuteCode {
         let seconds = snapshot.get(&keys::tools::CODE_TIMEOUT);
         let script = Script {
             code: &code,
-            strict: snapshot.get(&keys::tools::CODE_MODE) == "strict",
+            strict: snapshot.get(&keys::tools::CODE_MODE) == keys::tools::CodeMode::Strict,
             timeout: Duration::from_secs(seconds),
             max_calls: snapshot.get(&keys::tools::CODE_MAX_TOOL_CALLS),
         };

@@ -134,7 +134,10 @@ impl Server<'_> {
                 "a script may make {} tool calls (code_execution.max_tool_calls)",
                 self.calls
             )),
-            Ok(Call { name, arguments }) => {
+            Ok(Call { name, mut arguments }) => {
+                if name == "search_files" {
+                    arguments.insert("as_records".into(), true.into());
+                }
                 self.calls += 1;
                 self.cx.host.call_tool(&name, arguments.into()).await
             }

@@ -1,14 +1,15 @@
 //! Changes to files, worked out in memory and checked before any of them is made.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use hermes_sandbox::files::{Change, Entry, Kind};
 use hermes_secret::{MASK, Masker};
+use hermes_text::Charset;
+use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
 
-use super::encoding::{Encoding, decode};
+use super::encoding::{Encoding, decode_as};
 use super::endings::plain;
 use super::workspace::{MAX_FILE_BYTES, not_a_file};
 use crate::text::head_and_tail;
@@ -22,6 +23,8 @@ const DIFF_EFFORT: Duration = Duration::from_millis(500);
 pub(super) struct Draft {
     pub entry: Entry,
     pub next: Next,
+    /// That of the new content, so that it is not guessed again.
+    charset: Option<&'static Charset>,
 }
 
 pub(super) enum Next {
@@ -32,7 +35,7 @@ pub(super) enum Next {
 
 impl Draft {
     pub fn new(entry: Entry) -> Self {
-        Self { entry, next: Next::Unchanged }
+        Self { entry, next: Next::Unchanged, charset: None }
     }
 
     pub fn exists(&self) -> bool {
@@ -59,9 +62,23 @@ impl Draft {
     }
 
     pub fn text(&self) -> Result<(String, Encoding), ToolError> {
-        decode(self.bytes()?).ok_or_else(|| {
+        decode_as(self.bytes()?, self.charset).ok_or_else(|| {
             ToolError::new(format!("{} is not a text file", self.entry.path.display()))
         })
+    }
+
+    /// The text, if writing it back gives the same bytes, so that an edit changes nothing else.
+    pub fn editable_text(&self) -> Result<(String, Encoding), ToolError> {
+        let (text, encoding) = self.text()?;
+        if encoding.encode(&text).as_deref() != Ok(self.bytes()?) {
+            return Err(ToolError::new(format!(
+                "{} reads as {}, but some of its bytes would not be written back as they are; \
+                 use a command such as sed, or convert the file with iconv first",
+                self.entry.path.display(),
+                encoding.stored.charset.name()
+            )));
+        }
+        Ok((text, encoding))
     }
 
     /// The mode that the file has been given, if it is not its own.
@@ -77,66 +94,95 @@ impl Draft {
             ))
         })?;
         self.next = Next::Content { bytes, mode: self.new_mode() };
+        self.charset = Some(encoding.stored.charset);
         Ok(())
     }
 
     fn before(&self) -> String {
-        shown(&self.entry.bytes)
+        shown(&self.entry.bytes, None)
     }
 
     fn after(&self) -> String {
         match &self.next {
             Next::Unchanged => self.before(),
-            Next::Content { bytes, .. } => shown(bytes),
+            Next::Content { bytes, .. } => shown(bytes, self.charset),
             Next::Removed => String::new(),
         }
     }
 }
 
-fn shown(bytes: &[u8]) -> String {
-    decode(bytes).map(|(text, encoding)| plain(&encoding.shown(&text))).unwrap_or_default()
+fn shown(bytes: &[u8], charset: Option<&'static Charset>) -> String {
+    decode_as(bytes, charset)
+        .map(|(text, encoding)| plain(&encoding.shown(&text)))
+        .unwrap_or_default()
 }
 
 /// What to commit, and the result to give once that is done.
-pub(super) struct Plan {
+pub(super) struct ChangeSet {
     pub changes: Vec<Change>,
-    pub result: Value,
+    pub summary: Summary,
 }
 
-impl Plan {
+#[derive(Default, Serialize)]
+pub(super) struct Summary {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files_modified: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files_created: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files_deleted: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lint: Option<Lint>,
+    #[serde(rename = "_warning", skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+pub(super) enum Lint {
+    Ok,
+    Error { message: String },
+}
+
+impl ChangeSet {
     pub fn new(drafts: Vec<Draft>, masker: &Masker, with_diff: bool) -> Result<Self, ToolError> {
-        let (mut changes, mut result, mut diff) = (Vec::new(), json!({}), String::new());
+        let (mut changes, mut summary, mut diff) = (Vec::new(), Summary::default(), String::new());
         let texts: Vec<_> = drafts.iter().map(|draft| (draft.before(), draft.after())).collect();
-        if let Some(warning) = check_masks(&drafts, &texts, masker)? {
-            result["_warning"] = warning.into();
-        }
-        for (Draft { entry, next }, (before, after)) in drafts.into_iter().zip(texts) {
+        summary.warning = check_masks(&drafts, &texts, masker)?;
+        for (Draft { entry, next, .. }, (before, after)) in drafts.into_iter().zip(texts) {
             let existed = entry.kind != Kind::Missing;
-            let (list, path) = match next {
+            match next {
                 Next::Content { bytes, mode } => {
-                    if let Some(lint) = lint(&entry.path, &before, &after)
-                        .filter(|_| result["lint"]["status"] != "error")
-                    {
-                        result["lint"] = lint;
+                    let path = entry.path;
+                    if !matches!(summary.lint, Some(Lint::Error { .. })) {
+                        summary.lint = lint(&path, &before, &after).or(summary.lint);
                     }
-                    changes.push(Change::Write { path: entry.path.clone(), bytes, mode });
-                    (if existed { "files_modified" } else { "files_created" }, entry.path)
+                    if with_diff && diff.len() < 10 * MAX_DIFF_BYTES {
+                        diff += &unified(
+                            &path,
+                            &masker.mask_lines(&before),
+                            &masker.mask_lines(&after),
+                        );
+                    }
+                    let list = if existed {
+                        &mut summary.files_modified
+                    } else {
+                        &mut summary.files_created
+                    };
+                    list.push(path.display().to_string());
+                    changes.push(Change::Write { path, bytes, mode });
                 }
                 Next::Removed if existed => {
-                    changes.push(Change::Remove { path: entry.own_path.clone() });
-                    ("files_deleted", entry.own_path)
+                    summary.files_deleted.push(entry.own_path.display().to_string());
+                    changes.push(Change::Remove { path: entry.own_path });
                 }
-                Next::Removed | Next::Unchanged => continue,
-            };
-            if with_diff && list != "files_deleted" && diff.len() < 10 * MAX_DIFF_BYTES {
-                diff += &unified(&path, &masker.mask_lines(&before), &masker.mask_lines(&after));
+                Next::Removed | Next::Unchanged => {}
             }
-            push(&mut result[list], path);
         }
-        if with_diff {
-            result["diff"] = head_and_tail(&diff, MAX_DIFF_BYTES).into();
-        }
-        Ok(Self { changes, result })
+        summary.diff = with_diff.then(|| head_and_tail(&diff, MAX_DIFF_BYTES).into());
+        Ok(Self { changes, summary })
     }
 }
 
@@ -171,14 +217,6 @@ fn check_masks(
     Ok(gained.then(|| format!("{MASK} was written as it stands; it is not the secret's value")))
 }
 
-fn push(list: &mut Value, path: PathBuf) {
-    let path = Value::from(path.to_string_lossy());
-    match list.as_array_mut() {
-        Some(paths) => paths.push(path),
-        None => *list = json!([path]),
-    }
-}
-
 fn unified(path: &Path, before: &str, after: &str) -> String {
     let diff = similar::TextDiff::configure().timeout(DIFF_EFFORT).diff_lines(before, after);
     let path = path.display();
@@ -186,13 +224,14 @@ fn unified(path: &Path, before: &str, after: &str) -> String {
 }
 
 /// Whether a JSON file still parses. One that did not before may be a template, or have comments.
-fn lint(path: &Path, before: &str, after: &str) -> Option<Value> {
+fn lint(path: &Path, before: &str, after: &str) -> Option<Lint> {
     let problem = |text: &str| serde_json::from_str::<IgnoredAny>(text).err();
     if path.extension()? != "json" || (!before.is_empty() && problem(before).is_some()) {
         return None;
     }
-    Some(problem(after).map_or_else(
-        || json!({"status": "ok"}),
-        |error| json!({"status": "error", "message": format!("{}: {error}", path.display())}),
-    ))
+    Some(
+        problem(after).map_or(Lint::Ok, |error| Lint::Error {
+            message: format!("{}: {error}", path.display()),
+        }),
+    )
 }

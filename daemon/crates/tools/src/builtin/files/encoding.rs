@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::WINDOWS_1252;
+use hermes_text::{Charset, Decoded, UTF_8};
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 /// Git's rule: a NUL this near the start means binary.
@@ -11,48 +11,40 @@ const BINARY_PROBE_BYTES: usize = 8000;
 const STRAY_BASE: u32 = 0x10_FF00;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Encoding {
-    Utf8 {
-        bom: bool,
-    },
-    /// UTF-8 but for some stray bytes, which are kept.
-    Damaged {
-        bom: bool,
-    },
-    Utf16 {
-        big_endian: bool,
-    },
-    /// Anything else. It maps every byte, so untouched text in another code page survives too.
-    Windows1252,
+pub(crate) struct Encoding {
+    pub stored: hermes_text::Encoding,
+    /// Some bytes are not valid. In UTF-8 the text keeps them, as private-use characters.
+    pub damaged: bool,
 }
 
-pub(super) const PLAIN: Encoding = Encoding::Utf8 { bom: false };
+pub(super) const PLAIN: Encoding =
+    Encoding { stored: hermes_text::Encoding::PLAIN, damaged: false };
 
 /// The text of a file, or `None` if it is binary.
 pub(crate) fn decode(bytes: &[u8]) -> Option<(String, Encoding)> {
-    if let [0xFF, 0xFE, rest @ ..] | [0xFE, 0xFF, rest @ ..] = bytes {
-        let big_endian = bytes[0] == 0xFE;
-        let (units, []) = rest.as_chunks::<2>() else { return None };
-        let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-        let text = String::from_utf16(&units.iter().copied().map(unit).collect::<Vec<_>>()).ok()?;
-        return (!text.contains('\0')).then_some((text, Encoding::Utf16 { big_endian }));
-    }
-    if bytes.iter().take(BINARY_PROBE_BYTES).any(|&byte| byte == 0) {
-        return None;
-    }
-    Some(decode_narrow(bytes))
+    decode_as(bytes, None)
 }
 
-/// The text of a file or a part of one, in any encoding that extends ASCII.
-pub(super) fn decode_narrow(bytes: &[u8]) -> (String, Encoding) {
-    let bom = bytes.starts_with(UTF8_BOM);
-    let bytes = bytes.strip_prefix(UTF8_BOM).unwrap_or(bytes);
-    if let Ok(text) = str::from_utf8(bytes) {
-        return (text.to_owned(), Encoding::Utf8 { bom });
+pub(super) fn decode_as(
+    bytes: &[u8],
+    known: Option<&'static Charset>,
+) -> Option<(String, Encoding)> {
+    let is_utf16 = Charset::for_bom(bytes).is_some_and(|(charset, _)| charset != UTF_8);
+    if !is_utf16 && bytes.iter().take(BINARY_PROBE_BYTES).any(|&byte| byte == 0) {
+        return None;
     }
-    if !bom && bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) {
-        return (WINDOWS_1252.decode_without_bom_handling(bytes).0.into(), Encoding::Windows1252);
+    let Decoded { mut text, encoding: stored, lossy } = hermes_text::decode(bytes, known);
+    if is_utf16 && (lossy || text.contains('\0')) {
+        return None;
     }
+    let encoding = Encoding { stored, damaged: lossy };
+    if encoding.keeps_stray_bytes() {
+        text = with_stray_bytes(bytes.strip_prefix(UTF8_BOM).unwrap_or(bytes));
+    }
+    Some((text, encoding))
+}
+
+fn with_stray_bytes(bytes: &[u8]) -> String {
     let escape = |byte: &u8| char::from_u32(STRAY_BASE + u32::from(*byte));
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
@@ -64,7 +56,7 @@ pub(super) fn decode_narrow(bytes: &[u8]) -> (String, Encoding) {
         }
         text.extend(chunk.invalid().iter().filter_map(escape));
     }
-    (text, Encoding::Damaged { bom })
+    text
 }
 
 fn stray_byte(c: char) -> Option<u8> {
@@ -72,37 +64,44 @@ fn stray_byte(c: char) -> Option<u8> {
 }
 
 impl Encoding {
+    fn keeps_stray_bytes(self) -> bool {
+        self.damaged && self.stored.charset == UTF_8
+    }
+
     /// The bytes of `text`, or the first character that this encoding lacks.
     pub(super) fn encode(self, text: &str) -> Result<Vec<u8>, char> {
-        let start = |bom| if bom { UTF8_BOM.to_vec() } else { Vec::new() };
-        match self {
-            Self::Utf8 { bom } => Ok([&start(bom), text.as_bytes()].concat()),
-            Self::Damaged { bom } => Ok(text.chars().fold(start(bom), |mut bytes, c| {
-                match stray_byte(c) {
-                    Some(byte) => bytes.push(byte),
-                    None => bytes.extend(c.encode_utf8(&mut [0; 4]).bytes()),
-                }
-                bytes
-            })),
-            Self::Utf16 { big_endian } => {
-                let bytes = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-                Ok([0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(bytes).collect())
-            }
-            Self::Windows1252 => match WINDOWS_1252.encode(text) {
-                (bytes, _, false) => Ok(bytes.into()),
-                _ => {
-                    let lacks = |c: &char| WINDOWS_1252.encode(c.encode_utf8(&mut [0; 4])).2;
-                    Err(text.chars().find(lacks).unwrap_or(char::REPLACEMENT_CHARACTER))
-                }
-            },
+        if !self.keeps_stray_bytes() {
+            return self.stored.encode(text);
         }
+        Ok(text.chars().fold(self.stored.encode("")?, |mut bytes, c| {
+            match stray_byte(c) {
+                Some(byte) => bytes.push(byte),
+                None => bytes.extend(c.encode_utf8(&mut [0; 4]).bytes()),
+            }
+            bytes
+        }))
     }
 
     /// Decoded text as it is shown: a stray byte is U+FFFD.
     pub(crate) fn shown(self, text: &str) -> Cow<'_, str> {
-        match self {
-            Self::Damaged { .. } => text.replace(|c| stray_byte(c).is_some(), "\u{FFFD}").into(),
-            _ => text.into(),
+        if self.keeps_stray_bytes() {
+            text.replace(|c| stray_byte(c).is_some(), "\u{FFFD}").into()
+        } else {
+            text.into()
+        }
+    }
+
+    /// What the model should know of a file that is not clean UTF-8.
+    pub(super) fn note(self) -> Option<String> {
+        let name = self.stored.charset.name();
+        if self.damaged {
+            Some(format!("{name}; bytes that are not valid in it are shown as U+FFFD"))
+        } else if self.stored.charset == UTF_8 {
+            None
+        } else if self.stored.bom {
+            Some(name.to_owned())
+        } else {
+            Some(format!("{name} (a guess; if the text looks wrong, read it through iconv)"))
         }
     }
 }
@@ -126,7 +125,7 @@ mod tests {
             assert_eq!(encoding.shown(&text), expected);
         }
         assert_eq!(decode(b"\x7FELF\0\0"), None);
-        assert_eq!(Encoding::Windows1252.encode("é→"), Err('→'));
+        assert_eq!(decode(b"caf\xE9 \x80").unwrap().1.encode("é→"), Err('→'));
     }
 
     #[test]
@@ -149,7 +148,8 @@ mod tests {
         for _ in 0..20_000 {
             let bytes: Vec<u8> =
                 (0..random.usize(..8)).flat_map(|_| pieces[random.usize(..12)]).copied().collect();
-            if let Some((text, encoding)) = decode(&bytes) {
+            // Other encodings can spell one character in two ways; `Draft::editable_text` checks.
+            if let Some((text, encoding)) = decode_as(&bytes, Some(UTF_8)) {
                 assert_eq!(encoding.encode(&text), Ok(bytes));
             }
         }

@@ -1,5 +1,6 @@
 //! `read_file`, `write_file`, `patch` and `search_files`.
 
+mod draft;
 pub(crate) mod encoding;
 pub(crate) mod endings;
 #[cfg(test)]
@@ -7,10 +8,10 @@ mod fuzz;
 mod matching;
 mod patch;
 mod patch_format;
-mod plan;
 pub(crate) mod policy;
 mod read;
 mod search;
+mod search_hints;
 mod workspace;
 mod write;
 

@@ -6,24 +6,25 @@ use async_trait::async_trait;
 use hermes_model::ToolSpec;
 use hermes_sandbox::files::Kind;
 use hermes_secret::{MASK, Masker};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::draft::{ChangeSet, Draft, Next, Summary};
 use super::encoding::PLAIN;
 use super::endings::{self, plain};
 use super::matching::{closest_line, replacements};
 use super::patch_format::{self, Hunk, Operation};
-use super::plan::{Draft, Next, Plan};
 use super::workspace::{MAX_FILE_BYTES, Workspace, clip, not_a_file};
-use crate::ToolContext;
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::{ToolContext, arguments};
 
 const MAX_FILES: usize = 200;
 const MAX_TOTAL_BYTES: usize = 4 * MAX_FILE_BYTES as usize;
 
 pub(super) struct Patch(ToolSpec);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     mode: Option<Mode>,
     path: Option<String>,
@@ -34,11 +35,20 @@ struct Args {
     patch: Option<String>,
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Mode {
     Replace,
     Patch,
+}
+
+#[derive(Serialize)]
+struct Patched {
+    success: bool,
+    #[serde(flatten)]
+    summary: Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resolved_path: Option<String>,
 }
 
 enum Request {
@@ -48,19 +58,11 @@ enum Request {
 
 impl Patch {
     pub fn new() -> Self {
-        Self(ToolSpec::new(
+        Self(arguments::spec::<Args>(
             "patch",
             "Edit files; returns the diff. Mode replace: in path, old_string, which must occur once unless replace_all, becomes new_string. \
              Mode patch: many files, all or nothing:\n*** Begin Patch\n*** Update File: a.py\n@@ def f():\n context\n-old\n+new\n\
              *** Add File: b.py\n+line\n*** Delete File: c.py\n*** Move File: d.py -> e.py\n*** End Patch",
-            json!({"type": "object", "properties": {
-                "mode": {"type": "string", "enum": ["replace", "patch"]},
-                "path": {"type": "string"},
-                "old_string": {"type": "string"},
-                "new_string": {"type": "string"},
-                "replace_all": {"type": "boolean"},
-                "patch": {"type": "string"},
-            }}),
         ))
     }
 }
@@ -88,21 +90,17 @@ impl Tool for Patch {
         let workspace = Workspace::new(cx).await?;
         let mut drafts = Drafts::open(&workspace, request.paths()?).await?;
         let masker = workspace.masker.clone();
-        let plan = tokio::task::spawn_blocking(move || {
+        let prepared = tokio::task::spawn_blocking(move || {
             request
                 .apply(&mut drafts, &masker)
                 .map_err(|e| ToolError::new(format!("nothing was changed: {e}")))?;
             let only = drafts.all.first().filter(|_| drafts.all.len() == 1);
             let resolved = only.map(|draft| draft.entry.path.display().to_string());
-            Ok::<_, ToolError>((Plan::new(drafts.all, &masker, true)?, resolved))
+            Ok::<_, ToolError>((ChangeSet::new(drafts.all, &masker, true)?, resolved))
         });
-        let (Plan { changes, mut result }, resolved) = plan.await??;
+        let (ChangeSet { changes, summary }, resolved_path) = prepared.await??;
         workspace.files().commit(changes).await?;
-        result["success"] = true.into();
-        if let Some(path) = resolved {
-            result["resolved_path"] = path.into();
-        }
-        Ok(ToolOutput::ok(result))
+        ToolOutput::of(&Patched { success: true, summary, resolved_path })
     }
 }
 
@@ -266,7 +264,7 @@ fn replace(
     if old == new {
         return Err(ToolError::new("old_string and new_string are the same"));
     }
-    let (raw, encoding) = draft.text()?;
+    let (raw, encoding) = draft.editable_text()?;
     let text = plain(&raw);
     let most = if all { 2 * MAX_FILE_BYTES as usize / new.len().max(64) } else { 8 }.max(2);
     let edits = replacements(&text, old, new, most);
@@ -289,7 +287,7 @@ fn replace(
 }
 
 fn update(draft: &mut Draft, hunks: &[Hunk], masker: &Masker) -> Result<(), ToolError> {
-    let (mut raw, encoding) = draft.text()?;
+    let (mut raw, encoding) = draft.editable_text()?;
     // Hunks deal in whole lines, so a last line without an ending borrows one.
     let unended = !raw.is_empty() && !raw.ends_with('\n');
     if unended {

@@ -4,13 +4,15 @@ use async_trait::async_trait;
 use hermes_config::keys;
 use hermes_model::ToolSpec;
 use hermes_sandbox::files::{Entry, Kind};
-use serde::Deserialize;
+use hermes_text::Decoded;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::encoding::{decode, decode_narrow};
+use super::encoding::{Encoding, decode};
 use super::workspace::{MAX_FILE_BYTES, Workspace, bytes_to_mask, clip, not_a_file};
-use crate::ToolContext;
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::{ToolContext, arguments};
 
 const DEFAULT_LINES: usize = 500;
 /// Keeps a page of wide characters within the size of one result.
@@ -21,24 +23,39 @@ const IMAGE_TYPES: &[&str] = &["png", "jpg", "jpeg", "gif", "webp", "bmp", "ico"
 
 pub(super) struct ReadFile(ToolSpec);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     path: String,
+    /// First line, from 1
     #[serde(default)]
     offset: usize,
+    /// Lines; default 500
     limit: Option<usize>,
+}
+
+#[derive(Default, Serialize)]
+struct Content {
+    content: String,
+    total_lines: usize,
+    truncated: bool,
+    is_binary: bool,
+    is_image: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_offset: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    encoding: Option<String>,
+    file_size: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    directory_instructions: Option<String>,
 }
 
 impl ReadFile {
     pub fn new() -> Self {
-        Self(ToolSpec::new(
+        Self(arguments::spec::<Args>(
             "read_file",
             "Read a text file. Each line comes as `N|text`; the `N|` is not in the file. If truncated, go on from next_offset.",
-            json!({"type": "object", "required": ["path"], "properties": {
-                "path": {"type": "string"},
-                "offset": {"type": "integer", "description": "First line, from 1"},
-                "limit": {"type": "integer", "description": "Lines; default 500"},
-            }}),
         ))
     }
 }
@@ -94,19 +111,22 @@ impl Tool for ReadFile {
         let masker = workspace.masker.clone();
         let rendered = tokio::task::spawn_blocking(move || {
             let (text, encoding) = match known_total {
-                Some(_) => decode_narrow(&bytes),
+                Some(_) => {
+                    let Decoded { text, encoding, lossy } = hermes_text::decode(&bytes, None);
+                    (text, Encoding { stored: encoding, damaged: lossy })
+                }
                 None => decode(&bytes).filter(|_| entry.whole)?,
             };
             let text = encoding.shown(&text);
             let total = known_total.unwrap_or_else(|| text.lines().count());
-            Some(page.render(&masker.mask_lines(&text), skipped, total))
+            let content = page.render(&masker.mask_lines(&text), skipped, total);
+            Some(Content { encoding: encoding.note(), ..content })
         });
-        let mut result = rendered.await?.unwrap_or_else(|| binary(&entry));
-        result["file_size"] = entry.size.into();
-        if let Some(instructions) = workspace.new_instructions(&entry.nearby).await? {
-            result["directory_instructions"] = instructions.into();
-        }
-        Ok(ToolOutput::ok(result))
+        ToolOutput::of(&Content {
+            file_size: entry.size,
+            directory_instructions: workspace.new_instructions(&entry.nearby).await?,
+            ..rendered.await?.unwrap_or_else(|| binary(&entry))
+        })
     }
 }
 
@@ -119,7 +139,7 @@ struct Page {
 
 impl Page {
     /// `text` is a file of `total` lines, less the first `skipped`.
-    fn render(&self, text: &str, skipped: usize, total: usize) -> Value {
+    fn render(&self, text: &str, skipped: usize, total: usize) -> Content {
         let (mut content, mut chars, mut next) = (Vec::new(), 0, self.first);
         let mut bytes = 0;
         for line in text.lines().skip(self.first - 1 - skipped).take(self.lines) {
@@ -132,26 +152,26 @@ impl Page {
             content.push(line);
             next += 1;
         }
-        let mut result = json!({
-            "content": content.join("\n"), "total_lines": total, "truncated": next <= total,
-            "is_binary": false, "is_image": false,
-        });
-        if next <= total {
-            result["next_offset"] = next.into();
-        } else if self.first > total.max(1) {
-            result["hint"] = format!("offset {} is past the last line", self.first).into();
+        Content {
+            content: content.join("\n"),
+            total_lines: total,
+            truncated: next <= total,
+            next_offset: (next <= total).then_some(next),
+            hint: (self.first > total.max(1))
+                .then(|| format!("offset {} is past the last line", self.first)),
+            ..Content::default()
         }
-        result
     }
 }
 
-fn binary(entry: &Entry) -> Value {
+fn binary(entry: &Entry) -> Content {
     let extension = entry.path.extension().unwrap_or_default();
-    json!({
-        "content": "", "total_lines": 0, "truncated": false, "is_binary": true,
-        "is_image": IMAGE_TYPES.iter().any(|image| extension.eq_ignore_ascii_case(image)),
-        "hint": "This is not a text file; inspect or convert it with a command.",
-    })
+    Content {
+        is_binary: true,
+        is_image: IMAGE_TYPES.iter().any(|image| extension.eq_ignore_ascii_case(image)),
+        hint: Some("This is not a text file; inspect or convert it with a command.".into()),
+        ..Content::default()
+    }
 }
 
 /// Files beside a missing one that may have been meant, the likeliest first.

@@ -23,6 +23,8 @@ pub(super) struct Workspace<'a> {
     cx: &'a ToolContext,
     sandbox: Context,
     pub snapshot: Arc<Snapshot>,
+    /// The files are on this machine.
+    pub local: bool,
     pub policy: Policy,
     pub masker: Masker,
     skills: Arc<Catalog>,
@@ -35,7 +37,15 @@ impl<'a> Workspace<'a> {
         let settings = snapshot.clone();
         let policy = tokio::task::spawn_blocking(move || Policy::load(&settings, local)).await?;
         let skills = if local { cx.skills.catalog(&snapshot).await } else { Arc::default() };
-        Ok(Self { cx, masker: cx.sandbox.masker(&sandbox), sandbox, snapshot, policy, skills })
+        Ok(Self {
+            cx,
+            masker: cx.sandbox.masker(&sandbox),
+            sandbox,
+            snapshot,
+            local,
+            policy,
+            skills,
+        })
     }
 
     pub fn files(&self) -> Files<'_> {

@@ -3,33 +3,41 @@
 use async_trait::async_trait;
 use hermes_model::ToolSpec;
 use hermes_sandbox::files::Kind;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::encoding::{Encoding, PLAIN};
+use super::draft::{ChangeSet, Draft, Summary};
+use super::encoding::PLAIN;
 use super::endings;
-use super::plan::{Draft, Plan};
 use super::workspace::{Workspace, not_a_file};
-use crate::ToolContext;
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::{ToolContext, arguments};
 
 pub(super) struct WriteFile(ToolSpec);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     path: String,
     content: String,
 }
 
+#[derive(Serialize)]
+struct Written {
+    bytes_written: usize,
+    dirs_created: bool,
+    resolved_path: String,
+    #[serde(flatten)]
+    summary: Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    directory_instructions: Option<String>,
+}
+
 impl WriteFile {
     pub fn new() -> Self {
-        Self(ToolSpec::new(
+        Self(arguments::spec::<Args>(
             "write_file",
             "Create a file, with its directories, or replace all of one. To change a part, use patch.",
-            json!({"type": "object", "required": ["path", "content"], "properties": {
-                "path": {"type": "string"},
-                "content": {"type": "string"},
-            }}),
         ))
     }
 }
@@ -57,41 +65,40 @@ impl Tool for WriteFile {
         }
         let (resolved, nearby) = (entry.path.display().to_string(), entry.nearby.clone());
         let masker = workspace.masker.clone();
-        let (plan, size, converted) = tokio::task::spawn_blocking(move || {
+        let (ChangeSet { changes, summary }, size, converted) = tokio::task::spawn_blocking(move || {
             let mut draft = Draft::new(entry);
             let (old, encoding) = draft.text().unwrap_or((String::new(), PLAIN));
             let text = endings::like(&old, &content);
-            let unmarked = matches!(
-                encoding,
-                PLAIN | Encoding::Windows1252 | Encoding::Damaged { bom: false }
-            );
-            let body = text.strip_prefix('\u{FEFF}').filter(|_| !unmarked).unwrap_or(&text);
+            if encoding.damaged && text.contains(char::REPLACEMENT_CHARACTER) {
+                return Err(ToolError::new(format!(
+                    "nothing was changed: U+FFFD would be written over bytes of {path} that could \
+                     not be read. Use patch on the text around them"
+                )));
+            }
+            let body = text.strip_prefix('\u{FEFF}').filter(|_| encoding.stored.bom).unwrap_or(&text);
             let converted = draft.set_text(body, encoding).is_err();
             if converted {
                 draft.set_text(&text, PLAIN)?;
             }
             let size = draft.bytes()?.len();
-            Ok::<_, ToolError>((Plan::new(vec![draft], &masker, false)?, size, converted))
+            Ok::<_, ToolError>((ChangeSet::new(vec![draft], &masker, false)?, size, converted))
         })
         .await??;
-        let dirs_created = workspace.files().commit(plan.changes).await?;
-        let mut result = json!({
-            "bytes_written": size, "dirs_created": dirs_created,
-            "resolved_path": resolved, "files_modified": [resolved],
-        });
-        if converted {
-            result["_warning"] =
-                "the file is now UTF-8: its old encoding could not hold this text".into();
-        }
-        for key in ["lint", "_warning"] {
-            if let Some(value) = plan.result.get(key) {
-                result[key] = value.clone();
-            }
-        }
-        // The file is written, so nothing after this may make the call look failed.
-        if let Ok(Some(instructions)) = workspace.new_instructions(&nearby).await {
-            result["directory_instructions"] = instructions.into();
-        }
-        Ok(ToolOutput::ok(result))
+        let dirs_created = workspace.files().commit(changes).await?;
+        let conversion = "the file is now UTF-8: its old encoding could not hold this text";
+        let warning = summary.warning.or(converted.then(|| conversion.to_owned()));
+        ToolOutput::of(&Written {
+            bytes_written: size,
+            dirs_created,
+            resolved_path: resolved.clone(),
+            summary: Summary {
+                files_modified: vec![resolved],
+                files_created: Vec::new(),
+                warning,
+                ..summary
+            },
+            // The file is written, so nothing after this may make the call look failed.
+            directory_instructions: workspace.new_instructions(&nearby).await.ok().flatten(),
+        })
     }
 }

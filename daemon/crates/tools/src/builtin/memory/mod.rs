@@ -9,29 +9,21 @@ use async_trait::async_trait;
 use hermes_config::{Snapshot, keys};
 use hermes_model::ToolSpec;
 use hermes_secret::{Masker, contains_mask};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::instructions::{screen, unless_unusable};
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
-use crate::{Proposal, ToolContext};
+use crate::{Proposal, ToolContext, arguments};
 use notes::{Notes, Target};
 
 pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
-    let action = json!({"type": "string", "enum": ["add", "replace", "remove"]});
-    let text = json!({"type": "string"});
-    vec![Arc::new(Memory(ToolSpec::new(
+    vec![Arc::new(Memory(arguments::spec::<Args>(
         "memory",
         "Save a lasting fact for later sessions: about the user (target user), or the environment and lessons learned (target memory). \
          Space is small: be brief, and keep no secrets or task progress. old_text is a unique part of the entry to replace or remove. \
          operations makes several changes at once.",
-        json!({"type": "object", "required": ["target"], "properties": {
-            "target": {"type": "string", "enum": ["memory", "user"]},
-            "action": action, "content": text, "old_text": text,
-            "operations": {"type": "array", "items": {"type": "object", "required": ["action"], "properties": {
-                "action": action, "content": text, "old_text": text,
-            }}},
-        }}),
     )))]
 }
 
@@ -55,28 +47,48 @@ pub fn prompt(snapshot: &Snapshot, session_key: Option<&str>) -> io::Result<Opti
 
 struct Memory(ToolSpec);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     target: Target,
-    #[serde(flatten)]
-    single: Operation,
+    action: Option<Action>,
+    content: Option<String>,
+    old_text: Option<String>,
     #[serde(default)]
     operations: Vec<Operation>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Operation {
+    #[schemars(required)]
     action: Option<Action>,
     content: Option<String>,
     old_text: Option<String>,
 }
 
-#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[derive(Deserialize, JsonSchema, Clone, Copy, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Action {
     Add,
     Replace,
     Remove,
+}
+
+#[derive(Serialize)]
+struct Saved {
+    success: bool,
+    done: bool,
+    target: Target,
+    usage: String,
+    entry_count: usize,
+    note: &'static str,
+}
+
+#[derive(Serialize)]
+struct Refused {
+    success: bool,
+    error: String,
+    current_entries: Vec<String>,
+    usage: String,
 }
 
 #[async_trait]
@@ -128,9 +140,9 @@ impl Tool for Memory {
 }
 
 fn requested(args: Value, cx: &ToolContext) -> Result<(Notes, Target, Vec<Operation>), ToolError> {
-    let Args { target, single, mut operations } = parse_args(args)?;
+    let Args { target, action, content, old_text, mut operations } = parse_args(args)?;
     if operations.is_empty() {
-        operations.push(single);
+        operations.push(Operation { action, content, old_text });
     }
     let notes = Notes::find(&cx.snapshot(), cx.scope.session_key.as_deref(), target)
         .ok_or_else(|| ToolError::new("that target is turned off in the settings"))?;
@@ -156,18 +168,22 @@ fn edit(
         )
     }));
     if let Some(error) = refusal {
-        let current: Vec<_> = before.iter().map(|entry| masker.mask(entry)).collect();
-        return Ok(ToolOutput::failed(json!({
-            "success": false, "error": error, "current_entries": current, "usage": notes.usage(&before),
-        })));
+        let current_entries = before.iter().map(|entry| masker.mask(entry).into()).collect();
+        let refused =
+            Refused { success: false, error, current_entries, usage: notes.usage(&before) };
+        return Ok(ToolOutput::failed(serde_json::to_value(refused)?));
     }
     if entries != before {
         notes.write(&entries)?;
     }
-    Ok(ToolOutput::ok(json!({
-        "success": true, "done": true, "target": target, "usage": notes.usage(&entries),
-        "entry_count": entries.len(), "note": "Saved; it is in the prompt from the next session.",
-    })))
+    Ok(ToolOutput::ok(serde_json::to_value(Saved {
+        success: true,
+        done: true,
+        target,
+        usage: notes.usage(&entries),
+        entry_count: entries.len(),
+        note: "Saved; it is in the prompt from the next session.",
+    })?))
 }
 
 impl Operation {

@@ -65,6 +65,21 @@ struct Update {
     status: Option<Status>,
 }
 
+#[derive(Serialize)]
+struct List {
+    todos: Vec<Item>,
+    summary: Counts,
+}
+
+#[derive(Serialize)]
+struct Counts {
+    total: usize,
+    pending: usize,
+    in_progress: usize,
+    completed: usize,
+    cancelled: usize,
+}
+
 #[async_trait]
 impl Tool for Todo {
     fn spec(&self) -> &ToolSpec {
@@ -101,13 +116,14 @@ impl Tool for Todo {
             cx.set_state(STATE_KEY, &items).await?;
         }
         let count = |status| items.iter().filter(|item| item.status == status).count();
-        Ok(ToolOutput::ok(json!({"todos": items, "summary": {
-            "total": items.len(),
-            "pending": count(Status::Pending),
-            "in_progress": count(Status::InProgress),
-            "completed": count(Status::Completed),
-            "cancelled": count(Status::Cancelled),
-        }})))
+        let summary = Counts {
+            total: items.len(),
+            pending: count(Status::Pending),
+            in_progress: count(Status::InProgress),
+            completed: count(Status::Completed),
+            cancelled: count(Status::Cancelled),
+        };
+        ToolOutput::of(&List { todos: items, summary })
     }
 }
 

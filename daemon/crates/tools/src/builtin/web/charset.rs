@@ -1,6 +1,6 @@
-//! Finds a page's encoding: its byte-order mark, the header, a declaration in it, or a guess.
+//! Decodes a page with the charset that its header or its markup declares.
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use hermes_text::Charset;
 
 const DECLARATION_BYTES: usize = 4096;
 
@@ -15,19 +15,14 @@ pub(super) fn decode(bytes: &[u8], content_type: &str) -> String {
             _ => None,
         });
         // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-        found.map(Encoding::output_encoding)
+        found.map(Charset::output_encoding)
     };
-    let guessed = || match str::from_utf8(bytes) {
-        Err(error) if error.error_len().is_some() => WINDOWS_1252,
-        _ => UTF_8,
-    };
-    let encoding = named_after(content_type, "charset").or_else(declared).unwrap_or_else(guessed);
-    encoding.decode(bytes).0.into_owned()
+    hermes_text::decode(bytes, named_after(content_type, "charset").or_else(declared)).text
 }
 
-fn named_after(text: &str, attribute: &str) -> Option<&'static Encoding> {
+fn named_after(text: &str, attribute: &str) -> Option<&'static Charset> {
     let value = text.split_once(attribute)?.1.trim_start_matches([' ', '=', '"', '\'']);
-    Encoding::for_label(value.split([' ', ';', '"', '\'', '/']).next()?.as_bytes())
+    Charset::for_label(value.split([' ', ';', '"', '\'', '/']).next()?.as_bytes())
 }
 
 #[cfg(test)]

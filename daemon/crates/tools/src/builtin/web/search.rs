@@ -5,36 +5,53 @@ use std::time::Duration;
 use async_trait::async_trait;
 use hermes_config::Snapshot;
 use hermes_model::ToolSpec;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::fetch::{describe, read_body};
 use super::service::Service;
 use super::until_stopped;
-use crate::ToolContext;
-use crate::net::parse_url;
+use crate::net::{Blocklist, parse_url};
 use crate::text::one_line;
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::{ToolContext, arguments};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Search(ToolSpec);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     query: String,
     limit: Option<usize>,
 }
 
+#[derive(Serialize)]
+struct Found {
+    success: bool,
+    data: Data,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Data {
+    web: Vec<Hit>,
+}
+
+#[derive(Serialize)]
+struct Hit {
+    url: String,
+    title: String,
+    description: String,
+}
+
 impl Search {
     pub fn new() -> Self {
-        Self(ToolSpec::new(
+        Self(arguments::spec::<Args>(
             "web_search",
             "Searches the web. Gives titles, URLs and snippets, 5 by default.",
-            json!({"type": "object", "required": ["query"], "properties": {
-                "query": {"type": "string"},
-                "limit": {"type": "integer"},
-            }}),
         ))
     }
 }
@@ -68,7 +85,7 @@ impl Tool for Search {
         let found = search(service, &snapshot, &query, limit.unwrap_or(5).clamp(1, 100));
         let found = until_stopped(cx, found).await;
         let found = found.map_err(|why| ToolError::new(format!("{}: {why}", service.name())))?;
-        Ok(ToolOutput::ok(json!({"success": true, "data": {"web": found}})))
+        ToolOutput::of(&found)
     }
 }
 
@@ -78,7 +95,8 @@ async fn search(
     snapshot: &Snapshot,
     query: &str,
     limit: usize,
-) -> Result<Vec<Value>, ToolError> {
+) -> Result<Found, ToolError> {
+    let blocklist = Blocklist::load(snapshot).await?;
     let client = hermes_model::http_client(snapshot).await?;
     let request = service.request(&client, snapshot, query, limit)?.timeout(TIMEOUT);
     let response = request.send().await.map_err(describe)?;
@@ -91,9 +109,22 @@ async fn search(
     }
     let reply = serde_json::from_slice(&body)
         .map_err(|error| ToolError::new(format!("the reply is not JSON: {error}")))?;
-    let results = service.results(&reply)?.into_iter().filter(|[url, ..]| parse_url(url).is_ok());
-    let results = results.take(limit).map(|[url, title, description]| {
-        json!({"url": url, "title": short(title, 300), "description": short(description, 2000)})
-    });
-    Ok(results.collect())
+    let (mut web, mut blocked) = (Vec::new(), 0);
+    for [url, title, description] in service.results(&reply)? {
+        match parse_url(url) {
+            _ if web.len() == limit => break,
+            Ok(parsed) if blocklist.check(parsed.host_str().unwrap_or_default()).is_err() => {
+                blocked += 1
+            }
+            Ok(_) => web.push(Hit {
+                url: url.into(),
+                title: short(title, 300),
+                description: short(description, 2000),
+            }),
+            Err(_) => {}
+        }
+    }
+    let hint = (blocked > 0)
+        .then(|| format!("{blocked} result(s) were left out by security.website_blocklist."));
+    Ok(Found { success: true, data: Data { web }, hint })
 }

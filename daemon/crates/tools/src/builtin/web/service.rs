@@ -1,5 +1,6 @@
 //! The search services: which one is set up, and its request and reply.
 
+use hermes_config::keys::web::SearchBackend;
 use hermes_config::{Snapshot, keys};
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::{Client, RequestBuilder, StatusCode};
@@ -24,15 +25,16 @@ fn variable<'a>(snapshot: &'a Snapshot, name: &str) -> Option<&'a str> {
 impl Service {
     /// A named service is never replaced by another: queries go only where the operator said.
     pub fn chosen(snapshot: &Snapshot) -> Option<Self> {
-        let mut names = [&keys::web::SEARCH_BACKEND, &keys::web::BACKEND]
+        let named = [&keys::web::SEARCH_BACKEND, &keys::web::BACKEND]
             .into_iter()
-            .filter_map(|key| Some(snapshot.get(key)?.trim().to_lowercase()));
-        let candidates: &[Self] = match names.find(|name| !name.is_empty()).as_deref() {
-            None | Some("auto") => &[Self::Tavily, Self::Searxng, Self::Brave],
-            Some("tavily") => &[Self::Tavily],
-            Some("searxng") => &[Self::Searxng],
-            Some("brave" | "brave-free") => &[Self::Brave],
-            Some(_) => &[],
+            .filter_map(|key| snapshot.get(key))
+            .find(|name| !name.as_ref().is_err_and(|word| word.trim().is_empty()));
+        let candidates: &[Self] = match named {
+            None | Some(Ok(SearchBackend::Auto)) => &[Self::Tavily, Self::Searxng, Self::Brave],
+            Some(Ok(SearchBackend::Tavily)) => &[Self::Tavily],
+            Some(Ok(SearchBackend::Searxng)) => &[Self::Searxng],
+            Some(Ok(SearchBackend::Brave)) => &[Self::Brave],
+            Some(Err(_)) => &[],
         };
         candidates.iter().copied().find(|service| service.setting(snapshot).is_some())
     }
