@@ -38,8 +38,9 @@ fn discarding_work_asks_in_an_interactive_chat_only() {
 
     rig.model.push([Step::terminal("./git checkout -- chat"), Step::text("Left alone.")]);
     let mut chat = Terminal::start(&rig.home, &["chat"]);
-    chat.wait_for_prompt().say("Go").expect("may be uncommitted");
-    rig.home.ctl(["runs", "stop", "--all"]).ok();
-    chat.wait_for_prompt();
+    chat.say("Go").expect("may be uncommitted");
+    let runs = rig.home.ctl(["runs", "list", "--json"]).json();
+    rig.home.ctl(["runs", "deny", runs[0]["id"].as_str().unwrap()]).ok();
+    chat.expect("Left alone.");
     assert_eq!(["one-shot", "started", "chat"].map(|marker| rig.made(marker)), [true, true, false]);
 }
