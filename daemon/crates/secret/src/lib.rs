@@ -1,15 +1,22 @@
 //! The secret type, what counts as a secret, and masking.
 
+mod credential_file;
+mod encodings;
+mod finder;
 mod mask;
 mod names;
 mod shapes;
 mod stream;
 mod value;
+mod weak;
+mod wrapped;
 
+pub use credential_file::secrets_in_file;
 pub use mask::{MASK, MIN_MASKED_CHARS, Masker, abbreviate, contains_mask};
 pub use names::{
-    is_infrastructure_name, is_proxy_name, is_secret_name, is_secret_setting, is_secret_variable,
-    url_password,
+    is_infrastructure_name, is_opaque, is_proxy_name, is_secret_name, is_secret_setting,
+    is_secret_variable, url_password,
 };
 pub use stream::StreamMasker;
 pub use value::Secret;
+pub use weak::Weakness;

@@ -1,13 +1,14 @@
-//! Replaces secrets in text, by exact value and by shape.
+//! Replaces secrets in text, by value and by shape.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use percent_encoding::percent_decode_str;
 
-use crate::{Secret, StreamMasker, shapes, url_password};
+use crate::finder::{Finder, Found};
+use crate::{Secret, StreamMasker, shapes, url_password, wrapped};
 
 /// What stands in a secret's place. It cannot be mistaken for a usable value.
 pub const MASK: &str = "[hermesd:masked]";
@@ -39,7 +40,7 @@ pub struct Masker(Arc<Values>);
 #[derive(Default)]
 struct Values {
     sorted: Vec<Secret>,
-    finder: OnceLock<Option<AhoCorasick>>,
+    finder: OnceLock<Finder>,
 }
 
 impl Masker {
@@ -56,7 +57,9 @@ impl Masker {
                 .lines()
                 .map(str::trim)
                 .filter(|line| line.len() >= MIN_MASKED_LINE_BYTES && !line.starts_with("-----"));
-            let forms = [value].into_iter().chain(url_password(value)).chain(lines);
+            let password = url_password(value);
+            let decoded = password.map(|password| percent_decode_str(password).decode_utf8_lossy());
+            let forms = [value].into_iter().chain(password).chain(decoded.as_deref()).chain(lines);
             added.extend(
                 forms
                     .filter(|form| form.chars().count() >= MIN_MASKED_CHARS && !self.knows(form))
@@ -78,7 +81,7 @@ impl Masker {
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let secrets = self.with_values(text, shapes::scan(text, false).keys);
+        let secrets = self.secrets(text);
         if secrets.is_empty() {
             return Cow::Borrowed(text);
         }
@@ -88,7 +91,7 @@ impl Masker {
     /// Masks each line of a secret on its own, so that line numbers stay true.
     pub fn mask_lines<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut lines = Vec::new();
-        for secret in self.with_values(text, shapes::scan(text, false).keys) {
+        for secret in self.secrets(text) {
             let mut start = secret.start;
             for line in text[secret].split_inclusive('\n') {
                 let length = line.trim_end_matches(['\r', '\n']).len();
@@ -108,38 +111,34 @@ impl Masker {
         StreamMasker::new(self.clone())
     }
 
-    /// Adds the places of known values in `text` to `ranges`, and sorts them.
-    pub(crate) fn with_values(
-        &self,
-        text: &str,
-        mut ranges: Vec<Range<usize>>,
-    ) -> Vec<Range<usize>> {
-        let values = || self.0.sorted.iter().map(Secret::expose);
+    /// Finds the secrets in `text`, by shape and by value, in time linear in its length.
+    pub(crate) fn scan(&self, text: &str, before: Before, more_follows: bool) -> Found {
+        let mut found = shapes::scan(text, before.in_word);
         if !self.0.sorted.is_empty() {
-            match self.0.finder.get_or_init(|| AhoCorasick::new(values()).ok()) {
-                Some(finder) => {
-                    ranges.extend(finder.find_overlapping_iter(text).map(|m| m.range()))
-                }
-                // Too many values for an automaton: slower, but nothing may go unmasked.
-                None => ranges.extend(
-                    values().flat_map(|v| text.match_indices(v)).map(|(at, v)| at..at + v.len()),
-                ),
-            }
+            let finder = self.0.finder.get_or_init(|| Finder::new(&self.0.sorted));
+            found.add(finder.find(text, before.base64_run, more_follows));
         }
-        ranges.sort_by_key(|range| range.start);
-        ranges
+        found
     }
 
-    /// Where a known value starts that the end of `text` cuts short.
-    pub(crate) fn cut_value(&self, text: &str) -> Option<usize> {
-        let text = text.as_bytes();
-        let values = self.0.sorted.iter().map(|value| value.expose().as_bytes());
-        values
-            .filter_map(|value| {
-                let earliest = (text.len() + 1).saturating_sub(value.len());
-                (earliest..text.len()).find(|&at| value.starts_with(&text[at..]))
-            })
-            .min()
+    fn secrets(&self, text: &str) -> Vec<Range<usize>> {
+        self.scan(text, Before::default(), false).secrets
+    }
+}
+
+/// What a scan needs to know of the text that came before.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Before {
+    in_word: bool,
+    base64_run: usize,
+}
+
+impl Before {
+    pub fn followed_by(self, text: &str) -> Self {
+        Self {
+            in_word: text.bytes().last().map_or(self.in_word, shapes::is_key_byte),
+            base64_run: wrapped::trailing_run(text, self.base64_run),
+        }
     }
 }
 

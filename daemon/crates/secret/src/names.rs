@@ -26,7 +26,7 @@ const INFRASTRUCTURE_NAMES: &str = "ANTHROPIC_TOKEN CLAUDE_CODE_OAUTH_TOKEN COPI
 const INFRASTRUCTURE_PREFIXES: &str = "AUXILIARY_ GATEWAY_RELAY_ MATRIX_ MATTERMOST_ NTFY_ SIGNAL_ \
     WHATSAPP_ TEAMS_ FEISHU_ DINGTALK_ WECOM_ QQ_ LINE_ IRC_ BLUEBUBBLES_ PHOTON_ GOOGLE_CHAT_";
 
-fn listed(list: &str, name: &str) -> bool {
+pub(crate) fn listed(list: &str, name: &str) -> bool {
     list.split(' ').any(|entry| entry.eq_ignore_ascii_case(name))
 }
 
@@ -41,6 +41,15 @@ pub fn is_secret_name(name: &str) -> bool {
 /// without them. Known secret values are [`crate::Masker::knows`]'s to recognise.
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
     is_secret_name(name) || (!is_proxy_name(name) && url_password(value).is_some())
+}
+
+/// Whether text looks generated, as a key with no known prefix does.
+pub fn is_opaque(text: &str) -> bool {
+    text.len() >= 16
+        && text.contains(|next: char| next.is_ascii_digit())
+        && text.contains(|next: char| next.is_ascii_alphabetic())
+        && !text.starts_with(['/', '~'])
+        && !text.contains([' ', ':'])
 }
 
 pub fn is_proxy_name(name: &str) -> bool {

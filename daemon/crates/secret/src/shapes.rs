@@ -1,9 +1,10 @@
 //! Well-known key shapes, which are masked even when their value was never configured.
 
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
+
+use crate::finder::Found;
 
 const PEM_BEGIN: &str = "-----BEGIN ";
 const PEM_END: &str = "PRIVATE KEY-----";
@@ -27,19 +28,13 @@ static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
     AhoCorasick::new(PREFIXES.iter().map(|(prefix, _)| prefix)).expect("a few short patterns fit")
 });
 
-/// What a scan found in a piece of text.
-#[derive(Default)]
-pub(crate) struct Found {
-    pub keys: Vec<Range<usize>>,
-    /// Where a key starts that more text could complete or extend.
-    pub open: Option<usize>,
-}
-
 pub(crate) fn is_key_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_'
 }
 
 /// Scans `text`. `after_word` says that the text before it ended in the middle of a word.
+///
+/// The cost is linear because no candidate is read far past the start of the next one.
 pub(crate) fn scan(text: &str, after_word: bool) -> Found {
     let bytes = text.as_bytes();
     let starts_word = |at: usize| at.checked_sub(1).map_or(!after_word, |i| !is_key_byte(bytes[i]));
@@ -52,7 +47,7 @@ pub(crate) fn scan(text: &str, after_word: bool) -> Found {
             _ if starts_word(hit.start()) => token(prefix, rest, min_length),
             _ => continue,
         };
-        found.keys.extend(length.map(|length| hit.start()..hit.end() + length));
+        found.secrets.extend(length.map(|length| hit.start()..hit.end() + length));
         if open && text.len() - hit.end() < MAX_KEY_BYTES {
             found.open = found.open.into_iter().chain([hit.start()]).min();
         }
@@ -68,8 +63,12 @@ pub(crate) fn scan(text: &str, after_word: bool) -> Found {
 
 /// The length of the key that follows a vendor prefix, and whether it runs to the end of `rest`.
 fn token(prefix: &str, rest: &str, min_length: usize) -> (Option<usize>, bool) {
-    let length =
-        rest.bytes().take_while(|&b| is_key_byte(b) || (prefix == JWT && b == b'.')).count();
+    let mut dots_left = if prefix == JWT { 2 } else { 0 };
+    let belongs = |&byte: &u8| {
+        dots_left -= i32::from(byte == b'.');
+        is_key_byte(byte) || (byte == b'.' && dots_left >= 0)
+    };
+    let length = rest.bytes().take_while(belongs).count();
     let body = rest[..length].trim_end_matches('.');
     // Identifiers such as `sk-fading-circle-2-delay` have no long unbroken run with a digit in it.
     let random = body.split(['-', '_', '.']).any(|run| {
@@ -90,10 +89,14 @@ fn private_key(rest: &str) -> (Option<usize>, bool) {
         return (None, "-----".starts_with(after_label));
     };
     let armour = |b: u8| b.is_ascii_alphanumeric() || b" \t\r\n+/=-:,\\".contains(&b);
+    let next_block = body.find(PEM_BEGIN);
+    // The next block's dashes may be the ones that close this one.
+    let body = &body[..next_block.map_or(body.len(), |at| at + "-----".len())];
     let body = &body[..body.bytes().take_while(|&b| armour(b)).count()];
     let header = label + "-----".len();
     let end = body.find(PEM_END).map(|at| at + PEM_END.len());
-    let length = end.unwrap_or(body.trim_end().len());
+    let length =
+        end.unwrap_or(body[..body.len().min(next_block.unwrap_or(usize::MAX))].trim_end().len());
     // Code that only mentions the header has no line of base64 after it.
     let has_material = body[..length].split([' ', '\r', '\n']).any(|line| line.len() >= 40);
     (has_material.then_some(header + length), end.is_none() && header + body.len() == rest.len())

@@ -1,7 +1,11 @@
 //! Masking for text that arrives in pieces, which may split a secret or a character.
 
-use crate::mask::replace;
-use crate::{Masker, shapes};
+use crate::Masker;
+use crate::mask::{Before, replace};
+
+/// How many bytes may be scanned for each that arrives, and how much of that can be saved up.
+const CREDIT_PER_BYTE: usize = 16;
+const MAX_CREDIT: usize = 1 << 20;
 
 /// Gives, in pieces, the text that [`Masker::mask`] gives for the whole.
 ///
@@ -12,7 +16,8 @@ pub struct StreamMasker {
     held: String,
     /// Bytes at the start of `held` that a mask already given out stands for.
     covered: usize,
-    after_word: bool,
+    before: Before,
+    credit: usize,
 }
 
 impl StreamMasker {
@@ -22,7 +27,8 @@ impl StreamMasker {
             cut_character: Vec::new(),
             held: String::new(),
             covered: 0,
-            after_word: false,
+            before: Before::default(),
+            credit: MAX_CREDIT,
         }
     }
 
@@ -38,25 +44,35 @@ impl StreamMasker {
         self.cut_character = bytes.split_off(bytes.len() - cut);
         self.held.push_str(&String::from_utf8_lossy(&bytes));
 
-        let found = shapes::scan(&self.held, self.after_word);
-        let open = found.open.into_iter().chain(self.masker.cut_value(&self.held)).min();
-        self.release(open.unwrap_or(self.held.len()), found)
+        // Each scan reads all that is held again, so a trickle must earn it.
+        self.credit = MAX_CREDIT.min(self.credit + bytes.len() * CREDIT_PER_BYTE);
+        let Some(left) = self.credit.checked_sub(self.held.len().min(MAX_CREDIT)) else {
+            return String::new();
+        };
+        self.credit = left;
+        self.release(true)
+    }
+
+    /// Whether nothing is held back.
+    pub fn is_empty(&self) -> bool {
+        self.held.is_empty() && self.cut_character.is_empty()
     }
 
     /// Ends the stream and returns what was held back. The masker can then start another.
     pub fn finish(&mut self) -> String {
         self.held.push_str(&String::from_utf8_lossy(&std::mem::take(&mut self.cut_character)));
-        let rest = self.release(self.held.len(), shapes::scan(&self.held, self.after_word));
-        self.after_word = false;
+        let rest = self.release(false);
+        self.before = Before::default();
         rest
     }
 
-    fn release(&mut self, length: usize, found: shapes::Found) -> String {
-        let secrets = self.masker.with_values(&self.held, found.keys);
+    fn release(&mut self, more_follows: bool) -> String {
+        let found = self.masker.scan(&self.held, self.before, more_follows);
+        let length = found.open.filter(|_| more_follows).unwrap_or(self.held.len());
         let released = &self.held[..length];
-        let (masked, covered) = replace(released, &secrets, self.covered);
+        let (masked, covered) = replace(released, &found.secrets, self.covered);
         self.covered = covered;
-        self.after_word = released.bytes().last().map_or(self.after_word, shapes::is_key_byte);
+        self.before = self.before.followed_by(released);
         self.held.drain(..length);
         masked
     }

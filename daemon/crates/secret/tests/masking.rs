@@ -1,3 +1,5 @@
+#![cfg(test)]
+
 use hermes_secret::{MASK, Masker, abbreviate};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -55,6 +57,68 @@ fn leaves_source_code_alone() {
 #[test]
 fn a_stream_holds_back_nothing_after_a_line_end() {
     assert_eq!(Masker::new(["plain-made-up"]).stream().push("ready\n"), "ready\n");
+}
+
+#[test]
+fn a_key_without_an_end_is_masked_up_to_the_next_block() {
+    let cut = private_key().lines().take(2).collect::<Vec<_>>().join("\n");
+    let next = "-----BEGIN CERTIFICATE-----";
+    assert_eq!(Masker::default().mask(&format!("{cut}\n{next}")), format!("{MASK}\n{next}"));
+}
+
+#[test]
+fn escaped_forms_are_masked() {
+    let masker = Masker::new(["a$b'c\"d /é<&+", "redis://app:made%40up-pw@db"]);
+    for form in [
+        r#"a\$b'c\"d /é<&+"#,
+        r#"a$b'\''c"d /é<&+"#,
+        r#"a$b\'c"d /\303\251<&+"#,
+        r#"a\$b\'c\"d\ /é\<\&+"#,
+        r#"a$b'c\"d /\u00e9<&+"#,
+        r#"a$b'c\"d /é\u003c\u0026+"#,
+        "a%24b%27c%22d%20%2F%C3%A9%3C%26%2B",
+        "a%24b%27c%22d+%2F%C3%A9%3C%26%2B",
+        "made@up-pw",
+    ] {
+        assert_eq!(masker.mask(form), MASK);
+    }
+}
+
+/// As the `base64` program prints it.
+fn wrapped_base64(text: &str) -> String {
+    let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, text);
+    encoded
+        .as_bytes()
+        .chunks(76)
+        .map(|line| str::from_utf8(line).unwrap().to_owned() + "\n")
+        .collect()
+}
+
+#[test]
+fn base64_is_masked_at_any_offset_and_across_lines() {
+    let masker = Masker::new(["plain-made-up"]);
+    for offset in 0..120 {
+        let encoded = wrapped_base64(&format!("{}plain-made-up\n", "u".repeat(offset)));
+        let masked = masker.mask(&encoded);
+        assert!(masked.len() - MASK.len() <= encoded.len() - 16, "{masked}");
+        let mut stream = masker.stream();
+        let pieces: String = encoded.bytes().map(|byte| stream.push([byte])).collect();
+        assert_eq!(pieces + &stream.finish(), masked);
+    }
+}
+
+/// A scan that read each candidate to the end of its 16 KiB would not get through these.
+#[test]
+fn floods_of_near_misses_pass_through_whole_and_in_a_trickle() {
+    let masker = Masker::new(["plain-made-up"]);
+    let endless_token = format!(" sk-{}", "a".repeat(16_000));
+    for unit in ["-----BEGIN RSA PRIVATE KEY-----\n", "eyJ.", "plain-made-u ", &endless_token] {
+        let flood = unit.repeat(100_000 / unit.len());
+        assert!(masker.mask(&flood) == flood);
+        let mut stream = masker.stream();
+        let pieces: String = flood.as_bytes().chunks(8).map(|piece| stream.push(piece)).collect();
+        assert!(pieces + &stream.finish() == flood);
+    }
 }
 
 #[test]
