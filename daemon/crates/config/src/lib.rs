@@ -40,7 +40,7 @@ pub use inspect::{
 pub use keys::Key;
 pub use live::Live;
 pub use profile::{ConfigText, Profile};
-pub use snapshot::{Snapshot, Source, Variable};
+pub use snapshot::{SYSTEM_PATH, Snapshot, Source, Variable};
 pub use yaml::parse_yaml;
 
 /// The name of the profile whose home is the root.

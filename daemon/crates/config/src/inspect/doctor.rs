@@ -40,6 +40,7 @@ fn examine(files: &Files) -> Vec<Finding> {
     }
     findings.extend(snapshot.ignored_settings());
     findings.extend(snapshot.ignored_variables());
+    findings.extend(snapshot.weak_secrets());
     findings
 }
 

@@ -1,10 +1,12 @@
 //! The live environment: every layer applied, as one immutable value.
 
+mod child_path;
 mod drift;
 mod expand;
 mod resolve;
 mod secrets;
 mod variables;
+mod weak_secrets;
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -14,6 +16,7 @@ use std::sync::{Arc, OnceLock};
 use hermes_secret::Masker;
 use serde_json::Value;
 
+pub use child_path::SYSTEM_PATH;
 pub(crate) use expand::references;
 pub(crate) use resolve::{Candidate, Origin};
 pub(crate) use secrets::{brief, is_secret_at, names_secret};

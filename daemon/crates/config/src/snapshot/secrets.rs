@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use hermes_secret::{
-    Masker, abbreviate, is_infrastructure_name, is_proxy_name, is_secret_name, is_secret_setting,
-    is_secret_variable, url_password,
+    MIN_MASKED_CHARS, Masker, Weakness, abbreviate, is_infrastructure_name, is_opaque,
+    is_proxy_name, is_secret_name, is_secret_setting, is_secret_variable, url_password,
 };
 use serde_json::Value;
 
-use super::{Snapshot, Source, expand};
+use super::weak_secrets::WeakSecret;
+use super::{Snapshot, Source, Variable, expand};
 use crate::{keys, path, scalar, yaml};
 
 /// Sections whose credentials are hermesd's own.
@@ -16,10 +17,12 @@ const INFRASTRUCTURE_SECTIONS: &str = "model providers custom_providers fallback
     fallback_model auxiliary delegation api_server gateway platforms";
 const KEY_VARIABLE_SETTINGS: [&str; 4] = ["key_env", "api_key_env", "keyEnv", "apiKeyEnv"];
 const BRIEF_CHARS: usize = 60;
+const MOST_WEAK: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Secrets {
     pub masker: Masker,
+    pub weak: Vec<WeakSecret>,
     infrastructure_names: HashSet<String>,
     infrastructure_values: Masker,
 }
@@ -27,6 +30,7 @@ pub(super) struct Secrets {
 #[derive(Default)]
 struct Search {
     values: Vec<String>,
+    weak: Vec<WeakSecret>,
     infrastructure_names: HashSet<String>,
     infrastructure_values: Vec<String>,
 }
@@ -49,11 +53,15 @@ impl Secrets {
         for variable in snapshot.variables.all() {
             let (name, value) = (&variable.name, &variable.value);
             if is_infrastructure_name(name) || search.infrastructure_names.contains(name) {
-                search.infrastructure_values.push(value.clone());
+                if !search.is_exempt(variable, false) {
+                    search.infrastructure_values.push(value.clone());
+                }
             } else if variable.source == Source::SecretSource
                 || variable.source != Source::ConfigScalar && holds_secret(name, value)
             {
-                search.values.push(value.clone());
+                if !search.is_exempt(variable, snapshot.is_granted(name)) {
+                    search.values.push(value.clone());
+                }
             } else if let Some(entries) = embedded(value) {
                 search.visit(&entries, &mut Vec::new());
             }
@@ -63,12 +71,15 @@ impl Secrets {
                 .service
                 .iter()
                 .flat_map(|service| service.iter())
-                .filter(|(name, value)| holds_secret(name, value))
+                .filter(|(name, value)| {
+                    holds_secret(name, value) && Weakness::of(name, value).is_none()
+                })
                 .map(|(_, value)| value.clone()),
         );
         let infrastructure_values = Masker::new(search.infrastructure_values);
         Self {
             masker: infrastructure_values.with(search.values),
+            weak: search.weak,
             infrastructure_names: search.infrastructure_names,
             infrastructure_values,
         }
@@ -82,6 +93,31 @@ impl Secrets {
 }
 
 impl Search {
+    /// Whether a variable with a secret's name goes unmasked. A granted one never does.
+    fn is_exempt(&mut self, variable: &Variable, is_granted: bool) -> bool {
+        let Variable { name, value, place, .. } = variable;
+        let Some(weakness) = Weakness::of(name, value) else { return false };
+        self.add_query_secrets(value);
+        self.note(
+            WeakSecret { name: name.clone(), place: place.clone(), weakness, is_granted },
+            value,
+        );
+        !is_granted
+    }
+
+    /// A short value would not be masked in any case.
+    fn note(&mut self, weak: WeakSecret, value: &str) {
+        let is_known = || self.weak.iter().any(|known| known.name == weak.name);
+        if value.len() >= MIN_MASKED_CHARS && self.weak.len() < MOST_WEAK && !is_known() {
+            self.weak.push(weak);
+        }
+    }
+
+    fn add_query_secrets(&mut self, url: &str) {
+        let pairs = url.split(['?', '&']).filter_map(|pair| pair.split_once('='));
+        self.values.extend(pairs.filter_map(|(label, value)| labelled_secret(label, value)));
+    }
+
     fn visit<'t>(&mut self, node: &'t Value, at: &mut Vec<&'t str>) {
         match node {
             Value::Array(items) => {
@@ -102,8 +138,7 @@ impl Search {
     }
 
     fn leaf(&mut self, text: String, at: &[&str]) {
-        let pairs = text.split(['?', '&']).filter_map(|pair| pair.split_once('='));
-        self.values.extend(pairs.filter_map(|(label, value)| labelled_secret(label, value)));
+        self.add_query_secrets(&text);
         if at.last().is_some_and(|leaf| KEY_VARIABLE_SETTINGS.contains(leaf)) {
             self.infrastructure_names.insert(text);
         } else if is_secret_at(at, &text) {
@@ -114,10 +149,15 @@ impl Search {
                 let named = named.into_iter().filter(|_| is_own && url_password(&text).is_none());
                 return self.infrastructure_names.extend(named.map(str::to_owned));
             }
+            let credential = text.strip_prefix("Bearer ").or(text.strip_prefix("Basic "));
+            let leaf = at.last().copied().unwrap_or_default();
+            if let Some(weakness) = Weakness::of(leaf, credential.unwrap_or(&text)) {
+                let name = at.join(".");
+                return self
+                    .note(WeakSecret { name, place: None, weakness, is_granted: false }, &text);
+            }
             let values = if is_own { &mut self.infrastructure_values } else { &mut self.values };
-            values.extend(
-                text.strip_prefix("Bearer ").or(text.strip_prefix("Basic ")).map(str::to_owned),
-            );
+            values.extend(credential.map(str::to_owned));
             values.push(text);
         }
     }
@@ -145,15 +185,6 @@ fn holds_secret(name: &str, value: &str) -> bool {
 pub(crate) fn names_secret(name: &str) -> bool {
     let lower_case = name.contains(char::is_lowercase);
     is_secret_name(name.rsplit('_').next().filter(|_| lower_case).unwrap_or(name))
-}
-
-/// Whether text looks generated, as a key with no known prefix does.
-fn is_opaque(text: &str) -> bool {
-    text.len() >= 16
-        && text.contains(|next: char| next.is_ascii_digit())
-        && text.contains(|next: char| next.is_ascii_alphabetic())
-        && !text.starts_with(['/', '~'])
-        && !text.contains([' ', ':'])
 }
 
 /// Whether a value in config.yaml is a secret by where it stands.

@@ -191,6 +191,7 @@ impl Program {
         Spawn::new(program)
             .cwd(snapshot.home())
             .envs(variables.map(|variable| (&variable.name, &variable.value)))
+            .env("PATH", snapshot.child_path())
     }
 
     async fn output(&self, program: Spawn, deadline: Instant) -> Result<String, String> {

@@ -1,0 +1,29 @@
+//! What `doctor` says about secrets that are not masked, or whose masking hides ordinary text.
+
+use hermes_secret::Weakness;
+
+use super::Snapshot;
+use crate::{Finding, Place};
+
+/// A value with a secret's name that is ordinary text.
+pub(super) struct WeakSecret {
+    /// A variable's name, or a setting's dotted path.
+    pub name: String,
+    pub place: Option<Place>,
+    pub weakness: Weakness,
+    pub is_granted: bool,
+}
+
+impl Snapshot {
+    pub(crate) fn weak_secrets(&self) -> impl Iterator<Item = Finding> {
+        self.secrets().weak.iter().map(|WeakSecret { name, place, weakness, is_granted }| {
+            let effect = if *is_granted {
+                "and it is granted, so that text is masked wherever it appears; give it a random \
+                 value, or take it out of terminal.env_passthrough"
+            } else {
+                "so it is not masked; if it is a real secret, give it a random value"
+            };
+            Finding::note(format!("{name} {weakness}, {effect}")).at(place.clone())
+        })
+    }
+}
