@@ -12,6 +12,7 @@ mod faults;
 mod http;
 mod lifecycle;
 mod llama;
+mod masking;
 mod processes;
 mod skills;
 mod systemd;

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use hermes_config::keys;
 use hermes_model::Part;
 use hermes_proto::v1::run_event::Kind;
 use hermes_proto::v1::{self, RunApprovals, run_submission};
@@ -14,6 +13,7 @@ use hermes_runs::{
     Accepted, ApprovalPolicy, Attachment, Events, ModelRequest, Platform, Prompt, Run, RunQuery,
     Runs, SessionChoice, Submission, Work,
 };
+use hermes_sandbox::Capabilities;
 use hermes_secret::Secret;
 use tonic::{Request, Response, Status};
 
@@ -159,7 +159,7 @@ impl Service {
 /// A system service often cannot see its caller's directory. That is said before a run exists,
 /// since an agent that quietly worked elsewhere would change the wrong files.
 async fn check_directory(runs: &Runs, directory: &str) -> Result<(), Status> {
-    if runs.profile().snapshot().get(&keys::terminal::BACKEND) != "local" {
+    if !Capabilities::of(&runs.profile().snapshot()).runs_on_host {
         return Ok(());
     }
     // Looking up `.` inside it takes the same permission as entering it.

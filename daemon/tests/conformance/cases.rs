@@ -51,6 +51,14 @@ pub fn output_and_exit_codes_arrive_whole(rig: Rig) {
     assert_eq!((text(&terminal), &terminal["exit_code"]), ("tty", &json!(3)));
 }
 
+pub fn long_output_can_be_read_whole_with_the_tools(rig: Rig) {
+    let result = rig.terminal("a", "seq 30000");
+    let path = result["full_output_path"].as_str().unwrap();
+    let read = rig.call("a", "read_file", json!({"path": path, "offset": 15000, "limit": 1}));
+    assert_eq!(read["content"], "15000|15000");
+    assert_eq!(rig.sh("a", &format!("seq 30000 | cmp - {path}; echo $GIT_EDITOR")), "true");
+}
+
 pub fn a_lost_directory_is_reported_and_left(rig: Rig) {
     let directory = rig.enter_scratch("a");
     rig.sh("a", "mkdir gone && cd gone");

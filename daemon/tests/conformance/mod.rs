@@ -13,6 +13,7 @@ macro_rules! conformance {
         super::conformance!(@each [#[$ignore]]
             state_carries_over_within_a_session_and_never_between_two
             output_and_exit_codes_arrive_whole
+            long_output_can_be_read_whole_with_the_tools
             a_lost_directory_is_reported_and_left
             a_timeout_ends_its_own_tree_only
             a_stop_ends_all_that_the_run_started

@@ -2,6 +2,7 @@
 
 mod check;
 mod confinement;
+mod environment;
 mod leftovers;
 mod live_timeout;
 mod real_work;

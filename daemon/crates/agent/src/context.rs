@@ -30,7 +30,7 @@ pub(crate) async fn load(
         // 6% of the window, at four characters a token.
         let share = (context_tokens / 100 * 24).clamp(20_000, 500_000) as usize;
         let max_chars = snapshot.get(&keys::tools::CONTEXT_FILE_MAX_CHARS).unwrap_or(share);
-        let local = snapshot.get(&keys::terminal::BACKEND) == "local";
+        let local = hermes_sandbox::Capabilities::of(&snapshot).runs_on_host;
         let files = directory.filter(|_| local).map_or_else(Vec::new, |dir| project_files(&dir));
         let loaded = Loaded {
             soul: soul(&snapshot, max_chars)?,

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use hermes_config::{Snapshot, keys};
+use hermes_config::Snapshot;
+use hermes_sandbox::Capabilities;
 use nix::unistd::{AccessFlags, access};
 
 use crate::TurnError;
@@ -13,7 +14,7 @@ pub(crate) async fn usable(directory: &Path, snapshot: &Snapshot) -> Result<Path
         (Ok(rest), Some(home)) => Path::new(home).join(rest),
         _ => directory.to_owned(),
     };
-    if snapshot.get(&keys::terminal::BACKEND) != "local" {
+    if !Capabilities::of(snapshot).runs_on_host {
         return Ok(directory);
     }
     // The dot makes a plain file fail too.

@@ -4,7 +4,7 @@
 //! up after itself when dropped.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -15,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Error;
 use crate::grants::GrantedFile;
+use crate::output::PublishedOutput;
 
 pub type Input = Box<dyn AsyncWrite + Send + Sync + Unpin>;
 pub type Output = Box<dyn AsyncRead + Send + Sync + Unpin>;
@@ -110,10 +111,13 @@ pub(crate) trait Sandbox: Send + Sync {
         Ok(Arc::default())
     }
 
-    /// Brings skills and granted files up to date, one way, removing those no longer granted.
+    /// Brings skills, granted files and output files up to date, one way, removing those no longer granted.
     /// Called before every `start`, possibly for two commands at once. They belong under
     /// `~/.hermes` there, or else `start` sets `HERMES_HOME` to where they are.
     async fn sync(&self, access: &Access) -> Result<(), Error>;
+
+    /// Where commands find what `sync` brought from `name` in the Hermes home, if they can.
+    fn locate(&self, snapshot: &Snapshot, name: &Path) -> Option<PathBuf>;
 
     /// Does all that can be done without running any of the program.
     async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error>;
@@ -128,6 +132,7 @@ pub(crate) struct Access {
     pub snapshot: Arc<Snapshot>,
     pub files: Vec<GrantedFile>,
     pub linked_skills: Vec<PathBuf>,
+    pub outputs: Vec<PublishedOutput>,
 }
 
 /// A process to start. Not `Debug`: the environment holds secrets.

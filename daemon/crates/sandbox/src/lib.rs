@@ -5,6 +5,7 @@
 
 mod backend;
 mod backends;
+mod capabilities;
 mod check;
 mod docker;
 mod error;
@@ -21,13 +22,14 @@ mod shell;
 mod ssh;
 
 pub use backend::{Health, Input, Isolation, Output};
+pub use capabilities::{Capabilities, backend_name};
 pub use check::{Check, CheckedGrant, Seen};
 pub use error::Error;
 pub use grants::{
-    Declared, Verdict, command_variable, judge_file, judge_variable, withheld_variables,
+    Declared, Verdict, Withheld, command_variable, judge_file, judge_variable, withheld_variables,
     withhold_provider_keys,
 };
-pub use output::{HeadAndTail, Lingering, Text};
+pub use output::{Capture, Captured, Lingering, Sanitizer, SavedOutput, Text};
 pub use paths::external_skill_directories;
 pub use sandboxes::Sandboxes;
 pub use session::{

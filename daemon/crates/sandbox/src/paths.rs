@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use hermes_config::Snapshot;
-use hermes_config::keys::{skills, terminal};
+use hermes_config::keys::skills;
+use hermes_config::keys::terminal::{self, HomeMode};
 use nix::unistd::{User, geteuid};
 
 /// The one directory of the Hermes home that confined commands may write in.
@@ -17,6 +18,11 @@ pub(crate) fn account() -> Option<&'static User> {
 pub(crate) fn user_home(snapshot: &Snapshot) -> PathBuf {
     let set = snapshot.var("HOME").filter(|home| home.starts_with('/')).map(PathBuf::from);
     set.or_else(|| Some(account()?.dir.clone())).unwrap_or_else(|| "/".into())
+}
+
+/// The `HOME` of local commands, where `terminal.home_mode` gives them their own.
+pub(crate) fn profile_home(snapshot: &Snapshot) -> Option<PathBuf> {
+    (snapshot.get(&terminal::HOME_MODE) == HomeMode::Profile).then(|| snapshot.home().join("home"))
 }
 
 /// Expands a leading `~`, and starts a relative path from `base`.

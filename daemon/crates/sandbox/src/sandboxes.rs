@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::backend::{Health, Kind};
 use crate::session::Pool;
-use crate::{BackgroundJob, Session, SessionSpec};
+use crate::{BackgroundJob, Session, SessionSpec, output};
 
 /// A sweep looks at every session, so sweeps keep at least this far apart.
 const SWEEP_GAP: Duration = Duration::from_millis(500);
@@ -25,7 +25,8 @@ pub struct Sandboxes {
 
 impl Sandboxes {
     pub fn new(profile: Arc<Profile>) -> Arc<Self> {
-        Arc::new(Self { profile, pool: Arc::default(), reaper: Once::new() })
+        let pool = Arc::new(Pool::new(profile.snapshot().home()));
+        Arc::new(Self { profile, pool, reaper: Once::new() })
     }
 
     /// The session with this id, made if need be. It starts nothing until it runs something.
@@ -46,22 +47,24 @@ impl Sandboxes {
         self.pool.background_jobs()
     }
 
-    /// Ends a session's processes, releases its sandbox and forgets its shell state.
+    /// Ends a session's processes, releases its sandbox, and forgets its shell state and output files.
     pub async fn end_session(&self, session_id: &str) {
         if let Some(session) = self.pool.remove(session_id) {
             session.end().await;
         }
+        self.pool.outputs.remove(&output::session_directory(session_id)).await;
     }
 
     pub async fn shutdown(&self) {
         join_all(self.pool.close().iter().map(|session| session.end())).await;
+        self.pool.outputs.remove(output::DIRECTORY.as_ref()).await;
     }
 
     pub async fn health(&self, snapshot: &Snapshot) -> Health {
         match Kind::configured(snapshot).and_then(|kind| self.pool.backends.get(kind)) {
             Ok(backend) => backend.health(snapshot).await,
             Err(error) => Health {
-                backend: snapshot.get(&terminal::BACKEND),
+                backend: crate::backend_name(snapshot),
                 ok: false,
                 confinement: "none",
                 detail: error.to_string(),

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -38,7 +38,7 @@ const OPTIONS: &[&str] = &[
 ];
 
 /// What the client itself gets.
-const CLIENT_VARIABLES: &[&str] = &["PATH", "HOME", "USER", "SSH_AUTH_SOCK", "KRB5CCNAME"];
+const CLIENT_VARIABLES: &[&str] = &["HOME", "USER", "SSH_AUTH_SOCK", "KRB5CCNAME"];
 
 #[derive(Default)]
 pub(crate) struct Ssh {
@@ -167,7 +167,7 @@ impl Host {
             .filter_map(|&name| Some((name.to_owned(), snapshot.var(name)?.to_owned())));
         let client = Client {
             destination: destination.clone(),
-            environment: environment.collect(),
+            environment: environment.chain([("PATH".into(), snapshot.child_path())]).collect(),
             directory,
         };
         let lifeline = client.run("ControlMaster=yes").await?;
@@ -202,6 +202,10 @@ impl Sandbox for Host {
 
     async fn sync(&self, access: &Access) -> Result<(), Error> {
         self.files.sync(&self.machine, access).await
+    }
+
+    fn locate(&self, _: &Snapshot, name: &Path) -> Option<PathBuf> {
+        self.files.locate(name)
     }
 
     async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {

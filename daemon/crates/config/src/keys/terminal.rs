@@ -2,6 +2,26 @@
 
 use std::collections::BTreeMap;
 
+choices! {
+    pub enum Confine {
+        Auto = "auto",
+        Required = "required",
+        Off = "off",
+    }
+
+    pub enum HomeMode {
+        Auto = "auto",
+        Real = "real",
+        Profile = "profile",
+    }
+
+    pub enum ModalMode {
+        Auto = "auto",
+        Direct = "direct",
+        Managed = "managed",
+    }
+}
+
 keys! {
     /// Where commands run.
     BACKEND: String = "terminal.backend" => "local", variable("TERMINAL_ENV"),
@@ -17,7 +37,10 @@ keys! {
     LIFETIME_SECONDS: u64 = "terminal.lifetime_seconds" => 300,
         variable("TERMINAL_LIFETIME_SECONDS");
     /// Whether local commands run in namespaces that hide the Hermes home.
-    CONFINE: String = "terminal.confine" => "auto", one_of(&["auto", "required", "off"]), strict();
+    CONFINE: Result<Confine, String> = "terminal.confine" => "auto", strict();
+    /// With `profile`, local commands get `home` in the Hermes home as their `HOME`, so that each
+    /// profile has its own logins. `auto` and `real` keep the user's.
+    HOME_MODE: HomeMode = "terminal.home_mode" => "auto";
     /// Paths in the Hermes home that confined commands may also use.
     CONFINE_ALLOW: Vec<String> = "terminal.confine_allow" => [];
     /// Variables granted to every command.
@@ -80,11 +103,10 @@ keys! {
     MODAL_IMAGE: String = "terminal.modal_image" => "nikolaik/python-nodejs:python3.11-nodejs20",
         variable("TERMINAL_MODAL_IMAGE");
     /// `auto` and `direct` use your own Modal account; `managed` is refused.
-    MODAL_MODE: String = "terminal.modal_mode" => "auto", variable("TERMINAL_MODAL_MODE"),
-        one_of(&["auto", "direct", "managed"]);
+    MODAL_MODE: ModalMode = "terminal.modal_mode" => "auto", variable("TERMINAL_MODAL_MODE");
     /// The Python that has Modal's SDK: a path, or a name to look up in PATH.
     MODAL_PYTHON: String = "terminal.modal_python" => "python3";
-    /// The most output that a command returns to the model, in bytes.
+    /// The most output that a command returns to the model, in bytes. A file has the rest.
     OUTPUT_MAX_BYTES: usize = "tool_output.max_bytes" => 50000, min(1.0);
 }
 

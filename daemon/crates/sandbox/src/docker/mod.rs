@@ -9,7 +9,7 @@ mod exposure;
 mod options;
 mod plan;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
@@ -246,6 +246,10 @@ impl Sandbox for Container {
 
     async fn sync(&self, access: &Access) -> Result<(), Error> {
         self.files.sync(&self.writer, access).await
+    }
+
+    fn locate(&self, _: &Snapshot, name: &Path) -> Option<PathBuf> {
+        self.files.locate(name)
     }
 
     async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {

@@ -1,14 +1,12 @@
 //! The environment of a local command, before its grants.
 
-use hermes_config::{Snapshot, Source};
+use hermes_config::{SYSTEM_PATH, Snapshot, Source};
 use hermes_secret::{is_proxy_name, is_secret_variable};
 
 use super::infrastructure::is_infrastructure;
 use super::{Declared, Grants};
 use crate::backend::{Environment, Kind};
 use crate::paths;
-
-pub(crate) const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// What systemd or a shell tells the daemon about itself.
 const DAEMONS_OWN: &str = "NOTIFY_SOCKET LISTEN_FDS LISTEN_PID LISTEN_PIDFDID LISTEN_FDNAMES \
@@ -25,7 +23,7 @@ fn listed(list: &str, name: &str) -> bool {
 }
 
 /// The only variables that pass from `.env` without a grant, `TERMINAL_*` aside.
-fn is_machine_setting(name: &str) -> bool {
+pub(super) fn is_machine_setting(name: &str) -> bool {
     listed(MACHINE_SETTINGS, name) || name.starts_with("LC_") || is_proxy_name(name)
 }
 
@@ -53,9 +51,13 @@ pub(super) fn local(snapshot: &Snapshot, login: &Environment) -> Environment {
         !withheld && !value.contains('\0') && (is_machine_setting(name) || !is_secret(name, value))
     });
 
-    let path = merge_paths(snapshot.var("PATH"), login.get("PATH").map(String::as_str));
+    // The home's directories go back on at the very end.
+    let given_to_login = snapshot.with_home_programs(SYSTEM_PATH);
+    let login_path = login.get("PATH").map(|path| path.replace(&given_to_login, SYSTEM_PATH));
+    let path = merge_paths(snapshot.var("PATH"), login_path.as_deref());
+    let home = paths::profile_home(snapshot).unwrap_or_else(|| paths::user_home(snapshot));
     environment.insert("PATH".into(), path);
-    environment.insert("HOME".into(), paths::user_home(snapshot).display().to_string());
+    environment.insert("HOME".into(), home.display().to_string());
     environment.insert("HERMES_HOME".into(), snapshot.home().display().to_string());
     environment
 }

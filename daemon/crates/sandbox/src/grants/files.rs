@@ -13,7 +13,7 @@ use nix::fcntl::OFlag;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Refused with all below them, and with any suffix that a backup, journal or lock would add.
-const PRIVATE: [&str; 24] = [
+const PRIVATE: [&str; 25] = [
     "config.yaml",
     "config-state",
     "auth.json",
@@ -37,6 +37,7 @@ const PRIVATE: [&str; 24] = [
     "mcp-tokens",
     "cache/bws_cache.json",
     "cache/op_cache.json",
+    crate::output::DIRECTORY,
     "skills/.hub",
 ];
 
@@ -61,6 +62,12 @@ impl GrantedFile {
         };
         if is_database(&file.name) || is_database(&file.path) {
             return Err("a database is never granted".into());
+        }
+        // A command may create a granted file, and unconfined programs have these in their PATH.
+        let programs = ["bin", "node"].map(|name| snapshot.home().join(name));
+        let mut programs = programs.iter().filter_map(|directory| follow(directory).ok());
+        if programs.any(|(directory, _)| file.path.starts_with(directory)) {
+            return Err("`bin` and `node` hold programs, which a command must not change".into());
         }
         match fs::metadata(&file.path) {
             Ok(found) if !found.is_file() => Err("it is not a regular file".into()),

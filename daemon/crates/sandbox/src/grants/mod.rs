@@ -3,19 +3,20 @@
 mod environment;
 mod files;
 mod infrastructure;
+mod withheld;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use hermes_config::Snapshot;
 use hermes_config::keys::terminal;
-use hermes_secret::{MIN_MASKED_CHARS, Masker, Secret};
+use hermes_secret::{MIN_MASKED_CHARS, Masker, Secret, secrets_in_file};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use environment::SYSTEM_PATH;
 pub use environment::withheld_variables;
 pub(crate) use files::{GrantedFile, locate};
 pub use infrastructure::withhold_provider_keys;
 use infrastructure::{is_infrastructure, is_infrastructure_value};
+pub use withheld::Withheld;
 
 use crate::backend::{Environment, Kind};
 
@@ -123,8 +124,20 @@ impl Grants {
         self.values().any(|value| value.len() >= MIN_MASKED_CHARS && text.contains(value))
     }
 
-    pub fn masker(&self, snapshot: &Snapshot) -> Masker {
-        snapshot.masker().with(self.values())
+    /// Knows the snapshot's secrets, the granted values, and the secrets now in `files`.
+    pub async fn masker(&self, snapshot: &Snapshot, files: &[GrantedFile]) -> Masker {
+        let masker = snapshot.masker().with(self.values());
+        if files.is_empty() {
+            return masker;
+        }
+        let (known, files) = (masker.clone(), files.to_vec());
+        let read = move || {
+            let secrets = files.iter().filter_map(|file| {
+                Some(secrets_in_file(&file.name, &String::from_utf8_lossy(&file.read().ok()?)))
+            });
+            known.with(secrets.flatten().collect::<Vec<_>>().iter().map(Secret::expose))
+        };
+        tokio::task::spawn_blocking(read).await.unwrap_or(masker)
     }
 
     /// Everything that a command's environment starts from.
@@ -140,6 +153,9 @@ impl Grants {
         };
         let granted = self.variables.iter();
         environment.extend(granted.map(|(name, value)| (name.clone(), value.expose().to_owned())));
+        if let (Kind::Local, Some(path)) = (self.kind, environment.get_mut("PATH")) {
+            *path = snapshot.with_home_programs(path);
+        }
         environment
     }
 
@@ -160,7 +176,7 @@ impl Grants {
         Ok(tokio::task::spawn_blocking(find).await?)
     }
 
-    fn values(&self) -> impl Iterator<Item = &str> {
+    pub fn values(&self) -> impl Iterator<Item = &str> {
         self.variables.values().map(Secret::expose)
     }
 }

@@ -4,14 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermes_config::Snapshot;
 use hermes_config::keys::terminal;
+use hermes_config::{SYSTEM_PATH, Snapshot};
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::sync::OnceCell;
 
 use crate::backend::{Access, Environment, Launch, Sandbox};
-use crate::grants::SYSTEM_PATH;
 use crate::{Error, paths, shell};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -67,7 +66,7 @@ async fn capture(
 ) -> Result<Arc<Environment>, Error> {
     let mut env = Environment::from([
         ("HOME".into(), home.display().to_string()),
-        ("PATH".into(), SYSTEM_PATH.into()),
+        ("PATH".into(), access.snapshot.with_home_programs(SYSTEM_PATH)),
     ]);
     if let Some(account) = paths::account() {
         env.extend(["USER", "LOGNAME"].map(|name| (name.into(), account.name.clone())));
@@ -88,9 +87,12 @@ async fn capture(
     let read = async {
         let mut stdout = started.stdout.take(MAX_BYTES);
         // What the profile leaves running may hold the pipe, so its end cannot be waited for.
-        while printed.iter().filter(|&&byte| byte == 0).count() < 2
-            && stdout.read_buf(&mut printed).await.is_ok_and(|read| read > 0)
-        {}
+        let mut marks = 0;
+        while marks < 2
+            && let Ok(read @ 1..) = stdout.read_buf(&mut printed).await
+        {
+            marks += printed[printed.len() - read..].iter().filter(|&&byte| byte == 0).count();
+        }
     };
     let drain = async {
         if let Some(mut stderr) = started.stderr {

@@ -4,11 +4,12 @@ mod login;
 mod walls;
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use hermes_config::Snapshot;
-use hermes_config::keys::terminal;
+use hermes_config::keys::terminal::{self, Confine};
 use hermes_process::{Child, Spawn, Stdio, Supervisor, confinement_refusal};
 use parking_lot::Mutex;
 
@@ -34,12 +35,12 @@ enum Confinement {
 impl Confinement {
     async fn of(snapshot: &Snapshot) -> Result<Self, Error> {
         let setting = snapshot.get(&terminal::CONFINE);
-        if setting == "off" {
+        if setting == Ok(Confine::Off) {
             return Ok(Self::Off);
         }
         match confinement_refusal().await? {
             None => Ok(Self::On),
-            Some(reason) if setting == "auto" => Ok(Self::Degraded(reason)),
+            Some(reason) if setting == Ok(Confine::Auto) => Ok(Self::Degraded(reason)),
             Some(reason) => Err(Error::ConfinementRefused(reason.into())),
         }
     }
@@ -107,6 +108,10 @@ impl Sandbox for LocalSandbox {
         Ok(())
     }
 
+    fn locate(&self, snapshot: &Snapshot, name: &Path) -> Option<PathBuf> {
+        Some(snapshot.home().join(name))
+    }
+
     async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         let confined = matches!(Confinement::of(&access.snapshot).await?, Confinement::On);
         // Started first, so that it gets ready while the walls are planned.
@@ -115,6 +120,9 @@ impl Sandbox for LocalSandbox {
             launch.cwd.is_none() && paths::configured_directory(&access.snapshot).is_some();
         let (access, asked) = (access.clone(), launch.cwd.clone());
         let plan = move || {
+            if let Some(home) = paths::profile_home(&access.snapshot) {
+                let _ = std::fs::create_dir(home);
+            }
             let walls = if confined { walls::plan(&access) } else { Ok(Default::default()) };
             (walls, directory(&access.snapshot, asked))
         };
@@ -155,7 +163,7 @@ impl Sandbox for LocalSandbox {
 }
 
 /// It blocks.
-fn directory(snapshot: &Snapshot, asked: Option<std::path::PathBuf>) -> std::path::PathBuf {
+fn directory(snapshot: &Snapshot, asked: Option<PathBuf>) -> PathBuf {
     let mut start = paths::start_directory(snapshot);
     // A service account's home may not exist.
     if paths::configured_directory(snapshot).is_none() && !start.is_dir() {
@@ -181,7 +189,7 @@ impl Tree for Child {
     }
 
     fn notes(&self) -> Vec<String> {
-        let note = |path: std::path::PathBuf| {
+        let note = |path: PathBuf| {
             format!(
                 "{} was not saved: in the Hermes home a command can keep only granted files, \
                  `workspace`, and what terminal.confine_allow lists",

@@ -30,6 +30,12 @@ pub(super) fn plan(access: &Access) -> Result<Walls, Error> {
     let workspace = plan.home.join(paths::WORKSPACE);
     let _ = fs::create_dir(&workspace);
     plan.show(&workspace, true);
+    if let Some(name) = paths::profile_home(snapshot).as_deref().and_then(Path::file_name) {
+        plan.show(&plan.home.join(name), true);
+    }
+    if let Some(outputs) = access.outputs.first().and_then(|output| output.name.parent()) {
+        plan.show(&plan.home.join(outputs), false);
+    }
     for entry in snapshot.get(&terminal::CONFINE_ALLOW) {
         plan.allow(snapshot, &entry);
     }

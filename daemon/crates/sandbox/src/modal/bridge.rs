@@ -35,8 +35,8 @@ const LOADER: &str = "import json; exec(json.loads(input()))";
 const ACCOUNT_VARIABLES: &str = "MODAL_TOKEN_ID MODAL_TOKEN_SECRET MODAL_PROFILE \
     MODAL_CONFIG_PATH MODAL_ENVIRONMENT MODAL_SERVER_URL MODAL_IMAGE_BUILDER_VERSION";
 
-/// What it needs to be found, to find `~/.modal.toml`, and to reach Modal.
-const MACHINE_VARIABLES: &str = "PATH HOME SSL_CERT_FILE SSL_CERT_DIR HTTPS_PROXY ALL_PROXY \
+/// What it needs to find `~/.modal.toml` and to reach Modal.
+const MACHINE_VARIABLES: &str = "HOME SSL_CERT_FILE SSL_CERT_DIR HTTPS_PROXY ALL_PROXY \
     NO_PROXY https_proxy all_proxy no_proxy";
 
 const START_LIMIT: Duration = Duration::from_secs(60);
@@ -103,6 +103,7 @@ impl Bridge {
         let spawn = Spawn::new(&client.python)
             .args(["-c", LOADER, &socket])
             .envs(variables(snapshot, MACHINE_VARIABLES))
+            .env("PATH", snapshot.child_path())
             .envs(client.account.clone())
             .cwd(&place)
             .stdin(Stdio::Piped)

@@ -86,7 +86,7 @@ struct Plan {
 
 impl Plan {
     fn read(snapshot: &Snapshot) -> Result<Self, Error> {
-        if snapshot.get(&terminal::MODAL_MODE) == "managed" {
+        if snapshot.get(&terminal::MODAL_MODE) == terminal::ModalMode::Managed {
             let reason = "terminal.modal_mode `managed` is not supported; \
                 set it to `direct` to use your own Modal account";
             return Err(unavailable(NAME, reason));
@@ -270,6 +270,10 @@ impl Sandbox for Rented {
 
     async fn sync(&self, access: &Access) -> Result<(), Error> {
         self.files.sync(&self.machine, access).await
+    }
+
+    fn locate(&self, _: &Snapshot, name: &Path) -> Option<PathBuf> {
+        self.files.locate(name)
     }
 
     async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {

@@ -1,4 +1,4 @@
-//! Copies skills and granted files into a sandbox, one way, sending only what changed.
+//! Copies skills, granted files and output files into a sandbox, one way, sending only what changed.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
@@ -36,7 +36,7 @@ struct Source {
 }
 
 enum Origin {
-    Skill(PathBuf),
+    Plain(PathBuf),
     Granted(GrantedFile),
 }
 
@@ -44,24 +44,48 @@ pub(crate) struct Files {
     directory: String,
     /// Paths that the user has mounted something on.
     covered: Vec<PathBuf>,
-    /// What the sandbox has. `None` marks a file that it may or may not have.
-    sent: tokio::sync::Mutex<BTreeMap<PathBuf, Option<Stamp>>>,
+    /// What commands need, then the output files.
+    sent: tokio::sync::Mutex<[Sent; 2]>,
 }
+
+/// What the sandbox has. `None` marks a file that it may or may not have.
+type Sent = BTreeMap<PathBuf, Option<Stamp>>;
 
 impl Files {
     pub fn new(directory: impl Into<String>, covered: Vec<PathBuf>) -> Self {
         Self { directory: directory.into(), covered, sent: Default::default() }
     }
 
+    /// Where a file is in the sandbox, unless the user has mounted something over it.
+    pub fn locate(&self, name: &Path) -> Option<PathBuf> {
+        let is_covered = self.covered.iter().any(|covered| name.starts_with(covered));
+        (!is_covered).then(|| Path::new(&self.directory).join(name))
+    }
+
     /// If it fails or is dropped, the next call does what is left.
     pub async fn sync(&self, writer: &Machine, access: &Access) -> Result<(), Error> {
-        let mut sent = self.sent.lock().await;
+        let [needed, outputs] = &mut *self.sent.lock().await;
         if writer.take_scratch_lost() {
-            sent.values_mut().for_each(|stamp| *stamp = None);
+            needed.values_mut().chain(outputs.values_mut()).for_each(|stamp| *stamp = None);
         }
-        let access = access.clone();
-        let mut wanted = spawn_blocking(move || sources(&access)).await?;
-        wanted.retain(|name, _| !self.covered.iter().any(|covered| name.starts_with(covered)));
+        let for_sources = access.clone();
+        self.send(writer, needed, spawn_blocking(move || sources(&for_sources)).await?).await?;
+        // A sandbox whose disk is full must still run the command that frees it.
+        if let Err(error) = self.send(writer, outputs, output_sources(access)).await {
+            tracing::warn!("long output was not copied to the sandbox: {error}");
+            let given_up = output_sources(access).into_iter();
+            outputs.extend(given_up.map(|(name, source)| (name, Some(source.stamp))));
+        }
+        Ok(())
+    }
+
+    async fn send(
+        &self,
+        writer: &Machine,
+        sent: &mut Sent,
+        mut wanted: BTreeMap<PathBuf, Source>,
+    ) -> Result<(), Error> {
+        wanted.retain(|name, _| self.locate(name).is_some());
         let is_fresh = |name: &PathBuf, stamp: &Option<Stamp>| {
             wanted.get(name).is_some_and(|source| Some(source.stamp) == *stamp)
         };
@@ -104,6 +128,16 @@ impl Files {
     }
 }
 
+fn output_sources(access: &Access) -> BTreeMap<PathBuf, Source> {
+    let sources = access.outputs.iter().map(|output| {
+        let origin = Origin::Plain(access.snapshot.home().join(&output.name));
+        // At most MAX_BYTES, or it would fit no archive.
+        let stamp = (0, MAX_BYTES.min(output.bytes as u64), 0, 0);
+        (output.name.clone(), Source { stamp, mode: 0o400, origin })
+    });
+    sources.collect()
+}
+
 fn sources(access: &Access) -> BTreeMap<PathBuf, Source> {
     let stamp = |file: &Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
     let external = external_skill_directories(&access.snapshot).into_iter().enumerate();
@@ -130,7 +164,7 @@ fn sources(access: &Access) -> BTreeMap<PathBuf, Source> {
             let mode = if file.mode() & 0o100 == 0 { 0o400 } else { 0o500 };
             sources.insert(
                 Path::new(&place).join(relative),
-                Source { stamp: stamp(&file), mode, origin: Origin::Skill(entry.into_path()) },
+                Source { stamp: stamp(&file), mode, origin: Origin::Plain(entry.into_path()) },
             );
         }
     }
@@ -163,7 +197,7 @@ fn pack(removed: &[PathBuf], batch: Vec<(PathBuf, Source)>) -> (Vec<u8>, Vec<(Pa
     let (mut archive, mut packed) = (tar::Builder::new(&mut input), Vec::new());
     for (name, Source { stamp, mode, origin }) in batch {
         let content = match origin {
-            Origin::Skill(path) => fs::read(path),
+            Origin::Plain(path) => fs::read(path),
             Origin::Granted(file) => file.read(),
         };
         let mut header = tar::Header::new_gnu();

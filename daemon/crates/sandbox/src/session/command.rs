@@ -12,9 +12,11 @@ use super::running::{self, Exit, Prepared};
 use super::{Context, Mode, Session};
 use crate::Error;
 use crate::backend::Launch;
-use crate::output::{HeadAndTail, Lingering, Text};
+use crate::output::{Capture, Captured, Lingering, SavedOutput, Text, off_runtime};
 use crate::shell::{self, COMMAND_VARIABLE, MAX_COMMAND_BYTES, Reports, Wrapper};
 
+const USUAL_REPORT_BYTES: usize = 64 << 10;
+const MAX_COMPLAINT_BYTES: usize = 4096;
 const MAX_REPORT_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, Default)]
@@ -60,7 +62,8 @@ impl Command {
             granted: grants.names().collect(),
             report: !background && !self.pty,
         };
-        let mut env = prepared.env.clone();
+        let mut env =
+            if self.pty { prepared.env.clone() } else { prepared.unattended_env(&self.script) };
         env.extend(exports.set.clone().into_iter().filter(|(name, _)| name != "PATH"));
         env.insert(COMMAND_VARIABLE.into(), self.script.clone());
         if self.pty {
@@ -88,6 +91,10 @@ pub struct Finished {
     /// Stdout and stderr together: masked, and cut to `tool_output.max_bytes`.
     pub output: String,
     pub truncated: bool,
+    /// All of a truncated output, unless a sink got it.
+    pub saved: Option<SavedOutput>,
+    /// Names the withheld variables that it seems to have wanted.
+    pub hint: Option<String>,
     pub timed_out: bool,
     pub stopped: bool,
     /// The timeout that applied.
@@ -115,6 +122,13 @@ impl Session {
         }
     }
 
+    /// For output that is already masked: its command may have stored a new token in a granted
+    /// file, and then printed it.
+    pub async fn mask_again(&self, cx: &Context, output: String) -> String {
+        let masker = self.current_masker(cx).await;
+        off_runtime(move || masker.mask(&output).into_owned()).await.unwrap_or_default()
+    }
+
     async fn run_started(
         self: &Arc<Self>,
         cx: &Context,
@@ -132,8 +146,9 @@ impl Session {
         let stdout = Lingering::new(Some(started.stdout), exited.clone());
         let mut text = Text::new(stdout, &prepared.masker, command.pty);
         let mut stderr = Lingering::new(started.stderr, exited.clone());
+        let outputs = sink.is_none().then_some(&prepared.outputs);
         let mut collected = Collected {
-            kept: HeadAndTail::new(snapshot.get(&terminal::OUTPUT_MAX_BYTES)),
+            kept: Capture::new(outputs, snapshot.get(&terminal::OUTPUT_MAX_BYTES)),
             sink,
             cancel: &cx.cancel,
             mid_line: false,
@@ -163,20 +178,36 @@ impl Session {
             exit.notes.extend(shell.follow_exports(&reports, &prepared.grants, &prepared.masker));
         }
         if reports.before.is_none() && !reports.complaint.trim().is_empty() {
-            exit.notes.push(reports.complaint.trim().into());
+            let (masker, complaint) = (prepared.masker.clone(), reports.complaint);
+            let masked = off_runtime(move || masker.mask(complaint.trim()).into_owned()).await;
+            exit.notes
+                .extend(masked.map(|it| it[..it.floor_char_boundary(MAX_COMPLAINT_BYTES)].into()));
         }
         for note in &exit.notes {
             let gap = if collected.mid_line { "\n" } else { "" };
             collected.push(format!("{gap}[hermesd: {}]\n", prepared.masker.mask(note))).await;
         }
-        let (output, truncated) = collected.kept.finish();
+        let Captured { text: mut output, truncated, saved, .. } = collected.kept.finish();
+        if !prepared.access.files.is_empty() {
+            output = self.mask_again(cx, output).await;
+        }
         let Exit { code, timed_out, stopped, .. } = exit;
-        Ok(Finished { exit_code: code, output, truncated, timed_out, stopped, timeout })
+        let hint = prepared.withheld.hint(&command.script, (code != 0).then_some(&output));
+        Ok(Finished {
+            exit_code: code,
+            output,
+            truncated,
+            saved,
+            hint,
+            timed_out,
+            stopped,
+            timeout,
+        })
     }
 }
 
 struct Collected<'a> {
-    kept: HeadAndTail,
+    kept: Capture,
     sink: Option<mpsc::Sender<String>>,
     cancel: &'a CancellationToken,
     mid_line: bool,
@@ -184,7 +215,7 @@ struct Collected<'a> {
 
 impl Collected<'_> {
     async fn push(&mut self, text: String) {
-        self.kept.push(&text);
+        self.kept.push(&text).await;
         self.mid_line = !text.ends_with('\n');
         if let Some(sink) = &self.sink {
             tokio::select! {
@@ -204,6 +235,10 @@ async fn read_reports(stderr: &mut Lingering) -> Reports {
         if bytes.len() < MAX_REPORT_BYTES {
             bytes.extend_from_slice(piece);
         }
+    }
+    // A command can write there too.
+    if bytes.len() > USUAL_REPORT_BYTES {
+        return off_runtime(move || Reports::parse(&bytes)).await.unwrap_or_default();
     }
     Reports::parse(&bytes)
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use hermes_config::keys::terminal;
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::time::Instant;
@@ -12,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Busy, Command, Context, Mode, Session};
 use crate::Error;
 use crate::backend::{Input, Tree};
-use crate::output::{Lingering, Text};
+use crate::output::{Lingering, OutputFile, SavedOutput, Spool, Text};
 
 const MOST_JOBS: usize = 64;
 const LOG_BYTES: usize = 200_000;
@@ -28,6 +29,9 @@ pub struct Job {
     /// As the session's other commands see it.
     pub pid: Option<u32>,
     pub started_at: SystemTime,
+    /// Names the withheld variables that it seems to want.
+    pub hint: Option<String>,
+    file: Option<OutputFile>,
     pty: bool,
     tree: Arc<dyn Tree>,
     stdin: tokio::sync::Mutex<Option<Input>>,
@@ -77,6 +81,11 @@ impl Job {
         self.progress.lock().log.clone()
     }
 
+    /// All of its output so far, once that is longer than `tool_output.max_bytes`.
+    pub fn saved_output(&self) -> Option<SavedOutput> {
+        self.file.as_ref()?.publish()
+    }
+
     /// Returns once its shell has exited and its output is in the log.
     pub async fn wait(&self) {
         self.finished.cancelled().await;
@@ -110,7 +119,13 @@ impl Job {
         Ok(())
     }
 
-    async fn follow(self: Arc<Self>, mut text: Text, exited: CancellationToken, _busy: Busy) {
+    async fn follow(
+        self: Arc<Self>,
+        mut text: Text,
+        mut spool: Spool,
+        exited: CancellationToken,
+        _busy: Busy,
+    ) {
         let (code, ()) = tokio::join!(
             async {
                 let _exited = exited.drop_guard();
@@ -119,6 +134,7 @@ impl Job {
             async {
                 while let Some(piece) = text.next().await {
                     self.progress.lock().log.push(&piece);
+                    spool.push(&piece).await;
                 }
             },
         );
@@ -157,7 +173,11 @@ impl Session {
         let launch = command.launch(&prepared, Mode::Background)?;
         let (started, guard) = self.start(cx, &prepared, launch, Mode::Background).await?;
         guard.disarm();
+        let limit = prepared.access.snapshot.get(&terminal::OUTPUT_MAX_BYTES);
+        let spool = Spool::new(Some(&prepared.outputs), limit.min(LOG_BYTES));
         let job = Arc::new(Job {
+            hint: prepared.withheld.hint(&command.script, None),
+            file: spool.file.clone(),
             id: format!("proc_{:012x}", fastrand::u64(..1 << 48)),
             command: prepared.masker.mask(&command.script).into_owned(),
             cwd: command.workdir.or_else(|| self.cwd(&prepared.access.snapshot)),
@@ -174,7 +194,7 @@ impl Session {
         Lingering::new(started.stderr, exited.clone()).discard_rest();
         let stdout = Lingering::new(Some(started.stdout), exited.clone());
         let text = Text::new(stdout, &prepared.masker, command.pty);
-        tokio::spawn(job.clone().follow(text, exited, prepared.busy));
+        tokio::spawn(job.clone().follow(text, spool, exited, prepared.busy));
 
         let jobs = &mut self.state.lock().jobs;
         if jobs.len() >= MOST_JOBS

@@ -129,11 +129,19 @@ impl Session {
         self.state.lock().shell.directories.fill_from(stored);
     }
 
-    /// Masks the known secrets and the values granted here.
+    /// As [`Self::current_masker`], without the secrets in granted files.
     pub fn masker(&self, cx: &Context) -> Masker {
         let snapshot = cx.live.now();
         let kind = Kind::configured(&snapshot).unwrap_or(Kind::Local);
-        Grants::of(&snapshot, kind, &cx.grants).masker(&snapshot)
+        snapshot.masker().with(Grants::of(&snapshot, kind, &cx.grants).values())
+    }
+
+    /// Masks the known secrets, the values granted here, and the secrets now in granted files.
+    pub async fn current_masker(&self, cx: &Context) -> Masker {
+        let snapshot = cx.live.now();
+        let kind = Kind::configured(&snapshot).unwrap_or(Kind::Local);
+        let grants = Grants::of(&snapshot, kind, &cx.grants);
+        grants.masker(&snapshot, &grants.files(&snapshot).await.unwrap_or_default()).await
     }
 
     pub fn is_local(&self, cx: &Context) -> bool {

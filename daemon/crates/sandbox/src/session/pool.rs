@@ -1,6 +1,7 @@
 //! What the sessions of one profile share.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -15,6 +16,7 @@ use super::{Session, SessionSpec};
 use crate::Error;
 use crate::backend::Tree;
 use crate::backends::Backends;
+use crate::output::OutputFiles;
 
 /// How many sessions with no sandbox keep their exported variables and finished jobs.
 const MOST_DORMANT: usize = 1000;
@@ -23,9 +25,9 @@ const FORGET_EVERY: u64 = 256;
 /// A tree that outlives its first process by this long was left running on purpose.
 const LEFTOVER_AFTER: Duration = Duration::from_millis(250);
 
-#[derive(Default)]
 pub(crate) struct Pool {
     pub backends: Backends,
+    pub outputs: Arc<OutputFiles>,
     /// Wakes the reaper when it has nothing to wait for.
     pub used: Notify,
     pub closed: CancellationToken,
@@ -61,6 +63,20 @@ pub struct BackgroundJob {
 pub(super) struct Slot(#[expect(dead_code, reason = "only counted")] Arc<()>);
 
 impl Pool {
+    pub fn new(home: &Path) -> Self {
+        Self {
+            backends: Backends::default(),
+            outputs: Arc::new(OutputFiles::new(home)),
+            used: Notify::new(),
+            closed: CancellationToken::new(),
+            sessions: Mutex::default(),
+            trees: Mutex::default(),
+            next_tree: AtomicU64::new(0),
+            asked_for: AtomicU64::new(0),
+            slots: Mutex::default(),
+        }
+    }
+
     pub fn session(self: &Arc<Self>, spec: SessionSpec) -> Arc<Session> {
         let mut sessions = self.sessions.lock();
         if self.asked_for.fetch_add(1, Ordering::Relaxed).is_multiple_of(FORGET_EVERY) {

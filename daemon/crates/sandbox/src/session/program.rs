@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hermes_config::keys::terminal;
+use hermes_secret::Masker;
 use tokio::task::JoinHandle;
 
 use super::running::{self, Exit};
 use super::{Context, Mode, Session};
-use crate::Error;
 use crate::backend::{Input, KillOnDrop, Launch, Output};
+use crate::output::{Capture, OutputDirectory};
+use crate::{Error, Withheld};
 
 /// It gets the session's directory and exports, and changes neither.
 #[derive(Clone, Default)]
@@ -32,12 +34,21 @@ pub struct Process {
     pub stdin: Option<Input>,
     pub stdout: Option<Output>,
     pub stderr: Option<Output>,
+    /// For its output.
+    pub masker: Masker,
+    pub withheld: Withheld,
+    outputs: OutputDirectory,
     waiting: Option<JoinHandle<Result<Exit, Error>>>,
     exit: Option<Exit>,
     _guard: KillOnDrop,
 }
 
 impl Process {
+    /// A place for its masked output, of which a result shows at most `limit` bytes.
+    pub fn capture(&self, limit: usize) -> Capture {
+        Capture::new(Some(&self.outputs), limit)
+    }
+
     /// The timeout and the run's stop apply whether or not this is called.
     pub async fn wait(&mut self) -> Result<Exit, Error> {
         if let Some(waiting) = &mut self.waiting {
@@ -55,7 +66,7 @@ impl Session {
             return Err(Error::Nul);
         }
         let prepared = self.prepare(cx).await?;
-        let mut env = prepared.env.clone();
+        let mut env = prepared.unattended_env("");
         env.extend(prepared.exports.set.clone());
         env.retain(|name, _| !prepared.exports.unset.contains(name));
         env.extend(program.env);
@@ -86,6 +97,9 @@ impl Session {
             stdin: started.stdin,
             stdout: Some(started.stdout),
             stderr: started.stderr,
+            masker: prepared.masker,
+            withheld: prepared.withheld,
+            outputs: prepared.outputs,
             waiting: Some(waiting),
             exit: None,
             _guard: guard,

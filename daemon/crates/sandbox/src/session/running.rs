@@ -11,7 +11,9 @@ use super::state::Exports;
 use super::{Busy, Context, Mode, RUN_VARIABLE, Session};
 use crate::Error;
 use crate::backend::{Access, Environment, KillOnDrop, Kind, Launch, Sandbox, Started, Tree};
-use crate::grants::Grants;
+use crate::grants::{Grants, Withheld};
+use crate::output::{OutputDirectory, session_directory};
+use crate::shell::unattended_variables;
 
 const TIMED_OUT: i32 = 124;
 const STOPPED: i32 = 130;
@@ -42,12 +44,30 @@ pub(super) struct Prepared {
     pub access: Access,
     pub grants: Grants,
     pub masker: Masker,
+    pub withheld: Withheld,
+    pub outputs: OutputDirectory,
     /// Without `exports`, which the caller lays over it.
     pub env: Environment,
     pub exports: Exports,
     pub directory: Option<PathBuf>,
     pub busy: Busy,
     sandbox: Arc<dyn Sandbox>,
+}
+
+impl Prepared {
+    /// The environment of a process with no terminal. What the operator granted or fixed stands.
+    pub fn unattended_env(&self, script: &str) -> Environment {
+        let mut env = unattended_variables(script, &self.exports.set);
+        for (name, value) in &self.env {
+            if self.kind != Kind::Local || self.grants.has(name) || !env.contains_key(name) {
+                env.insert(name.clone(), value.clone());
+            }
+        }
+        if let Some(editor) = env.get("VISUAL").cloned() {
+            env.entry("EDITOR".into()).or_insert(editor);
+        }
+        env
+    }
 }
 
 impl Session {
@@ -58,7 +78,14 @@ impl Session {
             let kind = Kind::configured(&snapshot)?;
             let sandbox = self.sandbox(&snapshot, kind).await?;
             let grants = Grants::of(&snapshot, kind, &cx.grants);
+            let name = session_directory(&self.id);
+            let outputs = OutputDirectory {
+                files: self.pool()?.outputs.clone(),
+                in_sandbox: sandbox.locate(&snapshot, &name),
+                name,
+            };
             let access = Access {
+                outputs: outputs.files.published(&outputs.name),
                 files: grants.files(&snapshot).await?,
                 linked_skills: cx.linked_skills.clone(),
                 snapshot,
@@ -69,14 +96,28 @@ impl Session {
             let mut env = grants.environment(&access.snapshot, &login);
             env.insert(RUN_VARIABLE.into(), cx.run_id.clone());
             env.insert("HERMES_SESSION_ID".into(), self.id.clone());
-            let masker = grants.masker(&access.snapshot);
+            let masker = grants.masker(&access.snapshot, &access.files).await;
 
             let shell = &mut self.state.lock().shell;
             let mut exports = shell.exports_on(kind);
             exports.set.retain(|name, value| !grants.has(name) && !grants.appear_in(value));
             exports.unset.retain(|name| !grants.has(name));
             let directory = shell.directories.get(kind).map(PathBuf::from);
-            Ok(Prepared { kind, access, grants, masker, env, exports, directory, busy, sandbox })
+            let is_given = |name: &str| env.contains_key(name) || exports.set.contains_key(name);
+            let withheld = Withheld::of(&access.snapshot, &login, is_given);
+            Ok(Prepared {
+                kind,
+                access,
+                grants,
+                masker,
+                withheld,
+                outputs,
+                env,
+                exports,
+                directory,
+                busy,
+                sandbox,
+            })
         })
         .await
     }

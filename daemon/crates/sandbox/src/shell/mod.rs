@@ -4,11 +4,13 @@
 //! before and after. So it works on any backend, and the state is only ever in the daemon's memory.
 
 mod exports;
+mod unattended;
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 pub(crate) use exports::parse_exports;
+pub(crate) use unattended::unattended_variables;
 
 use crate::Error;
 use crate::backend::Environment;

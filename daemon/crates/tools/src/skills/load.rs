@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use hermes_config::Snapshot;
-use hermes_config::keys::{skills as keys, terminal};
+use hermes_config::keys::skills as keys;
 use hermes_model::Part;
 use hermes_sandbox::{Declared, external_skill_directories};
 
@@ -81,17 +81,15 @@ pub async fn load_requested(cx: &ToolContext, names: &[String]) -> Result<Vec<Pa
     for failure in failures {
         warn(cx, format!("Skipped: {failure}"));
     }
-    let masker = cx.sandbox.masker(&cx.sandbox_context().await?);
+    let masker = cx.sandbox.current_masker(&cx.sandbox_context().await?).await;
     Ok(texts.iter().map(|text| Part::Text(masker.mask(text).into_owned())).collect())
 }
 
 /// Backends other than the local one get copies, in a Hermes home of their own.
 fn directory_in_sandbox(snapshot: &Snapshot, location: &Location) -> String {
     let directory = location.directory();
-    let home = match snapshot.get(&terminal::BACKEND).as_str() {
-        "local" => return directory.display().to_string(),
-        "ssh" => "$HERMES_HOME",
-        _ => "/root/.hermes",
+    let Some(home) = hermes_sandbox::Capabilities::of(snapshot).copied_home else {
+        return directory.display().to_string();
     };
     let (root, copy) = match location.external {
         Some(index) => (

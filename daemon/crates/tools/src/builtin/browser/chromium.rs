@@ -20,7 +20,7 @@ use crate::tool::ToolError;
 const NAMES: [&str; 5] =
     ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 const SEARCH_AGAIN_AFTER: Duration = Duration::from_secs(5);
-const PASSED_VARIABLES: [&str; 5] = ["PATH", "LANG", "LANGUAGE", "LC_ALL", "TZ"];
+const PASSED_VARIABLES: [&str; 4] = ["LANG", "LANGUAGE", "LC_ALL", "TZ"];
 
 /// Chromium puts a socket in TMPDIR, and a socket's path is short.
 const MAX_TMPDIR_BYTES: usize = 60;
@@ -67,7 +67,7 @@ pub(super) struct Finder(Mutex<Option<(String, Instant, Option<PathBuf>)>>);
 
 impl Finder {
     pub fn find(&self, snapshot: &Snapshot) -> Option<PathBuf> {
-        let path = snapshot.var("PATH")?;
+        let path = &snapshot.with_home_programs(snapshot.var("PATH")?);
         if let Some((searched, when, found)) = &*self.0.lock()
             && searched == path
             && when.elapsed() < SEARCH_AGAIN_AFTER
@@ -133,6 +133,7 @@ impl Chromium {
             .args(no_sandbox.then_some("--no-sandbox"))
             .arg(format!("--user-data-dir={directory}"))
             .envs(variables.into_iter().flatten())
+            .env("PATH", snapshot.child_path())
             .env("HOME", &*directory)
             .envs((directory.len() <= MAX_TMPDIR_BYTES).then_some(("TMPDIR", &*directory)))
             .cwd(profile.path());

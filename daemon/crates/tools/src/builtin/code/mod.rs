@@ -12,28 +12,30 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use hermes_config::{Snapshot, keys};
 use hermes_model::ToolSpec;
+use hermes_sandbox::Capabilities;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::terminal::hints::{add_hint, add_saved_output};
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
-use crate::{Proposal, ToolContext};
-use script::{Ran, Script};
+use crate::{Proposal, ToolContext, arguments};
+use script::{Script, ScriptOutcome};
 
 const PYTHON: &str = "python3";
 
 pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
-    vec![Arc::new(ExecuteCode(ToolSpec::new(
+    vec![Arc::new(ExecuteCode(arguments::spec::<Args>(
         "execute_code",
         "Run a Python script, to compute or to make many tool calls and print only what matters. No state carries over. \
          `from hermes_tools import ...` gives those you have of terminal(command, timeout, workdir), read_file, write_file, \
          patch, search_files, web_search and web_extract, which return dicts, and json_parse, shell_quote and retry(fn).",
-        json!({"type": "object", "required": ["code"], "properties": {"code": {"type": "string"}}}),
     )))]
 }
 
 struct ExecuteCode(ToolSpec);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     code: String,
 }
@@ -50,9 +52,9 @@ impl Tool for ExecuteCode {
 
     /// What a remote sandbox has is unknown until it starts.
     fn available(&self, snapshot: &Snapshot) -> bool {
-        let path = snapshot.var("PATH").unwrap_or_default().split(':');
-        let mut directories = ["/usr/bin", "/usr/local/bin"].into_iter().chain(path);
-        snapshot.get(&keys::terminal::BACKEND) != "local"
+        let path = snapshot.child_path();
+        let mut directories = ["/usr/bin", "/usr/local/bin"].into_iter().chain(path.split(':'));
+        !Capabilities::of(snapshot).runs_on_host
             || directories.any(|directory| Path::new(directory).join(PYTHON).is_file())
     }
 
@@ -71,7 +73,7 @@ impl Tool for ExecuteCode {
             timeout: Duration::from_secs(seconds),
             max_calls: snapshot.get(&keys::tools::CODE_MAX_TOOL_CALLS),
         };
-        let Ran { exit, stdout, stdout_bytes, stderr, calls } = script.run(cx).await?;
+        let ScriptOutcome { exit, stdout, stderr, calls, hint } = script.run(cx).await?;
         let (status, why) = match exit.code {
             _ if exit.stopped => ("interrupted", "The run was stopped.".into()),
             _ if exit.timed_out => (
@@ -81,20 +83,22 @@ impl Tool for ExecuteCode {
             0 => ("success", String::new()),
             code => ("error", format!("The script exited with code {code}.")),
         };
-        let captured = stdout_bytes.min(script::MAX_STDOUT_BYTES);
+        let stdout_bytes = stdout.total_bytes;
+        let captured = stdout_bytes.min(script::MAX_STDOUT_BYTES as u64);
         let mut result = json!({
-            "status": status, "output": stdout, "exit_code": exit.code, "tool_calls_made": calls,
+            "status": status, "output": stdout.text, "exit_code": exit.code, "tool_calls_made": calls,
             "duration_seconds": (started.elapsed().as_secs_f64() * 100.0).round() / 100.0,
             "stdout_truncated": captured < stdout_bytes, "stdout_bytes_captured": captured,
             "stdout_bytes_total": stdout_bytes, "stdout_bytes_omitted": stdout_bytes - captured,
         });
-        if !exit.notes.is_empty() {
-            result["hint"] = exit.notes.join("\n").into();
-        }
+        add_hint(&mut result, (!exit.notes.is_empty()).then(|| exit.notes.join("\n")));
+        add_hint(&mut result, hint);
+        add_saved_output(&mut result, "full_output_path", stdout.saved);
         if status == "success" {
             return Ok(ToolOutput::ok(result));
         }
-        result["error"] = format!("{}\n{why}", stderr.trim_end()).trim_start().into();
+        result["error"] = format!("{}\n{why}", stderr.text.trim_end()).trim_start().into();
+        add_saved_output(&mut result, "full_error_path", stderr.saved);
         Ok(ToolOutput::failed(result))
     }
 }

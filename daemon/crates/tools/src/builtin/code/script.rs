@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use hermes_sandbox::{Exit, HeadAndTail, Input, Lingering, Program, Text};
+use hermes_sandbox::{Capture, Captured, Exit, Input, Lingering, Program, Sanitizer, Text};
 use hermes_secret::Masker;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::frames::{Frames, Item, MAX_CALL_BYTES};
@@ -26,16 +27,17 @@ pub(super) struct Script<'a> {
 }
 
 /// The output is masked, then cut.
-pub(super) struct Ran {
+pub(super) struct ScriptOutcome {
     pub exit: Exit,
-    pub stdout: String,
-    pub stdout_bytes: usize,
-    pub stderr: String,
+    pub stdout: Captured,
+    pub stderr: Captured,
     pub calls: usize,
+    /// Names the withheld variables that it seems to have wanted.
+    pub hint: Option<String>,
 }
 
 impl Script<'_> {
-    pub async fn run(&self, cx: &ToolContext) -> Result<Ran, ToolError> {
+    pub async fn run(&self, cx: &ToolContext) -> Result<ScriptOutcome, ToolError> {
         let isolated = self.strict.then_some("-I");
         let argv = [super::PYTHON].into_iter().chain(isolated).chain([
             "-uB",
@@ -50,17 +52,17 @@ impl Script<'_> {
         };
         let sandbox = cx.sandbox_context().await?;
         let mut process = cx.sandbox.spawn(&sandbox, program).await?;
-        let (masker, exited) = (cx.sandbox.masker(&sandbox), CancellationToken::new());
+        let (masker, exited) = (process.masker.clone(), CancellationToken::new());
 
         let mut stdout =
             Text::new(Lingering::new(process.stdout.take(), exited.clone()), &masker, false);
+        let [mut kept, kept_errors] =
+            [MAX_STDOUT_BYTES, MAX_STDERR_BYTES].map(|limit| process.capture(limit));
         let collect = async {
-            let (mut kept, mut total) = (HeadAndTail::new(MAX_STDOUT_BYTES), 0);
             while let Some(text) = stdout.next().await {
-                total += text.len();
-                kept.push(&text);
+                kept.push(&text).await;
             }
-            (kept.finish().0, total)
+            kept.finish()
         };
         let stderr = Lingering::new(process.stderr.take(), exited.clone());
         let mut server =
@@ -69,9 +71,13 @@ impl Script<'_> {
             let _announce = exited.drop_guard_ref();
             process.wait().await
         };
-        let (exit, (stdout, stdout_bytes), stderr) =
-            tokio::join!(wait, collect, server.serve(stderr, &masker));
-        Ok(Ran { exit: exit?, stdout, stdout_bytes, stderr, calls: server.calls })
+        let (exit, mut stdout, mut stderr) =
+            tokio::join!(wait, collect, server.serve(stderr, &masker, kept_errors));
+        let exit = exit?;
+        stdout.text = cx.sandbox.mask_again(&sandbox, stdout.text).await;
+        stderr.text = cx.sandbox.mask_again(&sandbox, stderr.text).await;
+        let hint = process.withheld.hint(self.code, (exit.code != 0).then_some(&stderr.text));
+        Ok(ScriptOutcome { exit, stdout, stderr, calls: server.calls, hint })
     }
 }
 
@@ -91,7 +97,12 @@ struct Call {
 
 impl Server<'_> {
     /// Sends the job, answers calls until the script ends, and returns the rest of its stderr.
-    async fn serve(&mut self, mut stderr: Lingering, masker: &Masker) -> String {
+    async fn serve(
+        &mut self,
+        mut stderr: Lingering,
+        masker: &Masker,
+        mut kept: Capture,
+    ) -> Captured {
         // It keeps calls apart from ordinary output, and is no secret: a script may call anyway.
         let marker = format!("\x1e{:032x}", fastrand::u128(..));
         let tools: Vec<_> = CALLABLE.iter().filter(|name| self.cx.host.offers(name)).collect();
@@ -102,26 +113,29 @@ impl Server<'_> {
         let exited = self.exited;
         exited.run_until_cancelled(self.send(job)).await;
 
-        let (mut frames, mut masked) = (Frames::new(&marker), masker.stream());
-        let mut kept = HeadAndTail::new(MAX_STDERR_BYTES);
+        let (mut frames, mut sanitizer) = (Frames::new(&marker), Sanitizer::new(masker, false));
         while let Some(bytes) = stderr.next().await {
             frames.push(bytes);
             while let Some(item) = frames.next() {
                 match item {
-                    Item::Text(bytes) => kept.push(&masked.push(bytes)),
+                    Item::Text(bytes) => kept.push(&sanitizer.push(bytes).await).await,
                     // A call does not outlive its script.
                     call => drop(exited.run_until_cancelled(self.answer(call)).await),
                 }
             }
         }
-        kept.push(&(masked.push(frames.rest()) + &masked.finish()));
-        kept.finish().0
+        kept.push(&(sanitizer.push(frames.rest().to_vec()).await + &sanitizer.finish().await))
+            .await;
+        kept.finish()
     }
 
     async fn answer(&mut self, item: Item) {
         let call = match item {
-            Item::Call(bytes) => serde_json::from_slice::<Call>(&bytes)
-                .map_err(|error| format!("bad arguments: {error}")),
+            Item::Call(bytes) => match spawn_blocking(move || serde_json::from_slice(&bytes)).await
+            {
+                Ok(parsed) => parsed.map_err(|error| format!("bad arguments: {error}")),
+                Err(error) => Err(error.to_string()),
+            },
             _ => Err(format!("a call has at most {} MiB", MAX_CALL_BYTES >> 20)),
         };
         let refusal = |error: String| json!({"success": false, "error": error});

@@ -39,6 +39,8 @@ pub(crate) struct Policy {
     stores: Vec<PathBuf>,
     skills: Vec<PathBuf>,
     safe_roots: Vec<PathBuf>,
+    /// The user's own home, which `terminal.home_mode` may keep from being `~`.
+    real_home: Option<PathBuf>,
 }
 
 impl Policy {
@@ -59,7 +61,8 @@ impl Policy {
             homes.iter().flat_map(|home| [".env", "config.yaml"].map(|name| real(home.join(name))));
         let mut skills: Vec<_> = homes.iter().map(|home| real(home.join("skills"))).collect();
         skills.extend(hermes_sandbox::external_skill_directories(snapshot).into_iter().map(real));
-        Self { stores: stores.collect(), homes: homes.into(), skills, safe_roots }
+        let real_home = snapshot.var("HOME").map(|home| real(home.into()));
+        Self { stores: stores.collect(), homes: homes.into(), skills, safe_roots, real_home }
     }
 
     fn is_private(&self, path: &Path) -> bool {
@@ -85,7 +88,8 @@ impl Policy {
     /// Why `path` may not be changed, if it may not. `user_home` is `~` in the sandbox.
     pub(super) fn unwritable(&self, path: &Path, user_home: Option<&Path>) -> Option<&'static str> {
         let is_among = |names: &[&str]| {
-            user_home.is_some_and(|home| names.iter().any(|name| path.starts_with(home.join(name))))
+            let mut homes = user_home.into_iter().chain(self.real_home.as_deref());
+            homes.any(|home| names.iter().any(|name| path.starts_with(home.join(name))))
         };
         if self.is_private(path) {
             self.unreadable(path)

@@ -39,7 +39,7 @@ impl<'a> Workspace<'a> {
         let skills = if local { cx.skills.catalog(&snapshot).await } else { Arc::default() };
         Ok(Self {
             cx,
-            masker: cx.sandbox.masker(&sandbox),
+            masker: cx.sandbox.current_masker(&sandbox).await,
             sandbox,
             snapshot,
             local,

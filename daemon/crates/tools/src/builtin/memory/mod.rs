@@ -129,7 +129,7 @@ impl Tool for Memory {
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let (notes, target, operations) = requested(args, cx)?;
-        let masker = cx.sandbox.masker(&cx.sandbox_context().await?);
+        let masker = cx.sandbox.current_masker(&cx.sandbox_context().await?).await;
         tokio::task::spawn_blocking(move || {
             edit(&notes, target, &operations, &masker).map_err(|error| {
                 ToolError::new(format!("cannot update {}: {error}", notes.path.display()))

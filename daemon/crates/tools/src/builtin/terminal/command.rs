@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::hints::{add_hint, add_saved_output};
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
 use crate::{Proposal, ToolContext, arguments};
 
@@ -92,6 +93,7 @@ impl Tool for Terminal {
                     value["notify_unsupported"] =
                         "No notice will be sent; use the process tool to poll or wait.".into();
                 }
+                add_hint(&mut value, job.hint.clone());
                 ToolOutput::ok(value)
             })
         } else {
@@ -141,7 +143,9 @@ fn finished(done: Finished) -> ToolOutput {
         let gap = if output.is_empty() { "" } else { "\n" };
         output += &format!("{gap}[hermesd: {cause}]");
     }
-    let value = json!({"output": output, "exit_code": done.exit_code, "error": null});
+    let mut value = json!({"output": output, "exit_code": done.exit_code, "error": null});
+    add_saved_output(&mut value, "full_output_path", done.saved);
+    add_hint(&mut value, done.hint);
     if done.exit_code == 0 { ToolOutput::ok(value) } else { ToolOutput::failed(value) }
 }
 

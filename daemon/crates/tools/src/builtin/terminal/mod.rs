@@ -1,6 +1,7 @@
 //! Shell commands, and the jobs that they leave in the background.
 
 mod command;
+pub(super) mod hints;
 mod process;
 
 use std::sync::Arc;

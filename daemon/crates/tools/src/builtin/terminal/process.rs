@@ -7,11 +7,13 @@ use async_trait::async_trait;
 use hermes_config::keys::terminal;
 use hermes_model::ToolSpec;
 use hermes_sandbox::Job;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::hints::add_saved_output;
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
-use crate::{Proposal, ToolContext};
+use crate::{Proposal, ToolContext, arguments};
 
 const DESCRIPTION: &str = "Manage this session's background commands. poll gives status and recent \
 output, log pages through output by line (the end by default), wait blocks until exit, write sends \
@@ -26,18 +28,21 @@ const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "ksh", "fish", "ssh", "s
 
 pub(super) struct Process(ToolSpec);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     action: Action,
+    /// From terminal; not for list
     session_id: Option<String>,
     #[serde(default)]
     data: String,
+    /// Seconds to wait
     timeout: Option<u64>,
+    /// Lines of log to skip
     offset: Option<usize>,
     limit: Option<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {
     List,
@@ -50,22 +55,15 @@ enum Action {
     Close,
 }
 
+impl Action {
+    fn of(args: &Value) -> Option<Self> {
+        Self::deserialize(&args["action"]).ok()
+    }
+}
+
 impl Process {
     pub fn new() -> Self {
-        let actions = ["list", "poll", "log", "wait", "kill", "write", "submit", "close"];
-        let parameters = json!({
-            "type": "object",
-            "properties": {
-                "action": {"type": "string", "enum": actions},
-                "session_id": {"type": "string", "description": "From terminal; not for list"},
-                "data": {"type": "string"},
-                "timeout": {"type": "integer", "description": "Seconds to wait"},
-                "offset": {"type": "integer", "description": "Lines of log to skip"},
-                "limit": {"type": "integer"},
-            },
-            "required": ["action"],
-        });
-        Self(ToolSpec::new("process", DESCRIPTION, parameters))
+        Self(arguments::spec::<Args>("process", DESCRIPTION))
     }
 }
 
@@ -80,12 +78,12 @@ impl Tool for Process {
     }
 
     fn read_only(&self, args: &Value) -> bool {
-        matches!(args["action"].as_str(), Some("list" | "poll" | "log" | "wait"))
+        matches!(Action::of(args), Some(Action::List | Action::Poll | Action::Log | Action::Wait))
     }
 
     /// The calls after a `wait` are meant to see what it waited for.
     fn parallel(&self, args: &Value) -> bool {
-        self.read_only(args) && args["action"] != "wait"
+        self.read_only(args) && Action::of(args) != Some(Action::Wait)
     }
 
     fn preview(&self, args: &Value) -> String {
@@ -135,7 +133,18 @@ impl Tool for Process {
                 job.close_input().await.map(|()| json!({"status": "ok"})).map_err(ToolError::new)
             }
         };
-        Ok(result.map_or_else(failed, ToolOutput::ok))
+        let mut value = match result {
+            Ok(value) => value,
+            Err(error) => return Ok(failed(error)),
+        };
+        for field in ["output", "output_preview"] {
+            if let (Some(job), Some(Value::String(text))) = (found, value.get_mut(field)) {
+                let context = cx.sandbox_context().await?;
+                *text = cx.sandbox.mask_again(&context, std::mem::take(text)).await;
+                add_saved_output(&mut value, "full_output_path", job.saved_output());
+            }
+        }
+        Ok(ToolOutput::ok(value))
     }
 }
 

@@ -1,12 +1,20 @@
 //! A command's output, from raw bytes to text that is safe to keep.
 
+mod capture;
+mod files;
+
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use hermes_secret::{Masker, StreamMasker};
 use tokio::io::AsyncReadExt;
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+pub use self::capture::{Capture, Captured, SavedOutput};
+pub(crate) use self::capture::{OutputDirectory, OutputFile, Spool};
+pub(crate) use self::files::{DIRECTORY, OutputFiles, PublishedOutput, session_directory};
 use crate::backend::Output;
 
 const READ_BYTES: usize = 32 << 10;
@@ -67,33 +75,67 @@ impl Lingering {
     }
 }
 
-/// Masked text without terminal escapes. Those go first, as colour can split a secret.
+/// Runs `work` where it holds up no timer or request. Floods take turns, a core each at most.
+/// None if the runtime is shutting down.
+pub(crate) async fn off_runtime<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    static TURNS: LazyLock<Semaphore> =
+        LazyLock::new(|| Semaphore::new(tokio::runtime::Handle::current().metrics().num_workers()));
+    let _turn = TURNS.acquire().await.ok()?;
+    tokio::task::spawn_blocking(work).await.ok()
+}
+
+/// Turns raw bytes into masked text without terminal escapes. Those go first, as colour can split
+/// a secret.
+pub struct Sanitizer(Option<(Escapes, StreamMasker)>);
+
+impl Sanitizer {
+    pub fn new(masker: &Masker, pty: bool) -> Self {
+        Self(Some((Escapes { pty, ..Escapes::default() }, masker.stream())))
+    }
+
+    pub async fn push(&mut self, bytes: Vec<u8>) -> String {
+        let Some((mut escapes, mut masker)) = self.0.take() else { return String::new() };
+        let work = move || (masker.push(escapes.strip(&bytes)), Some((escapes, masker)));
+        let text;
+        (text, self.0) = off_runtime(work).await.unwrap_or_default();
+        text
+    }
+
+    /// What was held back.
+    pub async fn finish(&mut self) -> String {
+        match self.0.take() {
+            Some((_, mut masker)) if !masker.is_empty() => {
+                off_runtime(move || masker.finish()).await.unwrap_or_default()
+            }
+            _ => String::new(),
+        }
+    }
+}
+
+/// A stream's sanitized text.
 pub struct Text {
     pub source: Lingering,
-    escapes: Escapes,
-    masker: Option<StreamMasker>,
+    sanitizer: Sanitizer,
 }
 
 impl Text {
     pub fn new(source: Lingering, masker: &Masker, pty: bool) -> Self {
-        Self {
-            source,
-            escapes: Escapes { pty, ..Escapes::default() },
-            masker: Some(masker.stream()),
-        }
+        Self { source, sanitizer: Sanitizer::new(masker, pty) }
     }
 
     pub async fn next(&mut self) -> Option<String> {
-        loop {
-            let masker = self.masker.as_mut()?;
+        while self.sanitizer.0.is_some() {
             let text = match self.source.next().await {
-                Some(bytes) => masker.push(self.escapes.strip(bytes)),
-                None => self.masker.take()?.finish(),
+                Some(bytes) => self.sanitizer.push(bytes.to_vec()).await,
+                None => self.sanitizer.finish().await,
             };
             if !text.is_empty() {
                 return Some(text);
             }
         }
+        None
     }
 }
 
@@ -148,7 +190,7 @@ impl Escapes {
 }
 
 /// The first 40% and last 60% of a text of any length.
-pub struct HeadAndTail {
+struct HeadAndTail {
     limit: usize,
     head: String,
     tail: String,
