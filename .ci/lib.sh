@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Installers for the scripts in .ci/setup. Each skips what is already there.
 
-CI_CACHE=${CI_CACHE:-${TMPDIR:-/tmp}/hermesd-ci-cache}
+# shellcheck source=.ci/env.sh
+. .ci/env.sh
 mkdir -p "$CI_CACHE"
 
 # apt_install PACKAGE...
@@ -22,6 +23,7 @@ python_env() {
     shift
     [ "$(cat "$dir/installed" 2>/dev/null)" != "$*" ] || return 0
     python3 -m venv "$dir"
-    "$dir/bin/pip" install -q "$@"
+    # Few of the modules are ever imported, and Python compiles those then.
+    "$dir/bin/pip" install -q --no-compile "$@"
     echo "$*" >"$dir/installed"
 }

@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+# Source this to tell the end-to-end tests where .ci/install has put what they need.
+
+export CI_CACHE=${CI_CACHE:-${TMPDIR:-/tmp}/hermesd-ci-cache}
+
+export CONFIG_PYTHON=$CI_CACHE/python/bin/python
+export HERMESD_TEST_MCP_PYTHON=$CI_CACHE/python/bin/python
+export HERMESD_TEST_MODAL_PYTHON=$CI_CACHE/python/bin/python
+export HERMESD_TEST_HTTP_CLIENTS=$CI_CACHE/http-clients
+export HERMESD_TEST_ROOT=$CI_CACHE/debian-root
+export HERMESD_TEST_IMAGE=hermesd-test:debian
+export PATH=$CI_CACHE/cargo-deb/bin:$PATH

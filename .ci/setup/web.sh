@@ -1,4 +1,0 @@
-# shellcheck shell=bash
-# Chromium, for the browser tests.
-
-apt_install chromium
