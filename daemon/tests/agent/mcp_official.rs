@@ -9,7 +9,7 @@ use super::{ask, home_with};
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent/official_server.py");
 
 fn python() -> String {
-    std::env::var("HERMESD_TEST_MCP_PYTHON").expect("source .ci/setup/mcp.sh")
+    std::env::var("HERMESD_TEST_MCP_PYTHON").expect("source .ci/env.sh")
 }
 
 fn use_everything(home: &Home, model: &ScriptedModel) {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::rig::{Rig, unique_sleep};
 
 fn image() -> String {
-    std::env::var("HERMESD_TEST_IMAGE").expect("source .ci/setup/remote.sh")
+    std::env::var("HERMESD_TEST_IMAGE").expect("source .ci/env.sh")
 }
 
 fn rig() -> Rig {

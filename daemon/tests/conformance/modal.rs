@@ -13,7 +13,7 @@ use super::cases::{sleepers, stubborn};
 use super::rig::{Rig, unique_sleep};
 
 fn python() -> String {
-    std::env::var("HERMESD_TEST_MODAL_PYTHON").expect("source .ci/setup/modal.sh")
+    std::env::var("HERMESD_TEST_MODAL_PYTHON").expect("source .ci/env.sh")
 }
 
 fn terminal() -> String {

@@ -23,8 +23,7 @@ fn server() -> Server {
 }
 
 fn client_program(name: &str, server: &Server) -> Command {
-    let environment =
-        std::env::var_os("HERMESD_TEST_HTTP_CLIENTS").expect("source .ci/setup/http.sh first");
+    let environment = std::env::var_os("HERMESD_TEST_HTTP_CLIENTS").expect("source .ci/env.sh");
     let mut command = Command::new(PathBuf::from(environment).join("bin").join(name));
     command
         .env_clear()

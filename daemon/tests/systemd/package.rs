@@ -16,13 +16,13 @@ fn the_package_installs_upgrades_and_leaves_the_data() {
         run(build.args(["--fast", "--deb-version", version, "--output"]).arg(&deb), b"").ok();
         machine.write(&format!("/root/{name}"), std::fs::read(deb).unwrap(), "644");
     }
-    run(
-        Command::new("lintian")
-            .args(["--allow-root", "--fail-on", "error"])
-            .arg(scratch.path().join("new.deb")),
-        b"",
-    )
-    .ok();
+    // Not through `run`: lintian computes for half a minute, which on busy cores outlasts its limit.
+    let lintian = Command::new("lintian")
+        .args(["--allow-root", "--fail-on", "error"])
+        .arg(scratch.path().join("new.deb"))
+        .output()
+        .unwrap();
+    assert!(lintian.status.success(), "{lintian:?}");
 
     machine.root("dpkg -i /root/old.deb; useradd -m -G hermes alice; useradd -m bob").ok();
     let id = start_set_run_and_stop(&machine);

@@ -22,7 +22,7 @@ pub fn checkout() -> &'static Path {
 
 impl Machine {
     pub fn boot() -> Self {
-        let tree = std::env::var("HERMESD_TEST_ROOT").expect("source .ci/setup/debian-root.sh");
+        let tree = std::env::var("HERMESD_TEST_ROOT").expect("source .ci/env.sh");
         let scratch = tempfile::Builder::new().prefix("hermesd-machine-").tempdir().unwrap();
         let mounts = fs::read_to_string("/proc/mounts").unwrap();
         let hierarchy = mounts.lines().find(|line| line.contains(" cgroup2 ")).expect("cgroup v2");
