@@ -14,7 +14,7 @@ mod wait;
 pub use daemon::Daemon;
 pub use home::{API_KEY, Home, program};
 pub use machine::{Machine, checkout};
-pub use model::{Gate, Recorded, ScriptedModel, Step};
+pub use model::{Gate, Provider, Recorded, ScriptedModel, Step};
 pub use nix::sys::signal::Signal;
 pub use port::{free_port, http_client};
 pub use run::{Ran, processes_with, run};

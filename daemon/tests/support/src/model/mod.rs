@@ -11,6 +11,7 @@ mod recorded;
 mod render;
 mod server;
 mod step;
+mod strict;
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -24,6 +25,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 pub use recorded::Recorded;
 use server::State;
 pub use step::{Gate, Step};
+pub use strict::Provider;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(5);
@@ -55,6 +57,7 @@ impl ScriptedModel {
             steps: Mutex::new(VecDeque::new()),
             answer: Box::new(answer),
             listing: Mutex::new(None),
+            imitated: Mutex::new(None),
             log: Mutex::default(),
         });
         let stop = CancellationToken::new();
@@ -65,6 +68,18 @@ impl ScriptedModel {
     /// Answers every request with `step`.
     pub fn always(step: Step) -> Self {
         Self::respond(move |_| step.clone())
+    }
+
+    /// Refuses what `provider` refuses, in its words and without using up a step, and signs
+    /// reasoning as it does.
+    pub fn imitating(self, provider: Provider) -> Self {
+        *self.state.imitated.lock() = Some(provider);
+        self
+    }
+
+    /// What the imitated provider has refused so far, which is then forgotten.
+    pub fn take_refusals(&self) -> Vec<String> {
+        std::mem::take(&mut self.state.log.lock().refusals)
     }
 
     pub fn push(&self, steps: impl IntoIterator<Item = Step>) {

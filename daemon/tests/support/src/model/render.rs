@@ -13,7 +13,24 @@ pub(super) enum Frame {
     Pause(Pause),
 }
 
+/// How a provider sends reasoning.
+pub(super) struct Style {
+    /// On chat completions.
+    pub reasoning_field: Option<&'static str>,
+    pub signature: String,
+    /// The first call of a reply carries the signature, as Gemini's does.
+    pub signs_calls: bool,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        let signature = "scripted-signature".to_owned();
+        Self { reasoning_field: Some("reasoning_content"), signature, signs_calls: false }
+    }
+}
+
 struct Writer {
+    style: Style,
     protocol: Protocol,
     frames: Vec<Frame>,
     /// The number of the next content block or output item.
@@ -23,8 +40,9 @@ struct Writer {
     open_block: Option<&'static str>,
 }
 
-pub(super) fn frames(protocol: Protocol, step: Step) -> Vec<Frame> {
-    let mut writer = Writer { protocol, frames: Vec::new(), index: 0, calls: 0, open_block: None };
+pub(super) fn frames(protocol: Protocol, style: Style, step: Step) -> Vec<Frame> {
+    let mut writer =
+        Writer { style, protocol, frames: Vec::new(), index: 0, calls: 0, open_block: None };
     if !step.verbatim {
         writer.begin(step.usage.0);
     }
@@ -88,7 +106,11 @@ impl Writer {
 
     fn reasoning(&mut self, text: &str) {
         match self.protocol {
-            Protocol::Chat => self.delta(json!({"reasoning_content": text})),
+            Protocol::Chat => {
+                if let Some(field) = self.style.reasoning_field {
+                    self.delta(json!({field: text}));
+                }
+            }
             Protocol::Messages => {
                 self.enter_block("thinking", json!({"type": "thinking", "thinking": ""}));
                 self.block_delta(json!({"type": "thinking_delta", "thinking": text}));
@@ -111,7 +133,13 @@ impl Writer {
         match self.protocol {
             Protocol::Chat => {
                 let function = json!({"name": name, "arguments": head});
-                self.delta(json!({"tool_calls": [{"index": index, "id": id, "type": "function", "function": function}]}));
+                let mut call =
+                    json!({"index": index, "id": id, "type": "function", "function": function});
+                if self.style.signs_calls && index == 0 {
+                    call["extra_content"] =
+                        json!({"google": {"thought_signature": self.style.signature}});
+                }
+                self.delta(json!({"tool_calls": [call]}));
                 self.delta(
                     json!({"tool_calls": [{"index": index, "function": {"arguments": tail}}]}),
                 );
@@ -190,7 +218,7 @@ impl Writer {
     fn close_block(&mut self) {
         let Some(kind) = self.open_block.take() else { return };
         if kind == "thinking" {
-            self.block_delta(json!({"type": "signature_delta", "signature": "scripted-signature"}));
+            self.block_delta(json!({"type": "signature_delta", "signature": self.style.signature}));
         }
         self.event(json!({"type": "content_block_stop", "index": self.index}));
         self.index += 1;

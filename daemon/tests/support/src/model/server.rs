@@ -20,8 +20,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::history::{self, Protocol};
 use super::recorded::Recorded;
-use super::render::{self, Frame};
+use super::render::{self, Frame, Style};
 use super::step::{Pause, Step};
+use super::strict::Provider;
 
 const BACKLOG: u32 = 4096;
 /// Between pings, and for what was written to leave before the connection is broken.
@@ -31,6 +32,7 @@ pub(super) struct State {
     pub steps: Mutex<VecDeque<Step>>,
     pub answer: Box<dyn Fn(&Recorded) -> Step + Send + Sync>,
     pub listing: Mutex<Option<Step>>,
+    pub imitated: Mutex<Option<Provider>>,
     pub log: Mutex<Log>,
 }
 
@@ -39,6 +41,7 @@ pub(super) struct Log {
     pub requests: Vec<Recorded>,
     pub listings: Vec<Recorded>,
     pub rejections: Vec<String>,
+    pub refusals: Vec<String>,
     pub open: usize,
 }
 
@@ -74,20 +77,22 @@ fn answer(state: &Arc<State>, uri: Uri, headers: HeaderMap, bytes: Bytes) -> Res
         headers,
         entries: entries.into(),
     };
+    let imitated = *state.imitated.lock();
+    let style = imitated.map(|provider| provider.style(&request)).unwrap_or_default();
     let step = match protocol {
-        Some(_) => complete(state, request),
+        Some(protocol) => complete(state, protocol, request),
         None if uri.path().ends_with("/models") => list_models(state, request),
         None => Step::error(404, "no such route"),
     };
-    reply(state.clone(), protocol.unwrap_or(Protocol::Chat), step)
+    reply(state.clone(), protocol.unwrap_or(Protocol::Chat), style, step)
 }
 
-fn complete(state: &State, request: Recorded) -> Step {
+fn complete(state: &State, protocol: Protocol, request: Recorded) -> Step {
     let step = match history::check(&request.entries) {
-        Ok(()) => {
+        Ok(()) => refusal(state, protocol, &request).unwrap_or_else(|| {
             let scripted = state.steps.lock().pop_front();
             scripted.unwrap_or_else(|| (state.answer)(&request))
-        }
+        }),
         Err(fault) => {
             state.log.lock().rejections.push(fault.clone());
             Step::error(400, &format!("malformed history: {fault}"))
@@ -95,6 +100,14 @@ fn complete(state: &State, request: Recorded) -> Step {
     };
     state.log.lock().requests.push(request);
     step
+}
+
+fn refusal(state: &State, protocol: Protocol, request: &Recorded) -> Option<Step> {
+    let provider = (*state.imitated.lock())?;
+    let message = provider.check(protocol, request).err()?;
+    let step = Step::http(400, provider.error_body(&message).to_string());
+    state.log.lock().refusals.push(message);
+    Some(step)
 }
 
 fn list_models(state: &State, request: Recorded) -> Step {
@@ -105,7 +118,7 @@ fn list_models(state: &State, request: Recorded) -> Step {
     })
 }
 
-fn reply(state: Arc<State>, protocol: Protocol, step: Step) -> Response {
+fn reply(state: Arc<State>, protocol: Protocol, style: Style, step: Step) -> Response {
     let mut headers = HeaderMap::new();
     let content_type = [("content-type".to_owned(), "text/event-stream".to_owned())];
     for (name, value) in content_type.iter().chain(&step.headers) {
@@ -114,7 +127,8 @@ fn reply(state: Arc<State>, protocol: Protocol, step: Step) -> Response {
     }
     let status = StatusCode::from_u16(step.status).expect("a valid status");
     state.log.lock().open += 1;
-    let playback = Playback { state, protocol, frames: render::frames(protocol, step).into() };
+    let playback =
+        Playback { state, protocol, frames: render::frames(protocol, style, step).into() };
     let stream = futures_util::stream::unfold(playback, async |mut playback| {
         Some((playback.next().await?, playback))
     });
