@@ -14,6 +14,7 @@ mod lifecycle;
 mod llama;
 mod masking;
 mod processes;
+mod providers;
 mod skills;
 mod systemd;
 mod tools;

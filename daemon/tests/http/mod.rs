@@ -10,6 +10,7 @@ mod discovery;
 mod idempotency;
 mod listeners;
 mod model_selection;
+mod provider_names;
 mod python_clients;
 mod resent_history;
 mod responses;

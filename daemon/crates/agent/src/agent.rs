@@ -106,7 +106,7 @@ impl Agent {
         outcome: &mut Outcome,
     ) -> Result<End, TurnError> {
         let snapshot = scope.live.now();
-        let route = self.models.resolve(&snapshot, &turn.choice)?;
+        let route = self.models.resolve(&snapshot, &turn.choice)?.in_session(&scope.session_id);
         outcome.runtime = Some(route.runtime());
         let requested = turn.toolsets.as_deref();
         if let Some(text) = requested.and_then(|names| toolbox::unknown_names(&snapshot, names)) {

@@ -130,11 +130,18 @@ pub struct Opaque {
     /// The reasoning came as `reasoning_content`, and goes back that way.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reasoning_content: bool,
+    /// The reasoning came as `reasoning`, and goes back that way.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reasoning: bool,
+    /// The provider refused the earlier messages' signatures, so this one was made without them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub drops_earlier: bool,
 }
 
 impl Opaque {
     pub fn is_empty(&self) -> bool {
-        self.items.is_empty() && self.fields.is_empty() && !self.reasoning_content
+        let has_flag = self.reasoning_content || self.reasoning || self.drops_earlier;
+        self.items.is_empty() && self.fields.is_empty() && !has_flag
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{RequestBuilder, Response};
+use reqwest::{RequestBuilder, Response, Url};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::error::ModelError;
@@ -11,26 +11,42 @@ use crate::failure::Failure;
 use crate::models::Models;
 use crate::output::Output;
 use crate::route::Target;
-use crate::wire::{Draft, Reader};
+use crate::wire::{Draft, Fault, Reader};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 /// For what is left once the outcome is known: an error's body, or the usage and the stream's end.
 const LINGER: Duration = Duration::from_secs(5);
+/// More than this is parsed on a thread that may block.
+const MAX_INLINE_BYTES: usize = 64 << 10;
+/// Other tasks get a turn after this much, however fast the reply comes.
+const BYTES_BETWEEN_YIELDS: usize = 16 << 10;
+const SESSION_HEADER: &str = "x-opencode-session";
+
+pub(crate) struct Post {
+    pub url: Url,
+    pub body: String,
+    /// Names the conversation, for a provider that requires it.
+    pub session: Option<String>,
+}
 
 impl Models {
     pub(crate) async fn attempt(
         &self,
         target: &Target,
-        body: String,
+        post: Post,
         mut reader: Reader,
         output: &mut Output<'_>,
     ) -> Result<Draft, Failure> {
         let mut clock = Clock::start(target);
-        let request = self.client(target).await?.post(target.url(target.completion_path()));
-        let request = request.header(CONTENT_TYPE, "application/json").body(body);
+        let mut request = self.client(target).await?.post(post.url);
+        if let Some(session) = post.session {
+            request = request.header(SESSION_HEADER, session);
+        }
+        let request = request.header(CONTENT_TYPE, "application/json").body(post.body);
         let sent = timeout_at(clock.deadline(), self.send(target, request)).await;
         let mut response = sent.map_err(|_| clock.expired())??;
 
+        let mut since_yield = 0;
         while !reader.draft.ended {
             let finished = reader.draft.finish.is_some();
             let deadline = if finished { clock.last_output() + LINGER } else { clock.deadline() };
@@ -41,16 +57,19 @@ impl Models {
                 _ if finished => break,
                 _ => return Err(clock.expired()),
             };
-            let before = reader.draft.progress;
-            let read = reader.push(&bytes);
+            since_yield += bytes.len();
+            let (before, size) = (reader.draft.progress, reader.pending() + bytes.len());
+            reader = read(target, reader, size, move |reader| reader.push(&bytes), output).await?;
             if reader.draft.progress > before || reader.draft.finish.is_some() != finished {
                 clock.output = Some(Instant::now());
             }
-            reader.draft.deltas.drain(..).for_each(|delta| output.show(delta));
-            read.map_err(|fault| Failure::of_fault(target, fault))?;
+            if since_yield > BYTES_BETWEEN_YIELDS {
+                since_yield = 0;
+                tokio::task::yield_now().await;
+            }
         }
-        reader.finish().map_err(|fault| Failure::of_fault(target, fault))?;
-        reader.draft.deltas.drain(..).for_each(|delta| output.show(delta));
+        let size = reader.pending() + reader.draft.progress;
+        let reader = read(target, reader, size, Reader::finish, output).await?;
         // A connection is used again only if its body was read to the end.
         tokio::spawn(timeout(
             LINGER,
@@ -80,6 +99,28 @@ impl Models {
         let status = response.status().as_u16();
         Err(Failure::of_response(target, status, response.headers(), &body.unwrap_or_default()))
     }
+}
+
+/// Takes a step that looks at about `size` bytes, and shows what it found.
+async fn read(
+    target: &Target,
+    mut reader: Reader,
+    size: usize,
+    step: impl FnOnce(&mut Reader) -> Result<(), Fault> + Send + 'static,
+    output: &mut Output<'_>,
+) -> Result<Reader, Failure> {
+    let work = move || (step(&mut reader), reader);
+    let (outcome, mut reader) = if size <= MAX_INLINE_BYTES {
+        work()
+    } else {
+        let done = tokio::task::spawn_blocking(work).await;
+        done.map_err(|_| Failure::of_fault(target, Fault::Broken("could not be read")))?
+    };
+    for delta in std::mem::take(&mut reader.draft.deltas) {
+        output.show(delta);
+        tokio::task::coop::consume_budget().await;
+    }
+    outcome.map(|()| reader).map_err(|fault| Failure::of_fault(target, fault))
 }
 
 /// As much of the body as arrives, up to about `limit` bytes.

@@ -39,7 +39,7 @@ pub enum Finish {
     ToolCalls,
     /// The output cap was reached: the text, or the last call's arguments, may be cut off.
     Length,
-    /// The provider's content filter ended the reply early.
+    /// The provider's content filter ended the reply early. It has no calls.
     Filtered,
 }
 
@@ -56,6 +56,8 @@ pub enum Delta {
 pub enum StatusKind {
     Retry,
     Fallback,
+    /// The provider cannot be offered some of the tools.
+    ToolsLeftOut,
 }
 
 impl StatusKind {
@@ -63,6 +65,7 @@ impl StatusKind {
         match self {
             Self::Retry => "retry",
             Self::Fallback => "fallback",
+            Self::ToolsLeftOut => "tools_left_out",
         }
     }
 }

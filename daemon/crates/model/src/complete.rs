@@ -1,28 +1,19 @@
 //! A whole model call: attempts, retries and fallback.
 
-use std::sync::atomic::Ordering;
-use std::time::Duration;
-
-use hermes_core::{Message, Part};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+use tracing::field::Empty;
 
+use crate::attempt::Post;
 use crate::call::{Delta, Finish, Reply, Request, StatusKind};
 use crate::error::ModelError;
-use crate::failure::Failure;
 use crate::health::Observation;
 use crate::models::Models;
 use crate::output::Output;
-use crate::remedy::Remedy;
+use crate::remedy::Refused;
+use crate::retry::{Retries, RetryPolicy};
 use crate::route::{Route, Target};
-use crate::wire::{self, Draft, Reader, Tuning};
-
-const FIRST_BACKOFF: Duration = Duration::from_secs(1);
-/// A provider that asks for a longer wait has failed.
-const MAX_WAIT: Duration = Duration::from_secs(60);
-const MAX_REMEDIES: u32 = 6;
-const MAX_EMPTY_RETRIES: u32 = 2;
-/// Each one has already cost minutes.
-const MAX_TIMEOUT_RETRIES: u32 = 1;
+use crate::wire::{self, Draft, Reader, Tools, Tuning};
 
 impl Models {
     /// Gets the model's next message. Any stored history can be passed: it is repaired as it is
@@ -44,20 +35,40 @@ impl Models {
 
     async fn ask_in_turn(
         &self,
-        Route(plan): &Route,
+        route: &Route,
         request: &Request<'_>,
         output: &mut Output<'_>,
     ) -> Result<Reply, ModelError> {
-        let first = plan.serving.load(Ordering::Relaxed);
-        let mut errors = Vec::from_iter(plan.left_out.clone());
-        for position in (first..plan.targets.len()).chain(0..first) {
-            let target = &plan.targets[position];
+        let mut errors = Vec::from_iter(route.primary_error().cloned());
+        let mut targets = route.in_turn().peekable();
+        while let Some((position, target)) = targets.next() {
             if let Some(error) = errors.last() {
                 output.status(StatusKind::Fallback, format!("{error}; switching to {target}"));
             }
-            match self.ask(target, plan.max_retries, request, output).await {
-                outcome @ (Ok(_) | Err(ModelError::ContextOverflow { .. })) => {
-                    plan.serving.store(position, Ordering::Relaxed);
+            let policy = RetryPolicy {
+                max_retries: route.max_retries(),
+                rate_limit_delay: target.rate_limit_delay,
+                has_fallback: targets.peek().is_some(),
+            };
+            let span = tracing::info_span!(
+                "model_call",
+                provider = target.provider,
+                model = target.model,
+                input_tokens = Empty,
+                output_tokens = Empty,
+                error = Empty,
+            );
+            let outcome = self.ask(route, target, policy, request, output);
+            let outcome = outcome.instrument(span.clone()).await;
+            match &outcome {
+                Ok(Reply { usage, .. }) => {
+                    span.record("input_tokens", usage.input).record("output_tokens", usage.output)
+                }
+                Err(error) => span.record("error", error.code()),
+            };
+            match outcome {
+                Ok(_) | Err(ModelError::ContextOverflow { .. }) => {
+                    route.serve_from(position);
                     return outcome;
                 }
                 Err(error) => errors.push(error),
@@ -72,37 +83,38 @@ impl Models {
 
     async fn ask(
         &self,
+        route: &Route,
         target: &Target,
-        max_retries: u32,
+        policy: RetryPolicy,
         request: &Request<'_>,
         output: &mut Output<'_>,
     ) -> Result<Reply, ModelError> {
         let notes = self.notes(target);
         let mut tuning = Tuning::new(target);
-        for (_, remedy) in notes.lock().remedies.iter().filter(|(asked, _)| *asked == target.effort)
-        {
-            remedy.apply(&mut tuning);
-        }
-        let mut budget = Budget { max_retries, ..Budget::default() };
+        notes.lock().remedies(target.effort).for_each(|remedy| remedy.apply(&mut tuning));
+        let (mut retries, mut applied) = (Retries::new(policy), Vec::new());
         loop {
             output.start_attempt();
-            let reader = Reader::new(target.protocol, notes.lock().bare_close);
-            let body = wire::body(target, request, &tuning);
-            let failure = match self.attempt(target, body, reader, output).await {
+            let left_out = Tools::select(request.tools, &tuning).notice();
+            let left_out = left_out.map(|notice| format!("{target} {notice}"));
+            if let Some(notice) = left_out.filter(|notice| route.is_first(notice)) {
+                output.status(StatusKind::ToolsLeftOut, notice);
+            }
+            let reader = Reader::new(tuning.protocol, notes.lock().bare_close);
+            let post = Post {
+                url: target.completion_url(tuning.protocol),
+                body: wire::body(target, request, &tuning),
+                session: tuning.session_header.then(|| route.session_token()),
+            };
+            let failure = match self.attempt(target, post, reader, output).await {
                 Ok(draft) if draft.is_empty() => emptiness(target, &draft).into(),
                 Ok(draft) => {
                     let mut notes = notes.lock();
                     notes.last_call = Some(Observation::success());
                     notes.bare_close = draft.bare_close;
                     // Only now is it known that the refusals were read rightly.
-                    for lesson in budget.lessons.into_iter().map(|remedy| (target.effort, remedy)) {
-                        if !notes.remedies.contains(&lesson) {
-                            notes.remedies.push(lesson);
-                        }
-                    }
-                    let usage = draft.usage;
-                    let (message, finish) = draft.into_message(target.origin(), request.messages);
-                    return Ok(Reply { message, finish, usage, runtime: target.runtime() });
+                    notes.remember(target.effort, applied);
+                    return Ok(reply(target, request, &tuning, draft));
                 }
                 Err(failure) => failure,
             };
@@ -112,15 +124,18 @@ impl Models {
             if let ModelError::ContextOverflow { limit: Some(limit), .. } = failure.error {
                 notes.lock().context_limit = Some(limit);
             }
-            if let Some(remedy) = budget.remedy(&failure, &tuning, request) {
+            let refused = Refused { target, request, tuning: &tuning };
+            if let Some(remedy) = refused.remedy(&failure, |remedy| retries.allows(remedy)) {
+                retries.count(&remedy);
                 remedy.apply(&mut tuning);
                 if let Some(notice) = remedy.notice() {
                     output.status(StatusKind::Retry, format!("{}; {notice}", failure.error));
                 }
+                applied.push(remedy);
                 continue;
             }
-            let wait = budget.wait(target, &failure)?;
-            tuning.nudge |= matches!(failure.error, ModelError::Empty(_));
+            let wait = retries.wait(&failure, fastrand::f64())?;
+            tuning.correction = failure.correction().or(tuning.correction);
             let seconds = wait.as_secs_f64();
             output.status(
                 StatusKind::Retry,
@@ -129,6 +144,15 @@ impl Models {
             tokio::time::sleep(wait).await;
         }
     }
+}
+
+fn reply(target: &Target, request: &Request<'_>, tuning: &Tuning, mut draft: Draft) -> Reply {
+    if tuning.drop_earlier_opaque {
+        draft.mark_earlier_opaque_dropped();
+    }
+    let usage = draft.usage;
+    let (message, finish) = draft.into_message(target.origin(tuning.protocol), request.messages);
+    Reply { message, finish, usage, runtime: target.runtime() }
 }
 
 fn emptiness(target: &Target, draft: &Draft) -> ModelError {
@@ -140,83 +164,5 @@ fn emptiness(target: &Target, draft: &Draft) -> ModelError {
             "{target} used up its output before it answered; raise model.max_tokens or lower agent.reasoning_effort"
         )),
         _ => ModelError::Empty(format!("{target} finished without an answer")),
-    }
-}
-
-/// How much more one call may ask of one target.
-#[derive(Default)]
-struct Budget {
-    max_retries: u32,
-    retries: u32,
-    timeouts: u32,
-    empties: u32,
-    remedies: u32,
-    /// The remedies to remember if the call succeeds.
-    lessons: Vec<Remedy>,
-}
-
-impl Budget {
-    fn remedy(
-        &mut self,
-        failure: &Failure,
-        tuning: &Tuning,
-        request: &Request<'_>,
-    ) -> Option<Remedy> {
-        let remedy = failure.complaint.remedy(tuning, request.messages.iter().any(has_image))?;
-        let fits = match failure.status? {
-            400 | 402 | 413 | 422 => true,
-            // OpenRouter refuses images with 404, and llama.cpp gives its template's errors 500.
-            404 | 500 => matches!(remedy, Remedy::NoImages | Remedy::AlternateRoles),
-            _ => false,
-        };
-        if !fits || !spend(&mut self.remedies, MAX_REMEDIES) {
-            return None;
-        }
-        self.lessons.extend(remedy.lasts().then_some(remedy));
-        Some(remedy)
-    }
-
-    /// How long to wait before trying again, or the error to give up with.
-    fn wait(&mut self, target: &Target, failure: &Failure) -> Result<Duration, ModelError> {
-        let mut error = failure.error.clone();
-        let (allowed, least) = match error {
-            ModelError::Empty(_) if spend(&mut self.empties, MAX_EMPTY_RETRIES) => {
-                return Ok(Duration::ZERO);
-            }
-            ModelError::Timeout(_) => (spend(&mut self.timeouts, MAX_TIMEOUT_RETRIES), None),
-            ModelError::RateLimited(_) => (true, target.rate_limit_delay),
-            ModelError::Unavailable(_) => (true, None),
-            _ => (false, None),
-        };
-        let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(self.retries)).min(MAX_WAIT);
-        if !allowed || !spend(&mut self.retries, self.max_retries) {
-            return Err(error);
-        }
-        match failure.retry_after {
-            Some(asked) if asked > MAX_WAIT => {
-                if let Some(text) = error.text_mut() {
-                    text.push_str(&format!("; it asks for a wait of {} s", asked.as_secs()));
-                }
-                Err(error)
-            }
-            Some(asked) => Ok(asked),
-            // Jitter keeps runs that failed together from coming back together.
-            None => Ok(backoff.mul_f64(0.5 + fastrand::f64() / 2.0).max(least.unwrap_or_default())),
-        }
-    }
-}
-
-fn spend(used: &mut u32, limit: u32) -> bool {
-    *used = used.saturating_add(1);
-    *used <= limit
-}
-
-fn has_image(message: &Message) -> bool {
-    match message {
-        Message::System { content } | Message::User { content } => {
-            content.iter().any(|part| matches!(part, Part::Image { .. }))
-        }
-        Message::Tool { images, .. } => !images.is_empty(),
-        Message::Assistant { .. } => false,
     }
 }

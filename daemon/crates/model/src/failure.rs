@@ -5,11 +5,14 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{HeaderMap, LOCATION, RETRY_AFTER};
 use serde_json::Value;
 
+use crate::complaint::{Complaint, parse_duration};
 use crate::error::ModelError;
 use crate::network::{NetworkError, describe};
-use crate::remedy::Complaint;
 use crate::route::Target;
 use crate::wire::Fault;
+
+/// Groq's codes for a tool call that it could not read.
+const BAD_CALL: [&str; 2] = ["tool_use_failed", "output_parse_failed"];
 
 pub(crate) struct Failure {
     pub error: ModelError,
@@ -20,12 +23,21 @@ pub(crate) struct Failure {
     pub retry_after: Option<Duration>,
     /// No answer came at all.
     pub unreachable: bool,
+    /// The model wrote a tool call that the provider could not read, for this reason.
+    pub bad_call: Option<String>,
 }
 
 impl From<ModelError> for Failure {
     fn from(error: ModelError) -> Self {
         let complaint = Complaint::default();
-        Self { error, status: None, complaint, retry_after: None, unreachable: false }
+        Self {
+            error,
+            status: None,
+            complaint,
+            retry_after: None,
+            unreachable: false,
+            bad_call: None,
+        }
     }
 }
 
@@ -49,6 +61,26 @@ impl Failure {
         Self { unreachable: true, ..error.into() }
     }
 
+    /// What to tell the model, if the fault was its own and it may do better.
+    pub fn correction(&self) -> Option<String> {
+        match (&self.error, &self.bad_call) {
+            (_, Some(reason)) => Some(format!(
+                "Your last tool call was not valid, and did not run ({reason}). Call one of the \
+                 offered tools with arguments that fit its schema, or answer in text."
+            )),
+            (ModelError::Empty(_), _) => {
+                Some("Your last reply was empty. Give your answer now, or call a tool.".into())
+            }
+            _ => None,
+        }
+    }
+
+    /// This one request is more than a rate limit allows, so no wait will help.
+    pub fn exceeds_rate_limit(&self) -> bool {
+        self.retry_after.is_none()
+            && (self.status == Some(413) || self.complaint.mentions(&["request too large"]))
+    }
+
     pub fn of_fault(target: &Target, fault: Fault) -> Self {
         match fault {
             Fault::Reported(body) => {
@@ -56,6 +88,10 @@ impl Failure {
             }
             Fault::Broken(how) => {
                 ModelError::Unavailable(format!("the reply of {target} {how}")).into()
+            }
+            Fault::BadCall(reason) => {
+                let text = format!("{target} wrote a tool call that is not valid ({reason})");
+                Self { bad_call: Some(reason), ..ModelError::Rejected(text).into() }
             }
         }
     }
@@ -71,7 +107,7 @@ impl Failure {
         let text = String::from_utf8_lossy(body);
         let body = serde_json::from_str(&text).unwrap_or_else(|_| Value::from(text.as_ref()));
         let failure = Self::reported(target, status, &body, &format!("answered HTTP {status}"));
-        Self { retry_after: retry_after(headers), ..failure }
+        Self { retry_after: retry_after(headers).or(failure.retry_after), ..failure }
     }
 
     fn reported(target: &Target, status: u16, body: &Value, how: &str) -> Self {
@@ -90,13 +126,18 @@ impl Failure {
         let bad_key =
             ["api key not valid", "valid api key", "incorrect api key", "invalid_api_key"];
         let no_credit = ["insufficient_quota", "insufficient balance", "credit balance"];
+        let bad_call = complaint.mentions(&BAD_CALL).then(|| target.quote(&message));
+        let retry_after = retry_delay(error).or_else(|| complaint.wait());
         let error = match status {
+            _ if bad_call.is_some() => ModelError::Rejected(text),
             _ if status == 402 || complaint.mentions(&no_credit) => ModelError::Auth(text),
             _ if status == 401 || complaint.mentions(&bad_key) => {
                 ModelError::Auth(format!("{text}; check {}", target.key_source))
             }
             403 => ModelError::Auth(text),
             429 => ModelError::RateLimited(text),
+            // Groq's answer to a request that is larger than a minute's allowance.
+            413 if complaint.mentions(&["rate_limit"]) => ModelError::RateLimited(text),
             _ if status == 413 || complaint.is_overflow() => {
                 let limit = error["n_ctx"].as_u64().or(complaint.context_limit());
                 ModelError::ContextOverflow { message: text, limit }
@@ -105,7 +146,7 @@ impl Failure {
             408 | 409 | 425 | 500 | 502.. => ModelError::Unavailable(text),
             _ => ModelError::Rejected(text),
         };
-        Self { status: Some(status), complaint, ..error.into() }
+        Self { status: Some(status), complaint, retry_after, bad_call, ..error.into() }
     }
 }
 
@@ -136,6 +177,12 @@ fn status_meant_by(body: &Value) -> u16 {
         _ => ["invalid", "image", "policy"].iter().any(|word| name.contains(word)).then_some(400),
     });
     code.filter(|code| (400..600).contains(code)).or(named).unwrap_or(500)
+}
+
+/// Google's `RetryInfo`.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let mut details = error["details"].as_array()?.iter();
+    details.find_map(|detail| parse_duration(detail["retryDelay"].as_str()?))
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hermes_config::Snapshot;
+use hermes_config::keys::model::Effort;
 use parking_lot::Mutex;
 use reqwest::Client;
 use tokio::sync::OnceCell;
@@ -10,13 +11,14 @@ use tokio::sync::OnceCell;
 use crate::cache::Cache;
 use crate::call::Choice;
 use crate::catalog::Listing;
-use crate::effort::Effort;
 use crate::error::ModelError;
 use crate::health::Observation;
 use crate::network::{Network, NetworkError};
 use crate::remedy::Remedy;
 use crate::resolve;
 use crate::route::{Route, Target};
+
+const MAX_REMEMBERED_REMEDIES: usize = 256;
 
 /// Holds connections and what has been learnt about each model. Clones share them.
 #[derive(Clone, Default)]
@@ -40,10 +42,24 @@ pub(crate) struct Account {
 #[derive(Default)]
 pub(crate) struct Notes {
     /// Each with the effort that was asked for when it was needed.
-    pub remedies: Vec<(Option<Effort>, Remedy)>,
+    remedies: Vec<(Option<Effort>, Remedy)>,
     pub context_limit: Option<u64>,
     pub bare_close: bool,
     pub last_call: Option<Observation>,
+}
+
+impl Notes {
+    pub fn remedies(&self, effort: Option<Effort>) -> impl Iterator<Item = &Remedy> {
+        self.remedies.iter().filter(move |(asked, _)| *asked == effort).map(|(_, remedy)| remedy)
+    }
+
+    pub fn remember(&mut self, effort: Option<Effort>, remedies: Vec<Remedy>) {
+        for entry in remedies.into_iter().filter(Remedy::lasts).map(|remedy| (effort, remedy)) {
+            if self.remedies.len() < MAX_REMEMBERED_REMEDIES && !self.remedies.contains(&entry) {
+                self.remedies.push(entry);
+            }
+        }
+    }
 }
 
 impl Models {

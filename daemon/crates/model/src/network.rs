@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hermes_config::Snapshot;
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, Proxy, Url, redirect};
+
+use crate::no_proxy::NoProxy;
 
 const CA_VARIABLES: [&str; 4] =
     ["HERMES_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
@@ -41,7 +43,7 @@ pub async fn http_client_with(
 pub(crate) struct Network {
     http_proxy: Option<(&'static str, String)>,
     https_proxy: Option<(&'static str, String)>,
-    no_proxy: Option<String>,
+    no_proxy: NoProxy,
     pub ca_file: Option<PathBuf>,
     pub verify: bool,
     uses_tls: bool,
@@ -58,7 +60,7 @@ impl Network {
         Self {
             http_proxy: first(&["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]),
             https_proxy: first(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]),
-            no_proxy: first(&["no_proxy", "NO_PROXY"]).map(|(_, hosts)| hosts),
+            no_proxy: NoProxy::new(snapshot),
             ca_file: first(&CA_VARIABLES).map(|(_, path)| expand_home(snapshot, &path)),
             verify: true,
             uses_tls: true,
@@ -111,13 +113,14 @@ impl Network {
             .referer(false)
             .tls_danger_accept_invalid_certs(!self.verify)
             .no_proxy();
-        for (setting, secure) in [(&self.http_proxy, false), (&self.https_proxy, true)] {
-            let Some((name, url)) = setting else { continue };
-            let scheme = url.split_once("://").map_or("http", |(scheme, _)| scheme);
-            let proxy = if secure { Proxy::https(url) } else { Proxy::http(url) };
-            let proxy = proxy.ok().filter(|_| matches!(scheme, "http" | "https"));
-            let exempt = self.no_proxy.as_deref().and_then(NoProxy::from_string);
-            builder = builder.proxy(proxy.ok_or(NetworkError::Proxy(name))?.no_proxy(exempt));
+        for (setting, scheme) in [(&self.http_proxy, "http"), (&self.https_proxy, "https")] {
+            let Some((name, text)) = setting else { continue };
+            let proxy = proxy_url(text).ok_or(NetworkError::Proxy(name))?;
+            let exempt = self.no_proxy.clone();
+            builder = builder.proxy(Proxy::custom(move |url| {
+                let is_exempt = exempt.covers(url.host_str()?, url.port_or_known_default()?);
+                (url.scheme() == scheme && !is_exempt).then(|| proxy.clone())
+            }));
         }
         Ok(builder)
     }
@@ -129,6 +132,13 @@ impl Network {
         let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
         found.ok_or_else(|| unusable("it holds no PEM certificate".into()))
     }
+}
+
+/// A proxy variable's value as an HTTP or HTTPS URL. Its scheme may be left out.
+fn proxy_url(text: &str) -> Option<Url> {
+    let scheme = if text.contains("://") { "" } else { "http://" };
+    let url = Url::parse(&format!("{scheme}{text}")).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {

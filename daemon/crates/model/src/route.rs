@@ -1,48 +1,102 @@
 //! A resolved choice of model: everything that a call needs from the settings.
 
+use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use hermes_config::keys::model::{CacheTtl, Effort};
 use hermes_core::Runtime;
 use hermes_secret::{Masker, Secret};
+use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::effort::Effort;
 use crate::error::ModelError;
 use crate::network::Network;
 
 /// A model and its fallbacks. Once a fallback has served, later calls on this route start there,
 /// so resolve one route for each turn.
 #[derive(Clone)]
-pub struct Route(pub(crate) Arc<Plan>);
+pub struct Route {
+    chain: Arc<Chain>,
+    session: Option<Arc<str>>,
+}
 
-pub(crate) struct Plan {
+struct Chain {
     /// Never empty.
-    pub targets: Vec<Target>,
-    pub serving: AtomicUsize,
+    targets: Vec<Target>,
+    serving: AtomicUsize,
     /// Why the configured model is not among the targets.
-    pub left_out: Option<ModelError>,
-    pub max_retries: u32,
+    primary_error: Option<ModelError>,
+    max_retries: u32,
+    /// The notices that this turn's user has seen.
+    shown: Mutex<HashSet<String>>,
 }
 
 impl Route {
+    pub(crate) fn new(
+        targets: Vec<Target>,
+        primary_error: Option<ModelError>,
+        max_retries: u32,
+    ) -> Self {
+        let (serving, shown) = Default::default();
+        let chain = Chain { targets, serving, primary_error, max_retries, shown };
+        Self { chain: Arc::new(chain), session: None }
+    }
+
+    /// Names the session that the calls belong to. Some providers route and cache by it.
+    pub fn in_session(self, id: &str) -> Self {
+        Self { session: Some(id.into()), ..self }
+    }
+
     /// Who the next call goes to.
     pub fn runtime(&self) -> Runtime {
         self.serving().runtime()
     }
 
     pub(crate) fn serving(&self) -> &Target {
-        &self.0.targets[self.0.serving.load(Ordering::Relaxed)]
+        &self.chain.targets[self.chain.serving.load(Ordering::Relaxed)]
+    }
+
+    /// Each target with its position, from the one that is serving.
+    pub(crate) fn in_turn(&self) -> impl Iterator<Item = (usize, &Target)> {
+        let targets = &self.chain.targets;
+        let first = self.chain.serving.load(Ordering::Relaxed);
+        targets.iter().enumerate().cycle().skip(first).take(targets.len())
+    }
+
+    pub(crate) fn serve_from(&self, position: usize) {
+        self.chain.serving.store(position, Ordering::Relaxed);
+    }
+
+    pub(crate) fn primary_error(&self) -> Option<&ModelError> {
+        self.chain.primary_error.as_ref()
+    }
+
+    pub(crate) fn max_retries(&self) -> u32 {
+        self.chain.max_retries
+    }
+
+    /// True only the first time that `notice` is given.
+    pub(crate) fn is_first(&self, notice: &str) -> bool {
+        self.chain.shown.lock().insert(notice.to_owned())
+    }
+
+    /// The same for every call of a session. It is a digest, since clients choose session ids.
+    pub(crate) fn session_token(&self) -> String {
+        let id =
+            self.session.as_deref().map_or_else(|| fastrand::u64(..).to_string(), str::to_owned);
+        format!("{:.32x}", Sha256::digest(id))
     }
 }
 
 impl std::fmt::Debug for Route {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.0.targets.iter().map(Target::runtime)).finish()
+        f.debug_list().entries(self.chain.targets.iter().map(Target::runtime)).finish()
     }
 }
 
@@ -53,15 +107,29 @@ pub(crate) enum Protocol {
     Responses,
 }
 
-/// Where servers of the chat completions protocol are known to differ.
+impl Protocol {
+    fn path(self) -> &'static str {
+        match self {
+            Self::Chat => "chat/completions",
+            Self::Messages => "messages",
+            Self::Responses => "responses",
+        }
+    }
+}
+
+/// The providers that are known to differ from their protocol, or to add to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
     Plain,
     OpenAi,
     OpenRouter,
     Gemini,
-    /// DeepSeek and Moonshot: a `thinking` switch, and `reasoning_content` on every call.
-    Thinking,
+    Anthropic,
+    DeepSeek,
+    Kimi,
+    MiniMax,
+    Groq,
+    OpenCode,
 }
 
 /// One model at one provider.
@@ -85,7 +153,7 @@ pub(crate) struct Target {
     pub vision: bool,
     pub effort: Option<Effort>,
     pub service_tier: Option<String>,
-    pub cache_for_an_hour: bool,
+    pub cache_ttl: CacheTtl,
     pub declared_models: Vec<String>,
     pub discover_models: bool,
     pub masker: Masker,
@@ -114,22 +182,26 @@ impl Target {
     }
 
     /// Stored with opaque reasoning, which only this model at this address can read.
-    pub fn origin(&self) -> String {
-        format!("{} {} {}", self.address(), self.completion_path(), self.model)
+    pub fn origin(&self, protocol: Protocol) -> String {
+        format!("{} {} {}", self.address(), protocol.path(), self.model)
     }
 
-    pub fn completion_path(&self) -> &'static str {
-        match self.protocol {
-            Protocol::Chat => "chat/completions",
-            Protocol::Messages => "messages",
-            Protocol::Responses => "responses",
+    pub fn completion_url(&self, protocol: Protocol) -> Url {
+        let mut url = self.url(protocol.path());
+        // An Azure deployment's own address has no Responses route, but its resource does.
+        if protocol != self.protocol
+            && let Some((root, _)) = self.base_url.path().split_once("/openai/deployments/")
+        {
+            url.set_path(&format!("{root}/openai/v1/{}", protocol.path()));
+            url.set_query(None);
         }
+        url
     }
 
     pub fn url(&self, path: &str) -> Url {
         let base = self.base_url.path().trim_end_matches('/');
         // People often paste the whole URL from a provider's example.
-        let whole = base.strip_suffix(self.completion_path()).and_then(|b| b.strip_suffix('/'));
+        let whole = base.strip_suffix(self.protocol.path()).and_then(|b| b.strip_suffix('/'));
         let base = whole.unwrap_or(base);
         let unversioned = self.protocol == Protocol::Messages && !base.ends_with("/v1");
         let mut url = self.base_url.clone();

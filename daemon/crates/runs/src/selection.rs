@@ -117,6 +117,7 @@ impl Selector<'_> {
         // A person who passes --model means it; API clients repeat a default with every request.
         let yields = platform == Platform::Cli && !names_nothing;
         if !stored.lock && (stored.model.is_none() || !resumed || yields) {
+            self.check_provider(request)?;
             return self.route(request);
         }
         self.as_stored(&ModelRequest {
@@ -142,6 +143,10 @@ impl Selector<'_> {
         if request.lock && present(request.model.as_deref()).is_none() {
             return Err(Error::coded("model", "missing_model", "is required for a model lock"));
         }
+        // A lock has its own error, for every reason that the model cannot be used.
+        if !request.lock {
+            self.check_provider(&request)?;
+        }
         let (choice, selection) = self.as_stored(&request)?;
         if request.lock {
             let route = self.models.resolve(self.snapshot, &choice);
@@ -159,6 +164,27 @@ impl Selector<'_> {
         Ok((choice, selection))
     }
 
+    /// Refuses a provider that does not exist. One that merely lacks its key fails the run.
+    fn check_provider(&self, request: &ModelRequest) -> Result<()> {
+        let named = present(request.provider.as_deref()).map(|name| ("provider", name));
+        let in_model = || Some(("model", self.split_model(request)?.0.to_owned()));
+        let Some((field, name)) = named.or_else(in_model) else { return Ok(()) };
+        hermes_model::check_provider(self.snapshot, &name).map_err(|error| {
+            Error::coded(field, "unknown_provider", format!("cannot be used: {error}"))
+        })
+    }
+
+    /// The two parts of `model: "@provider:model"`.
+    fn split_model<'r>(&self, request: &'r ModelRequest) -> Option<(&'r str, &'r str)> {
+        let name = request.model.as_deref()?.trim();
+        let (provider, model) = hermes_model::split_provider(self.snapshot, name)?;
+        // Beside a `provider` field, or where a bare name does not count, it may be just a name.
+        let may_be_a_name = request.provider.is_some() || request.from_generic_client;
+        let is_meant =
+            !may_be_a_name || hermes_model::check_provider(self.snapshot, provider).is_ok();
+        (is_meant && !model_routes(self.snapshot).contains_key(name)).then_some((provider, model))
+    }
+
     fn as_stored(&self, request: &ModelRequest) -> Result<(Choice, Selection)> {
         let (choice, selection) = self.route(request)?;
         let source =
@@ -171,7 +197,11 @@ impl Selector<'_> {
             (present(request.model.as_deref()), present(request.provider.as_deref()));
         requested_model.iter().try_for_each(|name| ids::check_label("model", name))?;
         requested_provider.iter().try_for_each(|name| ids::check_label("provider", name))?;
-        let provider = requested_provider.clone().filter(|name| name != "auto");
+        let (prefix, model) = match self.split_model(request) {
+            Some((provider, model)) => (present(Some(provider)), present(Some(model))),
+            None => (None, requested_model.clone()),
+        };
+        let provider = requested_provider.clone().or(prefix).filter(|name| name != "auto");
         let mut choice = Choice {
             reasoning_effort: request.reasoning_effort.clone(),
             service_tier: request.service_tier.clone(),
@@ -180,7 +210,7 @@ impl Selector<'_> {
         let route =
             requested_model.as_ref().and_then(|name| model_routes(self.snapshot).remove(name));
         let source = if let Some(route) = route {
-            check_provider(&route, provider.as_deref())?;
+            check_route(&route, provider.as_deref())?;
             choice.model = Some(route.model);
             choice.provider = route.provider.or(provider);
             (choice.base_url, choice.api_key) = (route.base_url, route.api_key);
@@ -191,7 +221,7 @@ impl Selector<'_> {
                 || !request.from_generic_client
                 || self.snapshot.get(&keys::api::DIRECT_MODEL_REQUESTS);
             let is_alias = |name: &str| name == alias || name == "default";
-            choice.model = requested_model.clone().filter(|name| counts && !is_alias(name));
+            choice.model = model.filter(|name| counts && !is_alias(name));
             choice.provider = provider;
             if choice.model.is_some() || choice.provider.is_some() {
                 RouteSource::RawRequest
@@ -216,7 +246,7 @@ fn stored_request(session: &Session) -> ModelRequest {
 }
 
 /// A route's credentials are never sent to a provider that the client picked.
-fn check_provider(route: &ModelRoute, asked: Option<&str>) -> Result<()> {
+fn check_route(route: &ModelRoute, asked: Option<&str>) -> Result<()> {
     let Some(asked) = asked else { return Ok(()) };
     let agrees = match &route.provider {
         Some(provider) => provider.eq_ignore_ascii_case(asked),

@@ -59,6 +59,7 @@ async fn ask(
     };
     let has_own = own.model.is_some() || own.provider.is_some() || own.base_url.is_some();
     let route = cx.agent.models().resolve(&snapshot, if has_own { &own } else { &cx.choice })?;
+    let route = route.in_session(&cx.scope.session_id);
     let question = json!({"command": request.command, "flagged_because": request.description});
     let messages = [Message::user(question.to_string())];
     let request = Request { system: INSTRUCTIONS, messages: &messages, ..Request::default() };

@@ -7,6 +7,33 @@ use serde_json::Value;
 
 use super::Kind;
 
+choices! {
+    /// The protocol that a provider is spoken to in.
+    pub enum ApiMode {
+        Chat = "chat_completions" | "openai_chat",
+        Messages = "anthropic_messages",
+        Responses = "codex_responses" | "responses",
+    }
+    /// How hard a model is asked to reason.
+    #[derive(PartialOrd, Ord)]
+    pub enum Effort {
+        Off = "none" | "off" | "false" | "disabled",
+        Minimal = "minimal",
+        Low = "low",
+        Medium = "medium",
+        High = "high",
+        ExtraHigh = "xhigh",
+        Max = "max" | "ultra",
+    }
+    pub enum CacheTtl {
+        FiveMinutes = "5m",
+        OneHour = "1h",
+        Off = "off" | "false" | "none" | "disabled",
+    }
+    pub enum RoutingSort { Price = "price", Throughput = "throughput", Latency = "latency" }
+    pub enum DataCollection { Allow = "allow", Deny = "deny" }
+}
+
 keys! {
     /// The model's id.
     DEFAULT: Option<String> = "model.default", aliases(&["model.model", "model.name", "model"]);
@@ -19,14 +46,14 @@ keys! {
     /// The key for that endpoint.
     API_KEY: Option<Secret> = "model.api_key", aliases(&["model.api"]);
     /// The protocol, where the provider and URL do not settle it.
-    API_MODE: Option<String> = "model.api_mode",
-        one_of(&["chat_completions", "anthropic_messages", "codex_responses"]), strict();
+    API_MODE: Option<Result<ApiMode, String>> = "model.api_mode", strict();
     /// The model's context window, in tokens.
     CONTEXT_LENGTH: Option<u64> = "model.context_length", aliases(&["context_length"]), min(1.0);
     /// The most tokens in one reply.
     MAX_TOKENS: Option<u64> = "model.max_tokens", min(1.0);
     /// Headers sent with every request to the model.
-    DEFAULT_HEADERS: BTreeMap<String, String> = "model.default_headers" => {};
+    DEFAULT_HEADERS: BTreeMap<String, String> = "model.default_headers" => {},
+        aliases(&["model.extra_headers"]);
     /// Whether the model takes images.
     SUPPORTS_VISION: Option<bool> = "model.supports_vision";
     /// Named endpoints.
@@ -40,8 +67,7 @@ keys! {
     /// How often a failed model call is tried again.
     API_MAX_RETRIES: u32 = "agent.api_max_retries" => 3;
     /// How hard a reasoning model thinks.
-    REASONING_EFFORT: Option<String> = "agent.reasoning_effort",
-        one_of(&["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"]);
+    REASONING_EFFORT: Option<Effort> = "agent.reasoning_effort";
     /// A reasoning effort for each model id, in place of `agent.reasoning_effort`.
     REASONING_OVERRIDES: BTreeMap<String, String> = "agent.reasoning_overrides" => {};
     /// Seconds to wait for a reply's first output.
@@ -53,7 +79,26 @@ keys! {
     /// Seconds that one request may take in all.
     REQUEST_TIMEOUT: f64 = "model.request_timeout_seconds" => 3600, min(0.1);
     /// How long Claude models keep a cached prompt.
-    CACHE_TTL: String = "prompt_caching.cache_ttl" => "5m", one_of(&["5m", "1h"]);
+    CACHE_TTL: CacheTtl = "prompt_caching.cache_ttl" => "5m";
     /// The provider's service tier.
     SERVICE_TIER: Option<String> = "agent.service_tier";
+    /// The only providers that OpenRouter may use.
+    ROUTING_ONLY: Vec<String> = "provider_routing.only" => [], strict();
+    /// Providers that OpenRouter must not use.
+    ROUTING_IGNORE: Vec<String> = "provider_routing.ignore" => [], strict();
+    /// Providers that OpenRouter tries first, in this order.
+    ROUTING_ORDER: Vec<String> = "provider_routing.order" => [];
+    /// The only quantizations that OpenRouter may use, such as `fp8`.
+    ROUTING_QUANTIZATIONS: Vec<String> = "provider_routing.quantizations" => [];
+    /// What OpenRouter ranks providers by.
+    ROUTING_SORT: Option<RoutingSort> = "provider_routing.sort";
+    /// `deny` keeps OpenRouter to providers that do not store or train on prompts.
+    ROUTING_DATA_COLLECTION: Option<Result<DataCollection, String>> =
+        "provider_routing.data_collection", strict();
+    /// Whether OpenRouter uses only providers that support every field of the request.
+    ROUTING_REQUIRE_PARAMETERS: Option<bool> = "provider_routing.require_parameters";
+    /// Whether OpenRouter may go beyond `provider_routing.order`.
+    ROUTING_ALLOW_FALLBACKS: Option<bool> = "provider_routing.allow_fallbacks", strict();
+    /// Whether OpenRouter uses only endpoints with zero data retention.
+    ROUTING_ZDR: Option<bool> = "provider_routing.zdr", strict();
 }

@@ -131,7 +131,8 @@ impl<'a> Endpoint<'a> {
                 "provider {name} has no key; run `hermesctl config set {variable} KEY`, or `hermesctl setup`"
             )));
         }
-        Ok(Self { name, provider: Provider::at(&url).or(provider), entry, url, key, is_configured })
+        let at_url = Provider::at(&url).filter(|owner| owner.outranks(provider));
+        Ok(Self { name, provider: at_url.or(provider), entry, url, key, is_configured })
     }
 }
 
@@ -140,7 +141,8 @@ impl Identity<'_> {
     fn is_not_at(&self, url: &Url) -> bool {
         match (self.entry.url(), self.provider) {
             (Some(own), _) if self.name != "custom" => !same_url(&own, url),
-            (_, Some(own)) => Provider::at(url).is_some_and(|owner| owner.name() != own.name()),
+            (_, Some(own)) => Provider::at(url)
+                .is_some_and(|owner| owner.name() != own.name() && owner.outranks(Some(own))),
             _ => false,
         }
     }
@@ -185,9 +187,11 @@ fn identify<'a>(
     let name = slug(name);
     let find = |name: &str| named.iter().find(|named| named.is_called(name));
     let own = find(name.strip_prefix("custom:").unwrap_or(&name));
+    let is_users_own =
+        !table::is_reserved(&name) && own.is_some_and(|own| own.entry.url().is_some());
     let (name, provider, entry) = if name.is_empty() || name == "auto" {
         return identify(snapshot, named, automatic(snapshot, named, url)?, url);
-    } else if let Some(provider) = Provider::named(&name) {
+    } else if let Some(provider) = Provider::named(&name).filter(|_| !is_users_own) {
         (provider.name().to_owned(), Some(provider), own.or_else(|| find(provider.name())))
     } else if let Some(own) = own.filter(|own| own.slug != "custom" && own.entry.url().is_some()) {
         (format!("custom:{}", own.slug), None, Some(own))
@@ -207,6 +211,16 @@ fn identify<'a>(
     Ok(Identity { name, provider, entry })
 }
 
+pub(super) fn check_name(snapshot: &Snapshot, name: &str) -> Result<()> {
+    let name = slug(name);
+    let entry_name = name.strip_prefix("custom:").unwrap_or(&name);
+    let is_known = name == "auto"
+        || Provider::named(&name).is_some()
+        || CUSTOM_ALIASES.contains(&name.as_str())
+        || entry::named(snapshot).iter().any(|named| named.is_called(entry_name));
+    if is_known { Ok(()) } else { Err(unknown(&name)) }
+}
+
 fn automatic(snapshot: &Snapshot, named: &[Named<'_>], url: Option<&str>) -> Result<&'static str> {
     let enabled = |provider: &&Provider| {
         let entry = named.iter().find(|named| named.slug == provider.name());
@@ -217,11 +231,13 @@ fn automatic(snapshot: &Snapshot, named: &[Named<'_>], url: Option<&str>) -> Res
     let candidates = PROVIDERS.iter().filter(|provider| provider.name() != "huggingface");
     let first = candidates.filter(enabled).find(has_key);
     let owner = url.map(|url| Url::parse(url).ok().and_then(|url| Provider::at(&url)));
+    let owner = owner.map(|owner| owner.filter(|owner| owner.is_reserved()));
+    let has_custom_url = snapshot.var("CUSTOM_BASE_URL").is_some();
     match owner {
         Some(None) => Ok("custom"),
         Some(Some(owner)) if has_key(&owner) || snapshot.is_set(&keys::API_KEY) => Ok(owner.name()),
         Some(Some(owner)) => Ok(first.unwrap_or(owner).name()),
-        None if first.is_none() && snapshot.var("CUSTOM_BASE_URL").is_some() => Ok("custom"),
+        None if has_custom_url && !first.is_some_and(Provider::is_reserved) => Ok("custom"),
         None => first.map(Provider::name).ok_or_else(|| match snapshot.get(&keys::DEFAULT).and_then(filled) {
             None => unusable(NO_MODEL),
             Some(_) => unusable(
@@ -238,15 +254,17 @@ fn keyholder(
     entry: Entry<'_>,
     url: &Url,
 ) -> Option<&'static Provider> {
-    if let Some(owner) = Provider::at(url) {
-        return Some(owner);
+    let owner = Provider::at(url);
+    if owner.is_some_and(Provider::is_reserved) {
+        return owner;
     }
     // Python Hermes writes `provider: openrouter` by default, so beside some other address that
     // name is no sign that OpenRouter's key was meant to go there.
-    named.filter(|provider| {
+    let named = named.filter(|provider| {
         let own = [snapshot.var(provider.url_variable).map(str::to_owned), entry.url()];
         provider.name() != "openrouter" || own.iter().flatten().any(|own| same_url(own, url))
-    })
+    });
+    named.or(owner.filter(|owner| Key::of_provider(snapshot, owner).is_some()))
 }
 
 fn same_url(text: &str, url: &Url) -> bool {

@@ -2,20 +2,19 @@
 
 mod endpoint;
 mod entry;
+mod routing;
 mod table;
 mod target;
 
-use std::sync::Arc;
-
-use endpoint::{Endpoint, Key, Wanted};
-use entry::filled;
 use hermes_config::Snapshot;
 use hermes_config::keys::model as keys;
-use table::PROVIDERS;
 
 use crate::call::Choice;
 use crate::error::ModelError;
-use crate::route::{Plan, Route, Target};
+use crate::route::{Route, Target};
+use endpoint::{Endpoint, Key, Wanted};
+use entry::filled;
+use table::PROVIDERS;
 
 const NO_MODEL: &str = "no model is set; run `hermesctl setup`, or `hermesctl config set model.default MODEL` \
     and `hermesctl config set OPENROUTER_API_KEY KEY`. For a server of your own, set `model.provider custom` \
@@ -26,7 +25,7 @@ pub(crate) fn route(snapshot: &Snapshot, choice: &Choice) -> Result<Route, Model
         "" => Err(ModelError::NotConfigured(NO_MODEL.into())),
         _ => Ok(target),
     });
-    let (mut targets, left_out) = match primary {
+    let (mut targets, primary_error) = match primary {
         Ok(target) => (vec![target], None),
         // A caller who names a provider is told that it cannot be used.
         Err(error) if choice.provider.is_some() => return Err(error),
@@ -39,12 +38,9 @@ pub(crate) fn route(snapshot: &Snapshot, choice: &Choice) -> Result<Route, Model
             Err(error) => tracing::warn!("a fallback provider is left out: {error}"),
         }
     }
-    match left_out {
+    match primary_error {
         Some(error) if targets.is_empty() => Err(error),
-        left_out => {
-            let max_retries = snapshot.get(&keys::API_MAX_RETRIES);
-            Ok(Route(Arc::new(Plan { targets, serving: 0.into(), left_out, max_retries })))
-        }
+        error => Ok(Route::new(targets, error, snapshot.get(&keys::API_MAX_RETRIES))),
     }
 }
 
@@ -82,6 +78,25 @@ fn fallbacks(
     })
 }
 
+/// Fails if `name` is not a provider that could be set up here. It need not be set up yet.
+pub fn check_provider(snapshot: &Snapshot, name: &str) -> Result<(), ModelError> {
+    endpoint::check_name(snapshot, name)
+}
+
+/// The provider and the model in `@provider:model`. A model's own name may hold colons, so
+/// `@custom:lab:big` means provider `custom:lab` only if there is such an entry.
+pub fn split_provider<'a>(snapshot: &Snapshot, text: &'a str) -> Option<(&'a str, &'a str)> {
+    let text = text.strip_prefix('@')?;
+    let (provider, model) = text.split_once(':').filter(|(name, _)| !name.contains('/'))?;
+    let of_entry = model.split_once(':').filter(|_| provider == "custom");
+    let of_entry = of_entry.map(|(entry, model)| (&text[.."custom:".len() + entry.len()], model));
+    Some(
+        of_entry
+            .filter(|(name, _)| check_provider(snapshot, name).is_ok())
+            .unwrap_or((provider, model)),
+    )
+}
+
 /// The variables that hold the keys of the configured model and its fallbacks.
 pub fn keys_in_use(snapshot: &Snapshot) -> Vec<String> {
     let choice = Choice::default();
@@ -112,7 +127,7 @@ pub(crate) fn offers(snapshot: &Snapshot) -> Vec<Offer> {
     let named = entry::named(snapshot).into_iter().filter(|named| {
         named.entry.url().is_some()
             && named.entry.flag("enabled") != Some(false)
-            && table::Provider::named(&named.slug).is_none()
+            && !table::is_reserved(&named.slug)
             && named.slug != "custom"
     });
     let named = named.map(|named| own(format!("custom:{}", named.slug), named.title));

@@ -30,63 +30,105 @@ macro_rules! providers {
 
 /// In the order in which `auto` looks for a key.
 pub(crate) static PROVIDERS: &[Provider] = providers! {
-    ["openrouter"] "OpenRouter" ["OPENROUTER_API_KEY", "OPENAI_API_KEY"]
+    ["openrouter", "or"] "OpenRouter" ["OPENROUTER_API_KEY", "OPENAI_API_KEY"]
         "https://openrouter.ai/api/v1" "OPENROUTER_BASE_URL" Chat;
     ["openai-api", "openai"] "OpenAI" ["OPENAI_API_KEY"]
         "https://api.openai.com/v1" "OPENAI_BASE_URL" Responses;
-    ["anthropic", "claude"] "Anthropic" ["ANTHROPIC_API_KEY", "ANTHROPIC_TOKEN"]
+    ["anthropic", "claude", "claude-code"] "Anthropic" ["ANTHROPIC_API_KEY", "ANTHROPIC_TOKEN"]
         "https://api.anthropic.com" "ANTHROPIC_BASE_URL" Messages;
-    ["gemini", "google"] "Google Gemini" ["GOOGLE_API_KEY", "GEMINI_API_KEY"]
+    ["gemini", "google", "google-gemini", "google-ai-studio"] "Google Gemini" ["GOOGLE_API_KEY", "GEMINI_API_KEY"]
         "https://generativelanguage.googleapis.com/v1beta/openai" "GEMINI_BASE_URL" Chat;
-    ["xai", "grok"] "xAI" ["XAI_API_KEY"]
+    ["xai", "grok", "x-ai", "x.ai"] "xAI" ["XAI_API_KEY"]
         "https://api.x.ai/v1" "XAI_BASE_URL" Responses;
-    ["deepseek"] "DeepSeek" ["DEEPSEEK_API_KEY"]
+    ["deepseek", "deep-seek", "deepseek-chat"] "DeepSeek" ["DEEPSEEK_API_KEY"]
         "https://api.deepseek.com/v1" "DEEPSEEK_BASE_URL" Chat;
-    ["zai", "glm", "zhipu"] "Z.AI" ["GLM_API_KEY", "ZAI_API_KEY", "Z_AI_API_KEY"]
+    ["zai", "glm", "zhipu", "z-ai", "z.ai"] "Z.AI" ["GLM_API_KEY", "ZAI_API_KEY", "Z_AI_API_KEY"]
         "https://api.z.ai/api/paas/v4" "GLM_BASE_URL" Chat;
-    ["kimi-coding", "kimi", "moonshot"] "Kimi" ["KIMI_API_KEY", "KIMI_CODING_API_KEY"]
+    ["kimi-coding", "kimi", "moonshot", "kimi-for-coding"] "Kimi" ["KIMI_API_KEY", "KIMI_CODING_API_KEY"]
         "https://api.moonshot.ai/v1" "KIMI_BASE_URL" Chat;
-    ["minimax"] "MiniMax" ["MINIMAX_API_KEY"]
+    ["minimax", "mini-max"] "MiniMax" ["MINIMAX_API_KEY"]
         "https://api.minimax.io/anthropic" "MINIMAX_BASE_URL" Chat;
-    ["alibaba", "dashscope"] "Alibaba Cloud" ["DASHSCOPE_API_KEY"]
+    ["alibaba", "dashscope", "alibaba-cloud", "aliyun", "qwen", "qwen-dashscope"] "Alibaba Cloud"
+        ["DASHSCOPE_API_KEY"]
         "https://dashscope-intl.aliyuncs.com/compatible-mode/v1" "DASHSCOPE_BASE_URL" Chat;
-    ["nvidia"] "NVIDIA" ["NVIDIA_API_KEY"]
+    ["nvidia", "nim", "nvidia-nim", "build-nvidia", "nemotron"] "NVIDIA" ["NVIDIA_API_KEY"]
         "https://integrate.api.nvidia.com/v1" "NVIDIA_BASE_URL" Chat;
-    ["ollama-cloud"] "Ollama Cloud" ["OLLAMA_API_KEY"]
+    ["ollama-cloud", "ollama_cloud"] "Ollama Cloud" ["OLLAMA_API_KEY"]
         "https://ollama.com/v1" "OLLAMA_BASE_URL" Chat;
-    ["opencode-zen"] "OpenCode Zen" ["OPENCODE_ZEN_API_KEY"]
+    ["opencode-zen", "opencode", "opencode_zen", "zen"] "OpenCode Zen" ["OPENCODE_ZEN_API_KEY"]
         "https://opencode.ai/zen/v1" "OPENCODE_ZEN_BASE_URL" Chat;
-    ["opencode-go"] "OpenCode Go" ["OPENCODE_GO_API_KEY"]
+    ["opencode-go", "opencode_go", "opencode-go-sub", "go"] "OpenCode Go" ["OPENCODE_GO_API_KEY"]
         "https://opencode.ai/zen/go/v1" "OPENCODE_GO_BASE_URL" Chat;
-    ["fireworks"] "Fireworks" ["FIREWORKS_API_KEY"]
+    ["fireworks", "fireworks-ai", "fw"] "Fireworks" ["FIREWORKS_API_KEY"]
         "https://api.fireworks.ai/inference/v1" "FIREWORKS_BASE_URL" Chat;
-    ["deepinfra"] "DeepInfra" ["DEEPINFRA_API_KEY"]
+    ["deepinfra", "deep-infra", "deepinfra-ai"] "DeepInfra" ["DEEPINFRA_API_KEY"]
         "https://api.deepinfra.com/v1/openai" "DEEPINFRA_BASE_URL" Chat;
     ["groq"] "Groq" ["GROQ_API_KEY"]
         "https://api.groq.com/openai/v1" "GROQ_BASE_URL" Chat;
     ["mistral"] "Mistral" ["MISTRAL_API_KEY"]
         "https://api.mistral.ai/v1" "MISTRAL_BASE_URL" Chat;
-    ["azure-foundry", "azure"] "Azure AI Foundry" ["AZURE_FOUNDRY_API_KEY"]
+    ["azure-foundry", "azure", "azure-ai", "azure-ai-foundry"] "Azure AI Foundry"
+        ["AZURE_FOUNDRY_API_KEY"]
         "" "AZURE_FOUNDRY_BASE_URL" Chat;
-    ["huggingface", "hf"] "Hugging Face" ["HF_TOKEN"]
+    ["huggingface", "hf", "hugging-face", "huggingface-hub"] "Hugging Face" ["HF_TOKEN"]
         "https://router.huggingface.co/v1" "HF_BASE_URL" Chat;
-    ["lmstudio"] "LM Studio" ["LM_API_KEY"]
+    ["lmstudio", "lm-studio", "lm_studio"] "LM Studio" ["LM_API_KEY"]
         "http://127.0.0.1:1234/v1" "LM_BASE_URL" Chat;
+    ["kimi-coding-cn", "kimi-cn", "moonshot-cn"] "Kimi (China)" ["KIMI_CN_API_KEY"]
+        "https://api.moonshot.cn/v1" "KIMI_CN_BASE_URL" Chat;
+    ["minimax-cn", "minimax-china", "minimax_cn"] "MiniMax (China)" ["MINIMAX_CN_API_KEY"]
+        "https://api.minimaxi.com/anthropic" "MINIMAX_CN_BASE_URL" Chat;
+    ["alibaba-coding-plan", "alibaba-coding", "alibaba_coding", "alibaba_coding_plan",
+        "dashscope-coding"] "Alibaba Cloud Coding Plan"
+        ["ALIBABA_CODING_PLAN_API_KEY", "DASHSCOPE_API_KEY"]
+        "https://coding-intl.dashscope.aliyuncs.com/v1" "ALIBABA_CODING_PLAN_BASE_URL" Chat;
+    ["kilocode", "kilo", "kilo-code", "kilo-gateway"] "Kilo Code" ["KILOCODE_API_KEY"]
+        "https://api.kilo.ai/api/gateway" "KILOCODE_BASE_URL" Chat;
+    ["xiaomi", "mimo", "xiaomi-mimo"] "Xiaomi MiMo" ["XIAOMI_API_KEY"]
+        "https://api.xiaomimimo.com/v1" "XIAOMI_BASE_URL" Chat;
+    ["stepfun", "step", "stepfun-coding-plan"] "StepFun" ["STEPFUN_API_KEY"]
+        "https://api.stepfun.ai/step_plan/v1" "STEPFUN_BASE_URL" Chat;
+    ["arcee", "arcee-ai", "arceeai"] "Arcee AI" ["ARCEEAI_API_KEY"]
+        "https://api.arcee.ai/api/v1" "ARCEE_BASE_URL" Chat;
+    ["gmi", "gmi-cloud", "gmicloud"] "GMI Cloud" ["GMI_API_KEY"]
+        "https://api.gmi-serving.com/v1" "GMI_BASE_URL" Chat;
+    ["novita", "novita-ai", "novitaai"] "Novita AI" ["NOVITA_API_KEY"]
+        "https://api.novita.ai/openai/v1" "NOVITA_BASE_URL" Chat;
+    ["upstage", "solar"] "Upstage" ["UPSTAGE_API_KEY"]
+        "https://api.upstage.ai/v1" "UPSTAGE_BASE_URL" Chat;
+    ["tencent-tokenhub", "tencent", "tokenhub", "tencent-cloud", "tencentmaas"] "Tencent TokenHub"
+        ["TOKENHUB_API_KEY"] "https://tokenhub.tencentmaas.com/v1" "TOKENHUB_BASE_URL" Chat;
 };
 
+/// These names, and their providers' addresses, always mean that provider. Every other row or alias
+/// gives way to the user's settings, which may have used its name or address before the table did.
+/// So nothing is ever added here.
+const RESERVED: &str = "openrouter openai-api openai anthropic claude gemini google xai grok \
+    deepseek zai glm zhipu kimi-coding kimi moonshot minimax alibaba dashscope nvidia ollama-cloud \
+    opencode-zen opencode-go fireworks deepinfra groq mistral azure-foundry azure huggingface hf \
+    lmstudio";
+
+pub(super) fn is_reserved(name: &str) -> bool {
+    RESERVED.split(' ').any(|reserved| reserved == name)
+}
+
 /// Other words for `custom`.
-pub(super) const CUSTOM_ALIASES: [&str; 6] =
-    ["custom", "local", "ollama", "vllm", "llamacpp", "llama.cpp"];
+pub(super) const CUSTOM_ALIASES: [&str; 7] =
+    ["custom", "local", "ollama", "vllm", "llamacpp", "llama.cpp", "llama-cpp"];
 const KIMI_CODING_URL: &str = "https://api.kimi.com/coding";
 
 /// What a provider that cannot be used here would need.
 pub(super) fn unsupported(name: &str) -> Option<&'static str> {
-    match name {
-        "openai-codex" | "codex" | "nous" | "copilot" | "github" | "copilot-acp" | "vertex" => {
-            Some("an OAuth login")
-        }
-        "bedrock" | "aws" => Some("AWS request signing"),
-        _ => name.ends_with("-oauth").then_some("an OAuth login"),
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let mentions = |words: &[&str]| name.split(['-', '_']).any(|word| words.contains(&word));
+    if mentions(&["bedrock", "aws", "amazon"]) {
+        Some("AWS request signing")
+    } else if mentions(&["oauth", "codex", "nous", "copilot", "github", "vertex", "portal"])
+        || starts(&["nousresearch", "vertexai", "qwen-cli", "minimax-global"])
+    {
+        Some("an OAuth login")
+    } else {
+        None
     }
 }
 
@@ -112,6 +154,15 @@ impl Provider {
 
     pub fn name(&self) -> &'static str {
         self.names[0]
+    }
+
+    pub(super) fn is_reserved(&self) -> bool {
+        is_reserved(self.name())
+    }
+
+    /// Whether this provider's address counts for more than another's name beside it.
+    pub(super) fn outranks(&self, named: Option<&Self>) -> bool {
+        self.is_reserved() || !named.is_some_and(Self::is_reserved)
     }
 
     pub fn needs_key(&self) -> bool {
@@ -150,7 +201,12 @@ pub(super) fn dialect(provider: Option<&Provider>) -> Dialect {
         "openai-api" | "azure-foundry" => Dialect::OpenAi,
         "openrouter" => Dialect::OpenRouter,
         "gemini" => Dialect::Gemini,
-        "deepseek" | "kimi-coding" => Dialect::Thinking,
+        "anthropic" => Dialect::Anthropic,
+        "deepseek" => Dialect::DeepSeek,
+        "kimi-coding" | "kimi-coding-cn" => Dialect::Kimi,
+        "minimax" | "minimax-cn" => Dialect::MiniMax,
+        "groq" => Dialect::Groq,
+        "opencode-zen" | "opencode-go" => Dialect::OpenCode,
         _ => Dialect::Plain,
     }
 }

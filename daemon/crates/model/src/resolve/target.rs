@@ -1,18 +1,20 @@
 //! Gathers the settings that apply to one model at one endpoint.
 
 use hermes_config::Snapshot;
-use hermes_config::keys::model as keys;
+use hermes_config::keys::Choice as _;
+use hermes_config::keys::model::{self as keys, ApiMode, Effort};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use serde_json::{Map, Value};
 use url::{Host, Url};
 
 use super::endpoint::{Endpoint, Key, unusable};
 use super::entry::{self, Entry, filled, seconds};
+use super::routing;
 use super::table::{self, Provider};
 use crate::call::Choice;
-use crate::effort::Effort;
 use crate::error::ModelError;
 use crate::network::{Network, expand_home};
-use crate::route::{Protocol, Target, Timeouts};
+use crate::route::{Dialect, Protocol, Target, Timeouts};
 
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
@@ -31,22 +33,23 @@ pub(super) fn build(
     let vision = snapshot.get(&keys::SUPPORTS_VISION).filter(|_| is_default);
     let context_length = snapshot.get(&keys::CONTEXT_LENGTH).filter(|_| is_default);
     let key_source = endpoint.key.as_ref().map_or("model.api_key", |key| &key.source).to_owned();
+    let dialect = table::dialect(endpoint.provider);
     Ok(Target {
         headers: headers(snapshot, &endpoint, protocol)?,
         network: network(snapshot, entry, &endpoint.url),
         timeouts: timeouts(snapshot, entry, own, &endpoint.url),
-        extra_body: entry.get("extra_body").as_object().cloned().unwrap_or_default(),
+        extra_body: extra_body(snapshot, entry, dialect),
         rate_limit_delay: entry.seconds("rate_limit_delay"),
         max_tokens: count("max_tokens").or(snapshot.get(&keys::MAX_TOKENS)),
         context_length: context_length.or(count("context_length")),
         vision: vision.or(own.flag("supports_vision")).unwrap_or(true),
         effort: effort(snapshot, choice, &model),
         service_tier: service_tier(snapshot, choice),
-        cache_for_an_hour: snapshot.get(&keys::CACHE_TTL) == "1h",
+        cache_ttl: snapshot.get(&keys::CACHE_TTL),
         declared_models: entry.model().into_iter().chain(entry.model_ids()).collect(),
         discover_models: entry.flag("discover_models").unwrap_or(true),
         masker: snapshot.masker().clone(),
-        dialect: table::dialect(endpoint.provider),
+        dialect,
         provider: endpoint.name,
         base_url: endpoint.url,
         key: endpoint.key.map(|key| key.secret),
@@ -62,18 +65,34 @@ fn protocol(
     model: &str,
     api_mode: Option<String>,
 ) -> Result<Protocol, ModelError> {
+    let parse = |word: String| ApiMode::from_word(&word).ok_or(word);
     let mode = api_mode
+        .map(parse)
         .or_else(|| snapshot.get(&keys::API_MODE).filter(|_| endpoint.is_configured))
-        .or_else(|| endpoint.entry.text(&["api_mode", "transport"]));
-    match mode.and_then(filled).map(|mode| mode.to_ascii_lowercase()).as_deref() {
+        .or_else(|| endpoint.entry.text(&["api_mode", "transport"]).map(parse));
+    match mode.filter(|mode| !mode.as_ref().is_err_and(|word| word.trim().is_empty())) {
         None => Ok(table::protocol(endpoint.provider, &endpoint.url, model)),
-        Some("chat_completions" | "openai_chat") => Ok(Protocol::Chat),
-        Some("anthropic_messages") => Ok(Protocol::Messages),
-        Some("codex_responses" | "responses") => Ok(Protocol::Responses),
-        Some(other) => Err(unusable(format!(
+        Some(Ok(ApiMode::Chat)) => Ok(Protocol::Chat),
+        Some(Ok(ApiMode::Messages)) => Ok(Protocol::Messages),
+        Some(Ok(ApiMode::Responses)) => Ok(Protocol::Responses),
+        Some(Err(other)) => Err(unusable(format!(
             "api_mode {other} is not supported; use chat_completions, anthropic_messages or codex_responses"
         ))),
     }
+}
+
+fn extra_body(snapshot: &Snapshot, entry: Entry<'_>, dialect: Dialect) -> Map<String, Value> {
+    let mut body = entry.get("extra_body").as_object().cloned().unwrap_or_default();
+    if dialect == Dialect::OpenRouter {
+        let mut routing = routing::preferences(snapshot);
+        // An entry's own preferences win one by one, so that they never drop a restriction unsaid.
+        routing
+            .extend(body.get("provider").and_then(Value::as_object).cloned().unwrap_or_default());
+        if !routing.is_empty() {
+            body.insert("provider".to_owned(), routing.into());
+        }
+    }
+    body
 }
 
 fn headers(
@@ -178,14 +197,9 @@ fn is_local(url: &Url) -> bool {
 fn effort(snapshot: &Snapshot, choice: &Choice, model: &str) -> Option<Effort> {
     let overrides = snapshot.get(&keys::REASONING_OVERRIDES);
     let bare = model.rsplit('/').next().unwrap_or(model);
-    let usual = snapshot.get(&keys::REASONING_EFFORT);
-    let settings = [
-        choice.reasoning_effort.as_ref(),
-        overrides.get(model),
-        overrides.get(bare),
-        usual.as_ref(),
-    ];
-    settings.into_iter().flatten().find_map(|text| Effort::parse(text))
+    let words = [choice.reasoning_effort.as_ref(), overrides.get(model), overrides.get(bare)];
+    let asked = words.into_iter().flatten().find_map(|word| Effort::from_word(word));
+    asked.or_else(|| snapshot.get(&keys::REASONING_EFFORT))
 }
 
 fn service_tier(snapshot: &Snapshot, choice: &Choice) -> Option<String> {

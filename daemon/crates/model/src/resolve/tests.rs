@@ -17,7 +17,7 @@ fn resolve(yaml: &str, dotenv: &str, choice: &Choice) -> Result<Route, ModelErro
 
 fn describe(target: &Target) -> String {
     let key = target.key.as_ref().map_or("-", Secret::expose);
-    format!("{} {} {} {key}", target.provider, target.model, target.url(target.completion_path()))
+    format!("{} {} {} {key}", target.provider, target.model, target.completion_url(target.protocol))
 }
 
 fn serving(yaml: &str, dotenv: &str) -> String {
@@ -146,7 +146,7 @@ fn fallbacks_keep_their_order_less_repeats_and_unusable_entries() {
         fallback_model: {provider: anthropic, model: a}";
     let models = |choice: &Choice| {
         let route = resolve(yaml, KEYS, choice).unwrap();
-        route.0.targets.iter().map(|target| target.model.clone()).collect::<Vec<_>>()
+        route.in_turn().map(|(_, target)| target.model.clone()).collect::<Vec<_>>()
     };
     assert_eq!(models(&Choice::default()), ["m", "g", "c", "a"]);
     assert_eq!(models(&Choice { no_fallback: true, ..Choice::default() }), ["m"]);
@@ -213,7 +213,7 @@ fn each_dialect_gets_what_its_provider_requires() {
         ("provider: openrouter", "high", "/reasoning/effort", "high"),
         ("provider: openrouter", "high", "/messages/2/content/0/cache_control/type", "ephemeral"),
         ("provider: deepseek", "none", "/thinking/type", "disabled"),
-        ("provider: deepseek", "high", "/messages/1/reasoning_content", ""),
+        ("provider: deepseek", "high", "/messages/1/reasoning_content", " "),
         (
             "provider: gemini",
             "low",
@@ -244,4 +244,33 @@ fn the_variables_in_use_are_those_of_the_model_and_its_fallbacks() {
     let dotenv = format!("{KEYS}HF_TOKEN=hub");
     let snapshot = Snapshot::from_text("/nonexistent", yaml, &dotenv, Default::default());
     assert_eq!(keys_in_use(&snapshot), ["OPENROUTER_API_KEY", "HF_TOKEN"]);
+}
+
+#[test]
+fn settings_that_used_a_name_or_address_before_the_table_did_keep_their_meaning() {
+    let dotenv = "MINIMAX_API_KEY=global\nNOVITA_API_KEY=novita";
+    for (yaml, expected) in [
+        (
+            "model: {default: m, provider: novita-ai}",
+            "novita m https://api.novita.ai/openai/v1/chat/completions novita",
+        ),
+        (
+            "model: {default: m, provider: minimax, base_url: 'https://api.minimaxi.com/anthropic'}",
+            "minimax m https://api.minimaxi.com/anthropic/v1/messages global",
+        ),
+        (
+            "model: {default: m, provider: novita}\nproviders: {novita: {url: 'http://own.test'}}",
+            "custom:novita m http://own.test/chat/completions -",
+        ),
+        (
+            "model: {default: m, base_url: 'https://api.upstage.ai/v1'}",
+            "custom m https://api.upstage.ai/v1/chat/completions -",
+        ),
+        (
+            "model: {default: m, provider: novita, base_url: 'https://api.upstage.ai/v1'}",
+            "novita m https://api.novita.ai/openai/v1/chat/completions novita",
+        ),
+    ] {
+        assert_eq!(serving(yaml, dotenv), expected);
+    }
 }

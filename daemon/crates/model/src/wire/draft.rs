@@ -1,14 +1,18 @@
 //! A reply while it is being read, in no protocol's terms.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::mem::take;
 
 use hermes_core::{Message, Opaque, ToolCall, Usage};
 use serde_json::Value;
 
+use super::surrogates;
 use crate::call::{Delta, Finish};
 
 pub(super) const MAX_CALLS: usize = 256;
+/// Text counts twice towards a draft's progress: as it arrives, and as it is sorted.
+const MAX_PROGRESS: usize = 32 << 20;
 
 /// Why a reply cannot be used.
 #[derive(Debug, PartialEq)]
@@ -17,6 +21,8 @@ pub(crate) enum Fault {
     Reported(Value),
     /// It is not what the protocol describes. The text completes "the reply …".
     Broken(&'static str),
+    /// The model wrote a tool call that the provider could not read. This is its finish reason.
+    BadCall(String),
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -28,6 +34,10 @@ pub(crate) struct Draft {
     pub usage: Usage,
     /// Set once the provider has said why it stopped.
     pub finish: Option<Finish>,
+    /// The model declined the request, whatever its finish reason says.
+    pub(super) refused: bool,
+    /// Whether `text` holds more than blanks.
+    has_words: bool,
     /// Set once the provider has said that nothing follows.
     pub ended: bool,
     /// The reply closed a think tag that it had not opened.
@@ -43,10 +53,15 @@ impl Draft {
         self.progress += amount;
     }
 
+    pub(super) fn check_size(&self) -> Result<(), Fault> {
+        if self.progress > MAX_PROGRESS { Err(Fault::Broken("is too large")) } else { Ok(()) }
+    }
+
     pub(super) fn add_text(&mut self, text: &str) {
         if !text.is_empty() {
             self.note_progress(text.len());
             self.text.push_str(text);
+            self.has_words = self.has_words || !text.trim().is_empty();
             self.deltas.push(Delta::Text(text.to_owned()));
         }
     }
@@ -61,7 +76,7 @@ impl Draft {
 
     pub(super) fn take_text_for_reasoning(&mut self) {
         self.reasoning.push_str(&take(&mut self.text));
-        self.bare_close = true;
+        (self.bare_close, self.has_words) = (true, false);
     }
 
     /// Returns the call's position.
@@ -70,6 +85,7 @@ impl Draft {
             return Err(Fault::Broken("has too many tool calls"));
         }
         self.note_progress(1 + id.len() + name.len());
+        self.check_size()?;
         self.calls.push(ToolCall { id: id.into(), name: name.into(), arguments: String::new() });
         Ok(self.calls.len() - 1)
     }
@@ -81,13 +97,31 @@ impl Draft {
 
     /// Keeps `item` for the next request, at its place among the text and calls.
     pub(super) fn keep(&mut self, item: Value) {
-        let position = usize::from(!self.text.trim().is_empty()) + self.calls.len();
+        let position = usize::from(self.has_words) + self.calls.len();
         self.note_progress(item.to_string().len());
         self.opaque.items.push((position, item));
     }
 
+    /// Call once the whole reply has been read.
+    pub(super) fn close(&mut self) {
+        // A refusal can cut a call short, or be about that very call. None of them may run.
+        if self.refused || self.finish == Some(Finish::Filtered) {
+            self.calls.clear();
+        }
+        for call in &mut self.calls {
+            if let Cow::Owned(arguments) = surrogates::replace_lone(&call.arguments) {
+                call.arguments = arguments;
+            }
+        }
+    }
+
+    /// Records that this reply was made without the history's signatures.
+    pub fn mark_earlier_opaque_dropped(&mut self) {
+        self.opaque.drops_earlier = true;
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.text.trim().is_empty() && self.calls.is_empty()
+        !self.has_words && self.calls.is_empty()
     }
 
     pub fn into_message(mut self, origin: String, history: &[Message]) -> (Message, Finish) {

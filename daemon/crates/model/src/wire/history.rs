@@ -15,7 +15,6 @@ const NO_RESULT: &str = "This call was interrupted and has no result. It may or 
 const NO_IMAGE: &str = "[An image was left out here, because this model did not accept it.]";
 const NOTHING: &str = "(empty)";
 pub(super) const GO_ON: &str = "Continue.";
-const NUDGE: &str = "Your last reply was empty. Give your answer now, or call a tool.";
 const MAX_NAME_CHARS: usize = 64;
 
 pub(super) struct History<'a> {
@@ -59,7 +58,7 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn new(target: &Target, request: &Request<'a>, tuning: &Tuning) -> Self {
+    pub fn new(target: &Target, request: &Request<'a>, tuning: &'a Tuning) -> Self {
         let is_system = |message: &&Message| matches!(message, Message::System { .. });
         let (layers, rest) =
             request.messages.split_at(request.messages.iter().take_while(is_system).count());
@@ -72,34 +71,46 @@ impl<'a> History<'a> {
         let mut builder = Builder {
             target,
             tuning,
-            origin: target.origin(),
+            origin: target.origin(tuning.protocol),
             turns: Vec::new(),
             ids: HashSet::new(),
             open: HashMap::new(),
         };
         rest.iter().for_each(|message| builder.add(message));
         let mut turns = builder.turns;
+        drop_stale_opaque(&mut turns, tuning);
         let awaits_reply = match turns.last() {
             Some(Turn::Assistant(assistant)) => !assistant.calls.is_empty(),
             last => last.is_some(),
         };
-        if tuning.nudge || !awaits_reply {
-            turns.push(Turn::User(vec![Content::Text(if tuning.nudge { NUDGE } else { GO_ON })]));
-        }
+        let last_word = tuning.correction.as_deref().or((!awaits_reply).then_some(GO_ON));
+        turns.extend(last_word.map(|text| Turn::User(vec![Content::Text(text)])));
         Self { system, turns }
     }
 }
 
-impl Assistant<'_> {
+/// A signature can be bound to all that came before it, so compaction or a change of tools makes it
+/// stale. The reply that was made without the stale ones says so, and they are never sent again.
+fn drop_stale_opaque(turns: &mut [Turn<'_>], tuning: &Tuning) {
+    let mut is_stale = tuning.drop_earlier_opaque;
+    for turn in turns.iter_mut().rev() {
+        if let Turn::Assistant(assistant) = turn {
+            assistant.opaque = assistant.opaque.filter(|_| !is_stale);
+            is_stale |= assistant.opaque.is_some_and(|opaque| opaque.drops_earlier);
+        }
+    }
+}
+
+impl<'a> Assistant<'a> {
     /// Puts the opaque items back among `blocks`, where they were in the reply.
-    pub fn interleave(&self, blocks: Vec<Value>) -> Vec<Value> {
+    pub fn interleave<B>(&self, blocks: Vec<B>, as_block: impl Fn(&'a Value) -> B) -> Vec<B> {
         let last = blocks.len().saturating_sub(1);
         let mut items = self.opaque.into_iter().flat_map(|opaque| &opaque.items).peekable();
         let mut merged = Vec::new();
         for (position, block) in blocks.into_iter().enumerate() {
             // Providers refuse reasoning that nothing follows.
             while let Some((_, item)) = items.next_if(|(at, _)| (*at).min(last) <= position) {
-                merged.push(item.clone());
+                merged.push(as_block(item));
             }
             merged.push(block);
         }
@@ -170,7 +181,10 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn image(&self, url: &'a str, detail: Option<&'a str>) -> Content<'a> {
-        if self.tuning.images { Content::Image { url, detail } } else { Content::Text(NO_IMAGE) }
+        match self.tuning.accepts_image(url) {
+            true => Content::Image { url, detail },
+            false => Content::Text(NO_IMAGE),
+        }
     }
 
     fn call(&mut self, position: usize, call: &'a ToolCall) -> Call<'a> {
@@ -189,7 +203,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn unique_id(&mut self, stored: &str) -> String {
-        let legal = match (self.target.protocol, self.target.dialect) {
+        let legal = match (self.tuning.protocol, self.target.dialect) {
             _ if self.tuning.short_ids => {
                 stored.len() == 9 && stored.chars().all(|c| c.is_ascii_alphanumeric())
             }

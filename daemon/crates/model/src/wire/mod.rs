@@ -6,77 +6,83 @@ mod history;
 mod messages;
 mod reader;
 mod responses;
+mod schema;
 mod sse;
+mod surrogates;
 mod think;
+mod tools;
+mod tuning;
+
+use hermes_config::keys::model::CacheTtl;
+use serde::Serialize;
+use serde_json::{Map, Value};
 
 pub(crate) use draft::{Draft, Fault};
-use history::History;
 pub(crate) use reader::Reader;
-use serde_json::{Value, json};
+pub(crate) use tools::Tools;
+pub(crate) use tuning::{COMMON_MAX_TOOLS, ImageId, Tuning};
 
 use crate::call::Request;
-use crate::effort::Effort;
-use crate::route::{Dialect, Protocol, Target};
-
-/// The parts of a request that change when a provider refuses it.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Tuning {
-    pub max_tokens: Option<u64>,
-    /// Call the cap `max_completion_tokens`.
-    pub newer_cap_name: bool,
-    pub effort: Option<Effort>,
-    pub stream_options: bool,
-    pub images: bool,
-    pub opaque: bool,
-    /// Send `reasoning_content` with every assistant message, even an empty one.
-    pub always_reasoning_content: bool,
-    /// Never send two messages of one side in a row, nor a user's right after a tool result.
-    pub alternate_roles: bool,
-    /// Every call id is nine letters and digits.
-    pub short_ids: bool,
-    /// The last reply was empty, so ask again in words.
-    pub nudge: bool,
-}
-
-impl Tuning {
-    pub fn new(target: &Target) -> Self {
-        let required = target.protocol == Protocol::Messages;
-        let default_cap = required.then_some(messages::DEFAULT_MAX_TOKENS);
-        Self {
-            max_tokens: target.max_tokens.or(default_cap),
-            newer_cap_name: target.dialect == Dialect::OpenAi,
-            effort: target.effort,
-            stream_options: target.protocol == Protocol::Chat,
-            images: target.vision,
-            opaque: true,
-            always_reasoning_content: target.dialect == Dialect::Thinking,
-            alternate_roles: false,
-            short_ids: false,
-            nudge: false,
-        }
-    }
-}
+use crate::route::{Protocol, Target};
+use history::History;
 
 /// The JSON body of a streaming request.
 pub(crate) fn body(target: &Target, request: &Request<'_>, tuning: &Tuning) -> String {
     let history = History::new(target, request, tuning);
-    let mut body = match target.protocol {
-        Protocol::Chat => chat::body(target, tuning, &history),
-        Protocol::Messages => messages::body(target, request, tuning, &history),
-        Protocol::Responses => responses::body(target, request, tuning, &history),
+    let functions = Tools::select(request.tools, tuning).functions(tuning);
+    let extra = &target.extra_body;
+    let written = match tuning.protocol {
+        Protocol::Chat => write(&chat::Body::new(target, tuning, &history, functions), extra),
+        Protocol::Messages => {
+            write(&messages::Body::new(target, tuning, &history, functions), extra)
+        }
+        Protocol::Responses => {
+            write(&responses::Body::new(target, tuning, &history, functions), extra)
+        }
     };
-    for (name, value) in &target.extra_body {
-        body[name] = value.clone();
-    }
-    match target.protocol {
-        Protocol::Chat => chat::with_tools(&body, request.tools),
-        _ => body.to_string(),
-    }
+    written.expect("a request holds nothing that JSON cannot")
 }
 
-/// An object from values that are moved into it; `json!` would copy each of them.
-fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    fields.into_iter().collect()
+/// The fields of `extra` replace those of `body`.
+fn write(body: &impl Serialize, extra: &Map<String, Value>) -> serde_json::Result<String> {
+    if extra.is_empty() {
+        return serde_json::to_string(body);
+    }
+    let mut body = serde_json::to_value(body)?;
+    for (name, value) in extra {
+        body[name] = value.clone();
+    }
+    serde_json::to_string(&body)
+}
+
+/// The image that a provider means by a path into the request's messages.
+pub(crate) fn image_at(
+    target: &Target,
+    request: &Request<'_>,
+    tuning: &Tuning,
+    path: &[usize],
+) -> Option<ImageId> {
+    // Behind another protocol, the path is into a translation that we have not seen.
+    (tuning.protocol == Protocol::Messages)
+        .then(|| messages::image_at(&History::new(target, request, tuning), path))?
+}
+
+/// A prompt-cache breakpoint in Anthropic's form.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "type", rename = "ephemeral")]
+struct CacheControl {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ttl: Option<&'static str>,
+}
+
+impl CacheControl {
+    fn new(target: &Target) -> Option<Self> {
+        match target.cache_ttl {
+            CacheTtl::Off => None,
+            CacheTtl::FiveMinutes => Some(Self { ttl: None }),
+            CacheTtl::OneHour => Some(Self { ttl: Some("1h") }),
+        }
+    }
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -97,13 +103,5 @@ fn arguments(value: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         other => other.to_string(),
-    }
-}
-
-/// A prompt-cache breakpoint in Anthropic's form.
-fn cache_control(target: &Target) -> Value {
-    match target.cache_for_an_hour {
-        true => json!({"type": "ephemeral", "ttl": "1h"}),
-        false => json!({"type": "ephemeral"}),
     }
 }

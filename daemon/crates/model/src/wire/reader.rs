@@ -3,18 +3,21 @@
 use serde_json::{Value, json};
 
 use super::draft::{Draft, Fault};
-use super::{chat, messages, responses, sse};
+use super::{chat, messages, responses, sse, surrogates};
 use crate::route::Protocol;
 
 const MAX_EVENT_BYTES: usize = 16 << 20;
-/// Text counts twice towards a draft's progress: as it arrives, and as it is sorted.
-const MAX_PROGRESS: usize = 32 << 20;
 
 pub(super) trait Decoder: Send {
     fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Fault>;
 
     /// A reply from a server that was asked to stream and did not.
     fn whole(&mut self, body: &Value, draft: &mut Draft) -> Result<(), Fault>;
+
+    /// Whether the last event shows that the reply is whole, though none has said so.
+    fn seems_complete(&self) -> bool {
+        false
+    }
 
     fn finish(&mut self, _draft: &mut Draft) -> Result<(), Fault> {
         Ok(())
@@ -52,19 +55,28 @@ impl Reader {
             };
             return self.push(bytes.trim_ascii_start());
         }
-        let (events, pending) = match &mut self.body {
+        let events = match &mut self.body {
             Body::Unknown => return Ok(()),
-            Body::Events(decoder) => (decoder.push(bytes), decoder.pending()),
+            Body::Events(decoder) => decoder.push(bytes),
             Body::Whole(body) => {
                 body.extend_from_slice(bytes);
-                (Vec::new(), body.len())
+                Vec::new()
             }
         };
         events.iter().try_for_each(|event| self.event(event))?;
-        if pending > MAX_EVENT_BYTES || self.draft.progress > MAX_PROGRESS {
+        if self.pending() > MAX_EVENT_BYTES {
             return Err(Fault::Broken("is too large"));
         }
-        Ok(())
+        self.draft.check_size()
+    }
+
+    /// The bytes held for an event that has not ended.
+    pub fn pending(&self) -> usize {
+        match &self.body {
+            Body::Unknown => 0,
+            Body::Events(decoder) => decoder.pending(),
+            Body::Whole(body) => body.len(),
+        }
     }
 
     /// Call when no more bytes will come.
@@ -82,10 +94,12 @@ impl Reader {
                 self.draft.ended = true;
             }
         }
-        if !self.draft.ended && self.draft.finish.is_none() {
+        if !self.draft.ended && self.draft.finish.is_none() && !self.decoder.seems_complete() {
             return Err(Fault::Broken("ended before it was complete"));
         }
-        self.decoder.finish(&mut self.draft)
+        self.decoder.finish(&mut self.draft)?;
+        self.draft.close();
+        Ok(())
     }
 
     fn event(&mut self, event: &sse::Event) -> Result<(), Fault> {
@@ -104,7 +118,8 @@ impl Reader {
 }
 
 fn parse(text: &str, event_name: &str) -> Result<Value, Fault> {
-    let value: Value = serde_json::from_str(text).or(Err(Fault::Broken("is not valid JSON")))?;
+    let value: Value = serde_json::from_str(&surrogates::replace_lone(text))
+        .or(Err(Fault::Broken("is not valid JSON")))?;
     let has_error = match &value["error"] {
         Value::Object(error) => !error.is_empty(),
         other => other.as_str().is_some_and(|error| !error.is_empty()),

@@ -5,6 +5,7 @@ use std::io;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hermes_config::Snapshot;
+use hermes_model::NoProxy;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use url::Url;
@@ -22,7 +23,8 @@ impl Upstream {
     /// The proxy for a connection, if there is one.
     pub fn choose(snapshot: &Snapshot, host: &str, port: u16) -> Result<Option<Self>, NetError> {
         let setting = first_set(snapshot, if port == 80 { &PLAIN } else { &SECURE });
-        let Some((name, value)) = setting.filter(|_| !is_exempt(snapshot, host)) else {
+        let Some((name, value)) = setting.filter(|_| !NoProxy::new(snapshot).covers(host, port))
+        else {
             return Ok(None);
         };
         let url = parse(value).filter(|url| url.scheme() == "http");
@@ -30,7 +32,7 @@ impl Upstream {
     }
 
     pub fn may_carry(snapshot: &Snapshot, host: &str) -> bool {
-        !Self::hosts(snapshot).is_empty() && !is_exempt(snapshot, host)
+        !Self::hosts(snapshot).is_empty() && !NoProxy::new(snapshot).covers_every_port(host)
     }
 
     /// The proxies' own names. The operator chose them, so they may be private.
@@ -84,13 +86,4 @@ fn first_set<'a>(
 fn parse(value: &str) -> Option<Url> {
     let scheme = if value.contains("://") { "" } else { "http://" };
     Url::parse(&format!("{scheme}{value}")).ok()
-}
-
-fn is_exempt(snapshot: &Snapshot, host: &str) -> bool {
-    let list = first_set(snapshot, &["no_proxy", "NO_PROXY"]).map_or("", |(_, list)| list);
-    list.to_ascii_lowercase().split(',').any(|entry| {
-        let domain = entry.trim().trim_start_matches('.');
-        let within = |rest: &str| rest.is_empty() || rest.ends_with('.');
-        domain == "*" || (!domain.is_empty() && host.strip_suffix(domain).is_some_and(within))
-    })
 }

@@ -5,4 +5,4 @@ mod reply;
 mod request;
 
 pub(super) use reply::Decoder;
-pub(super) use request::{body, with_tools};
+pub(super) use request::Body;

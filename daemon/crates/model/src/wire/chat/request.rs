@@ -1,79 +1,181 @@
-use hermes_core::ToolSpec;
-use serde::Serialize;
-use serde_json::{Value, json};
+use std::borrow::Cow;
 
-use crate::effort::Effort;
+use hermes_config::keys::model::Effort;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
 use crate::route::{Dialect, Target};
 use crate::wire::history::{Assistant, Content, GO_ON, History, Turn};
-use crate::wire::{Tuning, cache_control, object};
+use crate::wire::tools::Function;
+use crate::wire::{CacheControl, Tuning};
 
 /// Google's documented stand-in, for calls that another model made.
 const UNSIGNED: &str = "skip_thought_signature_validator";
+/// DeepSeek and Kimi require the field, and refuse it empty.
+const NO_REASONING: &str = " ";
 
-pub(in crate::wire) fn body(target: &Target, tuning: &Tuning, history: &History<'_>) -> Value {
-    let mut body = json!({"model": target.model, "stream": true});
-    if tuning.stream_options {
-        body["stream_options"] = json!({"include_usage": true});
-    }
-    if let Some(cap) = tuning.max_tokens {
-        body[if tuning.newer_cap_name { "max_completion_tokens" } else { "max_tokens" }] =
-            cap.into();
-    }
-    match (target.dialect, tuning.effort) {
-        (_, None) => {}
-        (Dialect::OpenRouter, Some(effort)) => {
-            body["reasoning"] = json!({"effort": effort.as_str()})
+#[derive(Serialize)]
+pub(in crate::wire) struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stream_options: Option<StreamOptions>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_completion_tokens: Option<u64>,
+    #[serde(flatten)]
+    effort: Option<EffortField>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service_tier: Option<&'a str>,
+    messages: Vec<Message<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+}
+
+#[derive(Serialize)]
+struct StreamOptions {
+    include_usage: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum EffortField {
+    ReasoningEffort(&'static str),
+    Reasoning { effort: &'static str },
+    Thinking { r#type: &'static str },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: Function<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Message<'a> {
+    System { content: MessageContent<'a> },
+    User { content: MessageContent<'a> },
+    Assistant(AssistantMessage<'a>),
+    Tool { tool_call_id: &'a str, content: MessageContent<'a> },
+}
+
+#[derive(Default, Serialize)]
+struct AssistantMessage<'a> {
+    content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<&'a str>,
+    #[serde(flatten)]
+    opaque_fields: Option<&'a Map<String, Value>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<ToolCall<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct ToolCall<'a> {
+    id: &'a str,
+    function: FunctionCall<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<ExtraContent<'a>>,
+}
+
+#[derive(Serialize)]
+struct FunctionCall<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum ExtraContent<'a> {
+    Google {
+        thought_signature: &'static str,
+    },
+    #[serde(untagged)]
+    Stored(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum MessageContent<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Part<'a>>),
+}
+
+#[derive(Serialize)]
+struct Part<'a> {
+    #[serde(flatten)]
+    kind: PartKind<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<CacheControl>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum PartKind<'a> {
+    Text { text: Cow<'a, str> },
+    ImageUrl { image_url: ImageUrl<'a> },
+}
+
+#[derive(Serialize)]
+struct ImageUrl<'a> {
+    url: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<&'a str>,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(
+        target: &'a Target,
+        tuning: &Tuning,
+        history: &'a History<'a>,
+        functions: Vec<Function<'a>>,
+    ) -> Self {
+        let effort = tuning.effort.map(|effort| match (target.dialect, effort) {
+            (Dialect::OpenRouter, _) => EffortField::Reasoning { effort: effort.as_str() },
+            (Dialect::DeepSeek | Dialect::Kimi, Effort::Off) => {
+                EffortField::Thinking { r#type: "disabled" }
+            }
+            _ => EffortField::ReasoningEffort(effort.as_str()),
+        });
+        Self {
+            model: &target.model,
+            stream: true,
+            stream_options: tuning.stream_options.then_some(StreamOptions { include_usage: true }),
+            max_tokens: tuning.max_tokens.filter(|_| !tuning.newer_cap_name),
+            max_completion_tokens: tuning.max_tokens.filter(|_| tuning.newer_cap_name),
+            effort,
+            service_tier: target.service_tier.as_deref(),
+            messages: messages(target, tuning, history),
+            tools: functions.into_iter().map(|function| Tool { function }).collect(),
         }
-        (Dialect::Thinking, Some(Effort::Off)) => body["thinking"] = json!({"type": "disabled"}),
-        (_, Some(effort)) => body["reasoning_effort"] = effort.as_str().into(),
     }
-    if let Some(tier) = &target.service_tier {
-        body["service_tier"] = tier.as_str().into();
-    }
-    body["messages"] = messages(target, tuning, history).into();
-    body
 }
 
-/// Writes the tools straight from their specs. They are most of a short request, and copying them
-/// into `body` first would be most of its cost.
-pub(in crate::wire) fn with_tools(body: &Value, tools: &[ToolSpec]) -> String {
-    #[derive(Serialize)]
-    #[serde(tag = "type", rename = "function")]
-    struct Tool<'a> {
-        function: &'a ToolSpec,
-    }
-    #[derive(Serialize)]
-    struct Whole<'a> {
-        #[serde(flatten)]
-        body: &'a Value,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        tools: Vec<Tool<'a>>,
-    }
-    // `extra_body` may have brought its own.
-    let tools = if body.get("tools").is_some() { &[] } else { tools };
-    let whole = Whole { body, tools: tools.iter().map(|function| Tool { function }).collect() };
-    serde_json::to_string(&whole).unwrap_or_else(|_| body.to_string())
-}
-
-fn messages(target: &Target, tuning: &Tuning, history: &History<'_>) -> Vec<Value> {
+fn messages<'a>(target: &Target, tuning: &Tuning, history: &'a History<'a>) -> Vec<Message<'a>> {
     let mut messages = Vec::new();
     if !history.system.is_empty() {
-        messages.push(json!({"role": "system", "content": history.system}));
+        messages.push(Message::System { content: text(&history.system) });
     }
     for turn in &history.turns {
         match turn {
             Turn::User(content) => messages.push(user(content.iter())),
             Turn::Assistant(turn) => {
-                messages.push(assistant(target, tuning, turn));
-                messages.extend(turn.calls.iter().map(
-                    |call| json!({"role": "tool", "tool_call_id": call.id, "content": call.result}),
-                ));
+                messages.push(Message::Assistant(assistant(tuning, turn)));
+                messages.extend(turn.calls.iter().map(|call| Message::Tool {
+                    tool_call_id: &call.id,
+                    content: text(call.result),
+                }));
                 // A tool message holds only text.
                 let mut attachments =
                     turn.calls.iter().flat_map(|call| &call.attachments).peekable();
                 if attachments.peek().is_some() {
-                    let label = Content::Text("Images from the tool results above:");
-                    messages.push(user([&label].into_iter().chain(attachments)));
+                    let label = &Content::Text("Images from the tool results above:");
+                    messages.push(user([label].into_iter().chain(attachments)));
                 }
             }
         }
@@ -84,87 +186,95 @@ fn messages(target: &Target, tuning: &Tuning, history: &History<'_>) -> Vec<Valu
     // Other models behind OpenRouter cache without being asked.
     if target.dialect == Dialect::OpenRouter && target.model.contains("claude") {
         for position in [0, messages.len() - 1] {
-            mark_for_cache(&mut messages[position]["content"], target);
+            mark_for_cache(&mut messages[position], CacheControl::new(target));
         }
     }
     messages
 }
 
 /// Gives the other side a word wherever a stop, a failure or a summary left it without one.
-fn alternating(messages: Vec<Value>) -> Vec<Value> {
-    let mut result: Vec<Value> = Vec::with_capacity(messages.len());
+fn alternating(messages: Vec<Message<'_>>) -> Vec<Message<'_>> {
+    use Message::{Assistant, System, Tool, User};
+    let mut result = Vec::with_capacity(messages.len());
     for message in messages {
-        let previous = result.last().and_then(|last| last["role"].as_str());
-        let filler = match (previous, message["role"].as_str()) {
-            (Some("user" | "tool"), Some("user")) => Some(("assistant", "(no reply)")),
-            (None | Some("system" | "assistant"), Some("assistant")) => Some(("user", GO_ON)),
+        let filler = match (result.last(), &message) {
+            (Some(User { .. } | Tool { .. }), User { .. }) => {
+                Some(Assistant(AssistantMessage { content: Some("(no reply)"), ..<_>::default() }))
+            }
+            (None | Some(System { .. } | Assistant(_)), Assistant(_)) => {
+                Some(User { content: text(GO_ON) })
+            }
             _ => None,
         };
-        result.extend(filler.map(|(role, text)| json!({"role": role, "content": text})));
+        result.extend(filler);
         result.push(message);
     }
     result
 }
 
-fn user<'a>(content: impl Iterator<Item = &'a Content<'a>> + Clone) -> Value {
+fn text(text: &str) -> MessageContent<'_> {
+    MessageContent::Text(text.into())
+}
+
+fn user<'a>(content: impl Iterator<Item = &'a Content<'a>> + Clone) -> Message<'a> {
     let texts = content.clone().map(|part| match part {
         Content::Text(text) => Some(*text),
         Content::Image { .. } => None,
     });
     // Servers of text-only models often refuse a list of parts.
-    let content = match texts.collect::<Option<Vec<_>>>() {
-        Some(texts) => texts.join("\n").into(),
-        None => content.map(part).collect(),
+    let content = match texts.collect::<Option<Vec<_>>>().as_deref() {
+        Some([one]) => text(one),
+        Some(texts) => MessageContent::Text(texts.join("\n").into()),
+        None => MessageContent::Parts(content.map(part).collect()),
     };
-    object([("role", "user".into()), ("content", content)])
+    Message::User { content }
 }
 
-fn part(content: &Content<'_>) -> Value {
-    match content {
-        Content::Text(text) => json!({"type": "text", "text": text}),
+fn part<'a>(content: &Content<'a>) -> Part<'a> {
+    let kind = match *content {
+        Content::Text(text) => PartKind::Text { text: text.into() },
         Content::Image { url, detail } => {
-            let mut part = json!({"type": "image_url", "image_url": {"url": url}});
-            if let Some(detail) = *detail {
-                part["image_url"]["detail"] = detail.into();
-            }
-            part
+            PartKind::ImageUrl { image_url: ImageUrl { url, detail } }
         }
-    }
+    };
+    Part { kind, cache_control: None }
 }
 
-fn assistant(target: &Target, tuning: &Tuning, turn: &Assistant<'_>) -> Value {
-    let content = (!turn.text.is_empty()).then_some(turn.text);
-    let mut message = json!({"role": "assistant", "content": content});
-    let came_that_way = turn.opaque.is_some_and(|opaque| opaque.reasoning_content);
-    if tuning.always_reasoning_content || (came_that_way && !turn.calls.is_empty()) {
-        message["reasoning_content"] = turn.reasoning.into();
-    }
-    for (name, value) in turn.opaque.iter().flat_map(|opaque| &opaque.fields) {
-        message[name] = value.clone();
-    }
+fn assistant<'a>(tuning: &Tuning, turn: &'a Assistant<'a>) -> AssistantMessage<'a> {
+    // Reasoning goes back under the name that it came with, and only beside calls.
+    let replayed = turn.opaque.filter(|_| !turn.calls.is_empty());
+    let as_content = replayed.is_some_and(|opaque| opaque.reasoning_content);
+    let reasoning = if turn.reasoning.is_empty() { NO_REASONING } else { turn.reasoning };
     let calls = turn.calls.iter().enumerate().map(|(position, call)| {
-        let function = json!({"name": call.name, "arguments": call.arguments});
-        let id = call.id.as_str().into();
-        let mut call = object([("id", id), ("type", "function".into()), ("function", function)]);
         let mut extras = turn.opaque.iter().flat_map(|opaque| &opaque.items);
-        if let Some((_, extra)) = extras.find(|(at, _)| *at == position) {
-            call["extra_content"] = extra.clone();
-        } else if target.dialect == Dialect::Gemini && position == 0 {
-            call["extra_content"] = json!({"google": {"thought_signature": UNSIGNED}});
+        let stored = extras.find(|(at, _)| *at == position).map(|(_, extra)| extra);
+        let stand_in = (tuning.sign_calls && position == 0)
+            .then_some(ExtraContent::Google { thought_signature: UNSIGNED });
+        ToolCall {
+            id: &call.id,
+            function: FunctionCall { name: &call.name, arguments: call.arguments },
+            extra_content: stored.map(ExtraContent::Stored).or(stand_in),
         }
-        call
     });
-    if !turn.calls.is_empty() {
-        message["tool_calls"] = calls.collect();
+    AssistantMessage {
+        content: (!turn.text.is_empty()).then_some(turn.text),
+        reasoning_content: (tuning.always_reasoning_content || as_content).then_some(reasoning),
+        reasoning: replayed.is_some_and(|opaque| opaque.reasoning).then_some(reasoning),
+        opaque_fields: turn.opaque.map(|opaque| &opaque.fields),
+        tool_calls: calls.collect(),
     }
-    message
 }
 
-fn mark_for_cache(content: &mut Value, target: &Target) {
-    if content.is_string() {
-        *content = vec![object([("type", "text".into()), ("text", content.take())])].into();
+fn mark_for_cache(message: &mut Message<'_>, breakpoint: Option<CacheControl>) {
+    use Message::{System, Tool, User};
+    let (System { content } | User { content } | Tool { content, .. }) = message else { return };
+    if let MessageContent::Text(text) = content {
+        let kind = PartKind::Text { text: std::mem::take(text) };
+        *content = MessageContent::Parts(vec![Part { kind, cache_control: None }]);
     }
-    if let Some(part) = content.as_array_mut().and_then(|parts| parts.last_mut()) {
-        part["cache_control"] = cache_control(target);
+    if let MessageContent::Parts(parts) = content
+        && let Some(last) = parts.last_mut()
+    {
+        last.cache_control = breakpoint;
     }
 }

@@ -1,59 +1,174 @@
-use hermes_core::ToolSpec;
-use serde_json::{Value, json};
+use std::borrow::Cow;
 
-use crate::call::Request;
-use crate::effort::Effort;
+use hermes_config::keys::model::Effort;
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
 use crate::route::Target;
 use crate::wire::history::{Assistant, Call, Content, History, Turn};
-use crate::wire::{Tuning, cache_control, object};
+use crate::wire::tools::Function;
+use crate::wire::{CacheControl, ImageId, Tuning};
 
 /// The protocol requires a cap. A model that allows less says so, and the cap is lowered.
 pub(in crate::wire) const DEFAULT_MAX_TOKENS: u64 = 32_000;
 const MIN_THINKING_BUDGET: u64 = 1_024;
 
-pub(in crate::wire) fn body(
-    target: &Target,
-    request: &Request<'_>,
-    tuning: &Tuning,
-    history: &History<'_>,
-) -> Value {
-    let cap = tuning.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
-    let mut body = json!({"model": target.model, "stream": true, "max_tokens": cap});
-    if let Some(effort) = tuning.effort {
-        ask_for_thinking(&mut body, &target.model, effort, cap);
-    }
-    match target.service_tier.as_deref() {
-        None => {}
-        Some("auto" | "priority") => body["service_tier"] = "auto".into(),
-        Some(_) => body["service_tier"] = "standard_only".into(),
-    }
-    if !request.tools.is_empty() {
-        body["tools"] = request.tools.iter().map(tool).collect();
-    }
-    if !history.system.trim().is_empty() {
-        // The cached prefix starts with the tools, so this breakpoint covers them too.
-        let cache = cache_control(target);
-        body["system"] = json!([{"type": "text", "text": history.system, "cache_control": cache}]);
-    }
-    body["messages"] = messages(target, history);
-    body
+#[derive(Serialize)]
+pub(in crate::wire) struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    max_tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking: Option<Thinking>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_config: Option<OutputConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service_tier: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system: Option<[CachedBlock<'a>; 1]>,
+    messages: Vec<Message<'a>>,
 }
 
-fn ask_for_thinking(body: &mut Value, model: &str, effort: Effort, cap: u64) {
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Thinking {
+    Disabled,
+    Enabled { budget_tokens: u64 },
+    Adaptive { display: &'static str },
+}
+
+#[derive(Serialize)]
+struct OutputConfig {
+    effort: &'static str,
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: Cow<'a, Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    eager_input_streaming: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Role {
+    User,
+    Assistant,
+}
+
+#[derive(Serialize)]
+struct Message<'a> {
+    role: Role,
+    content: Vec<CachedBlock<'a>>,
+}
+
+#[derive(Serialize)]
+struct CachedBlock<'a> {
+    #[serde(flatten)]
+    block: Block<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<CacheControl>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text {
+        text: &'a str,
+    },
+    Image {
+        #[serde(skip)]
+        url: &'a str,
+        source: ImageSource<'a>,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: Option<&'a RawValue>,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: ResultContent<'a>,
+    },
+    #[serde(untagged)]
+    Opaque(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ImageSource<'a> {
+    Base64 { media_type: &'a str, data: &'a str },
+    Url { url: &'a str },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ResultContent<'a> {
+    Text(&'a str),
+    Blocks(Vec<Block<'a>>),
+}
+
+impl<'a> Body<'a> {
+    pub fn new(
+        target: &'a Target,
+        tuning: &Tuning,
+        history: &'a History<'a>,
+        functions: Vec<Function<'a>>,
+    ) -> Self {
+        let max_tokens = tuning.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+        let thinking = tuning.effort.and_then(|effort| thinking(&target.model, effort, max_tokens));
+        let effort = tuning.effort.filter(|_| matches!(thinking, Some(Thinking::Adaptive { .. })));
+        let tool = |Function { name, description, parameters }| Tool {
+            name,
+            description,
+            input_schema: parameters,
+            eager_input_streaming: tuning.eager_arguments,
+        };
+        // The cached prefix starts with the tools, so this breakpoint covers them too.
+        let system = CachedBlock {
+            block: Block::Text { text: &history.system },
+            cache_control: CacheControl::new(target),
+        };
+        let mut messages = messages(history);
+        // One breakpoint writes the cache for the next call. The one before it reads what the last
+        // call wrote, however many blocks have come since.
+        let users = messages.iter_mut().rev().filter(|message| message.role == Role::User);
+        for block in users.take(2).filter_map(|message| message.content.last_mut()) {
+            block.cache_control = CacheControl::new(target);
+        }
+        Self {
+            model: &target.model,
+            stream: true,
+            max_tokens,
+            thinking,
+            output_config: effort.map(|it| OutputConfig { effort: it.max(Effort::Low).as_str() }),
+            service_tier: target.service_tier.as_deref().map(|tier| match tier {
+                "auto" | "priority" => "auto",
+                _ => "standard_only",
+            }),
+            tools: functions.into_iter().map(tool).collect(),
+            system: (!history.system.trim().is_empty()).then_some([system]),
+            messages,
+        }
+    }
+}
+
+fn thinking(model: &str, effort: Effort, cap: u64) -> Option<Thinking> {
     let budget = match effort {
-        Effort::Off => return body["thinking"] = json!({"type": "disabled"}),
+        Effort::Off => return Some(Thinking::Disabled),
+        _ if thinks_adaptively(model) => return Some(Thinking::Adaptive { display: "summarized" }),
         Effort::Minimal | Effort::Low => 2_048,
         Effort::Medium => 8_192,
         Effort::High => 16_384,
         Effort::ExtraHigh | Effort::Max => 24_000,
     };
-    let budget = (cap - cap / 4).min(budget);
-    if thinks_adaptively(model) {
-        body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
-        body["output_config"] = json!({"effort": effort.max(Effort::Low).as_str()});
-    } else if budget >= MIN_THINKING_BUDGET {
-        body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
-    }
+    let budget_tokens = (cap - cap / 4).min(budget);
+    (budget_tokens >= MIN_THINKING_BUDGET).then_some(Thinking::Enabled { budget_tokens })
 }
 
 /// Claude 4.6 and later take an effort; earlier ones, and other makers' models, take a budget.
@@ -63,67 +178,82 @@ fn thinks_adaptively(model: &str) -> bool {
     version.next().is_none_or(|major| (major, version.next().unwrap_or(0)) >= (4, 6))
 }
 
-fn tool(spec: &ToolSpec) -> Value {
-    json!({"name": spec.name, "description": spec.description, "input_schema": spec.parameters})
-}
-
-fn messages(target: &Target, history: &History<'_>) -> Value {
-    let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
-    let mut add = |role, blocks: Vec<Value>| match messages.last_mut() {
-        _ if blocks.is_empty() => {}
-        Some((last, earlier)) if *last == role => earlier.extend(blocks),
-        _ => messages.push((role, blocks)),
+fn messages<'a>(history: &'a History<'a>) -> Vec<Message<'a>> {
+    let mut messages: Vec<Message<'a>> = Vec::new();
+    let mut add = |role, blocks: Vec<Block<'a>>| {
+        let blocks = blocks.into_iter().map(|block| CachedBlock { block, cache_control: None });
+        match messages.last_mut() {
+            _ if blocks.len() == 0 => {}
+            Some(last) if last.role == role => last.content.extend(blocks),
+            _ => messages.push(Message { role, content: blocks.collect() }),
+        }
     };
     for turn in &history.turns {
         match turn {
-            Turn::User(content) => add("user", content.iter().map(block).collect()),
+            Turn::User(content) => add(Role::User, content.iter().map(block).collect()),
             Turn::Assistant(turn) => {
-                add("assistant", assistant(turn));
-                add("user", turn.calls.iter().map(result).collect());
+                add(Role::Assistant, assistant(turn));
+                add(Role::User, turn.calls.iter().map(result).collect());
             }
         }
     }
-    // One breakpoint writes the cache for the next call. The one before it reads what the last
-    // call wrote, however many blocks have come since.
-    let users = messages.iter_mut().rev().filter(|(role, _)| *role == "user");
-    for block in users.take(2).filter_map(|(_, blocks)| blocks.last_mut()) {
-        block["cache_control"] = cache_control(target);
-    }
-    let message = |(role, blocks): (&str, Vec<Value>)| {
-        object([("role", role.into()), ("content", blocks.into())])
-    };
-    messages.into_iter().map(message).collect()
+    messages
 }
 
-fn assistant(turn: &Assistant<'_>) -> Vec<Value> {
-    let text = (!turn.text.is_empty()).then(|| block(&Content::Text(turn.text)));
-    let calls = turn.calls.iter().map(|call| {
-        let mut block = json!({"type": "tool_use", "id": call.id, "name": call.name});
-        block["input"] = serde_json::from_str(call.arguments).unwrap_or_else(|_| json!({}));
-        block
+fn assistant<'a>(turn: &'a Assistant<'a>) -> Vec<Block<'a>> {
+    let text = (!turn.text.is_empty()).then_some(Block::Text { text: turn.text });
+    let calls = turn.calls.iter().map(|call| Block::ToolUse {
+        id: &call.id,
+        name: &call.name,
+        input: serde_json::from_str(call.arguments).ok(),
     });
-    turn.interleave(text.into_iter().chain(calls).collect())
+    turn.interleave(text.into_iter().chain(calls).collect(), Block::Opaque)
 }
 
-fn result(call: &Call<'_>) -> Value {
-    let mut result = json!({"type": "tool_result", "tool_use_id": call.id});
-    result["content"] = match call.attachments.as_slice() {
-        [] => call.result.into(),
-        more => [&Content::Text(call.result)].into_iter().chain(more).map(block).collect(),
+fn result<'a>(call: &'a Call<'a>) -> Block<'a> {
+    let content = match call.attachments.as_slice() {
+        [] => ResultContent::Text(call.result),
+        more => {
+            let text = Block::Text { text: call.result };
+            ResultContent::Blocks([text].into_iter().chain(more.iter().map(block)).collect())
+        }
     };
-    result
+    Block::ToolResult { tool_use_id: &call.id, content }
 }
 
-fn block(content: &Content<'_>) -> Value {
-    let url = match content {
-        Content::Text(text) => return json!({"type": "text", "text": text}),
+fn block<'a>(content: &Content<'a>) -> Block<'a> {
+    let url = match *content {
+        Content::Text(text) => return Block::Text { text },
         Content::Image { url, .. } => url,
     };
     let source = match url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
-        Some((kind, data)) => json!({"type": "base64", "media_type": kind, "data": data}),
-        None => json!({"type": "url", "url": url}),
+        Some((media_type, data)) => ImageSource::Base64 { media_type, data },
+        None => ImageSource::Url { url },
     };
-    object([("type", "image".into()), ("source", source)])
+    Block::Image { url, source }
+}
+
+/// The image that an error means by `messages.M.content.B`, or by
+/// `messages.M.content.B.tool_result.content.I`. `path` is those numbers.
+pub(in crate::wire) fn image_at(history: &History<'_>, path: &[usize]) -> Option<ImageId> {
+    let messages = messages(history);
+    let (message, path) = path.split_first()?;
+    let blocks = messages.get(*message)?.content.iter().map(|cached| match &cached.block {
+        Block::ToolResult { content: ResultContent::Blocks(inner), .. } => inner.as_slice(),
+        block => std::slice::from_ref(block),
+    });
+    let url = |block: &Block<'_>| match block {
+        Block::Image { url, .. } => Some(ImageId::of(url)),
+        _ => None,
+    };
+    let in_block = || match (blocks.clone().nth(*path.first()?)?, path.get(1)) {
+        (inner, Some(index)) => url(inner.get(*index)?),
+        ([only], None) => url(only),
+        _ => None,
+    };
+    // Some errors count the blocks inside tool results as the message's own.
+    let flattened = || url(blocks.clone().flatten().nth(*path.first()?)?);
+    in_block().or_else(flattened).or_else(|| blocks.clone().flatten().find_map(url))
 }
 
 #[cfg(test)]

@@ -4,4 +4,4 @@ mod reply;
 mod request;
 
 pub(super) use reply::Decoder;
-pub(super) use request::body;
+pub(super) use request::Body;

@@ -24,7 +24,8 @@ impl reader::Decoder for Decoder {
     fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Fault> {
         let (item, delta) = (&event["item"], string(&event["delta"]));
         match string(&event["type"]).trim_start_matches("response.") {
-            "output_text.delta" | "refusal.delta" => {
+            kind @ ("output_text.delta" | "refusal.delta") => {
+                draft.refused |= kind == "refusal.delta";
                 self.text_streamed = true;
                 draft.add_text(delta);
             }
@@ -79,6 +80,8 @@ impl Decoder {
         match string(&item["type"]) {
             "function_call" => self.whole_call(item, draft)?,
             "message" => {
+                draft.refused |=
+                    list(&item["content"]).iter().any(|part| part["type"] == "refusal");
                 if !std::mem::take(&mut self.text_streamed) {
                     for part in list(&item["content"]) {
                         draft.add_text(part["text"].as_str().unwrap_or(string(&part["refusal"])));

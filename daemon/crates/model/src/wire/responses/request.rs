@@ -1,55 +1,116 @@
-use hermes_core::ToolSpec;
-use serde_json::{Value, json};
+use hermes_config::keys::model::Effort;
+use serde::Serialize;
+use serde_json::{Map, Value};
 
-use crate::call::Request;
-use crate::effort::Effort;
 use crate::route::Target;
+use crate::wire::Tuning;
 use crate::wire::history::{Assistant, Call, Content, History, Turn};
-use crate::wire::{Tuning, object};
+use crate::wire::tools::Function;
 
-pub(in crate::wire) fn body(
-    target: &Target,
-    request: &Request<'_>,
-    tuning: &Tuning,
-    history: &History<'_>,
-) -> Value {
-    let mut body = json!({"model": target.model, "stream": true, "store": false});
-    if tuning.opaque {
-        body["include"] = json!(["reasoning.encrypted_content"]);
-    }
-    if let Some(cap) = tuning.max_tokens {
-        body["max_output_tokens"] = cap.into();
-    }
-    if let Some(effort) = tuning.effort {
-        body["reasoning"] = json!({"effort": effort.as_str()});
-        if effort != Effort::Off {
-            body["reasoning"]["summary"] = "auto".into();
+#[derive(Serialize)]
+pub(in crate::wire) struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    store: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    include: Option<[&'static str; 1]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<Reasoning>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service_tier: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    instructions: &'a str,
+    input: Vec<Item<'a>>,
+}
+
+#[derive(Serialize)]
+struct Reasoning {
+    effort: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    #[serde(flatten)]
+    function: Function<'a>,
+    /// On by default here, and it makes every optional parameter a required one.
+    strict: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item<'a> {
+    Message {
+        role: &'static str,
+        content: Vec<Part<'a>>,
+        #[serde(flatten)]
+        opaque_fields: Option<&'a Map<String, Value>>,
+    },
+    FunctionCall {
+        call_id: &'a str,
+        name: &'a str,
+        arguments: &'a str,
+    },
+    FunctionCallOutput {
+        call_id: &'a str,
+        output: CallOutput<'a>,
+    },
+    #[serde(untagged)]
+    Opaque(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum CallOutput<'a> {
+    Text(&'a str),
+    Parts(Vec<Part<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part<'a> {
+    InputText { text: &'a str },
+    InputImage { image_url: &'a str, detail: &'a str },
+    OutputText { text: &'a str },
+}
+
+impl<'a> Body<'a> {
+    pub fn new(
+        target: &'a Target,
+        tuning: &Tuning,
+        history: &'a History<'a>,
+        functions: Vec<Function<'a>>,
+    ) -> Self {
+        Self {
+            model: &target.model,
+            stream: true,
+            store: false,
+            include: tuning.opaque.then_some(["reasoning.encrypted_content"]),
+            max_output_tokens: tuning.max_tokens,
+            reasoning: tuning.effort.map(|effort| Reasoning {
+                effort: effort.as_str(),
+                summary: (effort != Effort::Off).then_some("auto"),
+            }),
+            service_tier: target.service_tier.as_deref(),
+            tools: functions.into_iter().map(|function| Tool { function, strict: false }).collect(),
+            instructions: &history.system,
+            input: history.turns.iter().flat_map(items).collect(),
         }
     }
-    if let Some(tier) = &target.service_tier {
-        body["service_tier"] = tier.as_str().into();
-    }
-    if !request.tools.is_empty() {
-        body["tools"] = request.tools.iter().map(tool).collect();
-    }
-    if !history.system.is_empty() {
-        body["instructions"] = history.system.as_ref().into();
-    }
-    body["input"] = history.turns.iter().flat_map(items).collect();
-    body
 }
 
-/// Strict mode is the default here, and it makes every optional parameter a required one.
-fn tool(spec: &ToolSpec) -> Value {
-    let mut tool = json!(spec);
-    tool["type"] = "function".into();
-    tool["strict"] = false.into();
-    tool
-}
-
-fn items(turn: &Turn<'_>) -> Vec<Value> {
+fn items<'a>(turn: &'a Turn<'a>) -> Vec<Item<'a>> {
     match turn {
-        Turn::User(content) => vec![message("user", content.iter().map(part).collect())],
+        Turn::User(content) => {
+            let content = content.iter().map(part).collect();
+            vec![Item::Message { role: "user", content, opaque_fields: None }]
+        }
         Turn::Assistant(turn) => {
             let mut items = assistant(turn);
             items.extend(turn.calls.iter().map(result));
@@ -58,38 +119,36 @@ fn items(turn: &Turn<'_>) -> Vec<Value> {
     }
 }
 
-fn message(role: &str, content: Value) -> Value {
-    object([("type", "message".into()), ("role", role.into()), ("content", content)])
+fn assistant<'a>(turn: &'a Assistant<'a>) -> Vec<Item<'a>> {
+    let text = (!turn.text.is_empty()).then(|| Item::Message {
+        role: "assistant",
+        content: vec![Part::OutputText { text: turn.text }],
+        opaque_fields: turn.opaque.map(|opaque| &opaque.fields),
+    });
+    let calls = turn.calls.iter().map(|Call { id, name, arguments, .. }| Item::FunctionCall {
+        call_id: id,
+        name,
+        arguments,
+    });
+    turn.interleave(text.into_iter().chain(calls).collect(), Item::Opaque)
 }
 
-fn assistant(turn: &Assistant<'_>) -> Vec<Value> {
-    let text = (!turn.text.is_empty()).then(|| {
-        let mut message = message("assistant", json!([{"type": "output_text", "text": turn.text}]));
-        for (name, value) in turn.opaque.iter().flat_map(|opaque| &opaque.fields) {
-            message[name] = value.clone();
+fn result<'a>(call: &'a Call<'a>) -> Item<'a> {
+    let output = match call.attachments.as_slice() {
+        [] => CallOutput::Text(call.result),
+        more => {
+            let text = Part::InputText { text: call.result };
+            CallOutput::Parts([text].into_iter().chain(more.iter().map(part)).collect())
         }
-        message
-    });
-    let calls = turn.calls.iter().map(|Call { id, name, arguments, .. }| {
-        json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
-    });
-    turn.interleave(text.into_iter().chain(calls).collect())
-}
-
-fn result(call: &Call<'_>) -> Value {
-    let mut result = json!({"type": "function_call_output", "call_id": call.id});
-    result["output"] = match call.attachments.as_slice() {
-        [] => call.result.into(),
-        more => [&Content::Text(call.result)].into_iter().chain(more).map(part).collect(),
     };
-    result
+    Item::FunctionCallOutput { call_id: &call.id, output }
 }
 
-fn part(content: &Content<'_>) -> Value {
-    match content {
-        Content::Text(text) => json!({"type": "input_text", "text": text}),
+fn part<'a>(content: &Content<'a>) -> Part<'a> {
+    match *content {
+        Content::Text(text) => Part::InputText { text },
         Content::Image { url, detail } => {
-            json!({"type": "input_image", "image_url": url, "detail": detail.unwrap_or("auto")})
+            Part::InputImage { image_url: url, detail: detail.unwrap_or("auto") }
         }
     }
 }

@@ -1,0 +1,69 @@
+//! Replies that end in unusual ways.
+
+use hermes_test_support::{ScriptedModel, Step};
+use serde_json::{Value, json};
+
+use super::{answer, ask, home_with};
+
+fn chunk(delta: Value, finish: Option<&str>) -> Value {
+    json!({"choices": [{"delta": delta, "finish_reason": finish}]})
+}
+
+#[test]
+fn no_call_of_a_refused_or_filtered_reply_runs() {
+    let arguments = json!({"command": "touch ran"});
+    let function = json!({"name": "terminal", "arguments": arguments.to_string()});
+    let calling = json!({"content": "So", "tool_calls": [{"id": "a", "function": function}]});
+    let call = json!({"type": "tool_use", "id": "a", "name": "terminal", "input": arguments});
+    let messages = Step::events([
+        json!({"type": "content_block_start", "index": 0, "content_block": call}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "refusal"}}),
+        json!({"type": "message_stop"}),
+    ]);
+    let gemini = Step::events([chunk(calling, Some("content_filter: RECITATION"))]);
+    for (provider, step) in [("anthropic", messages), ("gemini", gemini)] {
+        let model = ScriptedModel::start([step]);
+        let home = home_with(provider, &model, "");
+        assert!(ask(&home).exits(1).stderr.contains("content filter"));
+        assert!(!home.project().join("ran").exists());
+        assert_eq!(model.request_count(), 1);
+    }
+}
+
+#[test]
+fn half_an_emoji_or_a_missing_finish_costs_no_answer_but_a_cut_does() {
+    let model = ScriptedModel::start([]);
+    let home = home_with("custom", &model, "agent:\n  api_max_retries: 0\n");
+    let _daemon = home.start();
+    let half = r#"{"choices":[{"delta":{"content":"a\ud83d"},"finish_reason":"stop"}]}"#;
+    let text = chunk(json!({"content": "ok"}), None);
+    let usage = json!({"prompt_tokens": 9, "completion_tokens": 1});
+    model.push([
+        Step::sse(format!("data: {half}\n\n")),
+        Step::events([text.clone(), json!({"choices": [], "usage": usage})]),
+    ]);
+    assert_eq!([answer(&home), answer(&home)], ["a\u{fffd}", "ok"]);
+
+    let mut counted = text.clone();
+    counted["usage"] = usage;
+    for last in [text, counted] {
+        model.push([Step::events([last])]);
+        assert!(ask(&home).exits(1).stderr.contains("ended before it was complete"));
+    }
+}
+
+/// Each piece ends in a brace and has a new index.
+#[test]
+fn arguments_in_thousands_of_pieces_are_joined() {
+    let piece = |index: usize, name: &str, arguments: &str| {
+        let function = json!({"name": name, "arguments": arguments});
+        chunk(json!({"tool_calls": [{"index": index, "function": function}]}), None)
+    };
+    let pieces = [piece(0, "write_file", r#"{"path":"braces","content":"\""#)].into_iter();
+    let pieces = pieces.chain((1..=3_000).map(|index| piece(index, "", "}")));
+    let end = [piece(3_001, "", "\"}"), chunk(json!({}), Some("tool_calls"))];
+    let model = ScriptedModel::start([Step::events(pieces.chain(end)), Step::text("ok")]);
+    let home = home_with("custom", &model, "");
+    assert_eq!(answer(&home), "ok");
+    assert_eq!(home.read(home.project().join("braces")), format!("\"{}", "}".repeat(3_000)));
+}
