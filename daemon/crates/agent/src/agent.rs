@@ -32,7 +32,6 @@ pub struct Agent {
 impl Agent {
     /// Starts nothing: sandboxes, servers and connections come with their first use.
     pub fn new(profile: Arc<Profile>, store: Store) -> Arc<Self> {
-        hermes_sandbox::withhold_provider_keys(hermes_model::keys_in_use);
         Arc::new(Self {
             models: Models::new(),
             sandboxes: Sandboxes::new(profile.clone()),

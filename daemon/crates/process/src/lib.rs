@@ -14,13 +14,13 @@ mod cgroup;
 mod child;
 mod error;
 mod helper;
+mod mounts;
 mod orphans;
 mod spawn;
 mod supervisor;
 #[allow(unsafe_code)]
 mod sys;
 mod table;
-mod walls;
 mod wire;
 
 pub use capture::{Captured, capture};
@@ -28,11 +28,11 @@ pub use cgroup::use_delegated_cgroup;
 pub use child::{Child, ChildInput, ChildOutput};
 pub use error::Error;
 pub use helper::run_if_helper;
+pub use mounts::{Draft, Mounts, Opening};
 pub use orphans::{adopt_orphans, is_agent_command};
 pub use spawn::{Spawn, Stdio};
 pub use supervisor::{Supervisor, confinement_refusal, spawn};
 pub use sys::close_inherited_descriptors;
-pub use walls::{Draft, Opening, Walls};
 
 /// Lets a test binary serve as the supervisor. Put it once at the top of each test binary that
 /// starts a child: the test harness owns `main`, so this runs before it. Any functions
@@ -52,3 +52,7 @@ macro_rules! helper_in_tests {
         };
     };
 }
+
+/// The name of [`Mounts`] in 0.1.0.
+#[doc(hidden)]
+pub type Walls = Mounts;

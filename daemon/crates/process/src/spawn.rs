@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use tokio::net::unix::pipe;
 
 use crate::wire::Launch;
-use crate::{ChildInput, ChildOutput, Walls};
+use crate::{ChildInput, ChildOutput, Mounts};
 
 const PTY_SIZE: nix::pty::Winsize =
     nix::pty::Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
@@ -93,9 +93,15 @@ impl Spawn {
     }
 
     /// Takes effect under a confined [`Supervisor`](crate::Supervisor).
-    pub fn walls(mut self, walls: Walls) -> Self {
-        self.launch.walls = walls;
+    pub fn mounts(mut self, mounts: Mounts) -> Self {
+        self.launch.mounts = mounts;
         self
+    }
+
+    /// The name of [`Self::mounts`] in 0.1.0.
+    #[doc(hidden)]
+    pub fn walls(self, mounts: Mounts) -> Self {
+        self.mounts(mounts)
     }
 
     /// Opens the streams: what to launch, the program's ends, and ours.

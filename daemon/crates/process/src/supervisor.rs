@@ -8,7 +8,7 @@ use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use crate::{Child, Error, Spawn, Walls, cgroup, orphans, wire};
+use crate::{Child, Error, Mounts, Spawn, cgroup, orphans, wire};
 
 /// Starts a program, supervised but not confined.
 pub async fn spawn(spawn: Spawn) -> Result<Child, Error> {
@@ -23,8 +23,8 @@ pub async fn confinement_refusal() -> Result<Option<&'static str>, Error> {
     const REFUSALS: [i32; 5] =
         [libc::EPERM, libc::EACCES, libc::ENOSYS, libc::EINVAL, libc::ENOSPC];
     let probe = async || {
-        let walls = Walls { hidden: vec!["/dev".into()], ..Walls::default() };
-        let probe = Spawn::new(wire::OWN_EXECUTABLE).env(wire::ROLE, wire::PROBE).walls(walls);
+        let mounts = Mounts { hidden: vec!["/dev".into()], ..Mounts::default() };
+        let probe = Spawn::new(wire::OWN_EXECUTABLE).env(wire::ROLE, wire::PROBE).mounts(mounts);
         match Supervisor::start(true)?.spawn(probe).await {
             Ok(_) => Ok(None),
             Err(Error::Confinement { step, source })
@@ -45,7 +45,7 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    /// With `confined`, its programs see only each other's processes, each inside its [`Walls`].
+    /// With `confined`, its programs see only each other's processes, each inside its [`Mounts`].
     pub fn start(confined: bool) -> Result<Arc<Self>, Error> {
         let (control, theirs) = UnixStream::pair()?;
         let cgroups = cgroup::delegated().filter(|_| !confined);

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Walls;
+use crate::Mounts;
 
 /// The variable that makes this executable a helper, and its values.
 pub(crate) const ROLE: &str = "HERMESD_SUPERVISOR";
@@ -26,7 +26,7 @@ pub(crate) struct Launch {
     pub env: BTreeMap<String, String>,
     pub cwd: Option<PathBuf>,
     pub pty: bool,
-    pub walls: Walls,
+    pub mounts: Mounts,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -23,14 +23,14 @@ pub type Output = Box<dyn AsyncRead + Send + Sync + Unpin>;
 pub(crate) type Environment = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum BackendKind {
     Local,
     Docker,
     Ssh,
     Modal,
 }
 
-impl Kind {
+impl BackendKind {
     pub fn configured(snapshot: &Snapshot) -> Result<Self, Error> {
         let name = snapshot.get(&hermes_config::keys::terminal::BACKEND);
         let mut kinds = [Self::Local, Self::Docker, Self::Ssh, Self::Modal].into_iter();
@@ -62,7 +62,7 @@ pub enum Isolation {
 #[derive(Clone, Debug, Serialize)]
 pub struct Health {
     pub backend: String,
-    /// False when commands cannot run, or have weaker walls than were asked for.
+    /// False when commands cannot run, or are less confined than was asked for.
     pub ok: bool,
     /// For `local`: `on`, `off`, `degraded` or `refused`. Otherwise what holds the commands.
     pub confinement: &'static str,
@@ -77,7 +77,7 @@ pub(crate) trait Backend: Send + Sync {
     async fn open(
         &self,
         snapshot: &Arc<Snapshot>,
-        owner: &Owner,
+        session_info: &SessionInfo,
     ) -> Result<Arc<dyn Sandbox>, Error>;
 
     async fn health(&self, snapshot: &Snapshot) -> Health;
@@ -92,7 +92,7 @@ pub(crate) trait Backend: Send + Sync {
 
 /// The session that a sandbox is for.
 #[derive(Clone, Debug)]
-pub(crate) struct Owner {
+pub(crate) struct SessionInfo {
     pub session_id: String,
     pub session_key: Option<String>,
     /// The session's directory on the daemon's machine.
@@ -104,7 +104,7 @@ pub(crate) struct Owner {
 pub(crate) trait Sandbox: Send + Sync {
     /// Asked before each command. One that has died or no longer fits the settings is released,
     /// and another is opened.
-    fn is_current(&self, snapshot: &Snapshot, owner: &Owner) -> bool;
+    fn is_current(&self, snapshot: &Snapshot, session_info: &SessionInfo) -> bool;
 
     /// What a login adds to the environment, where the sandbox does not supply that itself.
     async fn login_environment(&self, _access: &Access) -> Result<Arc<Environment>, Error> {

@@ -1,7 +1,7 @@
 //! The backends of one profile.
 
 use crate::Error;
-use crate::backend::{Backend, Kind};
+use crate::backend::{Backend, BackendKind};
 use crate::docker::Docker;
 use crate::local::Local;
 use crate::modal::Modal;
@@ -16,12 +16,12 @@ pub(crate) struct Backends {
 }
 
 impl Backends {
-    pub fn get(&self, kind: Kind) -> Result<&dyn Backend, Error> {
+    pub fn get(&self, kind: BackendKind) -> Result<&dyn Backend, Error> {
         match kind {
-            Kind::Local => Ok(&self.local),
-            Kind::Docker => Ok(&self.docker),
-            Kind::Ssh => Ok(&self.ssh),
-            Kind::Modal => Ok(&self.modal),
+            BackendKind::Local => Ok(&self.local),
+            BackendKind::Docker => Ok(&self.docker),
+            BackendKind::Ssh => Ok(&self.ssh),
+            BackendKind::Modal => Ok(&self.modal),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use hermes_config::Snapshot;
 
-use crate::backend::Kind;
+use crate::backend::BackendKind;
 use crate::remote::CONTAINER_HOME;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,11 +16,11 @@ pub struct Capabilities {
 
 impl Capabilities {
     pub fn of(snapshot: &Snapshot) -> Self {
-        let copied_home = match Kind::configured(snapshot) {
-            Ok(Kind::Local) => None,
+        let copied_home = match BackendKind::configured(snapshot) {
+            Ok(BackendKind::Local) => None,
             // It differs with each connection.
-            Ok(Kind::Ssh) => Some("$HERMES_HOME"),
-            Ok(Kind::Docker | Kind::Modal) | Err(_) => Some(CONTAINER_HOME),
+            Ok(BackendKind::Ssh) => Some("$HERMES_HOME"),
+            Ok(BackendKind::Docker | BackendKind::Modal) | Err(_) => Some(CONTAINER_HOME),
         };
         Self { runs_on_host: copied_home.is_none(), copied_home }
     }

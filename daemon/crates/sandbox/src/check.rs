@@ -6,7 +6,7 @@ use hermes_config::Live;
 use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::Kind;
+use crate::backend::BackendKind;
 use crate::grants::locate;
 use crate::{
     Command, Context, Declared, Error, Program, Sandboxes, Session, SessionSpec, Verdict,
@@ -83,7 +83,7 @@ impl Sandboxes {
 
 async fn look(session: &Arc<Session>, cx: &Context) -> Result<Check, Error> {
     let snapshot = cx.live.now();
-    let kind = Kind::configured(&snapshot)?;
+    let kind = BackendKind::configured(&snapshot)?;
     let Declared { variables, files } = cx.grants.with_settings(&snapshot, kind);
     let judge = move || {
         let variables = variables

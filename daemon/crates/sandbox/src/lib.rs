@@ -27,7 +27,6 @@ pub use check::{Check, CheckedGrant, Seen};
 pub use error::Error;
 pub use grants::{
     Declared, Verdict, Withheld, command_variable, judge_file, judge_variable, withheld_variables,
-    withhold_provider_keys,
 };
 pub use output::{Capture, Captured, Lingering, Sanitizer, SavedOutput, Text};
 pub use paths::external_skill_directories;

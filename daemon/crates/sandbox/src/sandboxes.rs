@@ -8,7 +8,7 @@ use hermes_config::keys::terminal;
 use hermes_config::{Profile, Snapshot};
 use tokio::time::Instant;
 
-use crate::backend::{Health, Kind};
+use crate::backend::{BackendKind, Health};
 use crate::session::Pool;
 use crate::{BackgroundJob, Session, SessionSpec, output};
 
@@ -61,7 +61,7 @@ impl Sandboxes {
     }
 
     pub async fn health(&self, snapshot: &Snapshot) -> Health {
-        match Kind::configured(snapshot).and_then(|kind| self.pool.backends.get(kind)) {
+        match BackendKind::configured(snapshot).and_then(|kind| self.pool.backends.get(kind)) {
             Ok(backend) => backend.health(snapshot).await,
             Err(error) => Health {
                 backend: crate::backend_name(snapshot),

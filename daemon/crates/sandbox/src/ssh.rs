@@ -13,10 +13,10 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::backend::{
-    Access, Backend, Environment, Health, Isolation, Launch, Owner, Sandbox, Starting,
+    Access, Backend, Environment, Health, Isolation, Launch, Sandbox, SessionInfo, Starting,
 };
 use crate::remote::{
-    BOOTSTRAP, Channel, Files, Machine, PathFrom, Setup, Transport, login_variables, unavailable,
+    BOOTSTRAP, Channel, FileSync, Machine, PathFrom, Setup, Transport, login_variables, unavailable,
 };
 use crate::{Error, paths};
 
@@ -79,7 +79,7 @@ impl Backend for Ssh {
     async fn open(
         &self,
         snapshot: &Arc<Snapshot>,
-        _owner: &Owner,
+        _owner: &SessionInfo,
     ) -> Result<Arc<dyn Sandbox>, Error> {
         let destination = Destination::read(snapshot)?;
         let host = Host::connect(snapshot, destination.clone()).await;
@@ -155,7 +155,7 @@ impl Transport for Client {
 struct Host {
     destination: Destination,
     machine: Machine,
-    files: Files,
+    files: FileSync,
 }
 
 impl Host {
@@ -178,7 +178,11 @@ impl Host {
         let mut machine = Machine::connect(setup, lifeline, Box::new(client)).await?;
         machine.environment = login_variables(&machine, PathFrom::Login).await;
         machine.environment.insert("HERMES_HOME".to_owned(), machine.scratch_directory.clone());
-        Ok(Self { destination, files: Files::new(&machine.scratch_directory, Vec::new()), machine })
+        Ok(Self {
+            destination,
+            files: FileSync::new(&machine.scratch_directory, Vec::new()),
+            machine,
+        })
     }
 }
 
@@ -195,7 +199,7 @@ fn socket_directory(parent: PathBuf) -> Result<TempDir, Error> {
 
 #[async_trait]
 impl Sandbox for Host {
-    fn is_current(&self, snapshot: &Snapshot, _: &Owner) -> bool {
+    fn is_current(&self, snapshot: &Snapshot, _: &SessionInfo) -> bool {
         self.machine.is_connected()
             && Destination::read(snapshot).is_ok_and(|now| now == self.destination)
     }

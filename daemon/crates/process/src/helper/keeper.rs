@@ -52,7 +52,7 @@ fn start(
     prctl::set_child_subreaper(true).map_err(|error| Failure::new(Stage::Keeper, error))?;
     let drafts = match confinement {
         Confinement::Off => Drafts::default(),
-        Confinement::Ready => mounts::raise(&launch.walls)?,
+        Confinement::Ready => mounts::apply(&launch.mounts)?,
         Confinement::Refused(failure) => return Err(failure.clone()),
     };
     if let Some(directory) = &launch.cwd {

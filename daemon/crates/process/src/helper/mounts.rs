@@ -15,7 +15,7 @@ use nix::unistd::{AccessFlags, access, chdir};
 
 use super::drafts::Drafts;
 use crate::wire::{Failure, Step};
-use crate::{Opening, Walls, sys};
+use crate::{Mounts, Opening, sys};
 
 pub(super) const NONE: Option<&str> = None;
 
@@ -25,17 +25,17 @@ pub(super) const NONE: Option<&str> = None;
 /// Keepers hold on to them, which is why a program cannot follow their links in /proc.
 const WITHHELD: [libc::c_ulong; 10] = [2, 16, 17, 19, 21, 22, 27, 38, 39, 40];
 
-pub(super) fn raise(walls: &Walls) -> Result<Drafts, Failure> {
+pub(super) fn apply(mounts: &Mounts) -> Result<Drafts, Failure> {
     unshare(CloneFlags::CLONE_NEWNS).step("create a mount namespace")?;
-    pin(walls)?;
-    for path in &walls.read_only {
+    pin(mounts)?;
+    for path in &mounts.read_only {
         bind(path, path)
             .and_then(|()| sys::restrict_mount(path, MOUNT_ATTR_RDONLY, true))
             .step(format_args!("make {} read-only", path.display()))?;
     }
     let mut drafts = Drafts::default();
-    for path in &walls.hidden {
-        if path.is_dir() { cover(path, walls, &mut drafts) } else { block(path) }
+    for path in &mounts.hidden {
+        if path.is_dir() { cover(path, mounts, &mut drafts) } else { block(path) }
             .step(format_args!("hide {}", path.display()))?;
     }
     // The directory inherited from the daemon may lie behind a cover.
@@ -46,10 +46,10 @@ pub(super) fn raise(walls: &Walls) -> Result<Drafts, Failure> {
 
 /// A mount point cannot be renamed. Without this, a program could move a hidden directory's
 /// parent, and the next would find it uncovered or the daemon would find another in its place.
-fn pin(walls: &Walls) -> Result<(), Failure> {
-    let protected = walls.hidden.iter().chain(&walls.read_only);
+fn pin(mounts: &Mounts) -> Result<(), Failure> {
+    let protected = mounts.hidden.iter().chain(&mounts.read_only);
     let mut paths: BTreeSet<&Path> = protected.flat_map(|path| path.ancestors().skip(1)).collect();
-    paths.extend(walls.pinned.iter().flat_map(|link| link.ancestors()));
+    paths.extend(mounts.pinned.iter().flat_map(|link| link.ancestors()));
     for path in paths {
         if path.parent().is_some_and(|parent| access(parent, AccessFlags::W_OK).is_ok()) {
             handle(path)
@@ -65,22 +65,22 @@ fn block(file: &Path) -> io::Result<()> {
     sys::restrict_mount(file, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, false)
 }
 
-fn cover(directory: &Path, walls: &Walls, drafts: &mut Drafts) -> io::Result<()> {
+fn cover(directory: &Path, mounts: &Mounts, drafts: &mut Drafts) -> io::Result<()> {
     let inside = |path: &Path| path.starts_with(directory);
     let real = handle(directory)?;
-    let openings = walls.openings.iter().filter(|opening| inside(&opening.path));
-    // One that has vanished since the walls were planned is simply not there.
+    let openings = mounts.openings.iter().filter(|opening| inside(&opening.path));
+    // One that has vanished since the mounts were planned is simply not there.
     let openings: Vec<_> =
         openings.filter_map(|opening| Some((opening, handle(&opening.path).ok()?))).collect();
     mount_empty(directory)?;
     for (opening, source) in openings {
         open(opening, &source)?;
     }
-    for (link, target) in walls.links.iter().filter(|(link, _)| inside(link)) {
+    for (link, target) in mounts.links.iter().filter(|(link, _)| inside(link)) {
         create_parents(link)?;
         symlink(target, link)?;
     }
-    let own: Vec<_> = walls.drafts.iter().filter(|draft| inside(&draft.path)).collect();
+    let own: Vec<_> = mounts.drafts.iter().filter(|draft| inside(&draft.path)).collect();
     if own.is_empty() {
         sys::restrict_mount(directory, MOUNT_ATTR_RDONLY, false)
     } else {

@@ -7,7 +7,7 @@
 mod engine;
 mod exposure;
 mod options;
-mod plan;
+mod spec;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -20,11 +20,11 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use self::engine::Engine;
-use self::plan::Plan;
+use self::spec::ContainerSpec;
 use crate::Error;
-use crate::backend::{Access, Backend, Health, Isolation, Launch, Owner, Sandbox, Starting};
+use crate::backend::{Access, Backend, Health, Isolation, Launch, Sandbox, SessionInfo, Starting};
 use crate::remote::{
-    CONTAINER_HOME, Files, Machine, PathFrom, Setup, asks_for_disk_limit, login_variables,
+    CONTAINER_HOME, FileSync, Machine, PathFrom, Setup, asks_for_disk_limit, login_variables,
 };
 
 const NAME: &str = "docker";
@@ -43,7 +43,7 @@ pub(crate) struct Docker {
 /// The same for every daemon that serves this home on this machine.
 fn home_id(snapshot: &Snapshot) -> String {
     let machine = nix::unistd::gethostname().unwrap_or_default();
-    plan::short_hash(&format!("{}:{}", machine.display(), snapshot.home().display()))
+    spec::short_hash(&format!("{}:{}", machine.display(), snapshot.home().display()))
 }
 
 impl Docker {
@@ -62,12 +62,12 @@ impl Docker {
 
     /// Settings that are in force but have no effect.
     async fn unapplied(&self, snapshot: &Snapshot) -> Result<Vec<String>, Error> {
-        let nobody = Owner {
+        let nobody = SessionInfo {
             session_id: String::new(),
             session_key: None,
             host_directory: "/nonexistent".into(),
         };
-        let engine = self.engine(snapshot, &Plan::new(snapshot, &nobody)?.address).await?;
+        let engine = self.engine(snapshot, &ContainerSpec::new(snapshot, &nobody)?.address).await?;
         let mut unapplied = self.warnings.lock().clone();
         if !engine.limits_cpu && snapshot.get(&terminal::CONTAINER_CPU) > 0.0 {
             unapplied
@@ -87,19 +87,19 @@ impl Backend for Docker {
     async fn open(
         &self,
         snapshot: &Arc<Snapshot>,
-        owner: &Owner,
+        session_info: &SessionInfo,
     ) -> Result<Arc<dyn Sandbox>, Error> {
-        let plan = Plan::new(snapshot, owner)?;
-        if let Some(directory) = plan.run_directory.clone() {
+        let spec = ContainerSpec::new(snapshot, session_info)?;
+        if let Some(directory) = spec.run_directory.clone() {
             let snapshot = snapshot.clone();
             spawn_blocking(move || exposure::check(&snapshot, &directory)).await??;
         }
-        let engine = self.engine(snapshot, &plan.address).await?;
-        let labels = json!({HOME_LABEL: home_id(snapshot), "hermesd.instance": *INSTANCE, "hermesd.profile": snapshot.profile(), "hermesd.session": owner.session_id});
+        let engine = self.engine(snapshot, &spec.address).await?;
+        let labels = json!({HOME_LABEL: home_id(snapshot), "hermesd.instance": *INSTANCE, "hermesd.profile": snapshot.profile(), "hermesd.session": session_info.session_id});
         let disk = Some(snapshot.get(&terminal::CONTAINER_DISK)).filter(|megabytes| {
             *megabytes > 0 && engine.limits_disk(asks_for_disk_limit(snapshot))
         });
-        let (container, warnings) = Container::start(engine, plan, labels, disk).await?;
+        let (container, warnings) = Container::start(engine, spec, labels, disk).await?;
         for warning in &warnings {
             tracing::warn!("the Docker engine says: {warning}");
         }
@@ -123,21 +123,21 @@ impl Backend for Docker {
 }
 
 struct Container {
-    plan: Plan,
+    spec: ContainerSpec,
     commands: Machine,
     writer: Machine,
-    files: Files,
-    names: Names,
+    files: FileSync,
+    names: ContainerPair,
 }
 
 /// Removes the containers when dropped: one that never started would not remove itself.
-struct Names {
+struct ContainerPair {
     engine: Engine,
     commands: String,
     writer: String,
 }
 
-impl Drop for Names {
+impl Drop for ContainerPair {
     fn drop(&mut self) {
         let (engine, names) = (self.engine.clone(), [self.commands.clone(), self.writer.clone()]);
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
@@ -153,11 +153,11 @@ impl Drop for Names {
 impl Container {
     async fn start(
         engine: Engine,
-        plan: Plan,
+        spec: ContainerSpec,
         labels: Value,
         disk: Option<u64>,
     ) -> Result<(Self, Vec<String>), Error> {
-        let prepared = plan.clone();
+        let prepared = spec.clone();
         let mount_points = spawn_blocking(move || {
             let is_file = |(place, source): &(PathBuf, PathBuf)| (place.clone(), source.is_file());
             prepared
@@ -166,14 +166,17 @@ impl Container {
         });
         let mount_points = mount_points.await??;
         let image_user =
-            engine.image_user(plan.container["Image"].as_str().unwrap_or_default()).await?;
-        let user = plan.container["User"].as_str().unwrap_or(&image_user);
+            engine.image_user(spec.container["Image"].as_str().unwrap_or_default()).await?;
+        let user = spec.container["User"].as_str().unwrap_or(&image_user);
         let is_root = matches!(user.split(':').next(), Some("" | "0" | "root"));
         let name = format!("hermesd-{:012x}", fastrand::u64(..1 << 48));
-        let names =
-            Names { engine: engine.clone(), writer: format!("{name}-files"), commands: name };
+        let names = ContainerPair {
+            engine: engine.clone(),
+            writer: format!("{name}-files"),
+            commands: name,
+        };
 
-        let (lifeline, _) = engine.run(&names.writer, writer(&plan, &labels)).await?;
+        let (lifeline, _) = engine.run(&names.writer, writer(&spec, &labels)).await?;
         if !is_root {
             engine.open_to_all(&names.writer, "/root").await?;
         }
@@ -191,9 +194,9 @@ impl Container {
                 .await?;
         }
 
-        let mut body = plan.container.clone();
+        let mut body = spec.container.clone();
         body["Labels"] = labels;
-        if !plan.is_mounted(CONTAINER_HOME) {
+        if !spec.is_mounted(CONTAINER_HOME) {
             body["HostConfig"]["VolumesFrom"] = json!([format!("{}:ro", names.writer)]);
         }
         if !engine.limits_cpu {
@@ -203,28 +206,28 @@ impl Container {
             body["HostConfig"]["StorageOpt"] = json!({"size": format!("{megabytes}m")});
         }
         let (lifeline, warnings) = engine.run(&names.commands, body).await?;
-        if !is_root && !plan.is_mounted("/root") {
+        if !is_root && !spec.is_mounted("/root") {
             engine.open_to_all(&names.commands, "/root").await?;
         }
         let mut commands = Machine::connect(
-            setup(plan.start_directory),
+            setup(spec.start_directory),
             lifeline,
             engine.transport(&names.commands),
         )
         .await?;
         commands.environment = login_variables(&commands, PathFrom::Image).await;
         commands.environment.insert("HERMES_HOME".to_owned(), CONTAINER_HOME.to_owned());
-        let files = Files::new(
+        let files = FileSync::new(
             CONTAINER_HOME,
-            plan.covered.iter().map(|(place, _)| place.clone()).collect(),
+            spec.covered.iter().map(|(place, _)| place.clone()).collect(),
         );
-        Ok((Self { plan, commands, writer, files, names }, warnings))
+        Ok((Self { spec, commands, writer, files, names }, warnings))
     }
 }
 
 /// The container that writes the session's files, as the user that will read them.
-fn writer(plan: &Plan, labels: &Value) -> Value {
-    let mut body = plan::hardened(&plan.container["Image"], &plan.container["User"]);
+fn writer(spec: &ContainerSpec, labels: &Value) -> Value {
+    let mut body = spec::hardened(&spec.container["Image"], &spec.container["User"]);
     body["Labels"] = labels.clone();
     body["HostConfig"]["NetworkMode"] = "none".into();
     // Lets any user reach the volume, whatever the image's /root allows.
@@ -238,10 +241,10 @@ fn writer(plan: &Plan, labels: &Value) -> Value {
 
 #[async_trait]
 impl Sandbox for Container {
-    fn is_current(&self, snapshot: &Snapshot, owner: &Owner) -> bool {
+    fn is_current(&self, snapshot: &Snapshot, session_info: &SessionInfo) -> bool {
         self.commands.is_connected()
             && self.writer.is_connected()
-            && Plan::new(snapshot, owner).is_ok_and(|plan| plan == self.plan)
+            && ContainerSpec::new(snapshot, session_info).is_ok_and(|spec| spec == self.spec)
     }
 
     async fn sync(&self, access: &Access) -> Result<(), Error> {

@@ -4,19 +4,19 @@ use serde_json::{Value, json};
 
 /// Options that take one value, each with the place that it sets.
 #[rustfmt::skip]
-const OPTIONS: &[(&str, &str, Shape)] = &[
-    ("--add-host", "ExtraHosts", Shape::List), ("--cap-add", "CapAdd", Shape::List),
-    ("--cap-drop", "CapDrop", Shape::List), ("--dns", "Dns", Shape::List),
-    ("--dns-search", "DnsSearch", Shape::List), ("--group-add", "GroupAdd", Shape::List),
-    ("--security-opt", "SecurityOpt", Shape::List), ("--network", "NetworkMode", Shape::Text),
-    ("--net", "NetworkMode", Shape::Text), ("--runtime", "Runtime", Shape::Text),
-    ("--cpuset-cpus", "CpusetCpus", Shape::Text), ("--pids-limit", "PidsLimit", Shape::Size),
-    ("--shm-size", "ShmSize", Shape::Size), ("--gpus", "DeviceRequests", Shape::Gpus),
-    ("--hostname", "Hostname", Shape::ContainerText), ("--user", "User", Shape::ContainerText),
+const OPTIONS: &[(&str, &str, ValueKind)] = &[
+    ("--add-host", "ExtraHosts", ValueKind::List), ("--cap-add", "CapAdd", ValueKind::List),
+    ("--cap-drop", "CapDrop", ValueKind::List), ("--dns", "Dns", ValueKind::List),
+    ("--dns-search", "DnsSearch", ValueKind::List), ("--group-add", "GroupAdd", ValueKind::List),
+    ("--security-opt", "SecurityOpt", ValueKind::List), ("--network", "NetworkMode", ValueKind::Text),
+    ("--net", "NetworkMode", ValueKind::Text), ("--runtime", "Runtime", ValueKind::Text),
+    ("--cpuset-cpus", "CpusetCpus", ValueKind::Text), ("--pids-limit", "PidsLimit", ValueKind::Size),
+    ("--shm-size", "ShmSize", ValueKind::Size), ("--gpus", "DeviceRequests", ValueKind::Gpus),
+    ("--hostname", "Hostname", ValueKind::ContainerText), ("--user", "User", ValueKind::ContainerText),
 ];
 
 #[derive(Clone, Copy)]
-enum Shape {
+enum ValueKind {
     List,
     Text,
     Size,
@@ -48,16 +48,16 @@ pub(super) fn apply(arguments: &[String], container: &mut Value) -> Result<(), S
             .ok_or_else(|| format!("{name} in terminal.docker_extra_args needs a value"))?;
         let bad = || format!("{name} in terminal.docker_extra_args cannot be {value:?}");
         let place = match shape {
-            Shape::ContainerText => &mut container[field],
+            ValueKind::ContainerText => &mut container[field],
             _ => &mut container["HostConfig"][field],
         };
         *place = match shape {
-            Shape::Text | Shape::ContainerText => value.into(),
-            Shape::List => {
+            ValueKind::Text | ValueKind::ContainerText => value.into(),
+            ValueKind::List => {
                 place.as_array().into_iter().flatten().cloned().chain([value.into()]).collect()
             }
-            Shape::Size => size(value).ok_or_else(bad)?.into(),
-            Shape::Gpus => {
+            ValueKind::Size => size(value).ok_or_else(bad)?.into(),
+            ValueKind::Gpus => {
                 let count = if value == "all" { -1 } else { value.parse().map_err(|_| bad())? };
                 json!([{"Count": count, "Capabilities": [["gpu"]]}])
             }

@@ -1,4 +1,4 @@
-//! File operations inside a session's sandbox, behind the same walls as its commands.
+//! File operations inside a session's sandbox, confined as its commands are.
 //!
 //! Each one is a short process there: locally this program, re-executed, and elsewhere a bash
 //! script. Everything returned is raw; the caller masks what it shows.

@@ -5,7 +5,7 @@ use hermes_secret::{is_proxy_name, is_secret_variable};
 
 use super::infrastructure::is_infrastructure;
 use super::{Declared, Grants};
-use crate::backend::{Environment, Kind};
+use crate::backend::{BackendKind, Environment};
 use crate::paths;
 
 /// What systemd or a shell tells the daemon about itself.
@@ -83,7 +83,7 @@ fn merge_paths(own: Option<&str>, login: Option<&str>) -> String {
 /// The names in `.env` that Python Hermes gives to every local command and that hermesd gives
 /// only when they are granted. Adding them to `terminal.env_passthrough` restores that.
 pub fn withheld_variables(snapshot: &Snapshot) -> Vec<String> {
-    let grants = Grants::of(snapshot, Kind::Local, &Declared::default());
+    let grants = Grants::of(snapshot, BackendKind::Local, &Declared::default());
     let given = grants.environment(snapshot, &Environment::new());
     let is_for_hermes = |name: &str| {
         ["TERMINAL_", "API_SERVER_", "HERMES_", "GATEWAY_"].iter().any(|own| name.starts_with(own))

@@ -1,23 +1,11 @@
 //! The keys that hermesd itself uses.
 
-use std::sync::OnceLock;
-
 use hermes_config::Snapshot;
 use serde_json::Value;
 
 /// The parts of config.yaml that choose providers.
 const SECTIONS: [&str; 5] =
     ["model", "fallback_providers", "fallback_model", "auxiliary", "delegation"];
-
-type KeysInUse = fn(&Snapshot) -> Vec<String>;
-
-static KEYS_IN_USE: OnceLock<KeysInUse> = OnceLock::new();
-
-/// Takes the function that names the variables of the providers in use. Which provider `auto`
-/// picks is decided above this crate.
-pub fn withhold_provider_keys(keys_in_use: KeysInUse) {
-    KEYS_IN_USE.get_or_init(|| keys_in_use);
-}
 
 /// Whether a variable is one, by its name or by its value.
 pub(super) fn is_infrastructure(snapshot: &Snapshot, name: &str) -> bool {
@@ -30,7 +18,7 @@ pub(super) fn is_infrastructure(snapshot: &Snapshot, name: &str) -> bool {
     let mut sections = SECTIONS.iter().filter_map(|section| snapshot.value(section));
     let mut is_needed = || {
         sections.any(|section| names_one_of(section, providers))
-            || KEYS_IN_USE.get().is_some_and(|keys| keys(snapshot).iter().any(|key| key == name))
+            || hermes_model::keys_in_use(snapshot).iter().any(|key| key == name)
     };
     snapshot.is_infrastructure(name) || (!providers.is_empty() && is_needed())
 }

@@ -14,11 +14,10 @@ use serde::{Deserialize, Serialize};
 
 pub use environment::withheld_variables;
 pub(crate) use files::{GrantedFile, locate};
-pub use infrastructure::withhold_provider_keys;
 use infrastructure::{is_infrastructure, is_infrastructure_value};
 pub use withheld::Withheld;
 
-use crate::backend::{Environment, Kind};
+use crate::backend::{BackendKind, Environment};
 
 /// What the trusted skills loaded in a session ask for, whether or not it is there yet.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +56,8 @@ pub fn judge_file(snapshot: &Snapshot, name: &str) -> Verdict {
 /// What a command on the configured backend gets for a variable, leaving out skills' grants and
 /// what the sandbox or a login adds. It may be a granted secret.
 pub fn command_variable(snapshot: &Snapshot, name: &str) -> Option<String> {
-    let grants = Grants::of(snapshot, Kind::configured(snapshot).ok()?, &Declared::default());
+    let grants =
+        Grants::of(snapshot, BackendKind::configured(snapshot).ok()?, &Declared::default());
     grants.environment(snapshot, &Environment::new()).remove(name)
 }
 
@@ -82,10 +82,10 @@ pub(crate) fn is_identifier(name: &str) -> bool {
 
 impl Declared {
     /// These and what the settings grant to every command.
-    pub(crate) fn with_settings(&self, snapshot: &Snapshot, kind: Kind) -> Self {
+    pub(crate) fn with_settings(&self, snapshot: &Snapshot, kind: BackendKind) -> Self {
         let mut all = self.clone();
         all.variables.extend(snapshot.get(&terminal::ENV_PASSTHROUGH));
-        if kind == Kind::Docker {
+        if kind == BackendKind::Docker {
             all.variables.extend(snapshot.get(&terminal::DOCKER_FORWARD_ENV));
         }
         all.files.extend(snapshot.get(&terminal::CREDENTIAL_FILES));
@@ -95,13 +95,13 @@ impl Declared {
 
 /// The grants of one command.
 pub(crate) struct Grants {
-    kind: Kind,
+    kind: BackendKind,
     variables: BTreeMap<String, Secret>,
     files: BTreeSet<String>,
 }
 
 impl Grants {
-    pub fn of(snapshot: &Snapshot, kind: Kind, declared: &Declared) -> Self {
+    pub fn of(snapshot: &Snapshot, kind: BackendKind, declared: &Declared) -> Self {
         let Declared { variables, files } = declared.with_settings(snapshot, kind);
         let granted = |name: String| {
             let value = value_of(snapshot, &name).ok()??;
@@ -143,17 +143,17 @@ impl Grants {
     /// Everything that a command's environment starts from.
     pub fn environment(&self, snapshot: &Snapshot, login: &Environment) -> Environment {
         let mut environment = match self.kind {
-            Kind::Local => environment::local(snapshot, login),
-            Kind::Docker => {
+            BackendKind::Local => environment::local(snapshot, login),
+            BackendKind::Docker => {
                 let mut fixed = snapshot.get(&terminal::DOCKER_ENV);
                 fixed.retain(|_, value| !is_infrastructure_value(snapshot, value));
                 fixed
             }
-            Kind::Ssh | Kind::Modal => Environment::new(),
+            BackendKind::Ssh | BackendKind::Modal => Environment::new(),
         };
         let granted = self.variables.iter();
         environment.extend(granted.map(|(name, value)| (name.clone(), value.expose().to_owned())));
-        if let (Kind::Local, Some(path)) = (self.kind, environment.get_mut("PATH")) {
+        if let (BackendKind::Local, Some(path)) = (self.kind, environment.get_mut("PATH")) {
             *path = snapshot.with_home_programs(path);
         }
         environment

@@ -58,7 +58,7 @@ impl Logins {
     }
 }
 
-/// Runs inside the walls, with no grants: a command may have written these files.
+/// Runs confined, with no grants: a command may have written these files.
 async fn capture(
     sandbox: &dyn Sandbox,
     access: &Access,

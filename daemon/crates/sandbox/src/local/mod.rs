@@ -1,7 +1,7 @@
 //! Commands on the daemon's own machine, confined by namespaces.
 
 mod login;
-mod walls;
+mod mounts;
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use self::login::Logins;
 use crate::backend::{
-    Access, Backend, Environment, Health, Input, Isolation, Launch, Output, Owner, Sandbox,
+    Access, Backend, Environment, Health, Input, Isolation, Launch, Output, Sandbox, SessionInfo,
     Started, Starting, Tree,
 };
 use crate::{Error, paths};
@@ -48,7 +48,7 @@ impl Confinement {
 
 #[async_trait]
 impl Backend for Local {
-    async fn open(&self, _: &Arc<Snapshot>, _: &Owner) -> Result<Arc<dyn Sandbox>, Error> {
+    async fn open(&self, _: &Arc<Snapshot>, _: &SessionInfo) -> Result<Arc<dyn Sandbox>, Error> {
         Ok(Arc::new(LocalSandbox { logins: self.logins.clone(), supervisor: Mutex::default() }))
     }
 
@@ -96,7 +96,7 @@ impl LocalSandbox {
 
 #[async_trait]
 impl Sandbox for LocalSandbox {
-    fn is_current(&self, _: &Snapshot, _: &Owner) -> bool {
+    fn is_current(&self, _: &Snapshot, _: &SessionInfo) -> bool {
         true
     }
 
@@ -114,7 +114,7 @@ impl Sandbox for LocalSandbox {
 
     async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         let confined = matches!(Confinement::of(&access.snapshot).await?, Confinement::On);
-        // Started first, so that it gets ready while the walls are planned.
+        // Started first, so that it gets ready while the mounts are planned.
         let supervisor = self.supervisor(confined)?;
         let is_configured =
             launch.cwd.is_none() && paths::configured_directory(&access.snapshot).is_some();
@@ -123,17 +123,17 @@ impl Sandbox for LocalSandbox {
             if let Some(home) = paths::profile_home(&access.snapshot) {
                 let _ = std::fs::create_dir(home);
             }
-            let walls = if confined { walls::plan(&access) } else { Ok(Default::default()) };
-            (walls, directory(&access.snapshot, asked))
+            let mounts = if confined { mounts::plan(&access) } else { Ok(Default::default()) };
+            (mounts, directory(&access.snapshot, asked))
         };
-        let (walls, directory) = tokio::task::spawn_blocking(plan).await?;
+        let (mounts, directory) = tokio::task::spawn_blocking(plan).await?;
 
         let program = launch.argv.first().cloned().unwrap_or_default();
         let spawn = Spawn::new(&program)
             .args(launch.argv.iter().skip(1))
             .envs(launch.env)
             .cwd(directory)
-            .walls(walls?)
+            .mounts(mounts?)
             .stdin(if launch.stdin { Stdio::Piped } else { Stdio::Null })
             .stdout(Stdio::Piped)
             .stderr(Stdio::Piped)

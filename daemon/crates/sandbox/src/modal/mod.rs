@@ -20,9 +20,9 @@ use tokio::time::timeout;
 use self::bridge::{Bridge, Client, Connection, Execs};
 use self::saved::Saved;
 use crate::Error;
-use crate::backend::{Access, Backend, Health, Isolation, Launch, Owner, Sandbox, Starting};
+use crate::backend::{Access, Backend, Health, Isolation, Launch, Sandbox, SessionInfo, Starting};
 use crate::remote::{
-    CONTAINER_HOME, Files, Machine, PathFrom, Setup, Transport, asks_for_disk_limit,
+    CONTAINER_HOME, FileSync, Machine, PathFrom, Setup, Transport, asks_for_disk_limit,
     login_variables, unavailable,
 };
 
@@ -50,7 +50,7 @@ pub(crate) struct Modal {
     bridge: tokio::sync::Mutex<Weak<Bridge>>,
     probe: tokio::sync::Mutex<Option<Probe>>,
     /// Why the latest sandbox could not be made.
-    failure: Mutex<Option<(Plan, String)>>,
+    failure: Mutex<Option<(SandboxSpec, String)>>,
     lost_files: LostFiles,
     /// By record. Held for reading while a snapshot is taken, so that a new sandbox can await it.
     saving: Mutex<HashMap<PathBuf, Weak<RwLock<()>>>>,
@@ -76,7 +76,7 @@ impl LostFiles {
 
 /// The settings that a sandbox is made from.
 #[derive(Clone, PartialEq)]
-struct Plan {
+struct SandboxSpec {
     client: Client,
     image: String,
     cpu: f64,
@@ -84,7 +84,7 @@ struct Plan {
     persistent: bool,
 }
 
-impl Plan {
+impl SandboxSpec {
     fn read(snapshot: &Snapshot) -> Result<Self, Error> {
         if snapshot.get(&terminal::MODAL_MODE) == terminal::ModalMode::Managed {
             let reason = "terminal.modal_mode `managed` is not supported; \
@@ -123,14 +123,14 @@ impl Modal {
     async fn create(
         &self,
         snapshot: &Snapshot,
-        plan: Plan,
-        owner: &Owner,
-    ) -> Result<Rented, Error> {
-        let bridge = self.bridge(snapshot, &plan.client).await?;
-        let saved = Saved::new(snapshot.home(), owner.session_key.as_deref(), &plan.image);
+        spec: SandboxSpec,
+        session_info: &SessionInfo,
+    ) -> Result<ModalSandbox, Error> {
+        let bridge = self.bridge(snapshot, &spec.client).await?;
+        let saved = Saved::new(snapshot.home(), session_info.session_key.as_deref(), &spec.image);
         let saving = self.saving(&saved.path);
         let mut start_from = None;
-        if plan.persistent {
+        if spec.persistent {
             let (_settled, saved) = (saving.write().await, saved.clone());
             start_from = spawn_blocking(move || saved.load()).await??;
         }
@@ -138,8 +138,8 @@ impl Modal {
         let born = Instant::now();
         let lease = snapshot.get(&terminal::LIFETIME_SECONDS).clamp(SHORTEST_LEASE, LONGEST_LEASE);
         let request = json!({
-            "do": "create", "image": plan.image, "snapshot": start_from, "private": CONTAINER_HOME,
-            "cpu": plan.cpu, "memory": plan.memory, "lease": lease, "lifetime": LIFETIME.as_secs(),
+            "do": "create", "image": spec.image, "snapshot": start_from, "private": CONTAINER_HOME,
+            "cpu": spec.cpu, "memory": spec.memory, "lease": lease, "lifetime": LIFETIME.as_secs(),
             "create_seconds": CREATE_LIMIT.as_secs(),
         });
         let (connection, created) = bridge.call(request).await?;
@@ -158,11 +158,11 @@ impl Modal {
         let mut machine = Machine::connect(setup, lifeline, Box::new(execs)).await?;
         machine.environment = login_variables(&machine, PathFrom::Image).await;
         machine.environment.insert("HERMES_HOME".to_owned(), CONTAINER_HOME.to_owned());
-        Ok(Rented {
-            plan,
+        Ok(ModalSandbox {
+            spec,
             born,
             machine,
-            files: Files::new(CONTAINER_HOME, Vec::new()),
+            files: FileSync::new(CONTAINER_HOME, Vec::new()),
             connection: Mutex::new(Some(connection)),
             saved,
             saving,
@@ -173,20 +173,20 @@ impl Modal {
 
     /// Asks nothing of Modal's service.
     async fn obstacle(&self, snapshot: &Snapshot) -> Option<String> {
-        let plan = match Plan::read(snapshot) {
-            Ok(plan) => plan,
+        let spec = match SandboxSpec::read(snapshot) {
+            Ok(spec) => spec,
             Err(error) => return Some(error.to_string()),
         };
         let mut probe = self.probe.lock().await;
         let holds = |probe: &Probe| {
-            probe.client == plan.client
+            probe.client == spec.client
                 && (probe.problem.is_none() || probe.at.elapsed() < PROBE_GAP)
         };
         if !probe.as_ref().is_some_and(holds) {
-            let problem = self.bridge(snapshot, &plan.client).await.err().map(|e| e.to_string());
-            *probe = Some(Probe { client: plan.client.clone(), at: Instant::now(), problem });
+            let problem = self.bridge(snapshot, &spec.client).await.err().map(|e| e.to_string());
+            *probe = Some(Probe { client: spec.client.clone(), at: Instant::now(), problem });
         }
-        let failure = self.failure.lock().clone().filter(|(failed, _)| *failed == plan);
+        let failure = self.failure.lock().clone().filter(|(failed, _)| *failed == spec);
         probe.as_ref()?.problem.clone().or(failure.map(|(_, reason)| reason))
     }
 }
@@ -200,11 +200,11 @@ impl Backend for Modal {
     async fn open(
         &self,
         snapshot: &Arc<Snapshot>,
-        owner: &Owner,
+        session_info: &SessionInfo,
     ) -> Result<Arc<dyn Sandbox>, Error> {
-        let plan = Plan::read(snapshot)?;
-        let rented = self.create(snapshot, plan.clone(), owner).await;
-        *self.failure.lock() = rented.as_ref().err().map(|error| (plan, error.to_string()));
+        let spec = SandboxSpec::read(snapshot)?;
+        let rented = self.create(snapshot, spec.clone(), session_info).await;
+        *self.failure.lock() = rented.as_ref().err().map(|error| (spec, error.to_string()));
         Ok(Arc::new(rented?))
     }
 
@@ -232,11 +232,11 @@ impl Backend for Modal {
 }
 
 /// A sandbox on Modal.
-struct Rented {
-    plan: Plan,
+struct ModalSandbox {
+    spec: SandboxSpec,
     born: Instant,
     machine: Machine,
-    files: Files,
+    files: FileSync,
     /// The sandbox ends when this closes.
     connection: Mutex<Option<Connection>>,
     saved: Saved,
@@ -246,7 +246,7 @@ struct Rented {
     lost_files: LostFiles,
 }
 
-impl Rented {
+impl ModalSandbox {
     /// The bridge takes no snapshot unless it could remove [`CONTAINER_HOME`] first.
     async fn save(&self, connection: &mut Connection) -> Result<(), String> {
         let taken = timeout(ANSWER_LIMIT, connection.ask(json!({"do": "snapshot"}))).await;
@@ -261,11 +261,11 @@ impl Rented {
 }
 
 #[async_trait]
-impl Sandbox for Rented {
-    fn is_current(&self, snapshot: &Snapshot, _: &Owner) -> bool {
+impl Sandbox for ModalSandbox {
+    fn is_current(&self, snapshot: &Snapshot, _: &SessionInfo) -> bool {
         self.machine.is_connected()
             && self.born.elapsed() < RETIREMENT_AGE
-            && Plan::read(snapshot).is_ok_and(|plan| plan == self.plan)
+            && SandboxSpec::read(snapshot).is_ok_and(|spec| spec == self.spec)
     }
 
     async fn sync(&self, access: &Access) -> Result<(), Error> {
@@ -284,7 +284,7 @@ impl Sandbox for Rented {
         let Some(mut connection) = self.connection.lock().take() else { return };
         let saving = self.saving.read().await;
         self.machine.close().await;
-        if self.plan.persistent {
+        if self.spec.persistent {
             match self.save(&mut connection).await {
                 Ok(()) => *self.lost_files.0.lock() = None,
                 Err(reason) => self

@@ -143,14 +143,14 @@ impl Text {
 /// stray escape byte in binary output cannot swallow all that follows.
 #[derive(Default)]
 struct Escapes {
-    within: Within,
+    state: EscapeState,
     /// A terminal ends lines with CR LF.
     pty: bool,
     held_return: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Within {
+enum EscapeState {
     #[default]
     Text,
     Escape,
@@ -161,27 +161,28 @@ enum Within {
 impl Escapes {
     fn strip<'a>(&mut self, bytes: &'a [u8]) -> std::borrow::Cow<'a, [u8]> {
         const ESC: u8 = 0x1b;
-        if self.within == Within::Text && !self.pty && !bytes.contains(&ESC) {
+        if self.state == EscapeState::Text && !self.pty && !bytes.contains(&ESC) {
             return bytes.into();
         }
         let mut text = Vec::with_capacity(bytes.len());
         for &byte in bytes {
-            self.within = match (self.within, byte) {
-                (_, ESC) => Within::Escape,
-                (Within::Escape, b'[') => Within::Parameters,
-                (Within::Escape, b']' | b'P' | b'X' | b'^' | b'_') => Within::Title,
-                (Within::Escape, 0x20..=0x2f) | (Within::Parameters, 0x20..=0x3f) => self.within,
-                (Within::Escape | Within::Parameters, 0x30..=0x7e) | (Within::Title, 0x07) => {
-                    Within::Text
+            self.state = match (self.state, byte) {
+                (_, ESC) => EscapeState::Escape,
+                (EscapeState::Escape, b'[') => EscapeState::Parameters,
+                (EscapeState::Escape, b']' | b'P' | b'X' | b'^' | b'_') => EscapeState::Title,
+                (EscapeState::Escape, 0x20..=0x2f) | (EscapeState::Parameters, 0x20..=0x3f) => {
+                    self.state
                 }
-                (Within::Title, _) if byte != b'\n' => Within::Title,
+                (EscapeState::Escape | EscapeState::Parameters, 0x30..=0x7e)
+                | (EscapeState::Title, 0x07) => EscapeState::Text,
+                (EscapeState::Title, _) if byte != b'\n' => EscapeState::Title,
                 _ => {
                     if self.held_return && byte != b'\n' {
                         text.push(b'\r');
                     }
                     self.held_return = self.pty && byte == b'\r';
                     text.extend((!self.held_return).then_some(byte));
-                    Within::Text
+                    EscapeState::Text
                 }
             };
         }

@@ -40,7 +40,7 @@ enum Origin {
     Granted(GrantedFile),
 }
 
-pub(crate) struct Files {
+pub(crate) struct FileSync {
     directory: String,
     /// Paths that the user has mounted something on.
     covered: Vec<PathBuf>,
@@ -51,7 +51,7 @@ pub(crate) struct Files {
 /// What the sandbox has. `None` marks a file that it may or may not have.
 type Sent = BTreeMap<PathBuf, Option<Stamp>>;
 
-impl Files {
+impl FileSync {
     pub fn new(directory: impl Into<String>, covered: Vec<PathBuf>) -> Self {
         Self { directory: directory.into(), covered, sent: Default::default() }
     }

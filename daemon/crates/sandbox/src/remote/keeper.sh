@@ -6,7 +6,7 @@
 exec 2>/dev/null
 session=$1 files=$2 lease=$3
 
-remains() {
+is_alive() {
     tagged "$1"
     [[ $2 ]] && kill -0 -- "-$2" && found+=("-$2")
     ((${#found[@]}))
@@ -14,9 +14,9 @@ remains() {
 
 end() {
     local round
-    remains "$@" && kill -TERM -- "${found[@]}"
+    is_alive "$@" && kill -TERM -- "${found[@]}"
     for ((round = 0; round < 100; round++)); do
-        remains "$@" || return
+        is_alive "$@" || return
         ((round < 5)) || kill -KILL -- "${found[@]}"
         sleep 0.05
     done

@@ -15,7 +15,7 @@ use hermes_config::Snapshot;
 use hermes_config::keys::terminal;
 use tokio::io::AsyncWriteExt;
 
-pub(crate) use self::files::Files;
+pub(crate) use self::files::FileSync;
 pub(crate) use self::login::{PathFrom, login_variables};
 pub(crate) use self::machine::{Machine, Setup};
 use crate::Error;

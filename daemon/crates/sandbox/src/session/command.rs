@@ -7,6 +7,7 @@ use std::time::Duration;
 use hermes_config::keys::terminal;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::running::{self, Exit, Prepared};
 use super::{Context, Mode, Session};
@@ -112,7 +113,7 @@ impl Session {
         sink: Option<mpsc::Sender<String>>,
     ) -> Result<Finished, Error> {
         command.check()?;
-        match self.run_started(cx, &command, sink).await {
+        match self.run_started(cx, &command, sink).instrument(running::span("command", cx)).await {
             Err(Error::Stopped) => Ok(Finished {
                 exit_code: Exit::stopped().code,
                 stopped: true,

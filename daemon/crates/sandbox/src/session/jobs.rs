@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
-use super::{Busy, Command, Context, Mode, Session};
+use super::{BusyGuard, Command, Context, Mode, Session, running};
 use crate::Error;
 use crate::backend::{Input, Tree};
 use crate::output::{Lingering, OutputFile, SavedOutput, Spool, Text};
@@ -35,12 +36,12 @@ pub struct Job {
     pty: bool,
     tree: Arc<dyn Tree>,
     stdin: tokio::sync::Mutex<Option<Input>>,
-    progress: Mutex<Progress>,
+    progress: Mutex<JobState>,
     finished: CancellationToken,
 }
 
 #[derive(Default)]
-struct Progress {
+struct JobState {
     log: JobLog,
     exit: Option<(i32, Instant)>,
 }
@@ -124,7 +125,7 @@ impl Job {
         mut text: Text,
         mut spool: Spool,
         exited: CancellationToken,
-        _busy: Busy,
+        _busy: BusyGuard,
     ) {
         let (code, ()) = tokio::join!(
             async {
@@ -169,9 +170,11 @@ impl Session {
         if self.jobs().iter().filter(|job| job.exit_code().is_none()).count() >= MOST_JOBS {
             return Err(Error::TooManyJobs(MOST_JOBS));
         }
-        let prepared = self.prepare(cx).await?;
+        let span = running::span("job", cx);
+        let prepared = self.prepare(cx).instrument(span.clone()).await?;
         let launch = command.launch(&prepared, Mode::Background)?;
-        let (started, guard) = self.start(cx, &prepared, launch, Mode::Background).await?;
+        let (started, guard) =
+            self.start(cx, &prepared, launch, Mode::Background).instrument(span.clone()).await?;
         guard.disarm();
         let limit = prepared.access.snapshot.get(&terminal::OUTPUT_MAX_BYTES);
         let spool = Spool::new(Some(&prepared.outputs), limit.min(LOG_BYTES));
@@ -194,7 +197,7 @@ impl Session {
         Lingering::new(started.stderr, exited.clone()).discard_rest();
         let stdout = Lingering::new(Some(started.stdout), exited.clone());
         let text = Text::new(stdout, &prepared.masker, command.pty);
-        tokio::spawn(job.clone().follow(text, spool, exited, prepared.busy));
+        tokio::spawn(job.clone().follow(text, spool, exited, prepared.busy).instrument(span));
 
         let jobs = &mut self.state.lock().jobs;
         if jobs.len() >= MOST_JOBS

@@ -23,14 +23,14 @@ pub use self::command::{Command, Finished};
 pub use self::jobs::{Job, JobLog};
 pub use self::pool::BackgroundJob;
 pub(crate) use self::pool::Pool;
-use self::pool::{Mode, Slot};
+use self::pool::{Mode, SandboxPermit};
 pub use self::program::{Process, Program};
 pub use self::running::Exit;
 pub use self::state::Directories;
 use self::state::ShellState;
-use crate::backend::{Isolation, Kind, Owner, Sandbox};
+use crate::backend::{BackendKind, Isolation, Sandbox, SessionInfo};
 use crate::grants::Grants;
-use crate::{Declared, Error, paths};
+use crate::{Capabilities, Declared, Error, paths};
 
 /// Tells a command, and any hermesctl in it, which run started it.
 const RUN_VARIABLE: &str = "HERMESD_RUN_ID";
@@ -65,7 +65,7 @@ pub struct Session {
 }
 
 struct State {
-    open: Option<Open>,
+    open: Option<OpenSandbox>,
     shell: ShellState,
     jobs: Vec<Arc<Job>>,
     /// Commands and jobs that are running.
@@ -73,16 +73,16 @@ struct State {
     last_used: Instant,
 }
 
-struct Open {
-    kind: Kind,
+struct OpenSandbox {
+    kind: BackendKind,
     sandbox: Arc<dyn Sandbox>,
-    slot: Option<Slot>,
+    permit: Option<SandboxPermit>,
 }
 
 /// Keeps a session from counting as idle.
-struct Busy(Arc<Session>);
+struct BusyGuard(Arc<Session>);
 
-impl Drop for Busy {
+impl Drop for BusyGuard {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         state.busy -= 1;
@@ -93,7 +93,7 @@ impl Drop for Busy {
 impl Session {
     fn new(spec: SessionSpec, pool: &Arc<Pool>) -> Arc<Self> {
         let mut shell = ShellState::default();
-        shell.directories.set(Kind::Local, spec.cwd);
+        shell.directories.set(BackendKind::Local, spec.cwd);
         let state =
             State { open: None, shell, jobs: Vec::new(), busy: 0, last_used: Instant::now() };
         Arc::new(Self {
@@ -108,15 +108,15 @@ impl Session {
 
     /// Where the next command starts. On a remote backend that is unknown until one has moved.
     pub fn cwd(&self, snapshot: &Snapshot) -> Option<PathBuf> {
-        match Kind::configured(snapshot).ok()? {
-            Kind::Local => Some(self.host_directory(snapshot)),
+        match BackendKind::configured(snapshot).ok()? {
+            BackendKind::Local => Some(self.host_directory(snapshot)),
             kind => self.state.lock().shell.directories.get(kind).map(PathBuf::from),
         }
     }
 
     /// Moves the session to a directory on the daemon's machine. Remote backends never enter it.
     pub fn set_cwd(&self, directory: PathBuf) {
-        self.state.lock().shell.directories.set(Kind::Local, Some(directory));
+        self.state.lock().shell.directories.set(BackendKind::Local, Some(directory));
     }
 
     /// What to store, so that [`Self::restore`] can bring the session back to where it was.
@@ -132,34 +132,34 @@ impl Session {
     /// As [`Self::current_masker`], without the secrets in granted files.
     pub fn masker(&self, cx: &Context) -> Masker {
         let snapshot = cx.live.now();
-        let kind = Kind::configured(&snapshot).unwrap_or(Kind::Local);
+        let kind = BackendKind::configured(&snapshot).unwrap_or(BackendKind::Local);
         snapshot.masker().with(Grants::of(&snapshot, kind, &cx.grants).values())
     }
 
     /// Masks the known secrets, the values granted here, and the secrets now in granted files.
     pub async fn current_masker(&self, cx: &Context) -> Masker {
         let snapshot = cx.live.now();
-        let kind = Kind::configured(&snapshot).unwrap_or(Kind::Local);
+        let kind = BackendKind::configured(&snapshot).unwrap_or(BackendKind::Local);
         let grants = Grants::of(&snapshot, kind, &cx.grants);
         grants.masker(&snapshot, &grants.files(&snapshot).await.unwrap_or_default()).await
     }
 
     pub fn is_local(&self, cx: &Context) -> bool {
-        matches!(Kind::configured(&cx.live.now()), Ok(Kind::Local))
+        Capabilities::of(&cx.live.now()).runs_on_host
     }
 
     pub async fn isolation(&self, cx: &Context) -> Isolation {
         let (snapshot, Ok(pool)) = (cx.live.now(), self.pool()) else {
             return Isolation::Unconfined;
         };
-        match Kind::configured(&snapshot).and_then(|kind| pool.backends.get(kind)) {
+        match BackendKind::configured(&snapshot).and_then(|kind| pool.backends.get(kind)) {
             Ok(backend) => backend.isolation(&snapshot).await,
             Err(_) => Isolation::Unconfined,
         }
     }
 
     fn host_directory(&self, snapshot: &Snapshot) -> PathBuf {
-        let own = self.state.lock().shell.directories.get(Kind::Local).map(PathBuf::from);
+        let own = self.state.lock().shell.directories.get(BackendKind::Local).map(PathBuf::from);
         own.unwrap_or_else(|| paths::start_directory(snapshot))
     }
 
@@ -168,28 +168,28 @@ impl Session {
         pool.filter(|_| !self.ended.is_cancelled()).ok_or(Error::Ended)
     }
 
-    fn busy(self: &Arc<Self>) -> Busy {
+    fn busy(self: &Arc<Self>) -> BusyGuard {
         self.state.lock().busy += 1;
-        Busy(self.clone())
+        BusyGuard(self.clone())
     }
 
     /// The sandbox that the settings call for. One that they no longer do is released first.
     async fn sandbox(
         self: &Arc<Self>,
         snapshot: &Arc<Snapshot>,
-        kind: Kind,
+        kind: BackendKind,
     ) -> Result<Arc<dyn Sandbox>, Error> {
         let _changing = self.changing.lock().await;
         let pool = self.pool()?;
         let backend = pool.backends.get(kind)?;
-        let owner = Owner {
+        let session_info = SessionInfo {
             session_id: self.id.clone(),
             session_key: self.key.clone(),
             host_directory: self.host_directory(snapshot),
         };
         let open = self.state.lock().open.as_ref().map(|open| (open.kind, open.sandbox.clone()));
         match open {
-            Some((was, sandbox)) if was == kind && sandbox.is_current(snapshot, &owner) => {
+            Some((was, sandbox)) if was == kind && sandbox.is_current(snapshot, &session_info) => {
                 return Ok(sandbox);
             }
             Some(_) => self.release().await,
@@ -198,12 +198,12 @@ impl Session {
         if backend.saves_on_release(snapshot) {
             pool.release_unused(self.key.as_deref()).await;
         }
-        let slot = match kind {
-            Kind::Local => None,
-            _ => Some(pool.slot(snapshot.get(&terminal::MAX_SANDBOXES)).await?),
+        let permit = match kind {
+            BackendKind::Local => None,
+            _ => Some(pool.permit(snapshot.get(&terminal::MAX_SANDBOXES)).await?),
         };
-        let sandbox = backend.open(snapshot, &owner).await?;
-        self.state.lock().open = Some(Open { kind, sandbox: sandbox.clone(), slot });
+        let sandbox = backend.open(snapshot, &session_info).await?;
+        self.state.lock().open = Some(OpenSandbox { kind, sandbox: sandbox.clone(), permit });
         pool.used.notify_one();
         Ok(sandbox)
     }
@@ -244,8 +244,8 @@ impl Session {
         self.state.lock().open.is_some()
     }
 
-    fn holds_slot(&self) -> bool {
-        self.state.lock().open.as_ref().is_some_and(|open| open.slot.is_some())
+    fn holds_permit(&self) -> bool {
+        self.state.lock().open.as_ref().is_some_and(|open| open.permit.is_some())
     }
 
     /// Whether forgetting the session would lose anything.

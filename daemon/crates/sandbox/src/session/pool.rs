@@ -32,13 +32,13 @@ pub(crate) struct Pool {
     pub used: Notify,
     pub closed: CancellationToken,
     sessions: Mutex<HashMap<String, Arc<Session>>>,
-    trees: Mutex<HashMap<u64, Owned>>,
+    trees: Mutex<HashMap<u64, TrackedTree>>,
     next_tree: AtomicU64,
     asked_for: AtomicU64,
-    slots: Mutex<Arc<()>>,
+    permits: Mutex<Arc<()>>,
 }
 
-struct Owned {
+struct TrackedTree {
     session_id: String,
     run_id: String,
     tree: Arc<dyn Tree>,
@@ -60,7 +60,7 @@ pub struct BackgroundJob {
 }
 
 /// One of `terminal.max_sandboxes`.
-pub(super) struct Slot(#[expect(dead_code, reason = "only counted")] Arc<()>);
+pub(super) struct SandboxPermit(#[expect(dead_code, reason = "only counted")] Arc<()>);
 
 impl Pool {
     pub fn new(home: &Path) -> Self {
@@ -73,7 +73,7 @@ impl Pool {
             trees: Mutex::default(),
             next_tree: AtomicU64::new(0),
             asked_for: AtomicU64::new(0),
-            slots: Mutex::default(),
+            permits: Mutex::default(),
         }
     }
 
@@ -91,10 +91,10 @@ impl Pool {
     /// A busy API makes a session for each request, and most leave nothing worth a lifetime.
     fn forget_empty(&self, sessions: &mut HashMap<String, Arc<Session>>) {
         let trees = self.trees.lock();
-        let running: HashSet<_> = trees.values().map(|owned| &owned.session_id).collect();
+        let running: HashSet<_> = trees.values().map(|tracked| &tracked.session_id).collect();
         sessions.retain(|id, session| {
             let in_use = Arc::strong_count(session) > 1 || running.contains(id);
-            in_use || session.holds_slot() || session.has_state()
+            in_use || session.holds_permit() || session.has_state()
         });
     }
 
@@ -116,20 +116,20 @@ impl Pool {
         mode: Mode,
     ) {
         let id = self.next_tree.fetch_add(1, Ordering::Relaxed);
-        let owned = Owned {
+        let tracked = TrackedTree {
             session_id: session_id.into(),
             run_id: run_id.into(),
             tree: tree.clone(),
             mode,
         };
-        self.trees.lock().insert(id, owned);
+        self.trees.lock().insert(id, tracked);
         let pool = self.clone();
         tokio::spawn(async move {
             let mark_leftovers = async {
                 let _ = tree.wait().await;
                 tokio::time::sleep(LEFTOVER_AFTER).await;
-                if let Some(owned) = pool.trees.lock().get_mut(&id) {
-                    owned.mode =
+                if let Some(tracked) = pool.trees.lock().get_mut(&id) {
+                    tracked.mode =
                         if tree.sees_leftovers() { Mode::Background } else { Mode::Foreground };
                 }
                 std::future::pending().await
@@ -144,10 +144,10 @@ impl Pool {
 
     pub fn background_jobs(&self) -> Vec<BackgroundJob> {
         let trees = self.trees.lock();
-        let jobs = trees.values().filter(|owned| owned.mode == Mode::Background);
-        jobs.map(|owned| BackgroundJob {
-            run_id: owned.run_id.clone(),
-            session_id: owned.session_id.clone(),
+        let jobs = trees.values().filter(|tracked| tracked.mode == Mode::Background);
+        jobs.map(|tracked| BackgroundJob {
+            run_id: tracked.run_id.clone(),
+            session_id: tracked.session_id.clone(),
         })
         .collect()
     }
@@ -158,31 +158,31 @@ impl Pool {
         join_all(trees.iter().map(|tree| tree.kill())).await;
         if !trees.is_empty() {
             let was_killed =
-                |owned: &Owned| trees.iter().any(|tree| Arc::ptr_eq(tree, &owned.tree));
-            self.trees.lock().retain(|_, owned| !was_killed(owned));
+                |tracked: &TrackedTree| trees.iter().any(|tree| Arc::ptr_eq(tree, &tracked.tree));
+            self.trees.lock().retain(|_, tracked| !was_killed(tracked));
         }
     }
 
     /// The live trees whose session id and run id are `chosen`.
     pub fn trees(&self, chosen: impl Fn(&str, &str) -> bool) -> Vec<Arc<dyn Tree>> {
         let trees = self.trees.lock();
-        let chosen = trees.values().filter(|owned| chosen(&owned.session_id, &owned.run_id));
-        chosen.map(|owned| owned.tree.clone()).collect()
+        let chosen = trees.values().filter(|tracked| chosen(&tracked.session_id, &tracked.run_id));
+        chosen.map(|tracked| tracked.tree.clone()).collect()
     }
 
-    /// Takes a slot for a remote sandbox, releasing the longest idle one if none is free.
-    pub(super) async fn slot(&self, limit: usize) -> Result<Slot, Error> {
+    /// Takes a permit for a remote sandbox, releasing the longest idle one if none is free.
+    pub(super) async fn permit(&self, limit: usize) -> Result<SandboxPermit, Error> {
         let mut idle: Option<Vec<_>> = None;
         loop {
             {
-                let slots = self.slots.lock();
-                if Arc::strong_count(&slots) <= limit {
-                    return Ok(Slot(slots.clone()));
+                let permits = self.permits.lock();
+                if Arc::strong_count(&permits) <= limit {
+                    return Ok(SandboxPermit(permits.clone()));
                 }
             }
             let idle = idle.get_or_insert_with(|| {
                 let sessions = self.sessions.lock();
-                let holders = sessions.values().filter(|session| session.holds_slot());
+                let holders = sessions.values().filter(|session| session.holds_permit());
                 let mut idle: Vec<_> =
                     holders.filter_map(|s| Some((s.idle_since()?, s.clone()))).collect();
                 idle.sort_by_key(|(since, _)| std::cmp::Reverse(*since));
@@ -199,7 +199,7 @@ impl Pool {
         let is_unused = |session: &&Arc<Session>| {
             Arc::strong_count(session) == 1
                 && session.key.as_deref() == key
-                && session.holds_slot()
+                && session.holds_permit()
                 && self.trees(|id, _| id == session.id).is_empty()
         };
         let unused: Vec<_> = self.sessions.lock().values().filter(is_unused).cloned().collect();

@@ -1,4 +1,4 @@
-//! A program with raw streams, behind the same walls as commands.
+//! A program with raw streams, confined as commands are.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,6 +8,7 @@ use std::time::Duration;
 use hermes_config::keys::terminal;
 use hermes_secret::Masker;
 use tokio::task::JoinHandle;
+use tracing::Instrument;
 
 use super::running::{self, Exit};
 use super::{Context, Mode, Session};
@@ -62,6 +63,14 @@ impl Process {
 
 impl Session {
     pub async fn spawn(self: &Arc<Self>, cx: &Context, program: Program) -> Result<Process, Error> {
+        self.start_program(cx, program).instrument(running::span("program", cx)).await
+    }
+
+    async fn start_program(
+        self: &Arc<Self>,
+        cx: &Context,
+        program: Program,
+    ) -> Result<Process, Error> {
         if program.argv.iter().chain(program.env.values()).any(|text| text.contains('\0')) {
             return Err(Error::Nul);
         }
@@ -89,10 +98,13 @@ impl Session {
         let configured = || Duration::from_secs(prepared.access.snapshot.get(&terminal::TIMEOUT));
         let timeout = program.timeout.unwrap_or_else(configured);
         let (tree, cancel, busy) = (started.tree, cx.cancel.clone(), prepared.busy);
-        let waiting = tokio::spawn(async move {
-            let _busy = busy;
-            running::wait(&*tree, timeout, &cancel).await
-        });
+        let waiting = tokio::spawn(
+            async move {
+                let _busy = busy;
+                running::wait(&*tree, timeout, &cancel).await
+            }
+            .in_current_span(),
+        );
         Ok(Process {
             stdin: started.stdin,
             stdout: Some(started.stdout),

@@ -8,9 +8,11 @@ use hermes_secret::Masker;
 use tokio_util::sync::CancellationToken;
 
 use super::state::Exports;
-use super::{Busy, Context, Mode, RUN_VARIABLE, Session};
+use super::{BusyGuard, Context, Mode, RUN_VARIABLE, Session};
 use crate::Error;
-use crate::backend::{Access, Environment, KillOnDrop, Kind, Launch, Sandbox, Started, Tree};
+use crate::backend::{
+    Access, BackendKind, Environment, KillOnDrop, Launch, Sandbox, Started, Tree,
+};
 use crate::grants::{Grants, Withheld};
 use crate::output::{OutputDirectory, session_directory};
 use crate::shell::unattended_variables;
@@ -40,7 +42,7 @@ impl Exit {
 
 /// Everything about one process that is settled before it starts.
 pub(super) struct Prepared {
-    pub kind: Kind,
+    pub kind: BackendKind,
     pub access: Access,
     pub grants: Grants,
     pub masker: Masker,
@@ -50,7 +52,7 @@ pub(super) struct Prepared {
     pub env: Environment,
     pub exports: Exports,
     pub directory: Option<PathBuf>,
-    pub busy: Busy,
+    pub busy: BusyGuard,
     sandbox: Arc<dyn Sandbox>,
 }
 
@@ -59,7 +61,7 @@ impl Prepared {
     pub fn unattended_env(&self, script: &str) -> Environment {
         let mut env = unattended_variables(script, &self.exports.set);
         for (name, value) in &self.env {
-            if self.kind != Kind::Local || self.grants.has(name) || !env.contains_key(name) {
+            if self.kind != BackendKind::Local || self.grants.has(name) || !env.contains_key(name) {
                 env.insert(name.clone(), value.clone());
             }
         }
@@ -75,7 +77,7 @@ impl Session {
         self.unless_stopped(cx, async {
             let busy = self.busy();
             let snapshot = cx.live.now();
-            let kind = Kind::configured(&snapshot)?;
+            let kind = BackendKind::configured(&snapshot)?;
             let sandbox = self.sandbox(&snapshot, kind).await?;
             let grants = Grants::of(&snapshot, kind, &cx.grants);
             let name = session_directory(&self.id);
@@ -141,6 +143,7 @@ impl Session {
             started = starting => started?,
             stopped = given_up => return stopped,
         };
+        tracing::debug!(pid = started.pid, "process started");
         let guard = KillOnDrop::new(started.tree.clone());
         pool.track(&self.id, &cx.run_id, started.tree.clone(), mode);
         // A stop that came just now may have looked for this tree before it was tracked.
@@ -165,6 +168,12 @@ impl Session {
     }
 }
 
+/// Covers one process, from its sandbox's start to its own end. Its text may hold a secret, and is
+/// left out.
+pub(super) fn span(kind: &'static str, cx: &Context) -> tracing::Span {
+    tracing::info_span!("process", kind, backend = %crate::backend_name(&cx.live.now()))
+}
+
 /// Waits for the first process. A timeout or a stop ends the whole tree before this returns.
 pub(super) async fn wait(
     tree: &dyn Tree,
@@ -180,5 +189,6 @@ pub(super) async fn wait(
         }
     };
     tree.kill().await;
+    tracing::debug!(exit.timed_out, exit.stopped, "process killed");
     Ok(exit)
 }

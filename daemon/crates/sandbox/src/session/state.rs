@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use hermes_secret::Masker;
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Environment, Kind};
+use crate::backend::{BackendKind, Environment};
 use crate::grants::Grants;
 use crate::shell::Reports;
 
@@ -22,11 +22,11 @@ const NOT_CARRIED: [&str; 7] =
 pub struct Directories(BTreeMap<String, PathBuf>);
 
 impl Directories {
-    pub(super) fn get(&self, kind: Kind) -> Option<&Path> {
+    pub(super) fn get(&self, kind: BackendKind) -> Option<&Path> {
         self.0.get(kind.name()).map(PathBuf::as_path)
     }
 
-    pub(super) fn set(&mut self, kind: Kind, directory: Option<PathBuf>) {
+    pub(super) fn set(&mut self, kind: BackendKind, directory: Option<PathBuf>) {
         match directory {
             Some(directory) => self.0.insert(kind.name().into(), directory),
             None => self.0.remove(kind.name()),
@@ -55,7 +55,7 @@ pub(super) struct ShellState {
     pub moved: bool,
     pub exports: Exports,
     /// The backend that `exports` were made on.
-    pub exported_on: Option<Kind>,
+    pub exported_on: Option<BackendKind>,
 }
 
 impl ShellState {
@@ -64,20 +64,20 @@ impl ShellState {
     }
 
     /// Exports that were made on another backend would name its paths, so they are dropped.
-    pub fn exports_on(&mut self, kind: Kind) -> Exports {
+    pub fn exports_on(&mut self, kind: BackendKind) -> Exports {
         if self.exported_on.replace(kind) != Some(kind) {
             self.exports = Exports::default();
         }
         self.exports.clone()
     }
 
-    pub fn move_to(&mut self, kind: Kind, directory: Option<PathBuf>) {
+    pub fn move_to(&mut self, kind: BackendKind, directory: Option<PathBuf>) {
         self.moved = true;
         self.directories.set(kind, directory);
     }
 
     /// Takes in where a command ended, and returns what the model should be told.
-    pub fn follow_directory(&mut self, kind: Kind, reports: &Reports) -> Option<String> {
+    pub fn follow_directory(&mut self, kind: BackendKind, reports: &Reports) -> Option<String> {
         if let Some(lost) = &reports.lost {
             self.move_to(kind, Some(lost.nearest.clone()).filter(|near| near.is_absolute()));
             return Some(format!(

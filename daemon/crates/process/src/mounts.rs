@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 ///
 /// Paths are absolute and free of symlinks, except in `pinned`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Walls {
+pub struct Mounts {
     /// Directories that appear empty and files that cannot be opened. None lies inside another.
     pub hidden: Vec<PathBuf>,
     /// Places inside hidden directories that stay visible, parents first.

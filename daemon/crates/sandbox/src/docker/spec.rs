@@ -11,15 +11,15 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{NAME, engine, options};
-use crate::backend::Owner;
+use crate::backend::SessionInfo;
 use crate::remote::{CONTAINER_HOME, unavailable};
 use crate::{Error, paths};
 
 const WORKSPACE: &str = "/workspace";
 
-/// A container is replaced when its plan changes.
+/// A container is replaced when its spec changes.
 #[derive(Clone, PartialEq)]
-pub(super) struct Plan {
+pub(super) struct ContainerSpec {
     pub address: String,
     /// The body of the engine's create call.
     pub container: Value,
@@ -49,12 +49,12 @@ pub(super) fn hardened(image: &Value, user: &Value) -> Value {
     })
 }
 
-impl Plan {
-    pub fn new(snapshot: &Snapshot, owner: &Owner) -> Result<Self, Error> {
+impl ContainerSpec {
+    pub fn new(snapshot: &Snapshot, session_info: &SessionInfo) -> Result<Self, Error> {
         let address = engine::address(snapshot)?;
         let as_host_user = snapshot.get(&terminal::DOCKER_RUN_AS_HOST_USER);
         let user = as_host_user.then(|| format!("{}:{}", geteuid(), getegid()));
-        let mut plan = Self {
+        let mut spec = Self {
             address,
             container: hardened(&snapshot.get(&terminal::DOCKER_IMAGE).into(), &user.into()),
             start_directory: "/root",
@@ -63,32 +63,36 @@ impl Plan {
             covered: Vec::new(),
         };
         let capabilities = ["DAC_OVERRIDE", "CHOWN", "FOWNER", "SETUID", "SETGID"];
-        let host = &mut plan.container["HostConfig"];
+        let host = &mut spec.container["HostConfig"];
         host["CapAdd"] = capabilities[..if as_host_user { 3 } else { 5 }].into();
         host["NanoCpus"] = ((snapshot.get(&terminal::CONTAINER_CPU) * 1e9) as i64).into();
         host["Memory"] = snapshot.get(&terminal::CONTAINER_MEMORY).saturating_mul(1 << 20).into();
         host["Mounts"] = json!([]);
         host["Tmpfs"] = json!({});
         if as_host_user {
-            plan.container["Env"] = json!(["HOME=/root"]);
+            spec.container["Env"] = json!(["HOME=/root"]);
         }
-        plan.add_mounts(snapshot, owner).map_err(|reason| unavailable(NAME, reason))?;
-        options::apply(&snapshot.get(&terminal::DOCKER_EXTRA_ARGS), &mut plan.container)
+        spec.add_mounts(snapshot, session_info).map_err(|reason| unavailable(NAME, reason))?;
+        options::apply(&snapshot.get(&terminal::DOCKER_EXTRA_ARGS), &mut spec.container)
             .map_err(|reason| unavailable(NAME, reason))?;
         if !snapshot.get(&terminal::DOCKER_NETWORK) {
-            plan.container["HostConfig"]["NetworkMode"] = "none".into();
+            spec.container["HostConfig"]["NetworkMode"] = "none".into();
         }
-        Ok(plan)
+        Ok(spec)
     }
 
     /// The first mount of a place wins, so the user's come first.
-    fn add_mounts(&mut self, snapshot: &Snapshot, owner: &Owner) -> Result<(), String> {
+    fn add_mounts(
+        &mut self,
+        snapshot: &Snapshot,
+        session_info: &SessionInfo,
+    ) -> Result<(), String> {
         for volume in snapshot.get(&terminal::DOCKER_VOLUMES) {
             self.add_volume(snapshot, &volume)?;
         }
         if snapshot.get(&terminal::DOCKER_MOUNT_CWD_TO_WORKSPACE) {
             self.start_directory = WORKSPACE;
-            let directory = &owner.host_directory;
+            let directory = &session_info.host_directory;
             self.run_directory = (!self.is_mounted(WORKSPACE)).then(|| directory.clone());
             self.mount(
                 json!({"Type": "bind", "Source": directory.to_string_lossy(), "Target": WORKSPACE}),
@@ -99,7 +103,7 @@ impl Plan {
                 snapshot.get(&terminal::SANDBOX_DIR).filter(|directory| !directory.is_empty());
             let base =
                 paths::resolve(snapshot, snapshot.home(), base.as_deref().unwrap_or("sandboxes"));
-            let task = owner
+            let task = session_info
                 .session_key
                 .as_deref()
                 .map_or("default".to_owned(), |key| format!("key-{}", short_hash(key)));

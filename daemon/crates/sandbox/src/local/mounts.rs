@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use hermes_config::Snapshot;
 use hermes_config::keys::terminal;
-use hermes_process::{Draft, Opening, Walls};
+use hermes_process::{Draft, Mounts, Opening};
 
 use crate::backend::Access;
 use crate::grants::{GrantedFile, locate};
@@ -18,58 +18,58 @@ const PRIVATE: [&str; 5] = [".env", "config.yaml", "auth.json", ".op.env", "herm
 const SYSTEM_SOCKET_DIRECTORY: &str = "/run/hermesd";
 
 /// It blocks.
-pub(super) fn plan(access: &Access) -> Result<Walls, Error> {
+pub(super) fn plan(access: &Access) -> Result<Mounts, Error> {
     let snapshot = &*access.snapshot;
     let real = |path: &Path| {
         path.canonicalize()
             .map_err(|error| Error::Directory { path: path.into(), reason: error.to_string() })
     };
-    let mut plan = Plan { walls: Walls::default(), home: real(snapshot.home())? };
-    plan.hide_all(snapshot, &real(snapshot.root())?);
+    let mut builder = MountsBuilder { mounts: Mounts::default(), home: real(snapshot.home())? };
+    builder.hide_all(snapshot, &real(snapshot.root())?);
 
-    let workspace = plan.home.join(paths::WORKSPACE);
+    let workspace = builder.home.join(paths::WORKSPACE);
     let _ = fs::create_dir(&workspace);
-    plan.show(&workspace, true);
+    builder.show(&workspace, true);
     if let Some(name) = paths::profile_home(snapshot).as_deref().and_then(Path::file_name) {
-        plan.show(&plan.home.join(name), true);
+        builder.show(&builder.home.join(name), true);
     }
     if let Some(outputs) = access.outputs.first().and_then(|output| output.name.parent()) {
-        plan.show(&plan.home.join(outputs), false);
+        builder.show(&builder.home.join(outputs), false);
     }
     for entry in snapshot.get(&terminal::CONFINE_ALLOW) {
-        plan.allow(snapshot, &entry);
+        builder.allow(snapshot, &entry);
     }
     for name in READ_ONLY {
-        plan.show(&plan.home.join(name), false);
+        builder.show(&builder.home.join(name), false);
     }
     for directory in paths::external_skill_directories(snapshot) {
         match directory.strip_prefix(snapshot.home()) {
-            Ok(inside) => plan.show_external(&plan.home.join(inside)),
-            Err(_) => plan.show_external(&directory),
+            Ok(inside) => builder.show_external(&builder.home.join(inside)),
+            Err(_) => builder.show_external(&directory),
         }
     }
     for target in &access.linked_skills {
-        plan.freeze(target);
+        builder.freeze(target);
     }
     for file in super::login::listed_files(snapshot) {
         let name = file.strip_prefix(snapshot.home()).ok().and_then(Path::to_str);
         if let Some(found) = name.and_then(|name| locate(snapshot, name).ok()) {
-            plan.show(&plan.home.join(found.name), false);
+            builder.show(&builder.home.join(found.name), false);
         }
     }
     for file in &access.files {
-        plan.grant(file);
+        builder.grant(file);
     }
-    Ok(plan.finish())
+    Ok(builder.finish())
 }
 
-struct Plan {
-    walls: Walls,
+struct MountsBuilder {
+    mounts: Mounts,
     /// The profile's home, with symlinks followed.
     home: PathBuf,
 }
 
-impl Plan {
+impl MountsBuilder {
     fn hide_all(&mut self, snapshot: &Snapshot, root: &Path) {
         self.hide(snapshot.root());
         let profiles = fs::read_dir(root.join("profiles")).into_iter().flatten().flatten();
@@ -89,7 +89,7 @@ impl Plan {
         if let Ok(inside) = snapshot.home().strip_prefix(snapshot.root())
             && root.join(inside) != self.home
         {
-            self.walls.links.push((root.join(inside), self.home.clone()));
+            self.mounts.links.push((root.join(inside), self.home.clone()));
         }
     }
 
@@ -99,8 +99,8 @@ impl Plan {
         let Some(real) = real else { return };
         self.pin_links(path, &real);
         if !self.is_hidden(&real) {
-            self.walls.hidden.retain(|other| !other.starts_with(&real));
-            self.walls.hidden.push(real);
+            self.mounts.hidden.retain(|other| !other.starts_with(&real));
+            self.mounts.hidden.push(real);
         }
     }
 
@@ -116,22 +116,22 @@ impl Plan {
                 continue;
             };
             let Ok(parent) = parent.canonicalize() else { continue };
-            if !self.walls.pinned.contains(&parent.join(name)) {
-                self.walls.pinned.push(parent.join(name));
+            if !self.mounts.pinned.contains(&parent.join(name)) {
+                self.mounts.pinned.push(parent.join(name));
                 self.pin_links(&parent.join(target), real);
             }
         }
     }
 
     fn is_hidden(&self, path: &Path) -> bool {
-        self.walls.hidden.iter().any(|hidden| path.starts_with(hidden))
+        self.mounts.hidden.iter().any(|hidden| path.starts_with(hidden))
     }
 
     /// Whether a path already shows, or lies where a command could redirect it.
     fn is_shown(&self, path: &Path) -> bool {
-        self.walls.openings.iter().any(|opening| path.starts_with(&opening.path))
-            || self.walls.links.iter().any(|(link, _)| path.starts_with(link))
-            || self.walls.drafts.iter().any(|draft| path.starts_with(&draft.path))
+        self.mounts.openings.iter().any(|opening| path.starts_with(&opening.path))
+            || self.mounts.links.iter().any(|(link, _)| path.starts_with(link))
+            || self.mounts.drafts.iter().any(|draft| path.starts_with(&draft.path))
     }
 
     /// Shows a place in the home. A symlink shows as one, and opens nothing that is hidden: a
@@ -142,14 +142,14 @@ impl Plan {
             return;
         }
         if real == path {
-            self.walls.openings.push(Opening { path: real, writable });
+            self.mounts.openings.push(Opening { path: real, writable });
             return;
         }
         if !writable && !self.is_hidden(&real) {
             self.pin_links(path, &real);
-            self.walls.read_only.push(real.clone());
+            self.mounts.read_only.push(real.clone());
         }
-        self.walls.links.push((path.into(), real));
+        self.mounts.links.push((path.into(), real));
     }
 
     fn allow(&mut self, snapshot: &Snapshot, entry: &str) {
@@ -171,12 +171,12 @@ impl Plan {
         let Ok(real) = directory.canonicalize() else { return };
         if !self.is_hidden(&real) {
             self.pin_links(directory, &real);
-            self.walls.read_only.push(real);
-        } else if real == directory && !self.walls.hidden.contains(&real) && real != self.home {
+            self.mounts.read_only.push(real);
+        } else if real == directory && !self.mounts.hidden.contains(&real) && real != self.home {
             let holds_a_profile = real.ends_with("profiles")
                 || real.parent().is_some_and(|parent| parent.ends_with("profiles"));
             if !holds_a_profile {
-                self.walls.openings.push(Opening { path: real, writable: false });
+                self.mounts.openings.push(Opening { path: real, writable: false });
             }
         }
     }
@@ -185,35 +185,35 @@ impl Plan {
     fn freeze(&mut self, path: &Path) {
         let Ok(real) = path.canonicalize() else { return };
         if !self.is_hidden(&real) {
-            self.walls.read_only.push(real);
+            self.mounts.read_only.push(real);
         } else if self
-            .walls
+            .mounts
             .openings
             .iter()
             .any(|open| open.writable && real.starts_with(&open.path))
         {
-            self.walls.openings.push(Opening { path: real, writable: false });
+            self.mounts.openings.push(Opening { path: real, writable: false });
         }
     }
 
     fn grant(&mut self, file: &GrantedFile) {
         let path = self.home.join(&file.name);
-        let holds_another = self.walls.drafts.iter().any(|draft| draft.path.starts_with(&path))
-            || self.walls.openings.iter().any(|opening| opening.path.starts_with(&path));
+        let holds_another = self.mounts.drafts.iter().any(|draft| draft.path.starts_with(&path))
+            || self.mounts.openings.iter().any(|opening| opening.path.starts_with(&path));
         if self.is_shown(&path) || holds_another {
             return;
         }
         if self.is_shown(&file.path) {
-            self.walls.links.push((path, file.path.clone()));
+            self.mounts.links.push((path, file.path.clone()));
         } else {
-            self.walls.drafts.push(Draft { path, real: file.path.clone() });
+            self.mounts.drafts.push(Draft { path, real: file.path.clone() });
         }
     }
 
-    fn finish(mut self) -> Walls {
-        self.walls.openings.sort_by(|a, b| a.path.cmp(&b.path));
-        let mut pinned = std::mem::take(&mut self.walls.pinned);
+    fn finish(mut self) -> Mounts {
+        self.mounts.openings.sort_by(|a, b| a.path.cmp(&b.path));
+        let mut pinned = std::mem::take(&mut self.mounts.pinned);
         pinned.retain(|link| !self.is_hidden(link));
-        Walls { pinned, ..self.walls }
+        Mounts { pinned, ..self.mounts }
     }
 }
