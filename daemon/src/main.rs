@@ -45,6 +45,7 @@ fn main() -> ExitCode {
     } else if systemd::is_listening() {
         hermes_process::use_delegated_cgroup();
     }
+    let _flush = logging::FlushOnDrop;
     let mode = if arguments.on_demand { lock::Mode::OnDemand } else { lock::Mode::Service };
     match service::run(mode, arguments.log_level) {
         Ok(()) => ExitCode::SUCCESS,

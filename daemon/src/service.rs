@@ -153,6 +153,8 @@ async fn serve(
     let _ = timeout(FAREWELL, doors.join_all()).await;
     daemon.runtime.close().await;
     tracing::info!("hermesd has stopped");
+    // While the home is still locked, so that the next daemon's lines come after these.
+    let _ = tokio::task::spawn_blocking(logging::flush).await;
     ending
 }
 

@@ -1,99 +1,147 @@
-//! Reads a JSON request body, with errors that name the field at fault.
+//! Reads a JSON request body, whatever its `Content-Type`. No body at all reads as `{}`.
 
-use std::fmt;
-use std::marker::PhantomData;
-use std::time::Duration;
+use std::sync::Arc;
 
 use axum::body::Body;
+use axum::extract::{FromRequest, Request};
 use http::StatusCode;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
 
+use super::decode::{decode, field_name};
 use super::error::{ApiError, Result};
-use super::text::clip;
+use super::headers::IDEMPOTENCY_KEY;
+use super::ignored::Ignored;
+use super::memory::{Budget, Lease};
+use super::upload;
 
-pub(super) const MAX_BODY_BYTES: usize = 10_000_000;
 /// Parsed, a two-byte value takes a hundred, so the size in bytes alone does not bound memory.
 const MAX_VALUES: usize = 250_000;
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-/// Larger bodies take long enough to parse that it would hold up other connections.
-const INLINE_PARSE_BYTES: usize = 256 * 1024;
+const BYTES_PER_VALUE: usize = 128;
 
-pub(super) fn too_large() -> ApiError {
-    let message = format!(
-        "The request body is over {MAX_BODY_BYTES} bytes. Send less history or smaller images."
-    );
-    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message).code("body_too_large")
-}
-
-/// The body as a `T`.
-pub(super) async fn read<T: DeserializeOwned>(body: Body) -> Result<T> {
-    decode(read_object(body).await?)
-}
-
-/// The body as a JSON object, whatever the `Content-Type`. No body at all reads as `{}`.
-pub(super) async fn read_object(body: Body) -> Result<Value> {
-    let bytes = match tokio::time::timeout(
-        BODY_TIMEOUT,
-        Limited::new(body, MAX_BODY_BYTES).collect(),
-    )
-    .await
-    {
-        Ok(Ok(collected)) => collected.to_bytes(),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Ok(Err(error)) => {
-            return Err(ApiError::bad_request(format!(
-                "The request body could not be read: {error}."
-            )));
-        }
-        Err(_) => {
-            let message = format!(
-                "The request body did not arrive within {} seconds.",
-                BODY_TIMEOUT.as_secs()
-            );
-            return Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, message).code("request_timeout"));
-        }
-    };
-    if bytes.len() <= INLINE_PARSE_BYTES {
-        return parse_object(&bytes);
+/// The type of a route's body: both its parser and its schema.
+pub(super) trait Payload: DeserializeOwned + ToSchema + Send + 'static {
+    /// Looks at the JSON before it is decoded.
+    fn check(_body: &Value) -> Result<()> {
+        Ok(())
     }
-    tokio::task::spawn_blocking(move || parse_object(&bytes)).await.map_err(ApiError::internal)?
+
+    /// The fields that the schema lists, but whose value here has no effect.
+    fn ineffective(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
 }
 
-fn parse_object(bytes: &[u8]) -> Result<Value> {
+/// A body that has not been read, so that a handler can refuse the request first.
+pub(super) struct JsonBody {
+    body: Body,
+    memory: Arc<Budget>,
+    ignored: Ignored,
+    has_idempotency_key: bool,
+}
+
+/// A body that has been read.
+pub(super) struct Received {
+    /// If there is an idempotency key: a hash that ignores spacing and the order of keys.
+    pub hash: Option<Sha256>,
+    /// Keep this for as long as the request's content is in memory.
+    _leases: Vec<Lease>,
+}
+
+impl<S: Sync> FromRequest<S> for JsonBody {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let (mut parts, body) = request.into_parts();
+        let (memory, ignored) = (parts.extensions.remove().zip(parts.extensions.remove()))
+            .ok_or_else(|| ApiError::internal("a request did not pass the gate"))?;
+        let has_idempotency_key = parts.headers.contains_key(IDEMPOTENCY_KEY);
+        Ok(Self { body, memory, ignored, has_idempotency_key })
+    }
+}
+
+impl JsonBody {
+    pub async fn read<T: Payload>(self) -> Result<(T, Received)> {
+        let Self { body, memory, ignored, has_idempotency_key } = self;
+        let (bytes, lease) = upload::receive(body, &memory).await?;
+        let is_small = lease.is_none();
+        let permit = if is_small { None } else { memory.parse_permit().await };
+        let parse = move || {
+            let _permit = permit;
+            let (mut object, values) = parse_object(&bytes)?;
+            drop(bytes);
+            let mut leases = Vec::from_iter(lease);
+            if !is_small {
+                leases.push(memory.count(values * BYTES_PER_VALUE, Default::default()));
+                leases.iter().for_each(Lease::keep);
+            }
+            T::check(&object)?;
+            ignored.add_unlisted::<T>(&object);
+            // The hash is stored with runs, so its recipe must not change.
+            let hash = has_idempotency_key.then(|| {
+                object.sort_all_objects();
+                Sha256::new().chain_update(object.to_string())
+            });
+            let payload: T = decode(object)?;
+            payload.ineffective().into_iter().for_each(|field| ignored.add(field));
+            Ok((payload, Received { hash, _leases: leases }))
+        };
+        if is_small {
+            return parse();
+        }
+        tokio::task::spawn_blocking(parse).await.map_err(ApiError::internal)?
+    }
+}
+
+/// The object, and about how many values it holds.
+fn parse_object(bytes: &[u8]) -> Result<(Value, usize)> {
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
     if bytes.trim_ascii().is_empty() {
-        return Ok(Value::Object(Map::new()));
+        return Ok((Value::Object(Map::new()), 0));
     }
-    if count_values(bytes) > MAX_VALUES {
+    let values = count_values(bytes);
+    if values > MAX_VALUES {
         let message =
             format!("The request body holds over {MAX_VALUES} JSON values. Send less history.");
         return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message).code("body_too_large"));
     }
     match serde_json::from_slice(bytes) {
-        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(object @ Value::Object(_)) => Ok((object, values)),
         Ok(_) => Err(ApiError::bad_request("The request body must be a JSON object.")),
-        Err(error) => {
-            // Only a body that fails pays for tracking where.
-            let again = serde_path_to_error::deserialize::<_, Value>(
-                &mut serde_json::Deserializer::from_slice(bytes),
-            );
-            let field = again.err().and_then(|tracked| field_name(tracked.path()));
-            let cause = error
-                .to_string()
-                .replace("recursion limit exceeded", "nested more than 127 levels deep")
-                .replace("unexpected end of hex escape", "half of a surrogate pair");
-            Err(match field {
-                Some(field) => ApiError::invalid(field, format!("is not valid JSON: {cause}")),
-                None => {
-                    ApiError::bad_request(format!("The request body is not valid JSON: {cause}."))
-                }
-            })
-        }
+        Err(error) => Err(syntax_error(bytes, &error)),
     }
+}
+
+fn syntax_error(bytes: &[u8], error: &serde_json::Error) -> ApiError {
+    const MAX_DEPTH: usize = 127;
+    // Only a body that fails pays for tracking where.
+    let again = serde_path_to_error::deserialize::<_, Value>(
+        &mut serde_json::Deserializer::from_slice(bytes),
+    );
+    let path = again.as_ref().err().map(|tracked| tracked.path());
+    let (line, column) = (error.line(), error.column());
+    let line_text = bytes.split(|byte| *byte == b'\n').nth(line.saturating_sub(1));
+    let read = line_text.and_then(|text| text.get(..column)).unwrap_or_default();
+    let is_deep = path.is_some_and(|path| path.iter().len() >= MAX_DEPTH);
+    let cause = if is_deep && matches!(read.last(), Some(b'[' | b'{')) {
+        format!("nested more than {MAX_DEPTH} levels deep at line {line} column {column}")
+    } else if ends_in_half_a_pair(read) {
+        format!("half of a surrogate pair at line {line} column {column}")
+    } else {
+        error.to_string()
+    };
+    match path.and_then(field_name) {
+        Some(field) => ApiError::invalid(field, format!("is not valid JSON: {cause}")),
+        None => ApiError::bad_request(format!("The request body is not valid JSON: {cause}.")),
+    }
+}
+
+/// Whether the parser stopped just after `\ud800` to `\udbff`, as when a client cuts an emoji.
+fn ends_in_half_a_pair(read: &[u8]) -> bool {
+    let last = read[read.len().saturating_sub(8)..].to_ascii_lowercase();
+    last.windows(7).any(|bytes| matches!(bytes, [b'\\', b'u', b'd', b'8'..=b'b', ..]))
 }
 
 /// About how many values a JSON text holds, without building them.
@@ -110,94 +158,12 @@ fn count_values(json: &[u8]) -> usize {
     count
 }
 
-pub(super) fn decode<'de, T: Deserialize<'de>>(object: impl Deserializer<'de>) -> Result<T> {
-    serde_path_to_error::deserialize(object).map_err(|error| {
-        let cause = error.inner().to_string();
-        let parent = field_name(error.path());
-        if let Some(missing) =
-            cause.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'))
-        {
-            let field =
-                parent.map_or_else(|| missing.to_owned(), |parent| format!("{parent}.{missing}"));
-            return ApiError::invalid(field, "is required");
-        }
-        // serde quotes the offending value first, and that can be megabytes long.
-        let problem = match cause.rsplit_once(", expected ") {
-            Some((_, wanted)) => format!("must be {}", in_json_terms(wanted)),
-            None => format!("is not valid: {}", clip(&cause, 200)),
-        };
-        ApiError::invalid(parent.unwrap_or_else(|| "body".to_owned()), problem)
-    })
-}
-
-/// serde names what it expected by the Rust type, which means nothing to a client.
-fn in_json_terms(wanted: &str) -> &str {
-    match wanted {
-        "a sequence" => "an array",
-        "a map" => "an object",
-        "f64" => "a number",
-        _ if wanted.starts_with("struct ") => "an object",
-        _ => wanted,
-    }
-}
-
-fn field_name(path: &serde_path_to_error::Path) -> Option<String> {
-    let name = path.to_string();
-    let name = name.trim_end_matches(['.', '?']);
-    (!name.is_empty()).then(|| clip(name, 80).into_owned())
-}
-
-/// The truth value of a word such as `yes` or `0`.
-pub(super) fn truth(word: &str) -> Option<bool> {
-    match word.trim().to_ascii_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "0" | "false" | "no" | "off" => Some(false),
-        _ => None,
-    }
-}
-
-/// For `deserialize_with`: a boolean that may also be written as a number or a word.
-pub(super) fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, D::Error> {
-    let known = match Value::deserialize(deserializer)? {
-        Value::Null => return Ok(None),
-        Value::Bool(value) => Some(value),
-        Value::Number(number) => Some(number.as_f64() != Some(0.0)),
-        Value::String(word) => truth(&word),
-        Value::Array(_) | Value::Object(_) => None,
-    };
-    known
-        .map(Some)
-        .ok_or_else(|| de::Error::invalid_value(de::Unexpected::Other("value"), &"true or false"))
-}
-
-/// For `deserialize_with`: a nested struct, which serde would also fill from an array, by position.
-pub(super) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    deserializer.deserialize_any(ObjectOrNull(PhantomData))
-}
-
-struct ObjectOrNull<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for ObjectOrNull<T> {
-    type Value = Option<T>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
-        Ok(None)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
-        T::deserialize(MapAccessDeserializer::new(fields)).map(Some)
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde::Deserialize;
+
     use super::*;
+    use crate::http::decode::{flag, object};
 
     #[derive(Debug, Deserialize)]
     struct Sample {
@@ -212,7 +178,7 @@ mod tests {
     }
 
     fn sample(text: &str) -> Result<Sample> {
-        parse_object(text.as_bytes()).and_then(decode)
+        decode(parse_object(text.as_bytes())?.0)
     }
 
     #[test]

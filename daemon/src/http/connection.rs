@@ -16,11 +16,14 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::slots::{Slot, Slots};
+use super::connection_limit::{Connection, ConnectionLimit};
 
 /// How long a client may take to send a request's head, or stay idle between requests.
 pub(super) const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_HEAD_BYTES: usize = 64 * 1024;
+/// What waits for a slow reader: this much in hyper, and this much again in the kernel. The rest
+/// of a stream is not rendered until it is wanted.
+const BUFFER_BYTES: usize = MAX_HEAD_BYTES + 1024;
 /// How long a client may leave what we sent unread.
 const STALL_TIMEOUT_MS: u32 = 60_000;
 /// How long a refused upload is read and thrown away, so that its sender gets to see the refusal.
@@ -29,12 +32,16 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// Answers the requests of one listener.
 pub(super) trait Respond: Clone + Send + Sync + 'static {
-    fn respond(self, request: Request, slot: Arc<Slot>) -> impl Future<Output = Response> + Send;
+    fn respond(
+        self,
+        request: Request,
+        connection: Arc<Connection>,
+    ) -> impl Future<Output = Response> + Send;
 }
 
 #[derive(Clone)]
 pub(super) struct Server {
-    pub slots: Arc<Slots>,
+    pub limit: Arc<ConnectionLimit>,
     pub connections: TaskTracker,
     pub head_timeout: Duration,
 }
@@ -52,10 +59,10 @@ impl Server {
             match accepted {
                 Ok((stream, _)) => {
                     failing = false;
-                    let slot = self.slots.admit().await;
+                    let connection = self.limit.admit().await;
                     let served = serve(
                         stream,
-                        slot.clone(),
+                        connection.clone(),
                         responder.clone(),
                         self.head_timeout,
                         close.clone(),
@@ -65,7 +72,7 @@ impl Server {
                     self.connections.spawn(async move {
                         tokio::select! {
                             () = served => {}
-                            () = slot.evicted() => {}
+                            () = connection.evicted() => {}
                         }
                     });
                 }
@@ -84,32 +91,34 @@ impl Server {
 
 async fn serve(
     mut stream: TcpStream,
-    slot: Arc<Slot>,
+    connection: Arc<Connection>,
     responder: impl Respond,
     head_timeout: Duration,
     close: CancellationToken,
 ) {
-    // Both are tuning: a connection works without them.
+    // These are tuning: a connection works without them.
     let _ = stream.set_nodelay(true);
     let _ = setsockopt(&stream, sockopt::TcpUserTimeout, &STALL_TIMEOUT_MS);
+    let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(BUFFER_BYTES as u32);
 
     let service = service_fn(|request: Request<hyper::body::Incoming>| {
-        let response = responder.clone().respond(request.map(Body::new), slot.clone());
+        let response = responder.clone().respond(request.map(Body::new), connection.clone());
         async { Ok::<_, Infallible>(response.await) }
     });
     let ended_in_order = {
-        let mut connection = pin!(
+        let mut served = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
                 .header_read_timeout(head_timeout)
                 .max_header_size(MAX_HEAD_BYTES)
+                .max_buf_size(BUFFER_BYTES)
                 .serve_connection(TokioIo::new(&mut stream), service)
         );
         tokio::select! {
-            result = connection.as_mut() => result.is_ok(),
+            result = served.as_mut() => result.is_ok(),
             () = close.cancelled() => {
-                connection.as_mut().graceful_shutdown();
-                let _ = connection.await;
+                served.as_mut().graceful_shutdown();
+                let _ = served.await;
                 false
             }
         }
@@ -135,7 +144,7 @@ mod tests {
     struct Hello;
 
     impl Respond for Hello {
-        async fn respond(self, _: Request, _: Arc<Slot>) -> Response {
+        async fn respond(self, _: Request, _: Arc<Connection>) -> Response {
             Response::new(Body::from("hello"))
         }
     }
@@ -143,8 +152,11 @@ mod tests {
     async fn start(limit: usize, head_timeout: Duration) -> SocketAddr {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        let server =
-            Server { slots: Slots::new(limit), connections: TaskTracker::new(), head_timeout };
+        let server = Server {
+            limit: ConnectionLimit::new(limit),
+            connections: TaskTracker::new(),
+            head_timeout,
+        };
         tokio::spawn(server.accept(listener, Hello, CancellationToken::new()));
         address
     }

@@ -1,66 +1,105 @@
 //! The messages that clients send: roles, text and images, in each of OpenAI's spellings.
 
 use hermes_model::{Message, Part};
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::decode::{Deferred, Mismatch, given};
 use super::error::{ApiError, Result};
-use super::text::clip;
 
-/// These types describe the accepted shapes in the OpenAPI document. Reading is done by hand,
-/// as serde cannot say which field of an untagged enum is wrong.
-#[expect(dead_code, reason = "only described")]
-pub(super) mod schema {
-    use super::ToSchema;
-    use serde::Serialize;
+/// The prompt, or a conversation that ends with it.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged)]
+pub(super) enum Input {
+    Text(String),
+    Items(Vec<InputItem>),
+}
 
-    #[derive(Serialize, ToSchema)]
-    pub struct InputMessage {
-        /// `user`, `assistant`, `system` or `developer`. Messages with other roles are left out.
-        #[schema(example = "user")]
-        role: String,
-        content: Option<Content>,
-    }
+pub(super) type SentInput = Deferred<Option<Input>>;
+pub(super) type Items = Vec<InputItem>;
 
-    #[derive(Serialize, ToSchema)]
-    #[serde(untagged)]
-    pub enum Content {
-        Text(String),
-        Parts(Vec<ContentPart>),
-    }
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged)]
+pub(super) enum InputItem {
+    Text(String),
+    #[schema(value_type = InputMessage)]
+    Message(Deferred<InputMessage>),
+}
 
-    #[derive(Serialize, ToSchema)]
-    #[serde(tag = "type", rename_all = "snake_case")]
-    pub enum ContentPart {
-        Text { text: String },
-        InputText { text: String },
-        OutputText { text: String },
-        ImageUrl { image_url: ImageUrl },
-        InputImage { image_url: ImageUrl, detail: Option<String> },
-    }
+#[derive(Deserialize, ToSchema)]
+pub(super) struct InputMessage {
+    /// `user`, `assistant`, `system` or `developer`. Messages with other roles are left out.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = String, required, example = "user")]
+    role: Option<Deferred<String>>,
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<Content>)]
+    content: Option<SentContent>,
+    /// Items of the types `reasoning`, `function_call` and `function_call_output` are left out.
+    #[serde(default, rename = "type")]
+    #[schema(value_type = Option<String>)]
+    kind: Deferred<String>,
+}
 
-    /// An `http://`, `https://` or `data:image/` URL.
-    #[derive(Serialize, ToSchema)]
-    #[serde(untagged)]
-    pub enum ImageUrl {
-        Plain(String),
-        Detailed { url: String, detail: Option<String> },
-    }
+pub(super) type SentContent = Deferred<Option<Content>>;
 
-    /// The prompt, or a conversation that ends with it.
-    #[derive(Serialize, ToSchema)]
-    #[serde(untagged)]
-    pub enum Input {
-        Text(String),
-        Items(Vec<InputItem>),
-    }
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged)]
+pub(super) enum Content {
+    Text(String),
+    #[schema(value_type = Vec<ContentPart>)]
+    Parts(Vec<SentPart>),
+}
 
-    #[derive(Serialize, ToSchema)]
-    #[serde(untagged)]
-    pub enum InputItem {
-        Text(String),
-        Message(InputMessage),
-    }
+/// A [`ContentPart`] or a bare string, or else what is wrong with it.
+#[derive(Deserialize)]
+#[serde(from = "Value")]
+pub(super) struct SentPart(Result<Part, Problem>);
+
+#[derive(Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum ContentPart {
+    Text {
+        text: String,
+    },
+    InputText {
+        text: String,
+    },
+    OutputText {
+        text: String,
+    },
+    ImageUrl {
+        #[serde(default)]
+        #[schema(value_type = ImageUrl, required)]
+        image_url: Deferred<ImageUrl>,
+        #[serde(default)]
+        #[schema(value_type = Option<String>)]
+        detail: Detail,
+    },
+    InputImage {
+        #[serde(default)]
+        #[schema(value_type = ImageUrl, required)]
+        image_url: Deferred<ImageUrl>,
+        #[serde(default)]
+        #[schema(value_type = Option<String>)]
+        detail: Detail,
+    },
+}
+
+type Detail = Deferred<Option<String>>;
+
+/// An `http://`, `https://` or `data:image/` URL.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged)]
+pub(super) enum ImageUrl {
+    Plain(String),
+    Detailed {
+        url: String,
+        #[serde(default, deserialize_with = "given")]
+        #[schema(value_type = Option<String>)]
+        detail: Option<Detail>,
+    },
 }
 
 /// What a list of messages asks for.
@@ -104,13 +143,17 @@ fn is_user(message: &Message) -> bool {
 }
 
 /// Reads a prompt, or a list of messages that ends with the prompt or with an answer.
-pub(super) fn conversation(value: Value, field: &str) -> Result<Conversation> {
-    let items = match value {
-        Value::Array(items) => items,
-        text @ Value::String(_) => vec![text],
-        Value::Null => return Err(ApiError::invalid(field, "is required")),
-        _ => return Err(ApiError::invalid(field, "must be a string or an array of messages")),
+pub(super) fn conversation(Deferred(input): SentInput, field: &str) -> Result<Conversation> {
+    let items = match input {
+        Ok(Some(Input::Items(items))) => items,
+        Ok(Some(Input::Text(text))) => vec![InputItem::Text(text)],
+        Ok(None) => return Err(ApiError::invalid(field, "is required")),
+        Err(_) => return Err(ApiError::invalid(field, "must be a string or an array of messages")),
     };
+    split(items, field)
+}
+
+pub(super) fn split(items: Items, field: &str) -> Result<Conversation> {
     let (system, mut history): (Vec<_>, Vec<_>) = messages(items, field)?
         .into_iter()
         .partition(|message| matches!(message, Message::System { .. }));
@@ -126,7 +169,7 @@ pub(super) fn conversation(value: Value, field: &str) -> Result<Conversation> {
 }
 
 /// Reads `conversation_history`: its user and assistant messages, unless there are none.
-pub(super) fn history(items: Option<Vec<Value>>) -> Result<Option<Vec<Message>>> {
+pub(super) fn history(items: Option<Items>) -> Result<Option<Vec<Message>>> {
     let mut messages = messages(items.unwrap_or_default(), "conversation_history")?;
     messages.retain(says_something);
     Ok(Some(messages).filter(|messages| !messages.is_empty()))
@@ -144,7 +187,7 @@ pub(super) fn is_blank(parts: &[Part]) -> bool {
     parts.iter().all(|part| matches!(part, Part::Text(text) if text.trim().is_empty()))
 }
 
-fn messages(items: Vec<Value>, field: &str) -> Result<Vec<Message>> {
+fn messages(items: Items, field: &str) -> Result<Vec<Message>> {
     let read = items
         .into_iter()
         .enumerate()
@@ -154,26 +197,21 @@ fn messages(items: Vec<Value>, field: &str) -> Result<Vec<Message>> {
 
 /// `None` for what a client replays of an earlier turn's workings: reasoning, tool calls and
 /// results.
-fn message(item: Value, field: &str) -> Result<Option<Message>> {
-    let mut fields = match item {
-        Value::String(text) => return Ok(Some(Message::user(text))),
-        Value::Object(fields) => fields,
-        _ => return Err(ApiError::invalid(field, "must be an object with `role` and `content`")),
+fn message(item: InputItem, field: &str) -> Result<Option<Message>> {
+    let InputMessage { role, content, kind } = match item {
+        InputItem::Text(text) => return Ok(Some(Message::user(text))),
+        InputItem::Message(Deferred(message)) => message
+            .map_err(|_| ApiError::invalid(field, "must be an object with `role` and `content`"))?,
     };
-    if let Some("reasoning" | "function_call" | "function_call_output") =
-        fields.get("type").and_then(Value::as_str)
-    {
+    if let Ok("reasoning" | "function_call" | "function_call_output") = kind.0.as_deref() {
         return Ok(None);
     }
-    let content = fields.remove("content");
-    let role = match (fields.get("role"), &content) {
-        (Some(Value::String(role)), _) => role.as_str(),
+    let role = match (&role, &content) {
+        (Some(Deferred(Ok(role))), _) => role.as_str(),
         (None, Some(_)) => "user",
         _ => {
-            return Err(ApiError::invalid(
-                format!("{field}.role"),
-                "must be a string, such as \"user\"",
-            ));
+            let field = format!("{field}.role");
+            return Err(ApiError::invalid(field, "must be a string, such as \"user\""));
         }
     };
     let content = || parts(content.unwrap_or_default(), &format!("{field}.content"));
@@ -186,16 +224,18 @@ fn message(item: Value, field: &str) -> Result<Option<Message>> {
 }
 
 /// Reads a message's content. Neighbouring texts are joined by a newline.
-pub(super) fn parts(content: Value, field: &str) -> Result<Vec<Part>> {
+pub(super) fn parts(Deferred(content): SentContent, field: &str) -> Result<Vec<Part>> {
     let items = match content {
-        Value::Null => return Ok(Vec::new()),
-        Value::String(text) => return Ok(vec![Part::Text(text)]),
-        Value::Array(items) => items,
-        _ => return Err(ApiError::invalid(field, "must be a string or an array of content parts")),
+        Ok(None) => return Ok(Vec::new()),
+        Ok(Some(Content::Text(text))) => return Ok(vec![Part::Text(text)]),
+        Ok(Some(Content::Parts(items))) => items,
+        Err(_) => {
+            return Err(ApiError::invalid(field, "must be a string or an array of content parts"));
+        }
     };
     let mut parts = Vec::new();
-    for (index, item) in items.into_iter().enumerate() {
-        let part = part(item).map_err(|(code, problem)| {
+    for (index, SentPart(part)) in items.into_iter().enumerate() {
+        let part = part.map_err(|(code, problem)| {
             ApiError::bad_request(format!("`{field}[{index}]` {problem}.")).param(field).code(code)
         })?;
         match (parts.last_mut(), part) {
@@ -213,34 +253,42 @@ fn malformed(problem: &str) -> Problem {
     ("invalid_content_part", problem.to_owned())
 }
 
-fn part(item: Value) -> Result<Part, Problem> {
-    let mut fields = match item {
-        Value::String(text) => return Ok(Part::Text(text)),
-        Value::Object(fields) => fields,
-        _ => return Err(malformed("must be an object with a `type`")),
-    };
-    match fields.get("type").and_then(Value::as_str).unwrap_or_default() {
-        "text" | "input_text" | "output_text" => match fields.remove("text") {
-            Some(Value::String(text)) => Ok(Part::Text(text)),
-            _ => Err(malformed("needs `text` as a string")),
-        },
-        "image_url" | "input_image" => image(fields),
-        other => Err((
-            "unsupported_content_type",
-            format!(
-                "has the type {:?}, but only text and image parts are supported",
-                clip(other, 40)
-            ),
-        )),
+fn unsupported(kind: &str) -> Problem {
+    let problem = format!("has the type {kind:?}, but only text and image parts are supported");
+    ("unsupported_content_type", problem)
+}
+
+impl From<Value> for SentPart {
+    fn from(item: Value) -> Self {
+        Self(part(item))
     }
 }
 
-fn image(mut fields: Map<String, Value>) -> Result<Part, Problem> {
-    let (url, detail) = match fields.remove("image_url") {
-        Some(Value::Object(mut image)) => (image.remove("url"), image.remove("detail")),
-        url => (url, None),
+fn part(item: Value) -> Result<Part, Problem> {
+    let Deferred(part) = match item {
+        Value::String(text) => return Ok(Part::Text(text)),
+        Value::Object(_) if item["type"].is_string() => item.into(),
+        Value::Object(_) => return Err(unsupported("")),
+        _ => return Err(malformed("must be an object with a `type`")),
     };
-    let url = url.as_ref().and_then(Value::as_str).unwrap_or_default().trim();
+    use ContentPart::*;
+    match part {
+        Ok(Text { text } | InputText { text } | OutputText { text }) => Ok(Part::Text(text)),
+        Ok(ImageUrl { image_url, detail } | InputImage { image_url, detail }) => {
+            image(image_url, detail)
+        }
+        Err(Mismatch::UnknownType(kind)) => Err(unsupported(&kind)),
+        Err(_) => Err(malformed("needs `text` as a string")),
+    }
+}
+
+fn image(Deferred(image): Deferred<ImageUrl>, outer_detail: Detail) -> Result<Part, Problem> {
+    let (url, detail) = match image {
+        Ok(ImageUrl::Detailed { url, detail }) => (url, detail),
+        Ok(ImageUrl::Plain(url)) => (url, None),
+        Err(_) => Default::default(),
+    };
+    let url = url.trim();
     let starts_with = |prefix: &str| {
         url.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
     };
@@ -257,30 +305,12 @@ fn image(mut fields: Map<String, Value>) -> Result<Part, Problem> {
             "needs an `http://`, `https://` or `data:image/` URL".to_owned(),
         ));
     }
-    let detail = match detail.or_else(|| fields.remove("detail")) {
-        None | Some(Value::Null) => None,
-        Some(Value::String(detail)) if !detail.trim().is_empty() => Some(detail),
-        Some(_) => {
-            return Err(malformed(
-                "needs `detail` as a word such as \"low\", \"high\" or \"auto\"",
-            ));
+    match detail.unwrap_or(outer_detail).0 {
+        Ok(detail) if detail.as_ref().is_none_or(|word| !word.trim().is_empty()) => {
+            Ok(Part::Image { url: url.to_owned(), detail })
         }
-    };
-    Ok(Part::Image { url: url.to_owned(), detail })
-}
-
-/// Content as OpenAI's chat format spells it: a string unless there are images.
-pub(super) fn to_wire(parts: &[Part]) -> Value {
-    if parts.iter().all(|part| matches!(part, Part::Text(_))) {
-        return Part::join(parts).into();
+        _ => Err(malformed("needs `detail` as a word such as \"low\", \"high\" or \"auto\"")),
     }
-    let wire = |part: &Part| match part {
-        Part::Text(text) => serde_json::json!({"type": "text", "text": text}),
-        Part::Image { url, detail } => {
-            serde_json::json!({"type": "image_url", "image_url": {"url": url, "detail": detail}})
-        }
-    };
-    parts.iter().map(wire).collect()
 }
 
 #[cfg(test)]
@@ -309,7 +339,8 @@ mod tests {
                         "detail": "low",
                     },
                 ]},
-            ]),
+            ])
+            .into(),
             "input",
         )
         .unwrap();

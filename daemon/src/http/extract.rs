@@ -10,8 +10,9 @@ use hermes_runs::{Runs, Runtime};
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 
-use super::body::truth;
+use super::decode::truth;
 use super::error::{ApiError, Result};
+use super::memory::Budget;
 
 /// The gate's verdict on a request's key.
 #[derive(Clone)]
@@ -27,6 +28,7 @@ pub(super) enum Access {
 pub(super) struct Caller {
     pub runtime: Arc<Runtime>,
     pub snapshot: Arc<Snapshot>,
+    pub memory: Arc<Budget>,
 }
 
 impl Caller {
@@ -61,15 +63,15 @@ impl<S: Sync> FromRequestParts<S> for Caller {
     }
 }
 
-/// The one id in a route's path.
+/// The one id in a route's path. If it spans segments, they are joined.
 pub(super) struct Id(pub String);
 
 impl<S: Send + Sync> FromRequestParts<S> for Id {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let id = Path::from_request_parts(parts, state).await;
-        id.map(|Path(id)| Self(id))
+        let id = Path::<Vec<String>>::from_request_parts(parts, state).await;
+        id.map(|Path(segments)| Self(segments.join("/")))
             .map_err(|_| ApiError::bad_request("The id in the path is not valid UTF-8."))
     }
 }
@@ -98,8 +100,8 @@ impl<S: Sync> FromRequestParts<S> for Query {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        let query = parts.uri.query().unwrap_or_default();
-        Ok(Self(url::form_urlencoded::parse(query.as_bytes()).into_owned().collect()))
+        let pairs = axum::extract::Query::try_from_uri(&parts.uri);
+        Ok(Self(pairs.map(|pairs| pairs.0).unwrap_or_default()))
     }
 }
 

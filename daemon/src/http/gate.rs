@@ -1,49 +1,64 @@
 //! The checks that come before any route, in order: profile, origin, size, key.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
 use hermes_config::keys::api;
 use hermes_config::{Config, Snapshot};
 use hermes_runs::Runtime;
 use http::{HeaderMap, Method, StatusCode, Uri, header};
-use http_body_util::BodyExt;
 use hyper::body::Body as _;
-use serde_json::json;
-use tower::ServiceExt;
+use serde::Serialize;
+use tower::{Layer, ServiceExt, service_fn};
 
 use super::connection::Respond;
+use super::connection_limit::Connection;
 use super::extract::{Access, Caller};
-use super::slots::Slot;
-use super::{body, headers, routes};
+use super::ignored::Ignored;
+use super::memory::Budget;
+use super::reply_body::ReplyBody;
+use super::{headers, routes, upload};
 
 /// What one listener serves.
 #[derive(Clone)]
 pub(super) struct Site {
     pub config: Config,
     pub runtime: Arc<Runtime>,
+    pub memory: Arc<Budget>,
     /// The profile that owns the port.
     pub profile: Arc<str>,
 }
 
+#[derive(Serialize)]
+struct PlainError {
+    error: &'static str,
+}
+
+const NOT_SERVED: PlainError = PlainError { error: "No such profile is served here." };
+
 impl Respond for Site {
-    async fn respond(self, mut request: Request, slot: Arc<Slot>) -> Response {
-        let mut response = match self.addressed_profile(request.uri_mut()) {
-            Some(snapshot) => self.check_origin(request, snapshot, &slot).await,
-            None => {
-                (StatusCode::NOT_FOUND, Json(json!({"error": "No such profile is served here."})))
-                    .into_response()
-            }
-        };
-        headers::add_security(response.headers_mut());
+    async fn respond(self, request: Request, connection: Arc<Connection>) -> Response {
+        let checked = service_fn(move |request| {
+            self.clone().check_profile(request, connection.clone()).map(Ok::<_, Infallible>)
+        });
+        let Ok(response) = headers::security().layer(checked).oneshot(request).await;
         response
     }
 }
 
 impl Site {
+    async fn check_profile(self, mut request: Request, connection: Arc<Connection>) -> Response {
+        match self.addressed_profile(request.uri_mut()) {
+            Some(snapshot) => self.check_origin(request, snapshot, &connection).await,
+            None => (StatusCode::NOT_FOUND, Json(NOT_SERVED)).into_response(),
+        }
+    }
+
     /// The settings of the profile that `uri` is for. Takes the `/p/NAME` off it.
     fn addressed_profile(&self, uri: &mut Uri) -> Option<Arc<Snapshot>> {
         let snapshot_of = |name: &str| Some(self.config.profiles().borrow().get(name)?.snapshot());
@@ -66,11 +81,11 @@ impl Site {
         self,
         request: Request,
         snapshot: Arc<Snapshot>,
-        slot: &Arc<Slot>,
+        connection: &Arc<Connection>,
     ) -> Response {
         let is_preflight = request.method() == Method::OPTIONS;
         let allowed = match request.headers().get(header::ORIGIN) {
-            None if !is_preflight => return self.route(request, snapshot, slot).await,
+            None if !is_preflight => return self.route(request, snapshot, connection).await,
             origin => origin.and_then(|origin| {
                 headers::allowed_origin(origin, &snapshot.get(&api::CORS_ORIGINS))
             }),
@@ -82,7 +97,7 @@ impl Site {
             headers::allow_requested(&mut reply, request.headers());
             return reply.into_response();
         }
-        let mut response = self.route(request, snapshot, slot).await;
+        let mut response = self.route(request, snapshot, connection).await;
         headers::add_cors(response.headers_mut(), allowed);
         response
     }
@@ -93,25 +108,31 @@ impl Site {
         self,
         mut request: Request,
         snapshot: Arc<Snapshot>,
-        slot: &Arc<Slot>,
+        connection: &Arc<Connection>,
     ) -> Response {
-        if request.body().size_hint().lower() > body::MAX_BODY_BYTES as u64 {
-            return body::too_large().into_response();
+        if request.body().size_hint().lower() > upload::MAX_BODY_BYTES as u64 {
+            return upload::too_large().into_response();
         }
-        let (access, hold) = match has_key(request.headers(), &snapshot).then(|| slot.hold()) {
-            None => (Access::Denied, None),
-            Some(None) => (Access::Overloaded, None),
-            Some(hold) => (Access::Granted(Caller { runtime: self.runtime, snapshot }), hold),
+        let busy = has_key(request.headers(), &snapshot).then(|| connection.mark_busy());
+        let access = match busy {
+            None => Access::Denied,
+            Some(None) => Access::Overloaded,
+            Some(Some(_)) => Access::Granted(Caller {
+                runtime: self.runtime,
+                snapshot,
+                memory: self.memory.clone(),
+            }),
         };
+        let ignored = Ignored::default();
         request.extensions_mut().insert(access);
-        let Ok(response) = routes::router().oneshot(request).await;
-        // The closure is there to own the hold for as long as the body is being sent.
-        response.map(|body| {
-            Body::new(body.map_err(move |error| {
-                let _ = &hold;
-                error
-            }))
-        })
+        request.extensions_mut().insert(self.memory.clone());
+        request.extensions_mut().insert(ignored.clone());
+        let Ok(mut response) = routes::router().oneshot(request).await;
+        if let Some(fields) = ignored.header() {
+            headers::set_text(response.headers_mut(), "x-hermes-ignored", &fields);
+        }
+        let Some(busy) = busy.flatten() else { return response };
+        response.map(|body| Body::new(ReplyBody::new(body, self.memory, busy)))
     }
 }
 

@@ -1,6 +1,11 @@
 //! The headers that go on every reply: browser hardening, and CORS for listed origins.
 
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use tower_http::set_header::response::SetMultipleResponseHeadersLayer;
+
+pub(super) const SESSION_ID: &str = "X-Hermes-Session-Id";
+pub(super) const SESSION_KEY: &str = "X-Hermes-Session-Key";
+pub(super) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 
 const SECURITY: [(HeaderName, &str); 7] = [
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -21,13 +26,15 @@ const CORS: [(HeaderName, &str); 4] = [
     (
         header::ACCESS_CONTROL_EXPOSE_HEADERS,
         "Idempotency-Replayed, Retry-After, X-Hermes-Run-Id, X-Hermes-Session-Id, \
-         X-Hermes-Session-Key, X-Hermes-Completed, X-Hermes-Partial, X-Hermes-Error",
+         X-Hermes-Session-Key, X-Hermes-Completed, X-Hermes-Partial, X-Hermes-Error, \
+         X-Hermes-Ignored",
     ),
     (header::ACCESS_CONTROL_MAX_AGE, "600"),
 ];
 
-pub(super) fn add_security(headers: &mut HeaderMap) {
-    headers.extend(SECURITY.map(|(name, value)| (name, HeaderValue::from_static(value))));
+pub(super) fn security<T>() -> SetMultipleResponseHeadersLayer<T> {
+    let headers = SECURITY.map(|(name, value)| (name, HeaderValue::from_static(value)).into());
+    SetMultipleResponseHeadersLayer::overriding(headers.into())
 }
 
 /// The `Access-Control-Allow-Origin` that `origin` earns, if it is listed.

@@ -17,8 +17,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::connection::{HEAD_TIMEOUT, Server};
+use super::connection_limit::ConnectionLimit;
 use super::gate::Site;
-use super::slots::Slots;
+use super::memory::Budget;
 
 const BIND_RETRY: Duration = Duration::from_secs(1);
 /// How long the last replies get to reach their clients when the daemon stops.
@@ -66,11 +67,17 @@ impl Listeners {
         shutdown: CancellationToken,
     ) {
         let server = Server {
-            slots: Slots::for_this_process(),
+            limit: ConnectionLimit::for_this_process(),
             connections: TaskTracker::new(),
             head_timeout: HEAD_TIMEOUT,
         };
-        let mut ports = Ports { server, config: config.clone(), runtime, bound: BTreeMap::new() };
+        let mut ports = Ports {
+            server,
+            memory: Budget::new(),
+            config: config.clone(),
+            runtime,
+            bound: BTreeMap::new(),
+        };
         let mut profiles = config.profiles();
         while !shutdown.is_cancelled() {
             let mut watched: Vec<_> =
@@ -127,6 +134,7 @@ struct Bound {
 
 struct Ports {
     server: Server,
+    memory: Arc<Budget>,
     config: Config,
     runtime: Arc<Runtime>,
     /// By profile.
@@ -219,6 +227,7 @@ impl Ports {
             );
         }
         let site = Site {
+            memory: self.memory.clone(),
             config: self.config.clone(),
             runtime: self.runtime.clone(),
             profile: profile.into(),

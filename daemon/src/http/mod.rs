@@ -4,17 +4,23 @@
 
 mod body;
 mod connection;
+mod connection_limit;
 mod content;
+mod decode;
 mod error;
 mod extract;
 mod gate;
 mod headers;
+mod ignored;
 mod listeners;
+mod memory;
+mod reply_body;
 mod routes;
-mod slots;
 mod sse;
 mod text;
 mod turn;
+mod turn_fields;
+mod upload;
 mod wire;
 
 pub use listeners::Listeners;

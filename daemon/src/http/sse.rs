@@ -1,15 +1,20 @@
 //! Server-sent events: framing, keepalives and the limit on a line's length.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::io::Write;
+use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt, stream};
+use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::memory::Budget;
 use super::text::{abridge, json_len, json_pieces};
 
 /// Real clients drop a stream on a longer line.
@@ -57,16 +62,19 @@ impl Frames {
     }
 
     /// Ends a frame with its data, abridged if it would not fit a line.
-    pub fn data(&mut self, data: Value) {
+    pub fn data(&mut self, data: impl Serialize) {
         self.data_with_answer(data, "");
     }
 
     /// Like [`Self::data`], for a frame that carries the final `answer`, which is never abridged.
-    pub fn data_with_answer(&mut self, mut data: Value, answer: &str) {
-        let mut text = data.to_string();
+    pub fn data_with_answer(&mut self, data: impl Serialize, answer: &str) {
+        // Frames have no maps with other keys than strings, so they always serialise.
+        let mut text = serde_json::to_string(&data).unwrap_or_default();
         if text.len() > MAX_DATA_BYTES {
-            shrink(&mut data, answer);
-            text = data.to_string();
+            let mut data = serde_json::to_value(data).unwrap_or_default();
+            if shrink(&mut data, text.len(), answer) {
+                text = data.to_string();
+            }
         }
         self.line("data", text);
         self.0.push(b'\n');
@@ -84,23 +92,28 @@ impl Frames {
 }
 
 /// Abridges ever shorter strings and then, if that is not enough, drops the older half of lists.
-fn shrink(data: &mut Value, answer: &str) {
+/// Returns whether `data`, which takes `bytes`, was too long.
+fn shrink(data: &mut Value, bytes: usize, answer: &str) -> bool {
     let answer_bytes = if holds(data, answer) { json_len(answer) } else { 0 };
     let budget = if answer_bytes + 1024 < MAX_DATA_BYTES {
         MAX_DATA_BYTES
     } else {
         answer_bytes + ENVELOPE_BYTES
     };
+    if bytes <= budget {
+        return false;
+    }
     let fits = |data: &Value| data.to_string().len() <= budget;
     let whole = data.clone();
     for keep in [32_000, 8_000, 1_000, 256] {
         data.clone_from(&whole);
         abridge_strings(data, keep, answer);
         if fits(data) {
-            return;
+            return true;
         }
     }
     while !fits(data) && halve_collections(data) {}
+    true
 }
 
 fn holds(data: &Value, answer: &str) -> bool {
@@ -157,27 +170,45 @@ pub(super) trait Render<Item>: Send + 'static {
     fn close(&mut self, _out: &mut Frames) {}
 }
 
+/// For a source that any number of clients can read: it gives nothing while memory is short.
+pub(super) struct Pace {
+    pub memory: Arc<Budget>,
+    /// Its items are all in the store, so readers can take turns at it.
+    pub is_stored: bool,
+}
+
+async fn next<S: Stream + Unpin>(source: &mut S, pace: Option<&Pace>) -> Option<S::Item> {
+    let Some(Pace { memory, is_stored }) = pace else { return source.next().await };
+    let _permit = if *is_stored { memory.read_permit().await } else { None };
+    loop {
+        let unless_spent = poll_fn(|cx| match memory.is_spent() {
+            true => Poll::Ready(None),
+            false => source.poll_next_unpin(cx).map(Some),
+        });
+        if let Some(item) = unless_spent.await {
+            return item;
+        }
+        memory.room().await;
+    }
+}
+
 /// Streams `source` through `renderer`, which is dropped when the client goes away.
-pub(super) fn respond<S, R>(source: S, mut renderer: R) -> Response
+pub(super) fn respond<S, R>(source: S, pace: Option<Pace>, mut renderer: R) -> Response
 where
     S: Stream<Item: Send> + Send + 'static,
     R: Render<S::Item>,
 {
     let mut opening = Frames::default();
     renderer.open(&mut opening);
-    let source = Box::pin(source.ready_chunks(32));
-    let rest = stream::unfold(Some((source, renderer)), move |state| async move {
-        let (mut source, mut renderer) = state?;
+    let source = Box::pin(source);
+    let rest = stream::unfold(Some((source, pace, renderer)), move |state| async move {
+        let (mut source, pace, mut renderer) = state?;
         let mut out = Frames::default();
         // Items that render as nothing do not put the keepalive off.
         let deadline = tokio::time::Instant::now() + KEEPALIVE;
         while out.0.is_empty() {
-            match tokio::time::timeout_at(deadline, source.next()).await {
-                Ok(Some(items)) => {
-                    for item in items {
-                        renderer.item(item, &mut out).await;
-                    }
-                }
+            match tokio::time::timeout_at(deadline, next(&mut source, pace.as_ref())).await {
+                Ok(Some(item)) => renderer.item(item, &mut out).await,
                 Ok(None) => {
                     renderer.close(&mut out);
                     return Some((out, None));
@@ -185,7 +216,7 @@ where
                 Err(_) => out.comment("keepalive"),
             }
         }
-        Some((out, Some((source, renderer))))
+        Some((out, Some((source, pace, renderer))))
     });
     let body = Body::from_stream(
         stream::iter([opening]).chain(rest).map(|out| Ok::<_, Infallible>(out.0)),

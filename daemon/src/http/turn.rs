@@ -1,4 +1,4 @@
-//! What the routes that start a turn have in common: their model fields and headers, and
+//! What the routes that start a turn have in common: their headers, and
 //! following the turn to its end.
 
 use std::sync::Arc;
@@ -9,141 +9,37 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt};
 use hermes_config::keys::api;
 use hermes_runs::{
-    Accepted, Attachment, Ending, Event, EventKind, Idempotency, ModelRequest, Platform, Prompt,
-    Reason, Run, Runs, Submission,
+    Accepted, Attachment, Ending, Event, EventKind, Idempotency, Platform, Prompt, Reason, Run,
+    Runs, Submission,
 };
 use http::{HeaderMap, StatusCode};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use sha2::{Digest, Sha256};
-use utoipa::ToSchema;
+use serde::Serialize;
+use sha2::Digest;
 
-use super::body::{self, flag};
+use super::body::Received;
 use super::error::{ApiError, Result};
 use super::extract::{Caller, header};
-use super::headers::set_text;
+use super::headers::{IDEMPOTENCY_KEY, SESSION_ID, SESSION_KEY, set_text};
 use super::sse::{self, Render};
 use super::text::clip;
+use super::turn_fields::present;
 use super::wire::Unfinished;
 
-pub(super) const SESSION_ID: &str = "X-Hermes-Session-Id";
-pub(super) const SESSION_KEY: &str = "X-Hermes-Session-Key";
-pub(super) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
-
-const EFFORTS: [&str; 8] = ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
 /// How long the OpenAI routes share a finished result between equal requests.
 const SHARED_RESULT_LIFETIME: Duration = Duration::from_secs(300);
-
-#[derive(Deserialize, ToSchema)]
-pub(super) struct ModelFields {
-    /// The alias, a name from `model_routes`, or a provider's model.
-    model: Option<String>,
-    provider: Option<String>,
-    #[serde(default, deserialize_with = "body::object")]
-    model_options: Option<ModelOptions>,
-    /// Short for `model_options.reasoning_effort`.
-    reasoning_effort: Option<String>,
-    /// Short for `model_options.service_tier`.
-    service_tier: Option<String>,
-}
-
-/// OpenAI's `tool_choice`. Only `none` has an effect.
-#[derive(Deserialize, ToSchema)]
-#[serde(untagged)]
-pub(super) enum ToolChoice {
-    /// With `none`, no tool is offered or run. `auto` is the default.
-    Mode(String),
-    Other(Value),
-}
-
-impl ToolChoice {
-    /// The toolsets that take the place of the configured ones.
-    pub fn toolsets(self) -> Option<Vec<String>> {
-        let mode = match &self {
-            Self::Mode(mode) => mode,
-            Self::Other(choice) => choice["type"].as_str()?,
-        };
-        mode.trim().eq_ignore_ascii_case("none").then(Vec::new)
-    }
-}
-
-#[derive(Default, Deserialize, ToSchema)]
-struct ModelOptions {
-    /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max` or `ultra`; others are ignored.
-    reasoning_effort: Option<String>,
-    #[serde(default, deserialize_with = "body::object")]
-    reasoning: Option<ReasoningOptions>,
-    service_tier: Option<String>,
-    /// Short for the tier `priority`.
-    #[serde(default, deserialize_with = "flag")]
-    fast: Option<bool>,
-}
-
-#[derive(Default, Deserialize, ToSchema)]
-pub(super) struct ReasoningOptions {
-    #[serde(default, deserialize_with = "flag")]
-    enabled: Option<bool>,
-    effort: Option<String>,
-}
-
-impl ModelFields {
-    /// Falls back on `reasoning` where `model_options` names no effort.
-    pub fn or_reasoning(mut self, reasoning: Option<ReasoningOptions>) -> Self {
-        let options = self.model_options.get_or_insert_default();
-        if options.reasoning.is_none() && options.reasoning_effort.is_none() {
-            options.reasoning = reasoning;
-        }
-        self
-    }
-}
-
-impl From<ModelFields> for ModelRequest {
-    fn from(fields: ModelFields) -> Self {
-        let options = fields.model_options.unwrap_or_default();
-        let reasoning = options.reasoning.unwrap_or_default();
-        let disabled = (reasoning.enabled == Some(false)).then(|| "none".to_owned());
-        let effort =
-            disabled.or(reasoning.effort).or(options.reasoning_effort).or(fields.reasoning_effort);
-        let fast = (options.fast == Some(true)).then(|| "priority".to_owned());
-        Self {
-            model: present(fields.model),
-            provider: present(fields.provider),
-            reasoning_effort: effort
-                .map(|it| it.trim().to_lowercase())
-                .filter(|it| EFFORTS.contains(&it.as_str())),
-            service_tier: present(options.service_tier).or(fast).or(present(fields.service_tier)),
-            ..Self::default()
-        }
-    }
-}
-
-/// A blank field counts as absent.
-pub(super) fn present(text: Option<String>) -> Option<String> {
-    text.filter(|text| !text.trim().is_empty())
-}
 
 /// System messages and instructions as one addition to the agent's prompt.
 pub(super) fn instructions(texts: impl IntoIterator<Item = String>) -> Option<String> {
     present(Some(texts.into_iter().collect::<Vec<_>>().join("\n")))
 }
 
-/// Decodes a request that has [`ModelFields`] flattened into it.
-pub(super) fn decode<T: DeserializeOwned>(object: Value) -> Result<T> {
-    // Flattening hides from serde which field was wrong, so those are tried alone first.
-    body::decode::<ModelFields>(&object)?;
-    body::decode(object)
-}
-
-/// Equal for requests that differ only in spacing and the order of keys. It is stored with runs,
-/// so the recipe must not change.
+/// Of the body and the headers `names`. It is stored with runs, so the recipe must not change.
 pub(super) fn fingerprint(
-    object: &mut Value,
+    body: &Received,
     headers: &HeaderMap,
     names: &[&'static str],
 ) -> Result<Vec<u8>> {
-    object.sort_all_objects();
-    let mut digest = Sha256::new().chain_update(object.to_string());
+    let mut digest = body.hash.clone().unwrap_or_default();
     for name in names {
         digest.update("\n");
         digest.update(header(headers, name)?.unwrap_or_default());
@@ -155,13 +51,13 @@ pub(super) fn fingerprint(
 /// own.
 pub(super) fn shared_result(
     route: &str,
-    object: &mut Value,
+    body: &Received,
     headers: &HeaderMap,
 ) -> Result<Option<Idempotency>> {
     if header(headers, IDEMPOTENCY_KEY)?.is_none() {
         return Ok(None);
     }
-    let fingerprint = fingerprint(object, headers, &[IDEMPOTENCY_KEY, SESSION_ID, SESSION_KEY])?;
+    let fingerprint = fingerprint(body, headers, &[IDEMPOTENCY_KEY, SESSION_ID, SESSION_KEY])?;
     // The space keeps it apart from the keys of `POST /v1/runs`.
     let key = format!("{route} {}", hex::encode(&fingerprint));
     Ok(Some(Idempotency { key, fingerprint, lifetime: SHARED_RESULT_LIFETIME }))
@@ -219,12 +115,14 @@ impl Turn {
         caller: &Caller,
         runs: &Arc<Runs>,
         mut submission: Submission,
+        body: Received,
     ) -> Result<Self> {
         // A client that sends a key means to come back for the result.
         let outlives = submission.idempotency.is_some()
-            || caller.snapshot.get(&api::ON_DISCONNECT) == "continue";
+            || caller.snapshot.get(&api::ON_DISCONNECT) == api::OnDisconnect::Continue;
         submission.attachment = if outlives { Attachment::Watching } else { Attachment::Turn };
         let (accepted, headers) = submit(runs, submission).await?;
+        drop(body);
         Ok(Self { accepted, headers })
     }
 
@@ -251,7 +149,7 @@ impl Turn {
     }
 
     pub fn stream(self, renderer: impl Render<EventKind>) -> Response {
-        (self.headers, sse::respond(kinds(self.accepted), renderer)).into_response()
+        (self.headers, sse::respond(kinds(self.accepted), None, renderer)).into_response()
     }
 }
 

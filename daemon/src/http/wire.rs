@@ -3,8 +3,9 @@
 use hermes_model::Usage;
 use hermes_runs::{Ending, PendingApproval, Reason, RouteSource, Run, Runs, Selection, Status};
 use serde::Serialize;
-use serde_json::{Value, json};
 use utoipa::ToSchema;
+
+pub(super) const PLATFORM: &str = "hermes-agent";
 
 /// Marks the ids that we hand out as `approval_id`, since clients also invent values for that
 /// field.
@@ -24,15 +25,6 @@ pub(super) async fn named_run(runs: &Runs, id: &str) -> hermes_runs::Result<Run>
         Some(digits) if digits.len() == COMPLETION_ID_DIGITS => runs.find(digits).await,
         _ => runs.get(id).await,
     }
-}
-
-/// The fields of `base`, then those of `more`.
-pub(super) fn merged(mut base: Value, more: impl Serialize) -> Value {
-    if let (Value::Object(base), Ok(Value::Object(more))) = (&mut base, serde_json::to_value(more))
-    {
-        base.extend(more);
-    }
-    base
 }
 
 /// The `model` of a reply: the one that the request named, else the alias.
@@ -179,26 +171,90 @@ impl Unfinished {
     }
 }
 
-pub(super) fn approval_request(run: &Run, approval: &PendingApproval) -> Value {
-    let PendingApproval { request_id, request, requested_at, timeout } = approval;
-    let mut event = json!({
-        "event": "approval.request",
-        "run_id": run.id,
-        "session_id": run.session_id,
-        "timestamp": requested_at,
-        "request_id": request_id,
-        "approval_id": format!("{APPROVAL_ID_PREFIX}{request_id}"),
-        "command": request.command,
-        "description": request.description,
-        "pattern_key": request.pattern_keys.first(),
-        "pattern_keys": request.pattern_keys,
-        "allow_session": request.allow_session,
-        "allow_permanent": request.allow_permanent,
-        "choices": approval.choices(),
-        "timeout_s": timeout,
-    });
-    if request.smart_denied {
-        event["smart_denied"] = true.into();
+/// The `error` of a turn that failed after its reply had begun.
+#[derive(Serialize, ToSchema)]
+pub(super) struct TurnFailure {
+    message: String,
+    r#type: &'static str,
+    code: &'static str,
+}
+
+impl TurnFailure {
+    pub fn new(code: &'static str, message: String) -> Self {
+        Self { message, r#type: "server_error", code }
     }
-    event
+}
+
+/// The reply to a `DELETE`.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Deleted {
+    id: String,
+    object: &'static str,
+    deleted: bool,
+}
+
+impl Deleted {
+    pub fn new(object: &'static str, id: String) -> Self {
+        Self { id, object, deleted: true }
+    }
+}
+
+/// The `approval.request` event.
+#[derive(Serialize, ToSchema)]
+pub(super) struct ApprovalEvent {
+    event: &'static str,
+    run_id: String,
+    session_id: String,
+    timestamp: f64,
+    #[serde(flatten)]
+    details: ApprovalDetails,
+}
+
+impl ApprovalEvent {
+    pub fn new(run: &Run, approval: &PendingApproval) -> Self {
+        Self {
+            event: "approval.request",
+            run_id: run.id.clone(),
+            session_id: run.session_id.clone(),
+            timestamp: approval.requested_at,
+            details: ApprovalDetails::new(approval),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct ApprovalDetails {
+    request_id: String,
+    approval_id: String,
+    command: String,
+    description: String,
+    pattern_key: Option<String>,
+    pattern_keys: Vec<String>,
+    allow_session: bool,
+    allow_permanent: bool,
+    choices: Vec<&'static str>,
+    /// Seconds until it counts as denied.
+    timeout_s: u64,
+    /// Present if the reviewing model denied it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    smart_denied: Option<bool>,
+}
+
+impl ApprovalDetails {
+    pub fn new(approval: &PendingApproval) -> Self {
+        let PendingApproval { request_id, request, timeout, .. } = approval;
+        Self {
+            request_id: request_id.clone(),
+            approval_id: format!("{APPROVAL_ID_PREFIX}{request_id}"),
+            command: request.command.clone(),
+            description: request.description.clone(),
+            pattern_key: request.pattern_keys.first().cloned(),
+            pattern_keys: request.pattern_keys.clone(),
+            allow_session: request.allow_session,
+            allow_permanent: request.allow_permanent,
+            choices: approval.choices().to_vec(),
+            timeout_s: *timeout,
+            smart_denied: request.smart_denied.then_some(true),
+        }
+    }
 }

@@ -154,3 +154,18 @@ fn metrics_count_what_happened() {
         "{text}"
     );
 }
+
+#[test]
+fn each_listed_model_can_be_fetched_by_its_id() {
+    let routes = "gateway: {api_server: {model_routes: {vendor/big/v2: {model: big}}}}\n";
+    let server = Server::echoing(routes);
+    let list = server.api.get("/v1/models").ok();
+    for (id, index) in [("hermes-agent", 0), ("vendor/big/v2", 1), ("vendor%2Fbig%2Fv2", 1)] {
+        let path = format!("/v1/models/{id}");
+        assert_eq!(server.api.get(&path).ok(), list["data"][index], "{id}");
+        server.api.without("Authorization").get(&path).refused(401, "gateway_auth_failed");
+    }
+    for id in ["gpt-9", "vendor/big"] {
+        server.api.get(&format!("/v1/models/{id}")).refused(404, "model_not_found");
+    }
+}

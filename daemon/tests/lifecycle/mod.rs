@@ -1,5 +1,6 @@
 //! Starting, signalling and stopping the real daemon.
 
+mod logging;
 mod quickstart;
 mod start;
 mod stop;

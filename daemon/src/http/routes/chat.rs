@@ -1,6 +1,5 @@
 //! `POST /v1/chat/completions`.
 
-use axum::body::Body;
 use axum::response::Response;
 use hermes_config::keys::api;
 use hermes_runs::{
@@ -12,12 +11,15 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::chat_stream::{ChatStream, ChatUsage, CompletionHead, finish_reason};
-use crate::http::body::{self, flag, truth};
-use crate::http::content::{self, schema};
+use crate::http::body::{JsonBody, Payload};
+use crate::http::content::{self, InputMessage, Items};
+use crate::http::decode::{flag, truth};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, header};
+use crate::http::headers::SESSION_ID;
 use crate::http::sse::StreamEvent;
-use crate::http::turn::{self, ModelFields, SESSION_ID, ToolChoice, Turn};
+use crate::http::turn::{self, Turn};
+use crate::http::turn_fields::{self, ModelFields, ToolChoice};
 use crate::http::wire::Unfinished;
 
 const CONTROL_EVENTS: &str = "X-Hermes-Control-Events";
@@ -27,13 +29,23 @@ const CONTROL_EVENTS: &str = "X-Hermes-Control-Events";
 struct ChatRequest {
     /// The last message is the prompt, or an answer to go on from. System messages are added to
     /// the agent's own prompt.
-    #[schema(value_type = Vec<schema::InputMessage>)]
-    messages: Vec<Value>,
+    #[schema(value_type = Vec<InputMessage>)]
+    messages: Items,
     #[serde(default, deserialize_with = "flag")]
     stream: Option<bool>,
     tool_choice: Option<ToolChoice>,
     #[serde(flatten)]
     model: ModelFields,
+}
+
+impl Payload for ChatRequest {
+    fn check(body: &Value) -> Result<()> {
+        ModelFields::check(body)
+    }
+
+    fn ineffective(&self) -> Vec<&'static str> {
+        turn_fields::ineffective(&self.model, self.tool_choice.as_ref())
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -91,13 +103,16 @@ struct ChatAnswer {
         content((ChatCompletion = "application/json"), (StreamEvent = "text/event-stream"))
     ))
 )]
-pub async fn chat_completions(caller: Caller, headers: HeaderMap, body: Body) -> Result<Response> {
+pub async fn chat_completions(
+    caller: Caller,
+    headers: HeaderMap,
+    body: JsonBody,
+) -> Result<Response> {
     let runs = caller.runs().await?;
     turn::check_admission(&runs, &headers)?;
-    let mut object = body::read_object(body).await?;
-    let shared_result = turn::shared_result("chat", &mut object, &headers)?;
-    let request: ChatRequest = turn::decode(object)?;
-    let conversation = content::conversation(request.messages.into(), "messages")?;
+    let (request, body) = body.read::<ChatRequest>().await?;
+    let shared_result = turn::shared_result("chat", &body, &headers)?;
+    let conversation = content::split(request.messages, "messages")?;
     let streamed = request.stream == Some(true);
     let opted_in = header(&headers, CONTROL_EVENTS)?
         .map(|word| {
@@ -121,7 +136,7 @@ pub async fn chat_completions(caller: Caller, headers: HeaderMap, body: Body) ->
     submission.idempotency = shared_result.filter(|_| !streamed);
     submission.approvals =
         if control_events { ApprovalPolicy::Ask } else { ApprovalPolicy::Unattended };
-    let turn = Turn::start(&caller, &runs, submission)
+    let turn = Turn::start(&caller, &runs, submission, body)
         .await
         .map_err(|error| error.blame_header("session_id", SESSION_ID))?;
 

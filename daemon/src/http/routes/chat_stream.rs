@@ -7,12 +7,11 @@ use hermes_config::keys::api;
 use hermes_model::Usage;
 use hermes_runs::{AgentEvent, Ending, EventKind, Reason, Run};
 use serde::Serialize;
-use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::http::extract::Caller;
 use crate::http::sse::{Frames, Render, pieces};
-use crate::http::wire::{Unfinished, approval_request, completion_id, merged, model_label};
+use crate::http::wire::{ApprovalEvent, TurnFailure, Unfinished, completion_id, model_label};
 
 /// The fields that a completion and each of its chunks start with.
 #[derive(Serialize, ToSchema)]
@@ -55,9 +54,71 @@ pub fn finish_reason(unfinished: Option<&Unfinished>) -> &'static str {
     }
 }
 
+#[derive(Serialize)]
+struct Chunk<'a> {
+    #[serde(flatten)]
+    notice: Option<Notice<'a>>,
+    #[serde(flatten)]
+    head: &'a CompletionHead,
+    choices: [ChunkChoice<'a>; 1],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<ChatUsage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<TurnFailure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hermes: Option<Unfinished>,
+}
+
+#[derive(Serialize)]
+struct ChunkChoice<'a> {
+    index: u32,
+    delta: Delta<'a>,
+    finish_reason: Option<&'static str>,
+}
+
+#[derive(Default, Serialize)]
+struct Delta<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    role: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<&'a str>,
+}
+
+impl<'a> Delta<'a> {
+    fn content(text: &'a str) -> Self {
+        Self { content: Some(text), ..Self::default() }
+    }
+}
+
+/// What a named frame has beside the fields of a chunk.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Notice<'a> {
+    Tool {
+        tool: String,
+        #[serde(rename = "toolCallId")]
+        call_id: String,
+        #[serde(flatten)]
+        status: ToolStatus<'a>,
+    },
+    Status {
+        kind: String,
+        text: String,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+enum ToolStatus<'a> {
+    Running { emoji: &'static str, label: &'a str },
+    Completed,
+}
+
 pub struct ChatStream {
     run: Run,
-    head: Value,
+    head: CompletionHead,
     tool_progress: bool,
     control_events: bool,
     text: Text,
@@ -74,7 +135,7 @@ enum Text {
 impl ChatStream {
     pub fn new(caller: &Caller, run: &Run, control_events: bool) -> Self {
         Self {
-            head: json!(CompletionHead::new("chat.completion.chunk", caller, run)),
+            head: CompletionHead::new("chat.completion.chunk", caller, run),
             run: run.clone(),
             tool_progress: caller.snapshot.get(&api::TOOL_PROGRESS_EVENTS),
             control_events,
@@ -82,10 +143,9 @@ impl ChatStream {
         }
     }
 
-    fn chunk(&self, delta: Value, finish_reason: Option<&str>) -> Value {
-        let mut chunk = self.head.clone();
-        chunk["choices"] = json!([{"index": 0, "delta": delta, "finish_reason": finish_reason}]);
-        chunk
+    fn chunk<'a>(&'a self, delta: Delta<'a>) -> Chunk<'a> {
+        let choices = [ChunkChoice { index: 0, delta, finish_reason: None }];
+        Chunk { notice: None, head: &self.head, choices, usage: None, error: None, hermes: None }
     }
 
     fn content(&mut self, text: &str, out: &mut Frames) {
@@ -95,18 +155,18 @@ impl ChatStream {
             ""
         };
         for piece in pieces(&format!("{gap}{text}")) {
-            out.data(self.chunk(json!({"content": piece}), None));
+            out.data(self.chunk(Delta::content(piece)));
         }
     }
 
-    fn notice(&self, name: &str, fields: Value, out: &mut Frames) {
-        out.named(name).data(merged(fields, self.chunk(json!({"content": ""}), None)));
+    fn notice(&self, name: &str, notice: Notice, out: &mut Frames) {
+        out.named(name).data(Chunk { notice: Some(notice), ..self.chunk(Delta::content("")) });
     }
 
-    fn progress(&self, tool: &str, call_id: &str, fields: Value, out: &mut Frames) {
+    fn progress(&self, tool: &str, call_id: &str, status: ToolStatus, out: &mut Frames) {
         if self.tool_progress && !tool.starts_with('_') {
-            let call = json!({"tool": plain_token(tool), "toolCallId": plain_token(call_id)});
-            self.notice("hermes.tool.progress", merged(call, fields), out);
+            let (tool, call_id) = (plain_token(tool), plain_token(call_id));
+            self.notice("hermes.tool.progress", Notice::Tool { tool, call_id, status }, out);
         }
     }
 
@@ -115,20 +175,13 @@ impl ChatStream {
             self.content(&ending.text, out);
         }
         let unfinished = Unfinished::of(ending);
-        let mut chunk = self.chunk(json!({}), Some(finish_reason(unfinished.as_ref())));
-        chunk["usage"] = json!(ChatUsage::from(ending.usage));
-        if let Some(unfinished) = unfinished {
-            // OpenAI's libraries raise on `error`, which a reply that is only cut short does not
-            // deserve.
-            if unfinished.failed {
-                chunk["error"] = json!({
-                    "message": unfinished.error,
-                    "type": "server_error",
-                    "code": "agent_incomplete",
-                });
-            }
-            chunk["hermes"] = json!(unfinished);
-        }
+        let mut chunk = self.chunk(Delta::default());
+        chunk.choices[0].finish_reason = Some(finish_reason(unfinished.as_ref()));
+        chunk.usage = Some(ending.usage.into());
+        // OpenAI's libraries raise on `error`, which a reply that is only cut short does not deserve.
+        let failure = unfinished.as_ref().filter(|unfinished| unfinished.failed);
+        chunk.error = failure.map(|it| TurnFailure::new("agent_incomplete", it.error.clone()));
+        chunk.hermes = unfinished;
         out.data(chunk);
         out.done();
     }
@@ -136,7 +189,7 @@ impl ChatStream {
 
 impl Render<EventKind> for ChatStream {
     fn open(&mut self, out: &mut Frames) {
-        out.data(self.chunk(json!({"role": "assistant", "content": ""}), None));
+        out.data(self.chunk(Delta { role: Some("assistant"), ..Delta::content("") }));
     }
 
     async fn item(&mut self, event: EventKind, out: &mut Frames) {
@@ -144,7 +197,9 @@ impl Render<EventKind> for ChatStream {
             EventKind::Agent(AgentEvent::Text { text }) => self.content(&text, out),
             EventKind::Agent(AgentEvent::Reasoning { text }) => {
                 for piece in pieces(&text) {
-                    out.data(self.chunk(json!({"content": "", "reasoning_content": piece}), None));
+                    out.data(
+                        self.chunk(Delta { reasoning_content: Some(piece), ..Delta::content("") }),
+                    );
                 }
             }
             EventKind::Agent(AgentEvent::Interim { .. }) if self.text == Text::Flowing => {
@@ -155,18 +210,18 @@ impl Render<EventKind> for ChatStream {
                 self.progress(
                     &name,
                     &call_id,
-                    json!({"emoji": emoji(&name), "label": label, "status": "running"}),
+                    ToolStatus::Running { emoji: emoji(&name), label },
                     out,
                 );
             }
             EventKind::Agent(AgentEvent::ToolFinished { call_id, name, .. }) => {
-                self.progress(&name, &call_id, json!({"status": "completed"}), out);
+                self.progress(&name, &call_id, ToolStatus::Completed, out);
             }
             EventKind::Agent(AgentEvent::Status { kind, text }) if self.control_events => {
-                self.notice("hermes.status", json!({"kind": kind, "text": text}), out);
+                self.notice("hermes.status", Notice::Status { kind, text }, out);
             }
             EventKind::ApprovalRequested(approval) => {
-                out.named("approval.request").data(approval_request(&self.run, &approval));
+                out.named("approval.request").data(ApprovalEvent::new(&self.run, &approval));
             }
             EventKind::Finished(ending) => self.finish(&ending, out),
             _ => {}

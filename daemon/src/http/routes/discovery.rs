@@ -1,70 +1,103 @@
-//! Lists of what a profile offers: features, models, skills and toolsets.
+//! Lists of what a profile offers: models, skills and toolsets.
 
 use std::sync::LazyLock;
 
 use axum::Json;
-use hermes_config::Snapshot;
-use hermes_config::keys::api;
-use hermes_runs::{IDEMPOTENCY_LIFETIME, Platform, model_routes};
-use serde_json::{Map, Value, json};
+use hermes_runs::{Platform, model_routes};
+use http::StatusCode;
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use crate::http::error::Result;
-use crate::http::extract::{Caller, Query};
-use crate::http::turn::{SESSION_ID, SESSION_KEY};
-use crate::http::wire::merged;
+use crate::http::error::{ApiError, Result};
+use crate::http::extract::{Caller, Id, Query};
+use crate::http::text::clip;
 
-const FEATURES: &str = "chat_completions chat_completions_streaming responses_api \
-    responses_streaming run_submission run_status run_events_sse run_stop run_steer \
-    run_approval_response tool_progress_events approval_events session_resources model_options \
-    session_chat session_chat_streaming session_fork session_model_lock reasoning_streaming \
-    skills_api";
-const MISSING_FEATURES: &str =
-    "admin_config_rw jobs_admin memory_write_api audio_api realtime_voice";
+#[derive(Serialize, ToSchema)]
+pub struct ModelList {
+    object: &'static str,
+    data: Vec<ModelObject>,
+}
 
-pub fn features(snapshot: &Snapshot) -> Value {
-    let flags = |names: &'static str, on: bool| {
-        names.split(' ').map(move |name| (name.to_owned(), on.into()))
+#[derive(Serialize, ToSchema)]
+pub struct ModelObject {
+    id: String,
+    object: &'static str,
+    created: i64,
+    owned_by: &'static str,
+    /// Always empty.
+    permission: Vec<String>,
+    /// The provider's model that a route stands for.
+    root: String,
+    parent: Option<String>,
+}
+
+fn model_objects(caller: &Caller) -> Vec<ModelObject> {
+    static CREATED: LazyLock<i64> = LazyLock::new(|| jiff::Timestamp::now().as_second());
+    let entry = |id, root, parent| ModelObject {
+        id,
+        object: "model",
+        created: *CREATED,
+        owned_by: "hermes",
+        permission: Vec::new(),
+        root,
+        parent,
     };
-    let fixed: Map<_, _> = flags(FEATURES, true).chain(flags(MISSING_FEATURES, false)).collect();
-    merged(
-        fixed.into(),
-        json!({
-            "cors": !snapshot.get(&api::CORS_ORIGINS).is_empty(),
-            "session_continuity_header": SESSION_ID,
-            "session_key_header": SESSION_KEY,
-            "runs_idempotency": {
-                "supported": true,
-                "durable": true,
-                "retention_seconds": IDEMPOTENCY_LIFETIME.as_secs(),
-            },
-        }),
-    )
+    let alias = caller.alias();
+    let mut data = vec![entry(alias.clone(), alias.clone(), None)];
+    let routes = model_routes(&caller.snapshot).into_iter().filter(|(name, _)| *name != alias);
+    data.extend(routes.map(|(name, route)| entry(name, route.model, Some(alias.clone()))));
+    data
 }
 
 /// The alias and the model routes. `/api/model/options` has the providers' own models.
 #[utoipa::path(
     get,
     path = "/v1/models",
-    responses((status = 200, description = "An OpenAI model list", body = Object))
+    responses((status = 200, description = "An OpenAI model list", body = ModelList))
 )]
-pub async fn models(caller: Caller) -> Json<Value> {
-    static CREATED: LazyLock<i64> = LazyLock::new(|| jiff::Timestamp::now().as_second());
-    let entry = |id: &str, root: &str, parent: Option<&str>| {
-        json!({
-            "id": id,
-            "object": "model",
-            "created": *CREATED,
-            "owned_by": "hermes",
-            "permission": [],
-            "root": root,
-            "parent": parent,
-        })
-    };
-    let alias = caller.alias();
-    let mut data = vec![entry(&alias, &alias, None)];
-    let routes = model_routes(&caller.snapshot).into_iter().filter(|(name, _)| *name != alias);
-    data.extend(routes.map(|(name, route)| entry(&name, &route.model, Some(&alias))));
-    Json(json!({"object": "list", "data": data}))
+pub async fn models(caller: Caller) -> Json<ModelList> {
+    Json(ModelList { object: "list", data: model_objects(&caller) })
+}
+
+/// One entry of `/v1/models`. Its id may hold slashes.
+#[utoipa::path(
+    get,
+    path = "/v1/models/{model_id}",
+    params(("model_id" = String, Path)),
+    responses((status = 200, description = "The model", body = ModelObject))
+)]
+pub async fn model(caller: Caller, Id(id): Id) -> Result<Json<ModelObject>> {
+    let found = model_objects(&caller).into_iter().find(|model| model.id == id);
+    found.map(Json).ok_or_else(|| {
+        let message = format!("There is no model {:?}. `/v1/models` lists them.", clip(&id, 80));
+        ApiError::new(StatusCode::NOT_FOUND, message).code("model_not_found").param("model")
+    })
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ProviderList {
+    providers: Vec<ProviderObject>,
+    /// The current choice. Empty where there is none.
+    model: String,
+    provider: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ProviderObject {
+    /// What `provider` is set to.
+    slug: String,
+    name: String,
+    is_current: bool,
+    is_user_defined: bool,
+    models: Vec<String>,
+    total_models: usize,
+    /// `built-in` or `user-config`.
+    source: &'static str,
+    /// It has the key and address that it needs.
+    authenticated: bool,
+    auth_type: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 /// Providers and their models.
@@ -79,59 +112,100 @@ pub async fn models(caller: Caller) -> Json<Value> {
             description = "List providers that have no key; true by default"
         ),
     ),
-    responses((status = 200, description = "The providers, and the current choice", body = Object))
+    responses((
+        status = 200,
+        description = "The providers, and the current choice",
+        body = ProviderList,
+    ))
 )]
-pub async fn model_options(caller: Caller, query: Query) -> Result<Json<Value>> {
+pub async fn model_options(caller: Caller, query: Query) -> Result<Json<ProviderList>> {
     let runs = caller.runs().await?;
     let mut options =
         runs.agent().models().options(&caller.snapshot, query.flag("refresh") == Some(true)).await;
     if query.flag("include_unconfigured") == Some(false) {
         options.providers.retain(|provider| provider.authenticated || provider.is_current);
     }
-    Ok(Json(json!(options)))
+    let providers = options.providers.into_iter().map(|provider| ProviderObject {
+        slug: provider.slug,
+        name: provider.name,
+        is_current: provider.is_current,
+        is_user_defined: provider.is_user_defined,
+        models: provider.models,
+        total_models: provider.total_models,
+        source: provider.source,
+        authenticated: provider.authenticated,
+        auth_type: provider.auth_type,
+        warning: provider.warning,
+    });
+    let providers = providers.collect();
+    Ok(Json(ProviderList { providers, model: options.model, provider: options.provider }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct SkillList {
+    object: &'static str,
+    data: Vec<SkillObject>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SkillObject {
+    name: String,
+    description: String,
+    category: Option<String>,
 }
 
 /// The skills that the agent can load.
 #[utoipa::path(
     get,
     path = "/v1/skills",
-    responses((status = 200, description = "A list", body = Object))
+    responses((status = 200, description = "A list", body = SkillList))
 )]
-pub async fn skills(caller: Caller) -> Result<Json<Value>> {
+pub async fn skills(caller: Caller) -> Result<Json<SkillList>> {
     let skills =
         caller.runs().await?.agent().skills().list(&caller.snapshot, Platform::ApiServer).await;
-    let data = skills.iter().map(|skill| {
-        json!({
-            "name": skill.name,
-            "description": skill.description,
-            "category": skill.category,
-        })
+    let data = skills.iter().map(|skill| SkillObject {
+        name: skill.name.clone(),
+        description: skill.description.clone(),
+        category: skill.category.clone(),
     });
-    Ok(Json(json!({"object": "list", "data": Vec::from_iter(data)})))
+    Ok(Json(SkillList { object: "list", data: data.collect() }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ToolsetList {
+    object: &'static str,
+    platform: &'static str,
+    data: Vec<ToolsetObject>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ToolsetObject {
+    name: String,
+    label: String,
+    description: String,
+    /// API runs get it.
+    enabled: bool,
+    /// At least one of its tools can work here.
+    configured: bool,
+    tools: Vec<String>,
 }
 
 /// The toolsets, and which of them API runs get.
 #[utoipa::path(
     get,
     path = "/v1/toolsets",
-    responses((status = 200, description = "A list", body = Object))
+    responses((status = 200, description = "A list", body = ToolsetList))
 )]
-pub async fn toolsets(caller: Caller) -> Result<Json<Value>> {
+pub async fn toolsets(caller: Caller) -> Result<Json<ToolsetList>> {
     let toolsets = caller.runs().await?.agent().toolsets(&caller.snapshot, Platform::ApiServer);
-    let data = toolsets.into_iter().map(|mut toolset| {
-        toolset.tools.sort();
-        json!({
-            "name": toolset.name,
-            "label": toolset.label,
-            "description": toolset.description,
-            "enabled": toolset.enabled,
-            "configured": toolset.configured,
-            "tools": toolset.tools,
-        })
+    let data = toolsets.into_iter().map(|toolset| ToolsetObject {
+        name: toolset.name,
+        label: toolset.label,
+        description: toolset.description,
+        enabled: toolset.enabled,
+        configured: toolset.configured,
+        tools: toolset.tools,
     });
-    Ok(Json(json!({
-        "object": "list",
-        "platform": Platform::ApiServer.name(),
-        "data": Vec::from_iter(data),
-    })))
+    let platform = Platform::ApiServer.name();
+    Ok(Json(ToolsetList { object: "list", platform, data: data.collect() }))
 }

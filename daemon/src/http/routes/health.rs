@@ -1,16 +1,18 @@
 //! Liveness, readiness and metrics.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::response::IntoResponse;
 use hermes_proto::VERSION;
 use hermes_runs::Check;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::PLATFORM;
 use crate::http::error::Result;
 use crate::http::extract::Caller;
+use crate::http::wire::PLATFORM;
 
 /// The routes that need no key.
 pub const OPEN_PATHS: [&str; 2] = ["/health", "/v1/health"];
@@ -42,49 +44,105 @@ pub async fn health_v1() -> Json<Health> {
     health().await
 }
 
+#[derive(Serialize, ToSchema)]
+pub struct DetailedHealth {
+    /// `ok` or `degraded`.
+    status: &'static str,
+    readiness: HealthChecks,
+    platform: &'static str,
+    version: &'static str,
+    /// `running` or `draining`.
+    gateway_state: &'static str,
+    platforms: BTreeMap<String, PlatformState>,
+    api_server: PlatformState,
+    active_agents: usize,
+    gateway_busy: bool,
+    gateway_drainable: bool,
+    /// Always null.
+    exit_reason: Option<String>,
+    updated_at: String,
+    last_heartbeat: String,
+    metrics_today: Option<DailyTotals>,
+    pid: u32,
+    /// Since the daemon started, because its log was not being read.
+    log_lines_dropped: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct HealthChecks {
+    status: &'static str,
+    checks: BTreeMap<String, HealthCheck>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct HealthCheck {
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<String>,
+    /// These differ from check to check.
+    #[serde(flatten)]
+    facts: BTreeMap<String, Value>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PlatformState {
+    state: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    active_runs: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct DailyTotals {
+    day: String,
+    requests: u64,
+    messages: u64,
+    tokens: u64,
+    latency_p95_ms: Option<u64>,
+}
+
 /// Readiness. The reply is 200 when degraded too: read its `status`.
 #[utoipa::path(
     get,
     path = "/health/detailed",
-    responses((status = 200, description = "Each check", body = Object))
+    responses((status = 200, description = "Each check", body = DetailedHealth))
 )]
-pub async fn health_detailed(caller: Caller) -> Result<Json<Value>> {
+pub async fn health_detailed(caller: Caller) -> Result<Json<DetailedHealth>> {
     let readiness = caller.runtime.readiness(Some(caller.snapshot.profile())).await?;
     let (status, active) = (status_word(readiness.is_ok()), readiness.active_runs);
     let is_draining = caller.runtime.is_draining();
     let state = if is_draining { "draining" } else { "running" };
-    let mut checks: Map<_, _> = readiness.checks.into_iter().map(check_entry).collect();
-    checks.insert(
-        "gateway".into(),
-        json!({"status": "ok", "state": state, "connected_platforms": 1, "platforms": 1}),
-    );
-    let today = caller.runs().await.ok().map(|runs| runs.today()).map(|today| {
-        json!({
-            "day": today.day,
-            "requests": today.requests,
-            "messages": today.messages,
-            "tokens": today.tokens,
-            "latency_p95_ms": today.latency_p95_ms,
-        })
+    let mut checks: BTreeMap<_, _> = readiness.checks.into_iter().map(check_entry).collect();
+    let facts =
+        [("state", Value::from(state)), ("connected_platforms", 1.into()), ("platforms", 1.into())];
+    let facts = facts.into_iter().map(|(name, fact)| (name.to_owned(), fact)).collect();
+    checks.insert("gateway".into(), HealthCheck { status: "ok", detail: None, facts });
+    let today = caller.runs().await.ok().map(|runs| runs.today()).map(|today| DailyTotals {
+        day: today.day,
+        requests: today.requests,
+        messages: today.messages,
+        tokens: today.tokens,
+        latency_p95_ms: today.latency_p95_ms,
     });
     let now = jiff::Timestamp::now().to_string();
-    Ok(Json(json!({
-        "status": status,
-        "readiness": {"status": status, "checks": checks},
-        "platform": PLATFORM,
-        "version": VERSION,
-        "gateway_state": state,
-        "platforms": {"api_server": {"state": "connected"}},
-        "api_server": {"state": "connected", "active_runs": active},
-        "active_agents": active,
-        "gateway_busy": active > 0,
-        "gateway_drainable": !is_draining,
-        "exit_reason": null,
-        "updated_at": now,
-        "last_heartbeat": now,
-        "metrics_today": today,
-        "pid": std::process::id(),
-    })))
+    let api_server = |active_runs| PlatformState { state: "connected", active_runs };
+    Ok(Json(DetailedHealth {
+        status,
+        readiness: HealthChecks { status, checks },
+        platform: PLATFORM,
+        version: VERSION,
+        gateway_state: state,
+        platforms: [("api_server".to_owned(), api_server(None))].into(),
+        api_server: api_server(Some(active)),
+        active_agents: active,
+        gateway_busy: active > 0,
+        gateway_drainable: !is_draining,
+        exit_reason: None,
+        updated_at: now.clone(),
+        last_heartbeat: now,
+        metrics_today: today,
+        pid: std::process::id(),
+        log_lines_dropped: crate::logging::dropped_lines(),
+    }))
 }
 
 fn status_word(ok: bool) -> &'static str {
@@ -92,11 +150,10 @@ fn status_word(ok: bool) -> &'static str {
 }
 
 /// A check's `cause` is left out: it can hold paths and a provider's words.
-fn check_entry(Check { name, ok, detail, mut facts, .. }: Check) -> (String, Value) {
+fn check_entry(Check { name, ok, detail, facts, .. }: Check) -> (String, HealthCheck) {
     let status = if name == "session_store" && !ok { "unavailable" } else { status_word(ok) };
-    facts.insert("status".into(), status.into());
-    facts.extend(detail.map(|detail| ("detail".into(), detail.into())));
-    (name.to_owned(), facts.into())
+    let facts = facts.into_iter().collect();
+    (name.to_owned(), HealthCheck { status, detail, facts })
 }
 
 /// The profile's counters since the daemon started.

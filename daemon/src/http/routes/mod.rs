@@ -1,10 +1,12 @@
 //! The routes, and the OpenAPI document that is made from them.
 
+mod capabilities;
 mod chat;
 mod chat_stream;
 mod discovery;
 mod health;
 mod response_items;
+mod response_object;
 mod response_stream;
 mod responses;
 mod run_control;
@@ -12,21 +14,24 @@ mod run_events;
 mod runs;
 mod session_chat;
 mod session_messages;
+mod session_stream;
 mod sessions;
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use axum::{Json, Router};
 use http::StatusCode;
-use serde_json::{Map, Value, json};
 use utoipa::OpenApi;
+use utoipa::openapi::path::Operation;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{Content, OpenApi as Document, PathItem, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use self::capabilities::{Capabilities, Endpoint};
 use super::error::ErrorEnvelope;
 use super::extract::Caller;
-
-const PLATFORM: &str = "hermes-agent";
 
 #[derive(OpenApi)]
 #[openapi(
@@ -45,6 +50,7 @@ fn all() -> OpenApiRouter {
         .routes(routes!(openapi))
         .routes(routes!(capabilities))
         .routes(routes!(discovery::models))
+        .routes(routes!(discovery::model))
         .routes(routes!(discovery::model_options))
         .routes(routes!(discovery::skills))
         .routes(routes!(discovery::toolsets))
@@ -69,6 +75,8 @@ fn all() -> OpenApiRouter {
 pub(super) fn router() -> Router {
     static ROUTER: LazyLock<Router> = LazyLock::new(|| {
         Router::from(all())
+            // OpenAPI has no way to say that an id may hold slashes.
+            .route("/v1/models/{model_id}/{*rest}", axum::routing::get(discovery::model))
             .method_not_allowed_fallback(async || {
                 (StatusCode::METHOD_NOT_ALLOWED, "405: Method Not Allowed")
             })
@@ -80,13 +88,13 @@ pub(super) fn router() -> Router {
 }
 
 /// Each operation of `document`, with its path and method.
-fn operations(document: &mut Value) -> impl Iterator<Item = (&String, &String, &mut Value)> {
-    let paths = document["paths"].as_object_mut().into_iter().flatten();
-    paths.flat_map(|(path, item)| {
-        item.as_object_mut()
-            .into_iter()
-            .flatten()
-            .map(move |(method, operation)| (path, method, operation))
+fn operations(document: &mut Document) -> impl Iterator<Item = (Endpoint, &mut Operation)> {
+    document.paths.paths.iter_mut().flat_map(|(path, item)| {
+        let PathItem { get, post, patch, delete, .. } = item;
+        let methods = [("GET", get), ("POST", post), ("PATCH", patch), ("DELETE", delete)];
+        methods.into_iter().filter_map(|(method, operation)| {
+            Some((Endpoint { method, path: path.clone() }, operation.as_mut()?))
+        })
     })
 }
 
@@ -96,49 +104,40 @@ fn operations(document: &mut Value) -> impl Iterator<Item = (&String, &String, &
     path = "/openapi.json",
     responses((status = 200, description = "OpenAPI 3.1", body = Object))
 )]
-async fn openapi(_: Caller) -> Json<Value> {
-    let mut document = json!(all().into_openapi());
-    document["components"]["securitySchemes"] =
-        json!({"key": {"type": "http", "scheme": "bearer"}});
-    let content =
-        json!({"application/json": {"schema": {"$ref": "#/components/schemas/ErrorEnvelope"}}});
-    for (path, _, operation) in operations(&mut document) {
-        if !health::OPEN_PATHS.contains(&path.as_str()) {
-            operation["security"] = json!([{"key": []}]);
-            operation["responses"]["4XX"] = json!({"description": "Refused", "content": content});
-            operation["responses"]["5XX"] =
-                json!({"description": "Failed or unavailable", "content": content});
+async fn openapi(_: Caller) -> Json<&'static Document> {
+    static DOCUMENT: LazyLock<Document> = LazyLock::new(|| {
+        let mut document = all().into_openapi();
+        let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+        document.components.get_or_insert_default().add_security_scheme("key", bearer);
+        for (endpoint, operation) in operations(&mut document) {
+            if health::OPEN_PATHS.contains(&endpoint.path.as_str()) {
+                continue;
+            }
+            operation.security = Some(vec![SecurityRequirement::new("key", [""; 0])]);
+            for (status, description) in [("4XX", "Refused"), ("5XX", "Failed or unavailable")] {
+                let content = Content::new(Some(Ref::from_schema_name("ErrorEnvelope")));
+                let response = ResponseBuilder::new().description(description);
+                let response = response.content("application/json", content).build();
+                operation.responses.responses.insert(status.to_owned(), response.into());
+            }
         }
-    }
-    Json(document)
+        document
+    });
+    Json(&DOCUMENT)
 }
 
 /// What this server can do.
 #[utoipa::path(
     get,
     path = "/v1/capabilities",
-    responses((status = 200, description = "Features and routes", body = Object))
+    responses((status = 200, description = "Features and routes", body = Capabilities))
 )]
-async fn capabilities(caller: Caller) -> Json<Value> {
-    static ENDPOINTS: LazyLock<Map<String, Value>> = LazyLock::new(|| {
-        let endpoint = |(path, method, operation): (&String, &String, &mut Value)| {
-            let name = operation["operationId"].as_str().unwrap_or_default().to_owned();
-            (name, json!({"method": method.to_uppercase(), "path": path}))
-        };
-        operations(&mut json!(all().into_openapi())).map(endpoint).collect()
+async fn capabilities(caller: Caller) -> Json<Capabilities> {
+    static ENDPOINTS: LazyLock<BTreeMap<String, Endpoint>> = LazyLock::new(|| {
+        let mut document = all().into_openapi();
+        operations(&mut document)
+            .filter_map(|(endpoint, operation)| Some((operation.operation_id.take()?, endpoint)))
+            .collect()
     });
-    Json(json!({
-        "object": "hermes.api_server.capabilities",
-        "platform": PLATFORM,
-        "model": caller.alias(),
-        "auth": {"type": "bearer", "required": true},
-        "runtime": {
-            "mode": "server_agent",
-            "tool_execution": "server",
-            "split_runtime": false,
-            "description": "Tools run where hermesd runs them, never on the client.",
-        },
-        "features": discovery::features(&caller.snapshot),
-        "endpoints": *ENDPOINTS,
-    }))
+    Json(Capabilities::new(&caller, ENDPOINTS.clone()))
 }

@@ -3,11 +3,13 @@
 
 use hermes_runs::{AgentEvent, Ending, EventKind, Reason, Run, Status};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use utoipa::ToSchema;
+use serde_json::Value;
 
+use super::response_object::{
+    IncompleteDetails, OutputItem, OutputKind, OutputPart, ResponseObject, ToolOutput,
+};
 use crate::http::text::abridge;
-use crate::http::wire::{merged, model_label};
+use crate::http::wire::{TurnFailure, model_label};
 
 /// What is stored with a response besides its run. New fields need defaults.
 #[derive(Default, Serialize, Deserialize)]
@@ -16,31 +18,8 @@ pub struct Envelope {
     pub alias: String,
     /// Tool results are lists of parts in a streamed response, and strings otherwise.
     pub streamed: bool,
+    pub without_tools: bool,
     pub previous_response_id: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct ResponseObject {
-    id: String,
-    object: &'static str,
-    /// `in_progress`, `completed`, `incomplete` or `failed`.
-    pub status: &'static str,
-    created_at: u64,
-    model: String,
-    /// Items of the types `reasoning`, `function_call`, `function_call_output` and `message`.
-    #[schema(value_type = Vec<Object>)]
-    output: Vec<Value>,
-    #[schema(value_type = Option<Object>)]
-    usage: Option<Value>,
-    #[schema(value_type = Option<Object>)]
-    error: Option<Value>,
-    #[schema(value_type = Option<Object>)]
-    incomplete_details: Option<Value>,
-    previous_response_id: Option<String>,
-    parallel_tool_calls: bool,
-    tool_choice: &'static str,
-    /// Always empty: the client's tools are not used.
-    tools: Vec<String>,
 }
 
 pub enum Item {
@@ -205,44 +184,39 @@ impl ResponseDraft {
     }
 
     /// A closed item. A tool's arguments and result are abridged past `most` characters.
-    pub fn item_json(&self, index: usize, most: usize) -> Value {
-        let fields = match &self.items[index] {
+    pub fn output_item(&self, index: usize, most: usize) -> OutputItem {
+        let kind = match &self.items[index] {
             Item::Reasoning { text } => {
-                json!({"type": "reasoning", "summary": [summary_part(text)]})
+                OutputKind::Reasoning { summary: vec![OutputPart::summary(text)] }
             }
-            Item::Message { text, is_remark } => {
-                let message =
-                    json!({"type": "message", "role": "assistant", "content": [text_part(text)]});
-                merged(message, is_remark.then(|| json!({"phase": "commentary"})))
-            }
+            Item::Message { text, is_remark } => OutputKind::Message {
+                role: "assistant",
+                content: vec![OutputPart::text(text)],
+                phase: is_remark.then_some("commentary"),
+            },
             Item::Call { call_id, name, arguments } => {
                 // Clients parse this string, so what stands in for it is JSON too.
-                let stand_in = arguments
-                    .chars()
-                    .nth(most)
-                    .map(|_| json!({"abridged": abridge(arguments, most / 2)}).to_string());
-                let arguments = stand_in.as_ref().unwrap_or(arguments);
-                json!({
-                    "type": "function_call",
-                    "call_id": call_id,
-                    "name": name,
-                    "arguments": arguments,
-                })
+                let arguments = match arguments.chars().nth(most) {
+                    Some(_) => {
+                        Value::from_iter([("abridged", abridge(arguments, most / 2))]).to_string()
+                    }
+                    None => arguments.clone(),
+                };
+                OutputKind::FunctionCall { call_id: call_id.clone(), name: name.clone(), arguments }
             }
             Item::CallOutput { call_id, output } => {
-                let text = abridge(output, most);
-                let output = if self.envelope.streamed {
-                    json!([{"type": "input_text", "text": text}])
-                } else {
-                    json!(text)
+                let text = abridge(output, most).into_owned();
+                let output = match self.envelope.streamed {
+                    true => ToolOutput::Parts(vec![OutputPart::ToolResult { text }]),
+                    false => ToolOutput::Text(text),
                 };
-                json!({"type": "function_call_output", "call_id": call_id, "output": output})
+                OutputKind::FunctionCallOutput { call_id: call_id.clone(), output }
             }
         };
-        merged(json!({"id": self.item_id(index), "status": "completed"}), fields)
+        OutputItem { id: self.item_id(index), status: "completed", kind }
     }
 
-    /// The response as it stands. `most` is as in [`Self::item_json`].
+    /// The response as it stands. `most` is as in [`Self::output_item`].
     pub fn object(&self, most: usize) -> ResponseObject {
         let ending = self.ending.as_ref();
         let status = match ending {
@@ -261,39 +235,15 @@ impl ResponseDraft {
             status,
             created_at: self.created_at,
             model: self.model.clone(),
-            output: shown.map(|index| self.item_json(index, most)).collect(),
-            usage: ending.map(|Ending { usage, .. }| {
-                json!({
-                    "input_tokens": usage.input,
-                    "input_tokens_details": {
-                        "cached_tokens": usage.cache_read,
-                        "cache_write_tokens": usage.cache_write,
-                    },
-                    "output_tokens": usage.output,
-                    "output_tokens_details": {"reasoning_tokens": usage.reasoning},
-                    "total_tokens": usage.total(),
-                })
-            }),
-            error: error.map(|message| {
-                json!({
-                    "message": message,
-                    "type": "server_error",
-                    "code": "server_error",
-                })
-            }),
-            incomplete_details: cut_off.then(|| json!({"reason": "max_output_tokens"})),
+            output: shown.map(|index| self.output_item(index, most)).collect(),
+            usage: ending.map(|ending| ending.usage.into()),
+            error: error.map(|message| TurnFailure::new("server_error", message)),
+            incomplete_details: cut_off
+                .then_some(IncompleteDetails { reason: "max_output_tokens" }),
             previous_response_id: self.envelope.previous_response_id.clone(),
             parallel_tool_calls: true,
-            tool_choice: "auto",
+            tool_choice: if self.envelope.without_tools { "none" } else { "auto" },
             tools: Vec::new(),
         }
     }
-}
-
-pub fn text_part(text: &str) -> Value {
-    json!({"type": "output_text", "text": text, "annotations": []})
-}
-
-pub fn summary_part(text: &str) -> Value {
-    json!({"type": "summary_text", "text": text})
 }

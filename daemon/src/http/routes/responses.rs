@@ -1,7 +1,6 @@
 //! `/v1/responses`.
 
 use axum::Json;
-use axum::body::Body;
 use axum::response::Response;
 use futures_util::TryStreamExt;
 use hermes_runs::{EventKind, History, ModelRequest, NewResponse, Prompt, SessionChoice};
@@ -10,14 +9,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::response_items::{Envelope, ResponseDraft, ResponseObject};
+use super::response_items::{Envelope, ResponseDraft};
+use super::response_object::ResponseObject;
 use super::response_stream::ResponseStream;
-use crate::http::body::{self, flag};
-use crate::http::content::{self, schema};
+use crate::http::body::{JsonBody, Payload};
+use crate::http::content::{self, Input, InputMessage, Items, SentInput};
+use crate::http::decode::{self, flag};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
 use crate::http::sse::StreamEvent;
-use crate::http::turn::{self, ModelFields, ReasoningOptions, ToolChoice, Turn, present};
+use crate::http::turn::{self, Turn};
+use crate::http::turn_fields::{self, ModelFields, ReasoningOptions, ToolChoice, present};
+use crate::http::wire::Deleted;
 
 /// The messages of a client's history that `truncation: "auto"` keeps.
 const AUTO_TRUNCATION: usize = 100;
@@ -26,16 +29,16 @@ const WHOLE: usize = usize::MAX;
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"input": "Hello", "conversation": "notes"})))]
 struct ResponseRequest {
-    #[schema(value_type = schema::Input)]
-    input: Value,
+    #[schema(value_type = Input)]
+    input: SentInput,
     /// Added to the agent's own prompt, in this response and those that continue it.
     instructions: Option<String>,
     previous_response_id: Option<String>,
     /// A name that stands for its latest response.
     conversation: Option<ConversationName>,
     /// Takes the place of the chain's history.
-    #[schema(value_type = Option<Vec<schema::InputMessage>>)]
-    conversation_history: Option<Vec<Value>>,
+    #[schema(value_type = Option<Vec<InputMessage>>)]
+    conversation_history: Option<Items>,
     /// True by default.
     #[serde(default, deserialize_with = "flag")]
     store: Option<bool>,
@@ -44,11 +47,26 @@ struct ResponseRequest {
     /// `auto` keeps the last 100 messages of the history that is sent.
     truncation: Option<String>,
     /// OpenAI's spelling of `model_options.reasoning`.
-    #[serde(default, deserialize_with = "body::object")]
+    #[serde(default, deserialize_with = "decode::object")]
     reasoning: Option<ReasoningOptions>,
     tool_choice: Option<ToolChoice>,
     #[serde(flatten)]
     model: ModelFields,
+}
+
+impl Payload for ResponseRequest {
+    fn check(body: &Value) -> Result<()> {
+        ModelFields::check(body)
+    }
+
+    fn ineffective(&self) -> Vec<&'static str> {
+        let mut fields = turn_fields::ineffective(&self.model, self.tool_choice.as_ref());
+        let reasoning = self.reasoning.as_ref().filter(|it| it.has_unknown_effort());
+        fields.extend(reasoning.map(|_| "reasoning.effort"));
+        let truncation = self.truncation.as_deref().filter(|it| !["auto", "disabled"].contains(it));
+        fields.extend(truncation.map(|_| "truncation"));
+        fields
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -85,12 +103,11 @@ impl From<ConversationName> for String {
         content((ResponseObject = "application/json"), (StreamEvent = "text/event-stream"))
     ))
 )]
-pub async fn responses(caller: Caller, headers: HeaderMap, body: Body) -> Result<Response> {
+pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Result<Response> {
     let runs = caller.runs().await?;
     turn::check_admission(&runs, &headers)?;
-    let mut object = body::read_object(body).await?;
-    let shared_result = turn::shared_result("responses", &mut object, &headers)?;
-    let request: ResponseRequest = turn::decode(object)?;
+    let (request, body) = body.read::<ResponseRequest>().await?;
+    let shared_result = turn::shared_result("responses", &body, &headers)?;
     let mut conversation = content::conversation(request.input, "input")?;
     let previous_response_id = present(request.previous_response_id);
     let session =
@@ -130,13 +147,15 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: Body) -> Result
         ..Prompt::default()
     };
     let (id, streamed) = (new_id()?, request.stream == Some(true));
-    let envelope = Envelope { alias: caller.alias(), streamed, previous_response_id };
+    let without_tools = prompt.toolsets.is_some();
+    let envelope =
+        Envelope { alias: caller.alias(), streamed, without_tools, previous_response_id };
     let mut submission = turn::submission(prompt, &headers)?;
     (submission.session, submission.history) = (session, history);
     submission.idempotency = shared_result.filter(|_| !streamed);
     submission.response = (request.store != Some(false))
         .then(|| NewResponse { id: id.clone(), envelope: json!(envelope) });
-    let turn = Turn::start(&caller, &runs, submission).await?;
+    let turn = Turn::start(&caller, &runs, submission, body).await?;
 
     let mut draft =
         ResponseDraft::new(turn.response_id().map_or(id, str::to_owned), turn.run(), envelope);
@@ -163,6 +182,7 @@ fn new_id() -> Result<String> {
 )]
 pub async fn response(caller: Caller, Id(id): Id) -> Result<Json<ResponseObject>> {
     let runs = caller.runs().await?;
+    let _permit = caller.memory.read_permit().await;
     let stored = runs.response(&id).await?;
     let envelope = serde_json::from_value(stored.envelope).map_err(ApiError::internal)?;
     let mut draft = ResponseDraft::new(id, &stored.run, envelope);
@@ -180,9 +200,9 @@ pub async fn response(caller: Caller, Id(id): Id) -> Result<Json<ResponseObject>
     delete,
     path = "/v1/responses/{response_id}",
     params(("response_id" = String, Path)),
-    responses((status = 200, description = "Deleted", body = Object))
+    responses((status = 200, description = "Deleted", body = Deleted))
 )]
-pub async fn response_delete(caller: Caller, Id(id): Id) -> Result<Json<Value>> {
+pub async fn response_delete(caller: Caller, Id(id): Id) -> Result<Json<Deleted>> {
     caller.runs().await?.delete_response(&id).await?;
-    Ok(Json(json!({"id": id, "object": "response", "deleted": true})))
+    Ok(Json(Deleted::new("response", id)))
 }

@@ -1,18 +1,28 @@
 //! Stopping, steering and answering a live run.
 
 use axum::Json;
-use axum::body::Body;
 use hermes_runs::{ApprovalChoice, Run, Status};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::runs::RunStatus;
-use crate::http::body::{self, flag};
+use crate::http::body::{JsonBody, Payload};
+use crate::http::decode::flag;
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
-use crate::http::turn::present;
+use crate::http::turn_fields::present;
 use crate::http::wire::{APPROVAL_ID_PREFIX, named_run};
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum StopReply {
+    Ended(Box<RunStatus>),
+    Stopping {
+        run_id: String,
+        #[schema(pattern = "^(queued|running|waiting_for_approval|stopping)$")]
+        status: &'static str,
+    },
+}
 
 /// Asks a run to stop. It reads `stopping` until its processes are gone.
 #[utoipa::path(
@@ -22,15 +32,15 @@ use crate::http::wire::{APPROVAL_ID_PREFIX, named_run};
     responses((
         status = 200,
         description = "`stopping`, or the whole status of a run that had ended",
-        body = Object,
+        body = StopReply,
     ))
 )]
-pub async fn run_stop(caller: Caller, Id(id): Id) -> Result<Json<Value>> {
+pub async fn run_stop(caller: Caller, Id(id): Id) -> Result<Json<StopReply>> {
     let runs = caller.runs().await?;
     let run = runs.stop(&named_run(&runs, &id).await?.id).await?;
     Ok(Json(match run.status.is_terminal() {
-        true => json!(RunStatus::new(&caller, run)),
-        false => json!({"run_id": run.id, "status": run.status.as_str()}),
+        true => StopReply::Ended(RunStatus::new(&caller, run).into()),
+        false => StopReply::Stopping { run_id: run.id, status: run.status.as_str() },
     }))
 }
 
@@ -42,26 +52,35 @@ struct SteerRequest {
     text: Option<String>,
 }
 
+impl Payload for SteerRequest {}
+
+#[derive(Serialize, ToSchema)]
+pub struct SteerReply {
+    object: &'static str,
+    run_id: String,
+    accepted: bool,
+}
+
 /// Queues text that the model sees after its next tool result.
 #[utoipa::path(
     post,
     path = "/v1/runs/{run_id}/steer",
     params(("run_id" = String, Path)),
     request_body = SteerRequest,
-    responses((status = 200, description = "Queued", body = Object))
+    responses((status = 200, description = "Queued", body = SteerReply))
 )]
-pub async fn run_steer(caller: Caller, Id(id): Id, body: Body) -> Result<Json<Value>> {
+pub async fn run_steer(caller: Caller, Id(id): Id, body: JsonBody) -> Result<Json<SteerReply>> {
     let runs = caller.runs().await?;
     let Run { id, status, .. } = named_run(&runs, &id).await?;
     if status != Status::Running {
         return Err(hermes_runs::Error::NotAcceptingSteer(status).into());
     }
     let codes = ["input", "message", "text"].map(|field| (field, "invalid_steer_input"));
-    let request: SteerRequest =
-        body::read(body).await.map_err(|error| error.code_by_field(&codes))?;
+    let (request, _body) =
+        body.read::<SteerRequest>().await.map_err(|error| error.code_by_field(&codes))?;
     let text = [request.input, request.message, request.text].into_iter().find_map(present);
     runs.steer(&id, &text.unwrap_or_default()).await?;
-    Ok(Json(json!({"object": "hermes.run.steer", "run_id": id, "accepted": true})))
+    Ok(Json(SteerReply { object: "hermes.run.steer", run_id: id, accepted: true }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -81,20 +100,37 @@ struct ApprovalAnswer {
     resolve_all: Option<bool>,
 }
 
+impl Payload for ApprovalAnswer {}
+
+#[derive(Serialize, ToSchema)]
+pub struct ApprovalReply {
+    object: &'static str,
+    run_id: String,
+    choice: &'static str,
+    /// The first request that was answered.
+    request_id: Option<String>,
+    /// How many were.
+    resolved: usize,
+}
+
 /// Answers an `approval.request`.
 #[utoipa::path(
     post,
     path = "/v1/runs/{run_id}/approval",
     params(("run_id" = String, Path)),
     request_body = ApprovalAnswer,
-    responses((status = 200, description = "Answered", body = Object))
+    responses((status = 200, description = "Answered", body = ApprovalReply))
 )]
-pub async fn run_approval(caller: Caller, Id(id): Id, body: Body) -> Result<Json<Value>> {
+pub async fn run_approval(
+    caller: Caller,
+    Id(id): Id,
+    body: JsonBody,
+) -> Result<Json<ApprovalReply>> {
     let runs = caller.runs().await?;
     let id = named_run(&runs, &id).await?.id;
     let codes = [("choice", "invalid_approval_choice"), ("request_id", "invalid_approval_request")];
-    let answer: ApprovalAnswer =
-        body::read(body).await.map_err(|error| error.code_by_field(&codes))?;
+    let (answer, _body) =
+        body.read::<ApprovalAnswer>().await.map_err(|error| error.code_by_field(&codes))?;
     let choice: ApprovalChoice = answer.choice.parse()?;
     let request_id = answer.request_id.as_deref().map(str::trim);
     if request_id.is_some_and(|id| id.is_empty() || id.len() > 256) {
@@ -107,11 +143,11 @@ pub async fn run_approval(caller: Caller, Id(id): Id, body: Body) -> Result<Json
     let resolved = runs
         .approve(&id, choice, request_id, answer.all.or(answer.resolve_all) == Some(true))
         .await?;
-    Ok(Json(json!({
-        "object": "hermes.run.approval_response",
-        "run_id": id,
-        "choice": choice.as_str(),
-        "request_id": resolved.first(),
-        "resolved": resolved.len(),
-    })))
+    Ok(Json(ApprovalReply {
+        object: "hermes.run.approval_response",
+        run_id: id,
+        choice: choice.as_str(),
+        resolved: resolved.len(),
+        request_id: resolved.into_iter().next(),
+    }))
 }

@@ -1,15 +1,17 @@
 //! `GET /v1/runs/{run_id}/events`.
 
+use std::borrow::Cow;
+
 use axum::response::Response;
 use hermes_runs::{AgentEvent, ApprovalAnswer, Event, EventKind, Run};
 use http::HeaderMap;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::http::error::Result;
 use crate::http::extract::{Caller, Id, Query, header, whole_number};
-use crate::http::sse::{self, Frames, Render, StreamEvent, pieces};
+use crate::http::sse::{self, Frames, Pace, Render, StreamEvent, pieces};
 use crate::http::text::clip;
-use crate::http::wire::{Outcome, approval_request, merged, named_run};
+use crate::http::wire::{ApprovalDetails, Outcome, named_run};
 
 const LAST_EVENT_ID: &str = "Last-Event-ID";
 const PREVIEW_CHARACTERS: usize = 500;
@@ -37,13 +39,81 @@ pub async fn run_events(
     headers: HeaderMap,
 ) -> Result<Response> {
     let runs = caller.runs().await?;
+    let _permit = caller.memory.read_permit().await;
     let run = named_run(&runs, &id).await?;
     let after = match header(&headers, LAST_EVENT_ID)? {
         Some(text) => Some(whole_number(LAST_EVENT_ID, text)?),
         None if query.text("last_seq") == Some("-1") => None,
         None => query.number("last_seq")?,
     };
-    Ok(sse::respond(runs.events(&run.id, after).await?, RunEvents { run }))
+    let events = runs.events(&run.id, after).await?;
+    let pace = Pace { memory: caller.memory.clone(), is_stored: run.status.is_terminal() };
+    // The answer comes with the last event, and a stalled reader must not hold a copy until then.
+    let run = Run { ending: None, ..run };
+    Ok(sse::respond(events, Some(pace), RunEvents { run }))
+}
+
+#[derive(Serialize)]
+struct RunEvent<'a> {
+    event: &'static str,
+    run_id: &'a str,
+    timestamp: f64,
+    #[serde(flatten)]
+    fields: Fields<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seq: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Fields<'a> {
+    Delta {
+        delta: &'a str,
+    },
+    Text {
+        text: &'a str,
+    },
+    Remark {
+        text: &'a str,
+        already_streamed: bool,
+    },
+    Status {
+        kind: &'a str,
+        text: &'a str,
+    },
+    ToolStarted {
+        r#type: &'static str,
+        tool: &'a str,
+        preview: &'a str,
+        tool_call_id: &'a str,
+    },
+    ToolFinished {
+        r#type: &'static str,
+        tool: &'a str,
+        duration: f64,
+        error: bool,
+        preview: Cow<'a, str>,
+        tool_call_id: &'a str,
+    },
+    ApprovalRequested {
+        session_id: &'a str,
+        #[serde(flatten)]
+        details: ApprovalDetails,
+    },
+    ApprovalSettled {
+        choice: ApprovalAnswer,
+        request_id: &'a str,
+        resolved: u32,
+        timed_out: bool,
+    },
+    SecretRequested {
+        skill: &'a str,
+        name: &'a str,
+    },
+    Steered {
+        accepted: bool,
+    },
+    Finished(Box<Outcome>),
 }
 
 struct RunEvents {
@@ -52,26 +122,25 @@ struct RunEvents {
 
 impl RunEvents {
     /// The event's own fields: one set, or several where its text is too long for a line.
-    fn fields(&self, kind: &EventKind) -> Vec<Value> {
-        let split = |field: &str, text| pieces(text).map(|piece| json!({field: piece})).collect();
+    fn fields<'a>(&'a self, kind: &'a EventKind) -> Vec<Fields<'a>> {
         vec![match kind {
-            EventKind::Agent(AgentEvent::Text { text }) => return split("delta", text),
+            EventKind::Agent(AgentEvent::Text { text }) => {
+                return pieces(text).map(|delta| Fields::Delta { delta }).collect();
+            }
             EventKind::Agent(AgentEvent::Reasoning { text } | AgentEvent::Output { text }) => {
-                return split("text", text);
+                return pieces(text).map(|text| Fields::Text { text }).collect();
             }
             EventKind::Agent(AgentEvent::Interim { text }) => {
-                json!({"text": text, "already_streamed": true})
+                Fields::Remark { text, already_streamed: true }
             }
-            EventKind::Agent(AgentEvent::Status { kind, text }) => {
-                json!({"kind": kind, "text": text})
-            }
+            EventKind::Agent(AgentEvent::Status { kind, text }) => Fields::Status { kind, text },
             EventKind::Agent(AgentEvent::ToolStarted { call_id, name, preview, .. }) => {
-                json!({
-                    "type": "tool.start",
-                    "tool": name,
-                    "preview": preview,
-                    "tool_call_id": call_id,
-                })
+                Fields::ToolStarted {
+                    r#type: "tool.start",
+                    tool: name,
+                    preview,
+                    tool_call_id: call_id,
+                }
             }
             EventKind::Agent(AgentEvent::ToolFinished {
                 call_id,
@@ -79,33 +148,33 @@ impl RunEvents {
                 output,
                 is_error,
                 duration,
-            }) => json!({
-                "type": "tool.complete",
-                "tool": name,
-                "duration": (duration * 1000.0).round() / 1000.0,
-                "error": is_error,
-                "preview": clip(output, PREVIEW_CHARACTERS),
-                "tool_call_id": call_id,
-            }),
-            EventKind::ApprovalRequested(approval) => approval_request(&self.run, approval),
+            }) => Fields::ToolFinished {
+                r#type: "tool.complete",
+                tool: name,
+                duration: (duration * 1000.0).round() / 1000.0,
+                error: *is_error,
+                preview: clip(output, PREVIEW_CHARACTERS),
+                tool_call_id: call_id,
+            },
+            EventKind::ApprovalRequested(approval) => Fields::ApprovalRequested {
+                session_id: &self.run.session_id,
+                details: ApprovalDetails::new(approval),
+            },
             EventKind::ApprovalSettled { request_id, answer } => {
                 let choice = match answer {
                     ApprovalAnswer::TimedOut | ApprovalAnswer::Stopped => ApprovalAnswer::Deny,
                     given => *given,
                 };
                 let timed_out = *answer == ApprovalAnswer::TimedOut;
-                json!({
-                    "choice": choice,
-                    "request_id": request_id,
-                    "resolved": 1,
-                    "timed_out": timed_out,
-                })
+                Fields::ApprovalSettled { choice, request_id, resolved: 1, timed_out }
             }
             EventKind::SecretRequested { request, .. } => {
-                json!({"skill": request.skill, "name": request.name})
+                Fields::SecretRequested { skill: &request.skill, name: &request.name }
             }
-            EventKind::Steered { .. } => json!({"accepted": true}),
-            EventKind::Finished(ending) => json!(Outcome::new(&self.run.selection, ending)),
+            EventKind::Steered { .. } => Fields::Steered { accepted: true },
+            EventKind::Finished(ending) => {
+                Fields::Finished(Outcome::new(&self.run.selection, ending).into())
+            }
         }]
     }
 }
@@ -123,18 +192,20 @@ impl Render<hermes_runs::Result<Event>> for RunEvents {
                 return out.comment("the events could not be read; resume with Last-Event-ID");
             }
         };
+        let timestamp = match &kind {
+            EventKind::ApprovalRequested(approval) => approval.requested_at,
+            _ => timestamp,
+        };
         let answer = if let EventKind::Finished(ending) = &kind { &ending.text } else { "" };
         let mut frames = self.fields(&kind).into_iter().peekable();
         while let Some(fields) = frames.next() {
-            let mut data = merged(
-                json!({"event": kind.name(), "run_id": self.run.id, "timestamp": timestamp}),
-                fields,
-            );
             // Only an event's last piece is numbered, so that resuming never skips the rest of it.
-            if frames.peek().is_none() {
-                data["seq"] = seq.into();
+            let seq = frames.peek().is_none().then_some(seq);
+            if let Some(seq) = seq {
                 out.id(seq);
             }
+            let data =
+                RunEvent { event: kind.name(), run_id: &self.run.id, timestamp, fields, seq };
             out.data_with_answer(data, answer);
         }
     }

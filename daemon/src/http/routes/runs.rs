@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use axum::Json;
-use axum::body::Body;
 use axum::response::IntoResponse;
 use hermes_runs::{
     ApprovalPolicy, History, IDEMPOTENCY_LIFETIME, Idempotency, Prompt, Run, SessionChoice,
@@ -13,25 +12,27 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::http::body;
-use crate::http::content::{self, schema};
+use crate::http::body::{JsonBody, Payload, Received};
+use crate::http::content::{self, Input, InputMessage, Items, SentInput};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
-use crate::http::turn::{self, IDEMPOTENCY_KEY, ModelFields, SESSION_KEY, ToolChoice, present};
-use crate::http::wire::{Outcome, approval_request, model_label, named_run};
+use crate::http::headers::{IDEMPOTENCY_KEY, SESSION_KEY};
+use crate::http::turn;
+use crate::http::turn_fields::{self, ModelFields, ToolChoice, present};
+use crate::http::wire::{ApprovalEvent, Outcome, model_label, named_run};
 
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"input": "Run the tests", "run_budget": 600})))]
 struct RunRequest {
-    #[schema(value_type = schema::Input)]
-    input: Value,
+    #[schema(value_type = Input)]
+    input: SentInput,
     /// Added to the agent's own prompt.
     instructions: Option<String>,
     /// The transcript to continue or start. By default the run gets one of its own.
     session_id: Option<String>,
     /// Takes the place of the session's history.
-    #[schema(value_type = Option<Vec<schema::InputMessage>>)]
-    conversation_history: Option<Vec<Value>>,
+    #[schema(value_type = Option<Vec<InputMessage>>)]
+    conversation_history: Option<Items>,
     /// A stored response to continue. An unknown one is ignored.
     previous_response_id: Option<String>,
     /// The absolute path of the directory to work in.
@@ -41,6 +42,16 @@ struct RunRequest {
     tool_choice: Option<ToolChoice>,
     #[serde(flatten)]
     model: ModelFields,
+}
+
+impl Payload for RunRequest {
+    fn check(body: &Value) -> Result<()> {
+        ModelFields::check(body)
+    }
+
+    fn ineffective(&self) -> Vec<&'static str> {
+        turn_fields::ineffective(&self.model, self.tool_choice.as_ref())
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,8 +77,7 @@ pub struct RunStatus {
     last_event: Option<&'static str>,
     /// The `approval.request` event that awaits an answer.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    approval: Option<Value>,
+    approval: Option<ApprovalEvent>,
     #[serde(skip_serializing_if = "Option::is_none")]
     shutdown_requested_at: Option<f64>,
     #[serde(flatten)]
@@ -83,7 +93,7 @@ impl RunStatus {
             updated_at: run.updated_at,
             model: model_label(&run, caller.alias()),
             last_event: run.last_event,
-            approval: run.approval.as_ref().map(|approval| approval_request(&run, approval)),
+            approval: run.approval.as_ref().map(|approval| ApprovalEvent::new(&run, approval)),
             shutdown_requested_at: run.shutdown_requested_at,
             outcome: run
                 .ending
@@ -111,13 +121,12 @@ impl RunStatus {
     ),
     responses((status = 202, description = "Accepted", body = RunAccepted))
 )]
-pub async fn runs(caller: Caller, headers: HeaderMap, body: Body) -> Result<impl IntoResponse> {
+pub async fn runs(caller: Caller, headers: HeaderMap, body: JsonBody) -> Result<impl IntoResponse> {
     if caller.runtime.is_draining() {
         return Err(hermes_runs::Error::Draining.into());
     }
-    let mut object = body::read_object(body).await?;
-    let idempotency = idempotency(&mut object, &headers)?;
-    let request: RunRequest = turn::decode(object)?;
+    let (request, body) = body.read::<RunRequest>().await?;
+    let idempotency = idempotency(&body, &headers)?;
     let conversation = content::conversation(request.input, "input")?;
     let sent_history =
         content::history(request.conversation_history)?.map(|sent| conversation.after(sent));
@@ -153,7 +162,7 @@ pub async fn runs(caller: Caller, headers: HeaderMap, body: Body) -> Result<impl
     Ok((StatusCode::ACCEPTED, headers, Json(reply)))
 }
 
-fn idempotency(object: &mut Value, headers: &HeaderMap) -> Result<Option<Idempotency>> {
+fn idempotency(body: &Received, headers: &HeaderMap) -> Result<Option<Idempotency>> {
     let key = headers.get(IDEMPOTENCY_KEY).map_or(&[][..], |key| key.as_bytes().trim_ascii());
     if key.is_empty() {
         return Ok(None);
@@ -162,7 +171,7 @@ fn idempotency(object: &mut Value, headers: &HeaderMap) -> Result<Option<Idempot
         let error = ApiError::invalid(IDEMPOTENCY_KEY, "must be 1 to 255 visible ASCII characters");
         return Err(error.code("invalid_idempotency_key"));
     }
-    let fingerprint = turn::fingerprint(object, headers, &[SESSION_KEY])?;
+    let fingerprint = turn::fingerprint(body, headers, &[SESSION_KEY])?;
     Ok(Some(Idempotency {
         key: String::from_utf8_lossy(key).into_owned(),
         fingerprint,
@@ -183,6 +192,8 @@ fn budget(seconds: f64) -> Result<Duration> {
     responses((status = 200, description = "The run", body = RunStatus))
 )]
 pub async fn run_status(caller: Caller, Id(id): Id) -> Result<Json<RunStatus>> {
-    let run = named_run(&*caller.runs().await?, &id).await?;
+    let runs = caller.runs().await?;
+    let _permit = caller.memory.read_permit().await;
+    let run = named_run(&runs, &id).await?;
     Ok(Json(RunStatus::new(&caller, run)))
 }

@@ -1,13 +1,11 @@
 //! `GET /api/sessions/{session_id}/messages`.
 
 use axum::Json;
-use hermes_model::{Message, ToolCall};
+use hermes_model::{Message, Part, ToolCall};
 use hermes_runs::{MessagePage, SessionMessage};
 use serde::Serialize;
-use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::http::content;
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id, Query};
 
@@ -18,11 +16,9 @@ pub struct MessageObject {
     id: i64,
     session_id: String,
     role: &'static str,
-    /// A string, or content parts if there are images.
-    content: Value,
+    content: MessageContent,
     tool_call_id: Option<String>,
-    #[schema(value_type = Option<Vec<Object>>)]
-    tool_calls: Option<Vec<Value>>,
+    tool_calls: Option<Vec<ToolCallObject>>,
     tool_name: Option<String>,
     timestamp: f64,
     /// Always null: tokens are counted by turn.
@@ -36,25 +32,73 @@ pub struct MessageObject {
     display_kind: Option<&'static str>,
 }
 
+/// A string, or content parts if there are images.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum MessageContent {
+    Text(String),
+    Parts(Vec<MessagePart>),
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum MessagePart {
+    Text { text: String },
+    ImageUrl { image_url: MessageImage },
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct MessageImage {
+    url: String,
+    detail: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ToolCallObject {
+    id: String,
+    r#type: &'static str,
+    function: FunctionCall,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FunctionCall {
+    name: String,
+    /// JSON text.
+    arguments: String,
+}
+
+impl MessageContent {
+    pub fn new(parts: &[Part]) -> Self {
+        if parts.iter().all(|part| matches!(part, Part::Text(_))) {
+            return Self::Text(Part::join(parts));
+        }
+        let parts = parts.iter().cloned().map(|part| match part {
+            Part::Text(text) => MessagePart::Text { text },
+            Part::Image { url, detail } => {
+                MessagePart::ImageUrl { image_url: MessageImage { url, detail } }
+            }
+        });
+        Self::Parts(parts.collect())
+    }
+}
+
 impl MessageObject {
     pub fn new(
         session_id: &str,
         SessionMessage { id, timestamp, message, compacted, is_summary }: SessionMessage,
     ) -> Self {
         let content = match &message {
-            Message::System { content } | Message::User { content } => content::to_wire(content),
-            other => other.text().into(),
+            Message::System { content } | Message::User { content } => MessageContent::new(content),
+            other => MessageContent::Text(other.text()),
         };
         let (tool_call_id, tool_name) = match &message {
             Message::Tool { call_id, name, .. } => (Some(call_id.clone()), Some(name.clone())),
             _ => (None, None),
         };
-        let call = |ToolCall { id, name, arguments }: &ToolCall| {
-            json!({
-                "id": id,
-                "type": "function",
-                "function": {"name": name, "arguments": arguments},
-            })
+        let call = |ToolCall { id, name, arguments }: &ToolCall| ToolCallObject {
+            id: id.clone(),
+            r#type: "function",
+            function: FunctionCall { name: name.clone(), arguments: arguments.clone() },
         };
         let calls = Some(message.tool_calls()).filter(|calls| !calls.is_empty());
         let reasoning = Some(message.reasoning().to_owned()).filter(|text| !text.is_empty());
@@ -118,6 +162,7 @@ pub async fn session_messages(
     let runs = caller.runs().await?;
     runs.session(&id).await?;
     let page = page(&query).map_err(|error| error.code("invalid_pagination"))?;
+    let _permit = caller.memory.read_permit().await;
     let data: Vec<_> = runs
         .messages(&id, page)
         .await?

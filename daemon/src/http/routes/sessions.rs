@@ -1,19 +1,19 @@
 //! Listing, creating, changing, forking and deleting sessions.
 
 use axum::Json;
-use axum::body::Body;
 use hermes_runs::{ModelRequest, NewSession, Platform, Session, SessionFilter, SessionPatch};
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::http::body::{self, flag};
+use crate::http::body::{JsonBody, Payload};
+use crate::http::decode::{flag, given};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id, Query};
 use crate::http::text::clip;
-use crate::http::turn::{self, ModelFields, present};
-use crate::http::wire::ModelRuntime;
+use crate::http::turn_fields::{ModelFields, present};
+use crate::http::wire::{Deleted, ModelRuntime};
 
 const DEFAULT_PAGE: u32 = 50;
 const MAX_PAGE: u32 = 200;
@@ -180,6 +180,16 @@ struct NewSessionRequest {
     model: ModelFields,
 }
 
+impl Payload for NewSessionRequest {
+    fn check(body: &Value) -> Result<()> {
+        ModelFields::check(body)
+    }
+
+    fn ineffective(&self) -> Vec<&'static str> {
+        self.model.ineffective()
+    }
+}
+
 /// Creates an empty session.
 #[utoipa::path(
     post,
@@ -189,9 +199,9 @@ struct NewSessionRequest {
 )]
 pub async fn session_create(
     caller: Caller,
-    body: Body,
+    body: JsonBody,
 ) -> Result<(StatusCode, Json<SessionReply>)> {
-    let request: NewSessionRequest = turn::decode(body::read_object(body).await?).map_err(coded)?;
+    let (request, _body) = body.read::<NewSessionRequest>().await.map_err(coded)?;
     let new = NewSession {
         id: present(request.id).or(present(request.session_id)),
         title: request.title,
@@ -222,8 +232,12 @@ pub async fn session(caller: Caller, Id(id): Id) -> Result<Json<SessionReply>> {
 /// Null clears `title` and `end_reason`. Other fields are refused.
 #[derive(Deserialize, ToSchema)]
 struct SessionChanges {
-    title: Option<String>,
-    end_reason: Option<String>,
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<String>)]
+    title: Option<Option<String>>,
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<String>)]
+    end_reason: Option<Option<String>>,
     #[serde(default, deserialize_with = "flag")]
     pinned: Option<bool>,
     #[serde(default, deserialize_with = "flag")]
@@ -234,6 +248,19 @@ struct SessionChanges {
     unread: Option<bool>,
 }
 
+impl Payload for SessionChanges {
+    fn check(body: &Value) -> Result<()> {
+        const CHANGEABLE: [&str; 6] =
+            ["title", "end_reason", "pinned", "archived", "hidden", "unread"];
+        let mut fields = body.as_object().into_iter().flat_map(|fields| fields.keys());
+        let Some(field) = fields.find(|field| !CHANGEABLE.contains(&field.as_str())) else {
+            return Ok(());
+        };
+        let problem = format!("cannot be changed; these can: {}", CHANGEABLE.join(", "));
+        Err(ApiError::invalid(clip(field, 80), problem).code("unsupported_session_field"))
+    }
+}
+
 /// Changes a session's title or marks.
 #[utoipa::path(
     patch,
@@ -242,24 +269,15 @@ struct SessionChanges {
     request_body = SessionChanges,
     responses((status = 200, description = "The session", body = SessionReply))
 )]
-pub async fn session_update(caller: Caller, Id(id): Id, body: Body) -> Result<Json<SessionReply>> {
-    const CHANGEABLE: [&str; 6] = ["title", "end_reason", "pinned", "archived", "hidden", "unread"];
+pub async fn session_update(
+    caller: Caller,
+    Id(id): Id,
+    body: JsonBody,
+) -> Result<Json<SessionReply>> {
     let runs = caller.runs().await?;
     runs.session(&id).await?;
-    let object = body::read_object(body).await?;
-    if let Some((field, _)) = object
-        .as_object()
-        .into_iter()
-        .flatten()
-        .find(|(field, _)| !CHANGEABLE.contains(&field.as_str()))
-    {
-        let problem = format!("cannot be changed; these can: {}", CHANGEABLE.join(", "));
-        return Err(ApiError::invalid(clip(field, 80), problem).code("unsupported_session_field"));
-    }
-    let SessionChanges { title, end_reason, pinned, archived, hidden, unread } =
-        body::decode(&object).map_err(coded)?;
-    let (title, end_reason) =
-        (object.get("title").map(|_| title), object.get("end_reason").map(|_| end_reason));
+    let (SessionChanges { title, end_reason, pinned, archived, hidden, unread }, _body) =
+        body.read().await.map_err(coded)?;
     let patch = SessionPatch { title, end_reason, pinned, archived, hidden, unread };
     Ok(reply(runs.update_session(&id, patch).await?))
 }
@@ -269,11 +287,11 @@ pub async fn session_update(caller: Caller, Id(id): Id, body: Body) -> Result<Js
     delete,
     path = "/api/sessions/{session_id}",
     params(("session_id" = String, Path)),
-    responses((status = 200, description = "Deleted", body = Object))
+    responses((status = 200, description = "Deleted", body = Deleted))
 )]
-pub async fn session_delete(caller: Caller, Id(id): Id) -> Result<Json<Value>> {
+pub async fn session_delete(caller: Caller, Id(id): Id) -> Result<Json<Deleted>> {
     caller.runs().await?.delete_session(&id).await?;
-    Ok(Json(json!({"object": "hermes.session.deleted", "id": id, "deleted": true})))
+    Ok(Json(Deleted::new("hermes.session.deleted", id)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -284,6 +302,8 @@ struct ForkRequest {
     /// By default the parent's, with a number.
     title: Option<String>,
 }
+
+impl Payload for ForkRequest {}
 
 /// Copies a session, so that it can go on in another direction.
 #[utoipa::path(
@@ -296,13 +316,20 @@ struct ForkRequest {
 pub async fn session_fork(
     caller: Caller,
     Id(id): Id,
-    body: Body,
+    body: JsonBody,
 ) -> Result<(StatusCode, Json<SessionReply>)> {
     let runs = caller.runs().await?;
     runs.session(&id).await?;
-    let request: ForkRequest = body::read(body).await.map_err(coded)?;
+    let (request, _body) = body.read::<ForkRequest>().await.map_err(coded)?;
     let new_id = present(request.id).or(present(request.session_id));
     Ok((StatusCode::CREATED, reply(runs.fork_session(&id, new_id, request.title).await?)))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ModelLock {
+    object: &'static str,
+    session_id: String,
+    runtime: ModelRuntime,
 }
 
 /// Holds the session's later turns to one model, with no fallback. `model` may be
@@ -312,12 +339,17 @@ pub async fn session_fork(
     path = "/api/sessions/{session_id}/model",
     params(("session_id" = String, Path)),
     request_body = ModelFields,
-    responses((status = 200, description = "Locked", body = Object))
+    responses((status = 200, description = "Locked", body = ModelLock))
 )]
-pub async fn session_model_lock(caller: Caller, Id(id): Id, body: Body) -> Result<Json<Value>> {
+pub async fn session_model_lock(
+    caller: Caller,
+    Id(id): Id,
+    body: JsonBody,
+) -> Result<Json<ModelLock>> {
     let runs = caller.runs().await?;
     runs.session(&id).await?;
-    let selection = runs.lock_model(&id, body::read::<ModelFields>(body).await?.into()).await?;
+    let (model, _body) = body.read::<ModelFields>().await?;
+    let selection = runs.lock_model(&id, model.into()).await?;
     let runtime = ModelRuntime::new(&selection, None);
-    Ok(Json(json!({"object": "hermes.session.model_lock", "session_id": id, "runtime": runtime})))
+    Ok(Json(ModelLock { object: "hermes.session.model_lock", session_id: id, runtime }))
 }

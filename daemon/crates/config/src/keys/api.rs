@@ -7,6 +7,13 @@ use serde_json::Value;
 use super::Kind;
 use crate::Snapshot;
 
+choices! {
+    pub enum OnDisconnect {
+        Stop = "stop",
+        Continue = "continue",
+    }
+}
+
 keys! {
     /// Serve the HTTP API. Left unset, it is on when `API_SERVER_KEY` is set.
     ENABLED: bool = "gateway.api_server.enabled" => false, variable("API_SERVER_ENABLED");
@@ -32,8 +39,7 @@ keys! {
     /// Send `hermes.status` and `approval.request` frames on chat-completion streams.
     CONTROL_EVENTS: bool = "gateway.api_server.control_events" => false;
     /// What becomes of a chat or response turn whose client hangs up.
-    ON_DISCONNECT: String = "gateway.api_server.on_disconnect" => "stop",
-        one_of(&["stop", "continue"]);
+    ON_DISCONNECT: OnDisconnect = "gateway.api_server.on_disconnect" => "stop";
     /// Also serve the other profiles on this one's port, under `/p/NAME/`.
     MULTIPLEX_PROFILES: bool = "gateway.multiplex_profiles" => false,
         aliases(&["multiplex_profiles"]);

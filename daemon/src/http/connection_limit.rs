@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 const MAX_CONNECTIONS: usize = 4096;
 
-pub(super) struct Slots {
-    limit: usize,
+pub(super) struct ConnectionLimit {
+    most: usize,
     free: Arc<Semaphore>,
     table: Mutex<Table>,
 }
@@ -25,7 +25,7 @@ struct Table {
     next_ticket: u64,
     /// Oldest first.
     evictable: BTreeMap<u64, CancellationToken>,
-    held: usize,
+    busy: usize,
 }
 
 impl Table {
@@ -36,74 +36,82 @@ impl Table {
     }
 }
 
-impl Slots {
+impl ConnectionLimit {
     /// A budget of at most half of the process's descriptors.
     pub fn for_this_process() -> Arc<Self> {
         let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft);
         Self::new(usize::try_from(descriptors / 2).unwrap_or(usize::MAX).clamp(16, MAX_CONNECTIONS))
     }
 
-    pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, free: Arc::new(Semaphore::new(limit)), table: Mutex::default() })
+    pub fn new(most: usize) -> Arc<Self> {
+        Arc::new(Self { most, free: Arc::new(Semaphore::new(most)), table: Mutex::default() })
     }
 
     /// Finds room for a new connection. It waits for an evicted one to be closed, since a burst
     /// would otherwise be accepted faster than descriptors come free.
-    pub async fn admit(self: &Arc<Self>) -> Arc<Slot> {
+    pub async fn admit(self: &Arc<Self>) -> Arc<Connection> {
         if self.free.available_permits() == 0
             && let Some((_, oldest)) = self.table.lock().evictable.pop_first()
         {
             oldest.cancel();
         }
-        let room = self.free.clone().acquire_owned().await.ok();
+        let permit = self.free.clone().acquire_owned().await.ok();
         let evicted = CancellationToken::new();
         let ticket = Mutex::new(self.table.lock().enqueue(&evicted));
-        Arc::new(Slot { slots: self.clone(), evicted, ticket, _room: room })
+        Arc::new(Connection { limit: self.clone(), evicted, ticket, _permit: permit })
     }
 
-    /// An eighth of the budget can never be held, so that there is always something to evict.
-    fn holdable(&self) -> usize {
-        self.limit - self.limit / 8
+    /// An eighth of the budget can never be busy, so that there is always something to evict.
+    fn most_busy(&self) -> usize {
+        self.most - self.most / 8
     }
 }
 
 /// One open connection.
-pub(super) struct Slot {
-    slots: Arc<Slots>,
+pub(super) struct Connection {
+    limit: Arc<ConnectionLimit>,
     evicted: CancellationToken,
     ticket: Mutex<u64>,
-    _room: Option<OwnedSemaphorePermit>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
-impl Slot {
+impl Connection {
     pub async fn evicted(&self) {
         self.evicted.cancelled().await;
     }
 
     /// Protects the connection from eviction, unless too many are protected already.
-    pub fn hold(self: &Arc<Self>) -> Option<Hold> {
-        let mut table = self.slots.table.lock();
-        if table.held >= self.slots.holdable() || self.evicted.is_cancelled() {
+    pub fn mark_busy(self: &Arc<Self>) -> Option<Busy> {
+        let mut table = self.limit.table.lock();
+        if table.busy >= self.limit.most_busy() || self.evicted.is_cancelled() {
             return None;
         }
         table.evictable.remove(&self.ticket.lock());
-        table.held += 1;
-        Some(Hold(self.clone()))
+        table.busy += 1;
+        Some(Busy(self.clone()))
     }
 }
 
-impl Drop for Slot {
+impl Drop for Connection {
     fn drop(&mut self) {
-        self.slots.table.lock().evictable.remove(self.ticket.get_mut());
+        self.limit.table.lock().evictable.remove(self.ticket.get_mut());
     }
 }
 
-pub(super) struct Hold(Arc<Slot>);
+/// A connection that is answering a request that had the key.
+pub(super) struct Busy(Arc<Connection>);
 
-impl Drop for Hold {
+impl Busy {
+    /// Cancelling it closes the connection all the same.
+    pub fn eviction(&self) -> CancellationToken {
+        self.0.evicted.clone()
+    }
+}
+
+impl Drop for Busy {
     fn drop(&mut self) {
-        let mut table = self.0.slots.table.lock();
-        table.held -= 1;
+        let mut table = self.0.limit.table.lock();
+        table.busy -= 1;
         let mut ticket = self.0.ticket.lock();
         table.evictable.remove(&ticket);
         *ticket = table.enqueue(&self.0.evicted);
@@ -116,23 +124,23 @@ mod tests {
 
     use super::*;
 
-    fn admit_at_once(slots: &Arc<Slots>) -> Arc<Slot> {
-        slots.admit().now_or_never().unwrap()
+    fn admit_at_once(limit: &Arc<ConnectionLimit>) -> Arc<Connection> {
+        limit.admit().now_or_never().unwrap()
     }
 
-    fn evicted(slots: &[Arc<Slot>]) -> Vec<usize> {
-        (0..slots.len()).filter(|&index| slots[index].evicted.is_cancelled()).collect()
+    fn evicted(open: &[Arc<Connection>]) -> Vec<usize> {
+        (0..open.len()).filter(|&index| open[index].evicted.is_cancelled()).collect()
     }
 
     #[test]
     fn the_oldest_connection_that_is_not_held_makes_room() {
-        let slots = Slots::new(8);
-        let mut open: Vec<_> = (0..8).map(|_| admit_at_once(&slots)).collect();
-        let _busy = open[0].hold();
+        let limit = ConnectionLimit::new(8);
+        let mut open: Vec<_> = (0..8).map(|_| admit_at_once(&limit)).collect();
+        let _busy = open[0].mark_busy();
         // Having just been used, this one is now the newest.
-        drop(open[1].hold());
+        drop(open[1].mark_busy());
 
-        let mut newcomer = Box::pin(slots.admit());
+        let mut newcomer = Box::pin(limit.admit());
         assert!((&mut newcomer).now_or_never().is_none());
         assert_eq!(evicted(&open), [2]);
         open.remove(2);
@@ -141,19 +149,19 @@ mod tests {
 
     #[test]
     fn a_closed_connection_frees_its_room() {
-        let slots = Slots::new(8);
-        let open: Vec<_> = (0..7).map(|_| admit_at_once(&slots)).collect();
+        let limit = ConnectionLimit::new(8);
+        let open: Vec<_> = (0..7).map(|_| admit_at_once(&limit)).collect();
         for _ in 0..20 {
-            drop(admit_at_once(&slots).hold());
+            drop(admit_at_once(&limit).mark_busy());
         }
         assert!(evicted(&open).is_empty());
-        assert_eq!(slots.table.lock().evictable.len(), 7);
+        assert_eq!(limit.table.lock().evictable.len(), 7);
     }
 
     #[test]
     fn some_room_can_never_be_held() {
-        let slots = Slots::new(8);
-        let holds: Vec<_> = (0..20).filter_map(|_| admit_at_once(&slots).hold()).collect();
-        assert_eq!(holds.len(), 7);
+        let limit = ConnectionLimit::new(8);
+        let busy: Vec<_> = (0..20).filter_map(|_| admit_at_once(&limit).mark_busy()).collect();
+        assert_eq!(busy.len(), 7);
     }
 }
