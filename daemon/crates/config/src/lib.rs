@@ -40,6 +40,7 @@ pub use inspect::{
 pub use keys::Key;
 pub use live::Live;
 pub use profile::{ConfigText, Profile};
+pub use scalar::parse_bool;
 pub use snapshot::{SYSTEM_PATH, Snapshot, Source, Variable};
 pub use yaml::parse_yaml;
 

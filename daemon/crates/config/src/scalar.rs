@@ -4,13 +4,20 @@ use std::fmt::Write;
 
 use serde_json::{Number, Value};
 
+/// The boolean that `text` spells, in any case: `true`, `yes`, `on` or `1`, or their opposites.
+pub fn parse_bool(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
 /// The boolean, null or number that `word` spells, if any.
 pub(crate) fn from_word(word: &str) -> Option<Value> {
     match word.trim().to_ascii_lowercase().as_str() {
-        "true" | "yes" | "on" => Some(true.into()),
-        "false" | "no" | "off" => Some(false.into()),
         "null" | "none" | "~" => Some(Value::Null),
-        word => number(word),
+        word => number(word).or_else(|| parse_bool(word).map(Value::Bool)),
     }
 }
 

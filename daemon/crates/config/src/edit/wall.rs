@@ -20,9 +20,7 @@ pub(crate) fn require_readable(snapshot: &Snapshot) -> Result<()> {
 pub(crate) fn require_unpackaged(snapshot: &Snapshot, author: &super::Author) -> Result<()> {
     let environments = author.environment.iter().chain(snapshot.layers.service.as_deref());
     let mut values = environments.filter_map(|environment| environment.get("HERMES_MANAGED"));
-    if values.any(|value| {
-        !["", "0", "false", "no", "off"].contains(&value.to_ascii_lowercase().as_str())
-    }) {
+    if values.any(|value| !value.is_empty() && crate::parse_bool(value) != Some(false)) {
         return Err(Error::Refused("HERMES_MANAGED is set, so a package manager owns these files. Change the setting there.".to_owned()));
     }
     Ok(())

@@ -5,10 +5,17 @@ use serde_json::{Number, Value};
 pub(super) fn resolve(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => true.into(),
-        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
-        _ => number(text).map_or_else(|| text.into(), Value::Number),
+        _ => {
+            number(text).map(Value::Number).or_else(|| boolean(text)).unwrap_or_else(|| text.into())
+        }
     }
+}
+
+/// `yes`, `Yes` and `YES` are booleans, but `yEs` is text.
+fn boolean(text: &str) -> Option<Value> {
+    let is_cased =
+        !text.contains(char::is_lowercase) || !text.chars().skip(1).any(char::is_uppercase);
+    crate::parse_bool(text).filter(|_| is_cased && text.trim() == text).map(Value::Bool)
 }
 
 fn number(text: &str) -> Option<Number> {
