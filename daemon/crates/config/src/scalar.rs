@@ -40,6 +40,17 @@ fn number(word: &str) -> Option<Value> {
     Number::from_f64(float).filter(|_| exact).map(Value::Number)
 }
 
+/// Whether it is null, blank text, or an empty list or map.
+pub(crate) fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.trim().is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(entries) => entries.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
 /// A scalar as text.
 pub(crate) fn text(value: &Value) -> Option<String> {
     match value {

@@ -55,6 +55,14 @@ fn describe(spec: &Spec) -> Value {
     }
     let unset_or_reference = json!({ "type": ["string", "null"], "pattern": r"^$|\$\{.+\}" });
     let mut schema = json!({ "description": spec.help, "anyOf": [shape, unset_or_reference] });
+    if spec.unlimited
+        && let Some(shapes) = schema["anyOf"].as_array_mut()
+    {
+        shapes.extend([
+            json!({ "enum": keys::UNLIMITED }),
+            json!({ "type": "number", "maximum": 0 }),
+        ]);
+    }
     if !spec.default.is_empty() {
         schema["default"] = spec.default_value();
     }

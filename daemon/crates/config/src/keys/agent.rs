@@ -1,12 +1,17 @@
 //! The turn loop and compaction.
 
+use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use super::Kind;
 
 keys! {
-    /// The most model calls in one run; `null` is no limit.
-    MAX_TURNS: Option<u64> = "agent.max_turns" => 90, aliases(&["max_turns"]), min(1.0), nullable();
+    /// The most model calls in one run; `unlimited`, `null`, 0 or -1 is no limit.
+    MAX_TURNS: Option<u64> = "agent.max_turns" => 90, aliases(&["max_turns"]), min(1.0), nullable(),
+        unlimited();
+    /// The time zone of the date that the model is told, instead of the machine's.
+    TIMEZONE: Option<TimeZone> = "timezone", variable("HERMES_TIMEZONE"), lenient(),
+        format(|name| TimeZone::get(name).is_ok(), "an IANA time zone, such as Europe/Berlin");
     /// Text added to the system prompt.
     SYSTEM_PROMPT: Option<String> = "agent.system_prompt";
     /// Toolsets that are never offered.

@@ -53,6 +53,7 @@ use std::sync::LazyLock;
 pub use choice::Choice;
 pub use record::{BadField, Named, Record, loose};
 pub use setting::{Kind, Setting};
+pub(crate) use spec::UNLIMITED;
 pub use spec::{Key, Spec};
 
 /// Every row, under the heading that it has on the reference page.

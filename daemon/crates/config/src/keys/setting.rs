@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hermes_secret::Secret;
+use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use super::BadField;
@@ -118,6 +119,9 @@ settings! {
     f64: Number = |value| value.as_f64().unwrap_or_default();
     String: Text = |value| value.as_str().unwrap_or_default().to_owned();
     Secret: Text = |value| Secret::new(String::from_value(value).trim().to_owned());
+    TimeZone: Text = |value| {
+        TimeZone::get(&String::from_value(value)).unwrap_or_else(|_| TimeZone::system())
+    };
     Value: Any = |value| value.clone();
     Vec<String>: TextList = |value| {
         value.as_array().into_iter().flatten().map(String::from_value).collect()

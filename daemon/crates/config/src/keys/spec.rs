@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use serde_json::Value;
 
 use super::{BadField, Kind, Setting};
+use crate::scalar;
 
 const API_SECTION: &str = "gateway.api_server.";
 
@@ -17,6 +18,17 @@ const API_SECTIONS: [&str; 6] = [
     "gateway.platforms.api_server.extra.",
     "gateway.platforms.api_server.",
 ];
+
+/// Words for "no limit".
+pub(crate) const UNLIMITED: [&str; 7] =
+    ["unlimited", "none", "null", "inf", ".inf", "infinite", "infinity"];
+
+/// A rule that a setting's text must follow.
+#[derive(Clone, Copy, Debug)]
+struct Format {
+    allows: fn(&str) -> bool,
+    description: &'static str,
+}
 
 /// A declared setting that is read as `T`.
 pub struct Key<T> {
@@ -55,6 +67,8 @@ pub struct Spec {
     pub(crate) lenient: bool,
     pub(crate) nullable: bool,
     pub(crate) commas: bool,
+    pub(crate) unlimited: bool,
+    format: Option<Format>,
 }
 
 impl Spec {
@@ -80,6 +94,8 @@ impl Spec {
             lenient: false,
             nullable: false,
             commas: false,
+            unlimited: false,
+            format: None,
         }
     }
 
@@ -143,6 +159,17 @@ impl Spec {
         Self { nullable: true, ..self }
     }
 
+    /// A limit that `unlimited`, `none` or a negative number lifts, as 0 does. The reader gets null
+    /// if the row is nullable, and otherwise 0.
+    pub(crate) const fn unlimited(self) -> Self {
+        Self { unlimited: true, ..self }
+    }
+
+    /// Text that `allows` must pass.
+    pub(crate) const fn format(self, allows: fn(&str) -> bool, description: &'static str) -> Self {
+        Self { format: Some(Format { allows, description }), ..self }
+    }
+
     /// A list that may be written as comma-separated text.
     pub(crate) const fn commas(self) -> Self {
         Self { commas: true, ..self }
@@ -170,6 +197,16 @@ impl Spec {
         if value.is_null() {
             return Some(Value::Null);
         }
+        if self.lifts_limit(value) {
+            return Some(if self.nullable { Value::Null } else { 0.into() });
+        }
+        if let Some(format) = self.format {
+            return value
+                .as_str()
+                .map(str::trim)
+                .filter(|text| (format.allows)(text))
+                .map(Value::from);
+        }
         if !self.choices.is_empty() {
             return self.choose(value).map(Value::from);
         }
@@ -186,6 +223,27 @@ impl Spec {
             self.min.is_some_and(|min| number < min) || self.max.is_some_and(|max| number > max)
         });
         (!outside).then_some(value)
+    }
+
+    fn lifts_limit(&self, value: &Value) -> bool {
+        self.unlimited && (is_word(value, &UNLIMITED) || is_not_positive(value))
+    }
+
+    /// Whether a layer that holds `value` leaves the key to the next one, as in Python Hermes.
+    pub(crate) fn is_blank(&self, value: &Value) -> bool {
+        match value {
+            Value::Null => !self.nullable,
+            Value::String(text) if text.trim().is_empty() => true,
+            // `[]` where a map belongs, or `{}` where a list does.
+            Value::Array(_) | Value::Object(_) => {
+                scalar::is_empty(value) && self.accept(value).is_none()
+            }
+            _ => {
+                let is_optional_size = self.default.is_empty() && self.min > Some(0.0);
+                is_optional_size
+                    && (is_word(value, &["auto", "none", "null"]) || is_not_positive(value))
+            }
+        }
     }
 
     /// The entries of `value` that have the wrong shape, each with its step and the right shape.
@@ -223,7 +281,9 @@ impl Spec {
 
     /// What it takes, as it stands after "must be".
     pub(crate) fn allowed(&self) -> String {
-        if !self.choices.is_empty() {
+        if let Some(format) = self.format {
+            return format.description.to_owned();
+        } else if !self.choices.is_empty() {
             return format!("one of {}", self.choices.join(", "));
         }
         let kind = match (self.kind, self.entries) {
@@ -239,4 +299,17 @@ impl Spec {
             (None, None) => kind.to_owned(),
         }
     }
+}
+
+fn is_word(value: &Value, words: &[&str]) -> bool {
+    value
+        .as_str()
+        .is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim())))
+}
+
+fn is_not_positive(value: &Value) -> bool {
+    Kind::Number
+        .convert(value)
+        .and_then(|number| number.as_f64())
+        .is_some_and(|number| number <= 0.0)
 }

@@ -40,13 +40,8 @@ impl From<&Variable> for Candidate {
 }
 
 impl Candidate {
-    /// Empty text and nulls leave a key to the next layer.
     pub fn is_blank(&self, spec: &Spec) -> bool {
-        match &self.value {
-            Value::Null => !spec.nullable,
-            Value::String(text) => text.trim().is_empty(),
-            _ => false,
-        }
+        spec.is_blank(&self.value)
     }
 }
 
@@ -122,7 +117,7 @@ impl Snapshot {
     fn check_sections(&mut self) {
         let entries = self.tree.as_object().into_iter().flatten();
         let misshapen = entries.filter(|(name, value)| {
-            !value.is_object() && !value.is_null() && keys::is_section(name)
+            !value.is_object() && !scalar::is_empty(value) && keys::is_section(name)
         });
         let misshapen = misshapen
             .filter_map(|(name, _)| self.yaml_candidates(std::slice::from_ref(name)).next());
