@@ -27,7 +27,7 @@ pub(crate) fn reader(steps: &[String]) -> Reader {
     if let Some((fields, [name, ..])) = entries::fields(steps)
         && !fields.iter().any(|field| entries::spells(name, field))
     {
-        return Reader::Nobody;
+        return if python::knows_entry_field(name) { Reader::PythonOnly } else { Reader::Nobody };
     }
     let is_open = |kind| !matches!(kind, Kind::Bool | Kind::Integer | Kind::Number | Kind::Text);
     let is_read = keys::spellings().any(|(spelling, spec)| {
@@ -35,11 +35,22 @@ pub(crate) fn reader(steps: &[String]) -> Reader {
     });
     if is_read || key.starts_with('_') {
         Reader::Hermesd
-    } else if python::knows(&key) {
+    } else if python::knows(&key) || is_in_python_section(steps) {
         Reader::PythonOnly
     } else {
         Reader::Nobody
     }
+}
+
+/// Each release of Python Hermes adds keys. So in a section of which hermesd reads nothing, a new
+/// key is taken for one of those, unless it is one or two letters from a known key.
+fn is_in_python_section(steps: &[String]) -> bool {
+    let known = |depth: &usize| python::knows(&path::display(&steps[..*depth]));
+    let Some(depth) = (1..steps.len()).rev().find(known) else { return false };
+    let (section, name) = (path::display(&steps[..depth]), &steps[depth]);
+    let slips = if name.len() > 8 { 2 } else { 1 };
+    !keys::spellings().any(|(spelling, _)| path::is_within(spelling, &section))
+        && siblings(&steps[..depth]).iter().all(|known| strsim::osa_distance(name, known) > slips)
 }
 
 /// The key with its first unknown step swapped for the closest known one.

@@ -8,8 +8,6 @@ use crate::edit::known::{self, Reader};
 use crate::path::{self, Steps};
 use crate::{Finding, Snapshot, Source, keys};
 
-const LISTED_KEYS: usize = 40;
-
 impl Snapshot {
     /// Errors, then warnings: broken files, unusable values, drift and unknown keys.
     pub fn check(&self) -> Vec<Finding> {
@@ -34,6 +32,7 @@ impl Snapshot {
             .chain(self.repeated_names())
             .chain(self.miscased_names())
             .chain(self.refused_grants())
+            .chain(self.ignored_settings())
             .collect();
         // Other findings in a broken file are about its last good version, whose lines are gone.
         for error in [&self.layers.yaml.error, &self.layers.dotenv.error].into_iter().flatten() {
@@ -123,17 +122,13 @@ impl Snapshot {
         })
     }
 
-    pub(super) fn ignored_settings(&self) -> Option<Finding> {
+    fn ignored_settings(&self) -> Option<Finding> {
         let keys: Vec<_> =
             self.unread(Reader::PythonOnly).iter().map(|steps| path::display(steps)).collect();
-        let more = keys
-            .len()
-            .checked_sub(LISTED_KEYS + 1)
-            .map(|more| format!(" and {} more", more + 1))
-            .unwrap_or_default();
-        let listed = keys[..keys.len().min(LISTED_KEYS)].join(", ");
-        let finding =
-            Finding::note(format!("hermesd ignores these Python Hermes settings: {listed}{more}"));
+        let finding = Finding::note(format!(
+            "hermesd ignores these Python Hermes settings: {}",
+            keys.join(", ")
+        ));
         (!keys.is_empty()).then(|| finding.at(self.layers.yaml.place(None)))
     }
 }

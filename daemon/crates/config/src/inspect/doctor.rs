@@ -38,7 +38,6 @@ fn examine(files: &Files) -> Vec<Finding> {
             "a shell cannot read this file as hermesd does; save it as UTF-8 without a BOM";
         findings.push(Finding::note(message).at(dotenv.place(None)));
     }
-    findings.extend(snapshot.ignored_settings());
     findings.extend(snapshot.ignored_variables());
     findings.extend(snapshot.weak_secrets());
     findings

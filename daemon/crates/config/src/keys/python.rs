@@ -55,3 +55,9 @@ pub(crate) fn knows(path: &str) -> bool {
         || above.any(|kind| matches!(kind, Kind::List | Kind::Map | Kind::Any))
         || OPEN_SECTIONS.iter().any(|section| is_within(path, section))
 }
+
+/// Whether it reads or writes this field in a provider's or a fallback's entry.
+pub(crate) fn knows_entry_field(name: &str) -> bool {
+    ["provider", "context_length", "reasoning_echo", "supports_vision", "max_output_tokens"]
+        .contains(&name)
+}
