@@ -25,6 +25,10 @@ impl Target {
                     .lines
                     .push(format!("✓ Set {key} = {} in {file}", scalar::python_text(&masked)));
                 outcome.lines.extend(set::notice(steps).into_iter().filter(|_| !force));
+                let unenforced = after.unenforced().into_iter();
+                let here =
+                    unenforced.filter(|(at, _)| at.starts_with(steps) || steps.starts_with(at));
+                outcome.warnings.extend(here.map(|(_, finding)| finding.message));
                 if dotenv::is_loader_name(&key) {
                     outcome.warnings.push(format!("{key} does not reach commands from config.yaml; only a hand edit of .env sets it"));
                 } else if steps.len() == 1

@@ -1,33 +1,50 @@
 //! `config check`: what is wrong in the files' content.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use crate::edit::known::{self, Reader};
 use crate::path::{self, Steps};
-use crate::{Finding, Snapshot, Source, keys};
+use crate::{Finding, Severity, Snapshot, Source, keys};
 
 impl Snapshot {
     /// Errors, then warnings: broken files, unusable values, drift and unknown keys.
     pub fn check(&self) -> Vec<Finding> {
-        let unknown = self.unread(Reader::Nobody).into_iter().filter_map(|steps| {
-            let key = path::display(&steps);
-            let is_variable =
-                self.variables.stack(&key).any(|variable| variable.source == Source::ConfigScalar);
-            let meant = known::suggestion(&steps);
-            let hint =
-                meant.as_ref().map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
-            let place = self.layers.yaml.place(self.layers.yaml.content.line(&steps));
-            (meant.is_some() || !is_variable).then(|| {
-                Finding::warning(format!("{key} is not a recognized config key{hint}")).at(place)
-            })
-        });
+        self.check_with(Severity::Warning)
+    }
+
+    /// The same, with this severity for a protective setting that is not enforced.
+    pub(super) fn check_with(&self, severity: Severity) -> Vec<Finding> {
+        let unenforced = self.unenforced();
+        let named: HashSet<_> = unenforced.iter().map(|(steps, _)| steps).collect();
+        let unknown = self
+            .unread(Reader::Nobody)
+            .into_iter()
+            .filter(|steps| !named.contains(steps))
+            .filter_map(|steps| {
+                let key = path::display(&steps);
+                let is_variable = self
+                    .variables
+                    .stack(&key)
+                    .any(|variable| variable.source == Source::ConfigScalar);
+                let meant = known::suggestion(&steps);
+                let hint = meant
+                    .as_ref()
+                    .map(|meant| format!("; did you mean {meant}?"))
+                    .unwrap_or_default();
+                let place = self.layers.yaml.place(self.layers.yaml.content.line(&steps));
+                (meant.is_some() || !is_variable).then(|| {
+                    Finding::warning(format!("{key} is not a recognized config key{hint}"))
+                        .at(place)
+                })
+            });
         let mut findings: Vec<_> = self
             .findings
             .iter()
             .chain(self.drift())
             .cloned()
+            .chain(unenforced.iter().map(|(_, finding)| Finding { severity, ..finding.clone() }))
             .chain(unknown)
             .chain(self.repeated_names())
             .chain(self.miscased_names())
@@ -41,6 +58,29 @@ impl Snapshot {
         }
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         findings
+    }
+
+    /// Each setting that would limit, protect or route in Python Hermes, and does not here.
+    pub(crate) fn unenforced(&self) -> Vec<(Steps, Finding)> {
+        let mut found = Vec::new();
+        for rule in keys::unenforced::rules() {
+            let in_yaml = rule.matches(&self.tree).into_iter().map(|steps| {
+                let place = self.yaml_candidates(&steps).next().and_then(|found| found.place);
+                (steps, place)
+            });
+            let in_dotenv = self.variables.stack(rule.key).filter(|variable| {
+                variable.source == Source::DotEnv && rule.asks(&variable.value.as_str().into())
+            });
+            let in_dotenv = in_dotenv.map(|found| (vec![found.name.clone()], found.place.clone()));
+            for (steps, place) in in_yaml.chain(in_dotenv) {
+                let (key, instead) = (path::display(&steps), rule.instead);
+                let message = format!(
+                    "{key} is not enforced: {instead}. To accept that, run `hermesctl config unset {key}`"
+                );
+                found.push((steps, Finding::warning(message).at(place)));
+            }
+        }
+        found
     }
 
     /// Each grant of one of hermesd's own credentials.

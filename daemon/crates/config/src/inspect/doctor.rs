@@ -10,7 +10,7 @@ use crate::edit::{Author, Draft};
 use crate::keys::api;
 use crate::layers::File;
 use crate::profile::{Files, blocking};
-use crate::{Config, Error, Finding, Place, Profile, Result, Snapshot, disk, mirror};
+use crate::{Config, Error, Finding, Place, Profile, Result, Severity, Snapshot, disk, mirror};
 
 impl Snapshot {
     /// The home and its files that others may read, with their modes. It blocks.
@@ -27,7 +27,7 @@ impl Snapshot {
 /// What is wrong with the files, in their content and on disk.
 fn examine(files: &Files) -> Vec<Finding> {
     let snapshot = files.snapshot();
-    let mut findings = snapshot.check();
+    let mut findings = snapshot.check_with(Severity::Error);
     for (path, mode) in snapshot.loose_paths() {
         let message = format!("mode {mode:o} lets other users in; `doctor --fix` closes it");
         findings.push(Finding::warning(message).at(Place::new(&path, None)));

@@ -45,6 +45,7 @@ mod spec;
 pub mod storage;
 pub mod terminal;
 pub mod tools;
+pub(crate) mod unenforced;
 pub mod web;
 
 use std::collections::BTreeMap;
