@@ -20,6 +20,7 @@ mod live;
 mod mirror;
 mod path;
 mod profile;
+mod replace;
 mod scalar;
 mod snapshot;
 mod sources;

@@ -6,6 +6,7 @@ use std::{fs, io};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::replace::Staged;
 use crate::{Error, Result, disk};
 
 const DIRECTORY: &str = "config-state";
@@ -51,7 +52,7 @@ pub(crate) trait Stored: Default + Serialize + DeserializeOwned {
         let write = || {
             disk::make_directory(&home.join(DIRECTORY))?;
             let bytes = serde_json::to_vec(&Envelope { version: Self::VERSION, content: self })?;
-            disk::Staged::new(&path, bytes, durable)?.commit()
+            Staged::new(&path, bytes, durable)?.commit()
         };
         write().map_err(Error::io("write", &path))
     }

@@ -62,8 +62,8 @@ impl Config {
             let written = match name.as_str() {
                 DEFAULT_PROFILE if !path.exists() => Ok(()),
                 DEFAULT_PROFILE => fs::remove_file(&path),
-                name => disk::Staged::new(&path, format!("{name}\n").into_bytes(), true)
-                    .and_then(disk::Staged::commit),
+                name => crate::replace::Staged::new(&path, format!("{name}\n").into_bytes(), true)
+                    .and_then(crate::replace::Staged::commit),
             };
             written.map_err(Error::io("write", &path))
         })
@@ -120,7 +120,9 @@ fn create(home: &Path, mut parent: Option<Draft>) -> Result<()> {
 }
 
 fn fill(home: &Path, parent: Option<&Draft>) -> io::Result<()> {
-    let write = |name, text: &str| disk::Staged::new(&home.join(name), text.into(), true)?.commit();
+    let write = |name, text: &str| {
+        crate::replace::Staged::new(&home.join(name), text.into(), true)?.commit()
+    };
     DIRECTORIES.iter().try_for_each(|name| disk::make_directory(&home.join(name)))?;
     write(DOTENV_FILE, parent.map_or("", |parent| &parent.texts.dotenv))?;
     let Some(parent) = parent else { return Ok(()) };

@@ -10,6 +10,7 @@ use crate::finding::Flaw;
 use crate::history::{BY_HAND, Cause, History};
 use crate::layers::{Fetched, File, Layers};
 use crate::mirror::Record;
+use crate::replace::{self, Displaced, Replacement, Staged};
 use crate::state::Stored;
 use crate::text::{self, Encoding};
 use crate::watch::Activity;
@@ -29,6 +30,7 @@ pub(crate) struct Files {
     /// The directory that the files were read from.
     home: Option<disk::Identity>,
     activity: Arc<Activity>,
+    displaced: Displaced,
 }
 
 /// A file as it was last applied.
@@ -86,6 +88,7 @@ impl Files {
             mirrored_from,
             home,
             activity,
+            displaced: Displaced::default(),
         }
     }
 
@@ -118,6 +121,7 @@ impl Files {
 
     /// Applies each file that has changed and is whole. If one is not, says when to look again.
     pub fn sync(&mut self) -> Option<Duration> {
+        self.displaced.collect();
         let before = self.snapshot();
         let mut layers = before.layers.clone();
         let home = disk::identity(&layers.home);
@@ -170,6 +174,11 @@ impl Files {
         wait
     }
 
+    /// As `sync`, but also asks for another look while a replaced file may still be written to.
+    pub fn watch(&mut self) -> Option<Duration> {
+        self.sync().into_iter().chain(self.displaced.due()).min()
+    }
+
     fn poll(&mut self, layers: &Layers, file: File) -> Result<Option<Content>, Duration> {
         let being_written = || self.activity.still_open(layers.path(file)).map_or(Ok(()), Err);
         being_written()?;
@@ -203,15 +212,16 @@ impl Files {
 
     /// Writes a finished draft, unless a file changed meanwhile. Returns the layers now on disk.
     pub fn write(&mut self, draft: &Draft, mut layers: Layers) -> Result<Option<Layers>> {
-        let mut staged = Vec::new();
+        let (mut changed, mut replacements) = (Vec::new(), Vec::new());
         for (file, text) in [(File::Yaml, &draft.texts.yaml), (File::DotEnv, &draft.texts.dotenv)] {
             if let Ok((old, encoding)) = &self.seen[file as usize].content.0
                 && old != text
             {
                 let path = layers.path(file);
-                let copy = disk::Staged::new(path, encoding.encode(text), true)
+                let new = Staged::new(path, encoding.encode(text), true)
                     .map_err(Error::io("write", path))?;
-                staged.push((file, Content(Ok((text.clone(), *encoding))), copy));
+                changed.push((file, Content(Ok((text.clone(), *encoding)))));
+                replacements.push(Replacement { new, old: encoding.encode(old) });
             }
         }
         // The record goes first: after a crash, no line of ours may pass for the user's.
@@ -219,22 +229,14 @@ impl Files {
             Record::load(&layers.home)?;
             layers.mirrored.save(&layers.home, true)?;
         }
-        let moved = |file: File| {
-            self.activity.still_open(layers.path(file)).is_some()
-                || Content::read(&layers, file, &self.activity) != self.seen[file as usize].content
-        };
-        if staged.iter().any(|(file, ..)| moved(*file)) {
+        // After an error, a file that was written is read again like a hand edit.
+        if changed.iter().any(|(file, _)| self.activity.still_open(layers.path(*file)).is_some())
+            || !replace::replace_unchanged(replacements, &mut self.displaced)?
+        {
             return Ok(None);
         }
-        for (file, content, copy) in staged {
-            copy.commit().map_err(Error::io("write", layers.path(file)))?;
-            // If the next one fails, this file is then read again like a hand edit.
-            if file == File::DotEnv {
-                self.seen[file as usize].content = content;
-            }
-        }
-        if let Ok((text, _)) = &mut self.seen[File::Yaml as usize].content.0 {
-            text.clone_from(&draft.texts.yaml);
+        for (file, content) in changed {
+            self.seen[file as usize].content = content;
         }
         self.mirrored_from = layers.yaml.content.clone();
         let mut present = (*layers.mirrored).clone();

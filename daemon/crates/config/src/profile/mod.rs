@@ -76,14 +76,15 @@ impl Profile {
         self.supply(true).finished().await;
     }
 
-    /// Applies what is on disk. While a file is in mid-save, says when to look again.
+    /// Applies what is on disk. Says when to look again, if no event will tell.
     pub(crate) async fn sync(&self) -> Option<Duration> {
-        self.with_files(Files::sync).await.ok().flatten()
+        self.with_files(Files::watch).await.ok().flatten()
     }
 
     async fn settle(&self, patience: Duration) {
         let deadline = Instant::now() + patience;
-        while self.sync().await.is_some() && Instant::now() < deadline {
+        while matches!(self.with_files(Files::sync).await, Ok(Some(_))) && Instant::now() < deadline
+        {
             tokio::time::sleep(RECHECK).await;
         }
     }
