@@ -1,7 +1,7 @@
 //! What differs between two states of the user's files.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::layers::{DOTENV_FILE, YAML_FILE};
 use crate::path::{self, Steps};
@@ -27,8 +27,8 @@ impl Change {
     }
 }
 
-/// Both files as written, in one tree under their names.
-pub(crate) fn view(snapshot: &Snapshot, with_mirror_lines: bool) -> Value {
+/// `.env` as written.
+pub(crate) fn dotenv(snapshot: &Snapshot, with_mirror_lines: bool) -> Value {
     let layers = &snapshot.layers;
     let entries = layers
         .dotenv
@@ -36,9 +36,7 @@ pub(crate) fn view(snapshot: &Snapshot, with_mirror_lines: bool) -> Value {
         .entries
         .iter()
         .filter(|entry| with_mirror_lines || !layers.mirrored.owns(entry));
-    let dotenv: Map<_, _> =
-        entries.map(|entry| (entry.name.clone(), entry.template().into())).collect();
-    json!({ YAML_FILE: layers.yaml.content.tree, DOTENV_FILE: dotenv })
+    entries.map(|entry| (entry.name.clone(), entry.template())).collect()
 }
 
 /// The leaves that differ. A list is one leaf.
@@ -79,7 +77,13 @@ fn collect(
 pub(crate) fn diff(before: &Snapshot, after: &Snapshot) -> String {
     let mut lines = Vec::new();
     let mut heading = None;
-    for change in between(&view(before, true), &view(after, true)) {
+    let mut changes = Vec::new();
+    let trees = [before, after].map(|snapshot| &*snapshot.layers.yaml.content.tree);
+    let dotenvs = [before, after].map(|snapshot| dotenv(snapshot, true));
+    for (file, [old, new]) in [(YAML_FILE, trees), (DOTENV_FILE, dotenvs.each_ref())] {
+        collect(&mut vec![file.to_owned()], Some(old), Some(new), &mut changes);
+    }
+    for change in changes {
         let file =
             if change.in_dotenv() { &after.layers.dotenv.path } else { &after.layers.yaml.path };
         if heading.replace(file) != Some(file) {

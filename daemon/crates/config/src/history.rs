@@ -13,6 +13,7 @@ use crate::{Result, Snapshot, mirror, path, scalar};
 
 const MAX_ENTRIES: usize = 200;
 const MAX_CHANGE_BYTES: usize = 1 << 20;
+const MAX_LIST_ITEMS: usize = 10_000;
 /// Starts the mark that stands for a secret. Sixteen bits of digest follow: enough to notice a
 /// rotation, too few to test a guess against.
 const HIDDEN: &str = "\0hidden:";
@@ -156,11 +157,21 @@ impl Entry {
 
 /// Both files, with a mark for each secret.
 pub(crate) fn view(snapshot: &Snapshot) -> Value {
-    let mut view = changes::view(snapshot, false);
-    for file in [YAML_FILE, DOTENV_FILE] {
-        view[file] = snapshot.redact(&[], &view[file], &hide);
+    let yaml = without_long_lists(&snapshot.layers.yaml.content.tree);
+    let files = [(YAML_FILE, yaml), (DOTENV_FILE, changes::dotenv(snapshot, false))];
+    files.into_iter().map(|(file, tree)| (file, snapshot.redact(&[], &tree, &hide))).collect()
+}
+
+/// The history is read and written whole at each change, so it keeps only a mark for a long list.
+fn without_long_lists(node: &Value) -> Value {
+    match node {
+        Value::Array(items) if items.len() > MAX_LIST_ITEMS => hide(&node.to_string()).into(),
+        Value::Array(items) => items.iter().map(without_long_lists).collect(),
+        Value::Object(entries) => {
+            entries.iter().map(|(name, item)| (name.clone(), without_long_lists(item))).collect()
+        }
+        _ => node.clone(),
     }
-    view
 }
 
 fn hide(text: &str) -> String {

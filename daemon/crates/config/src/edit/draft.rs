@@ -36,7 +36,7 @@ pub(crate) struct Draft {
 impl Draft {
     pub fn new(before: Arc<Snapshot>, texts: Texts) -> Self {
         Self {
-            tree: before.layers.yaml.content.tree.clone(),
+            tree: Value::clone(&before.layers.yaml.content.tree),
             mirrored: (*before.layers.mirrored).clone(),
             before,
             texts,
@@ -108,7 +108,7 @@ impl Draft {
         if !errors.is_empty() {
             return Err(Error::Invalid(errors.join("\n")));
         }
-        self.tree = after.layers.yaml.content.tree.clone();
+        self.tree = Value::clone(&after.layers.yaml.content.tree);
         (self.texts.yaml, self.replaced) = (text.to_owned(), true);
         Ok(())
     }
@@ -150,7 +150,7 @@ impl Draft {
     /// Brings the texts in line with the tree, and returns the layers that they make.
     pub fn finish(&mut self) -> Result<Layers> {
         let before = self.before.clone();
-        let old = &before.layers.yaml.content.tree;
+        let old = &*before.layers.yaml.content.tree;
         let mut layers = before.layers.clone();
         if !self.replaced && (self.tree != *old || !self.touched.is_empty()) {
             self.require_sound(File::Yaml)?;

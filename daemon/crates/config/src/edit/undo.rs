@@ -31,7 +31,9 @@ impl Draft {
             if !history::same(path::get(&now, &change.at), change.after.first()) {
                 return Err(refuse("has changed since"));
             } else if change.before.iter().any(history::is_hidden) {
-                return Err(refuse("held a secret, and the history keeps none"));
+                return Err(refuse(
+                    "held a secret or a very long list, and the history keeps neither",
+                ));
             } else if change.in_dotenv()
                 && shown.before.as_ref().is_some_and(|text| text.contains("${"))
             {

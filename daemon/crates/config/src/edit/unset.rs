@@ -28,7 +28,7 @@ impl Draft {
         self.rotate(name, None)?;
         // Python Hermes may have put it in config.yaml, in the case that was typed.
         tree::take(&mut self.tree, &[key.to_owned()]);
-        if !had_line && self.tree == self.layers().yaml.content.tree {
+        if !had_line && self.tree == *self.layers().yaml.content.tree {
             return Err(Error::NotSet(key.to_owned()));
         }
         self.outcome.file =

@@ -82,7 +82,7 @@ impl Snapshot {
 
     /// The tree with each declared key as its reader gets it.
     pub(super) fn tree_in_force(&self, with_defaults: bool) -> Value {
-        let mut tree = self.tree.clone();
+        let mut tree = Value::clone(&self.tree);
         for spec in keys::all() {
             let steps = path::declared(spec.path);
             let written = path::get(&tree, &steps).is_some();

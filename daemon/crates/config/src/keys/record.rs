@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
+use super::spec::MAX_REPORTED_ENTRIES;
 use super::{Kind, Setting, Spec};
 
 /// Entries by name, in the order of the file.
@@ -79,7 +80,10 @@ impl<T: Record> Setting for Vec<T> {
 
     fn bad_fields(value: &Value) -> Vec<BadField> {
         let entries = value.as_array().into_iter().flatten().enumerate();
-        entries.filter_map(|(at, entry)| bad_field::<T>(Some(at.to_string()), entry)).collect()
+        entries
+            .filter_map(|(at, entry)| bad_field::<T>(Some(at.to_string()), entry))
+            .take(MAX_REPORTED_ENTRIES)
+            .collect()
     }
 }
 
@@ -94,7 +98,10 @@ impl<T: Record> Setting for Named<T> {
 
     fn bad_fields(value: &Value) -> Vec<BadField> {
         let entries = value.as_object().into_iter().flatten();
-        entries.filter_map(|(name, entry)| bad_field::<T>(Some(name.clone()), entry)).collect()
+        entries
+            .filter_map(|(name, entry)| bad_field::<T>(Some(name.clone()), entry))
+            .take(MAX_REPORTED_ENTRIES)
+            .collect()
     }
 }
 

@@ -19,6 +19,9 @@ const API_SECTIONS: [&str; 6] = [
     "gateway.platforms.api_server.",
 ];
 
+/// The most entries of one setting that are reported as unusable.
+pub(super) const MAX_REPORTED_ENTRIES: usize = 100;
+
 /// Words for "no limit".
 pub(crate) const UNLIMITED: [&str; 7] =
     ["unlimited", "none", "null", "inf", ".inf", "infinite", "infinity"];
@@ -259,6 +262,7 @@ impl Spec {
             .map(|(name, entry)| (name.clone(), entry, kind))
             .chain(numbered.map(|(index, entry)| (index.to_string(), entry, kind)))
             .filter(|(_, entry, _)| !entry.is_null() && !fits(entry))
+            .take(MAX_REPORTED_ENTRIES)
             .collect()
     }
 

@@ -1,6 +1,7 @@
 //! `${VAR}` and `${env:VAR}` in config.yaml's text values.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -65,26 +66,33 @@ impl<'l, 'v> Expander<'l, 'v> {
     }
 
     fn tree(&mut self, node: &mut Value, at: &mut Steps, report: &mut dyn FnMut(&Steps, String)) {
-        let children: Vec<(String, &mut Value)> = match node {
-            Value::String(text) if text.contains("${") => {
+        let children: Box<dyn Iterator<Item = (String, &mut Value)>> = match node {
+            Value::String(text) => {
                 *text = self.text(text, &mut |message| report(at, message));
                 return;
             }
-            Value::Array(items) => items
-                .iter_mut()
-                .enumerate()
-                .map(|(index, item)| (index.to_string(), item))
-                .collect(),
+            Value::Array(items) => Box::new(
+                items.iter_mut().enumerate().map(|(index, item)| (index.to_string(), item)),
+            ),
             Value::Object(entries) => {
-                entries.iter_mut().map(|(name, item)| (name.clone(), item)).collect()
+                Box::new(entries.iter_mut().map(|(name, item)| (name.clone(), item)))
             }
             _ => return,
         };
-        for (step, child) in children {
+        for (step, child) in children.filter(|(_, child)| has_reference(child)) {
             at.push(step);
             self.tree(child, at, report);
             at.pop();
         }
+    }
+}
+
+fn has_reference(node: &Value) -> bool {
+    match node {
+        Value::String(text) => text.contains("${"),
+        Value::Array(items) => items.iter().any(has_reference),
+        Value::Object(entries) => entries.values().any(has_reference),
+        _ => false,
     }
 }
 
@@ -93,10 +101,13 @@ pub(super) fn document(
     file: &Layer<Document>,
     variables: &Variables,
     findings: &mut Vec<Finding>,
-) -> Value {
+) -> Arc<Value> {
     let warnings = file.content.warnings.iter();
     findings.extend(warnings.map(|flaw| flaw.in_file(&file.path, crate::Severity::Warning)));
-    let mut tree = file.content.tree.clone();
+    if !has_reference(&file.content.tree) {
+        return file.content.tree.clone();
+    }
+    let mut tree = Value::clone(&file.content.tree);
     let mut reported = HashSet::new();
     Expander::new(&|name| variables.value(name)).tree(
         &mut tree,
@@ -118,5 +129,5 @@ pub(super) fn document(
             *value = variable.value.as_str().into();
         }
     }
-    tree
+    Arc::new(tree)
 }

@@ -26,16 +26,16 @@ pub use variables::{Source, Variable};
 
 use crate::keys::{self, Key, Setting, Spec};
 use crate::layers::{File, Layers};
-use crate::{DEFAULT_PROFILE, Environment, Finding, Severity, path};
+use crate::{DEFAULT_PROFILE, Environment, Finding, Severity, path, scalar};
 
 /// A profile's settings and variables at one moment.
 pub struct Snapshot {
     version: u64,
     pub(crate) layers: Layers,
     /// config.yaml under the managed one, with references filled in.
-    pub(crate) tree: Value,
+    pub(crate) tree: Arc<Value>,
     /// The user's config.yaml alone, likewise.
-    own_tree: Value,
+    own_tree: Arc<Value>,
     pub(crate) variables: Variables,
     /// The declared keys that some layer sets.
     settings: HashMap<&'static str, Value>,
@@ -69,7 +69,10 @@ impl Snapshot {
         let variables = Variables::gather(&layers, &mut findings);
         let own_tree = expand::document(&layers.yaml, &variables, &mut findings);
         let mut tree = own_tree.clone();
-        merge(&mut tree, expand::document(&layers.managed_yaml, &variables, &mut findings));
+        let managed = expand::document(&layers.managed_yaml, &variables, &mut findings);
+        if !scalar::is_empty(&managed) {
+            merge(Arc::make_mut(&mut tree), Arc::unwrap_or_clone(managed));
+        }
         findings
             .extend(layers.fetched.findings.iter().chain(&layers.credentials.findings).cloned());
         let mut snapshot = Self {

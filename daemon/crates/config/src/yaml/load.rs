@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 
-use super::{Document, Lines, MAX_DEPTH, plain};
+use super::{Children, Document, Lines, MAX_DEPTH, plain};
 use crate::finding::Flaw;
 
 /// What anchors and aliases may add to a file, in bytes of memory.
@@ -59,7 +59,7 @@ pub(super) fn load(text: &str) -> Result<Document, Flaw> {
             _ => {}
         }
     }
-    Ok(Document { tree: root.value, lines: root.lines, warnings: loader.warnings })
+    Ok(Document { tree: root.value.into(), lines: root.lines, warnings: loader.warnings })
 }
 
 impl<'t> Loader<'t> {
@@ -115,18 +115,20 @@ impl<'t> Loader<'t> {
 
     fn list(&mut self, depth: usize) -> Result<Node, Flaw> {
         let mut list = Node { cost: NODE_COST, ..Node::default() };
-        let mut items = Vec::new();
+        let (mut items, mut lines) = (Vec::new(), Vec::new());
         while let Some(item) = self.node(depth + 1)? {
             list.grow(&item);
-            list.lines.children.insert(items.len().to_string(), item.lines);
+            lines.push(item.lines);
             items.push(item.value);
         }
-        Ok(Node { value: items.into(), ..list })
+        items.shrink_to_fit();
+        lines.shrink_to_fit();
+        Ok(Node { value: Value::Array(items), lines: Lines::of(Children::Items(lines)), ..list })
     }
 
     fn map(&mut self, depth: usize) -> Result<Node, Flaw> {
         let mut map = Node { cost: NODE_COST, ..Node::default() };
-        let mut entries = Map::new();
+        let (mut entries, mut lines) = (Map::new(), HashMap::new());
         let mut merged = Vec::new();
         while let Some(key) = self.node(depth + 1)? {
             let mut item = self.node(depth + 1)?.unwrap_or_default();
@@ -148,7 +150,7 @@ impl<'t> Loader<'t> {
                 other => other.to_string(),
             };
             item.lines.line = line;
-            if let Some(earlier) = map.lines.children.insert(name.clone(), item.lines)
+            if let Some(earlier) = lines.insert(name.clone(), item.lines)
                 && self.warnings.len() < MAX_WARNINGS
             {
                 let cause = format!("'{name}' is also set on line {}; this one wins", earlier.line);
@@ -156,15 +158,18 @@ impl<'t> Loader<'t> {
             }
             entries.insert(name, item.value);
         }
-        for (source, mut lines) in merged.into_iter().rev().flatten() {
+        for (source, source_lines) in merged.into_iter().rev().flatten() {
             for (name, value) in source {
                 if !entries.contains_key(&name) {
-                    map.lines.children.extend(lines.children.remove_entry(&name));
+                    lines.insert(
+                        name.clone(),
+                        source_lines.child(&name).cloned().unwrap_or_default(),
+                    );
                     entries.insert(name, value);
                 }
             }
         }
-        Ok(Node { value: entries.into(), ..map })
+        Ok(Node { value: entries.into(), lines: Lines::of(Children::Entries(lines)), ..map })
     }
 }
 
@@ -178,7 +183,7 @@ impl Node {
 type MergeSource = (Map<String, Value>, Lines);
 
 /// The maps that `<<` brings in, strongest first.
-fn merge_sources(mut node: Node, line: usize) -> Result<Vec<MergeSource>, Flaw> {
+fn merge_sources(node: Node, line: usize) -> Result<Vec<MergeSource>, Flaw> {
     let source = |value, lines| match value {
         Value::Object(entries) => Ok((entries, lines)),
         _ => Err(Flaw::new(line, "`<<` takes a map or a list of maps")),
@@ -186,8 +191,7 @@ fn merge_sources(mut node: Node, line: usize) -> Result<Vec<MergeSource>, Flaw> 
     let Value::Array(items) = node.value else {
         return Ok(vec![source(node.value, node.lines)?]);
     };
-    let mut lines =
-        |index: usize| node.lines.children.remove(&index.to_string()).unwrap_or_default();
+    let lines = |index: usize| node.lines.child(&index.to_string()).cloned().unwrap_or_default();
     items.into_iter().enumerate().map(|(index, item)| source(item, lines(index))).collect()
 }
 

@@ -9,6 +9,7 @@ mod plain;
 mod rewrite;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -22,28 +23,47 @@ pub(crate) const MAX_DEPTH: usize = 64;
 /// A parsed file whose top level is a map.
 #[derive(Debug)]
 pub(crate) struct Document {
-    pub tree: Value,
+    pub tree: Arc<Value>,
     pub warnings: Vec<Flaw>,
     lines: Lines,
 }
 
-/// The line of a node, and of the nodes below it.
+/// The line of a node, and of the nodes below it. There is one for each scalar, so it is small.
 #[derive(Clone, Debug, Default)]
 struct Lines {
     line: usize,
-    children: HashMap<String, Lines>,
+    children: Option<Box<Children>>,
+}
+
+#[derive(Clone, Debug)]
+enum Children {
+    Items(Vec<Lines>),
+    Entries(HashMap<String, Lines>),
+}
+
+impl Lines {
+    fn of(children: Children) -> Self {
+        Self { line: 0, children: Some(Box::new(children)) }
+    }
+
+    fn child(&self, step: &str) -> Option<&Self> {
+        match self.children.as_deref()? {
+            Children::Items(items) => items.get(step.parse::<usize>().ok()?),
+            Children::Entries(entries) => entries.get(step),
+        }
+    }
 }
 
 impl Default for Document {
     fn default() -> Self {
-        Self { tree: Map::new().into(), warnings: Vec::new(), lines: Lines::default() }
+        Self { tree: Arc::new(Map::new().into()), warnings: Vec::new(), lines: Lines::default() }
     }
 }
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self, Flaw> {
         let document = load::load(text).or_else(|flaw| indent::load_leniently(text, flaw))?;
-        match document.tree {
+        match *document.tree {
             Value::Object(_) => Ok(document),
             Value::Null => Ok(Self::default()),
             ref other => {
@@ -54,15 +74,19 @@ impl Document {
         }
     }
 
+    pub fn into_tree(self) -> Value {
+        Arc::unwrap_or_clone(self.tree)
+    }
+
     pub fn line(&self, steps: &[String]) -> Option<usize> {
-        let lines = steps.iter().try_fold(&self.lines, |lines, step| lines.children.get(step))?;
+        let lines = steps.iter().try_fold(&self.lines, |lines, step| lines.child(step))?;
         Some(lines.line)
     }
 }
 
 /// Reads a YAML map as config.yaml is read, within the same limits. An error is `line N: cause`.
 pub fn parse_yaml(text: &str) -> Result<Value, String> {
-    Document::parse(text).map(|document| document.tree).map_err(|flaw| match flaw.line {
+    Document::parse(text).map(Document::into_tree).map_err(|flaw| match flaw.line {
         Some(line) => format!("line {line}: {}", flaw.cause),
         None => flaw.cause,
     })
@@ -72,6 +96,6 @@ pub fn parse_yaml(text: &str) -> Result<Value, String> {
 pub(crate) fn parse_collection(literal: &str) -> Option<Value> {
     load::load(literal)
         .ok()
-        .map(|document| document.tree)
+        .map(Document::into_tree)
         .filter(|tree| tree.is_array() || tree.is_object())
 }

@@ -31,15 +31,18 @@ pub(crate) fn rewrite(original: &str, want: &Value, touched: &[String]) -> Optio
             Some(())
         })?;
     }
-    let mut have = document.tree;
+    let mut have = document.into_tree();
     let mut passes = 0;
     loop {
         if have != *want {
             current = pass(&current, have.as_object()?, want.as_object()?)?;
         }
-        have = Document::parse(&current).ok()?.tree;
+        // Two trees of a large file are never held at once.
+        drop(have);
+        have = Document::parse(&current).ok()?.into_tree();
         passes += 1;
         if have == *want {
+            drop(have);
             break;
         } else if passes == MAX_PASSES {
             return None;
