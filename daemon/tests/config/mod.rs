@@ -5,7 +5,10 @@ mod durability;
 mod editor;
 mod live;
 mod machine;
+mod other_writers;
 mod profiles;
+mod python_homes;
+mod size;
 mod transcripts;
 
 use hermes_test_support::{Home, Ran};

@@ -2,6 +2,7 @@
 
 use hermes_config::keys;
 use hermes_store::StoreError;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::{Platform, TurnContext, TurnError};
@@ -45,8 +46,12 @@ impl Opening {
                     "cannot read a file for the prompt, so try again: {error}"
                 ))
             })?;
+        let zone = cx.snapshot().get(&keys::agent::TIMEZONE).unwrap_or_else(TimeZone::system);
         let opening = Self {
-            date: jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d (%Z)").to_string(),
+            date: jiff::Timestamp::now()
+                .to_zoned_datetime(zone)
+                .strftime("%A %Y-%m-%d (%Z)")
+                .to_string(),
             directory: directory.map(|path| path.display().to_string()),
             soul,
             project,
