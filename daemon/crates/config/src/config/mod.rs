@@ -77,7 +77,8 @@ impl Config {
         })
         .await??;
         let config = Self(shared);
-        let fetches: Vec<_> = config.all().iter().map(|profile| profile.supply(false)).collect();
+        let fetches: Vec<_> =
+            config.all().iter().map(|profile| profile.fetch_secrets(false)).collect();
         for fetch in fetches {
             fetch.finished().await;
         }
@@ -147,7 +148,7 @@ async fn follow(shared: Weak<Shared>, activity: Arc<Activity>, mut wait: Option<
         wait = config.scan().await.map(|_| POLL);
         for profile in config.all() {
             wait = wait.into_iter().chain(profile.sync().await).min();
-            profile.supply(false);
+            profile.fetch_secrets(false);
         }
     }
 }

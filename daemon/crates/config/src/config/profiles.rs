@@ -49,7 +49,7 @@ impl Config {
         blocking(move || create(&home, draft)).await??;
         self.rescan().await;
         let profile = self.profile(Some(&name))?;
-        profile.supply(false).finished().await;
+        profile.fetch_secrets(false).finished().await;
         Ok(profile)
     }
 

@@ -95,7 +95,7 @@ impl Draft {
             .yaml
             .error
             .as_ref()
-            .map_or_else(|| after.news(&self.before), |error| vec![error])
+            .map_or_else(|| after.findings_since(&self.before), |error| vec![error])
             .into_iter()
             .filter(|finding| finding.severity == crate::Severity::Error)
             .map(|finding| {

@@ -4,19 +4,19 @@ mod clone;
 mod coerce;
 mod draft;
 pub(crate) mod known;
+mod managed;
 mod report;
 pub(crate) mod route;
 mod set;
 pub(crate) mod tree;
 mod undo;
 mod unset;
-mod wall;
 
 use std::path::PathBuf;
 
 pub(crate) use draft::{Draft, Texts};
+pub(crate) use managed::require_unpackaged;
 pub(crate) use tree::put;
-pub(crate) use wall::require_unpackaged;
 
 use crate::Environment;
 

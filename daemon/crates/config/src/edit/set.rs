@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::known::{self, Reader};
-use super::{Draft, SetOptions, coerce, route, tree, wall};
+use super::{Draft, SetOptions, coerce, managed, route, tree};
 use crate::keys::{self, Kind};
 use crate::layers::File;
 use crate::path::{self, Steps};
@@ -15,7 +15,7 @@ const LISTED_KEYS: usize = 8;
 
 impl Draft {
     pub fn set(&mut self, key: &str, text: &str, options: SetOptions) -> Result<Target> {
-        wall::require_readable(&self.before)?;
+        managed::require_readable(&self.before)?;
         let routed = route::variable(&self.before, key, Some(text));
         match routed.or_else(|| options.env.then(|| key.to_owned())) {
             Some(name) if options.append => Err(Error::Invalid(format!(
@@ -27,7 +27,7 @@ impl Draft {
     }
 
     pub fn set_variable(&mut self, name: &str, value: &str) -> Result<()> {
-        wall::require_readable(&self.before)?;
+        managed::require_readable(&self.before)?;
         if !dotenv::is_name(name) {
             let name = name.escape_debug();
             return Err(Error::Invalid(format!(
@@ -41,7 +41,7 @@ impl Draft {
                 "Cannot set {name}: it chooses what code programs load or run. If you mean it, edit {file} by hand."
             )));
         }
-        wall::check_variable(&self.before, "set", name)?;
+        managed::check_variable(&self.before, "set", name)?;
         if let Some(key) = self.twin_in_yaml(name) {
             return Err(Error::Refused(format!(
                 "Cannot set {name}: it mirrors {key}, which is set in config.yaml and wins. Use `hermesctl config set {key} VALUE`."
@@ -122,7 +122,7 @@ impl Draft {
             self.outcome.lines.push(format!("✓ Redirecting bare 'model' to 'model.default' (preserving {count} existing model sub-key(s))"));
             steps.push("default".to_owned());
         }
-        wall::check_key(&self.before, "set", &steps)?;
+        managed::check_key(&self.before, "set", &steps)?;
         self.guard_section(&steps, &value, options.force)?;
         self.guard_way(&steps, key)?;
         tree::put(&mut self.tree, &steps, value)?;

@@ -1,6 +1,6 @@
 //! `config undo`.
 
-use super::{Draft, tree, wall};
+use super::{Draft, managed, tree};
 use crate::changes::Change;
 use crate::history::{self, History};
 use crate::{Error, Result, path};
@@ -8,7 +8,7 @@ use crate::{Error, Result, path};
 impl Draft {
     /// Takes back the entry `id`, or else the newest that still stands.
     pub fn undo(&mut self, history: &History, id: Option<u64>) -> Result<()> {
-        wall::require_readable(&self.before)?;
+        managed::require_readable(&self.before)?;
         let entry = match id {
             Some(id) => history.entries.iter().find(|entry| entry.id == id),
             None => history.undoable(),
@@ -54,13 +54,13 @@ impl Draft {
         if let [name] = steps
             && change.in_dotenv()
         {
-            wall::check_variable(&self.before, "set", name)?;
+            managed::check_variable(&self.before, "set", name)?;
             return match old.and_then(|old| old.as_str()) {
                 Some(old) => self.set_line(name, old),
                 None => self.remove_lines(|entry| entry.name == *name).map(drop),
             };
         }
-        wall::check_key(&self.before, "set", steps)?;
+        managed::check_key(&self.before, "set", steps)?;
         match old {
             Some(old) => tree::put(&mut self.tree, steps, old.clone())?,
             None => drop(tree::take(&mut self.tree, steps)),

@@ -1,13 +1,13 @@
 //! `config unset`.
 
-use super::{Draft, route, tree, wall};
+use super::{Draft, managed, route, tree};
 use crate::layers::File;
 use crate::target::Target;
 use crate::{Error, Result, keys, mirror, path};
 
 impl Draft {
     pub fn unset(&mut self, key: &str) -> Result<Target> {
-        wall::require_readable(&self.before)?;
+        managed::require_readable(&self.before)?;
         match route::variable(&self.before, key, None) {
             Some(name) => self.unset_variable(key, &name).map(|()| Target::Variable(name)),
             None => self.unset_key(key),
@@ -15,7 +15,7 @@ impl Draft {
     }
 
     fn unset_variable(&mut self, key: &str, name: &str) -> Result<()> {
-        wall::check_variable(&self.before, "remove", name)?;
+        managed::check_variable(&self.before, "remove", name)?;
         if let Some(twin) =
             mirror::twins().find(|twin| twin.variable == name && twin.value(&self.tree).is_some())
         {
@@ -39,7 +39,7 @@ impl Draft {
     fn unset_key(&mut self, key: &str) -> Result<Target> {
         self.require_sound(File::Yaml)?;
         let steps = path::resolve(&self.tree, &path::parse(key)?);
-        wall::check_key(&self.before, "unset", &steps)?;
+        managed::check_key(&self.before, "unset", &steps)?;
         let mut removed = tree::take(&mut self.tree, &steps).is_some();
         // Another spelling of the key would take its place.
         let shown = path::display(&steps);

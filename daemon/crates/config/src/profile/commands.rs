@@ -15,7 +15,7 @@ use crate::{Error, Result, Snapshot, changes, mirror};
 /// How long a change waits for another program to finish saving.
 const WRITE_PATIENCE: Duration = Duration::from_secs(5);
 /// The most new findings that a change reports.
-const MAX_NEWS: usize = 20;
+const MAX_NEW_FINDINGS: usize = 20;
 
 /// config.yaml for an editor. It is not masked.
 pub struct ConfigText {
@@ -135,22 +135,22 @@ impl Profile {
         .await
     }
 
-    /// Runs `plan` on the files as they are now, and again if they change before it is written.
+    /// Runs `edit` on the files as they are now, and again if they change before it is written.
     pub(crate) async fn change(
         &self,
         action: &'static str,
         author: Author,
-        plan: impl Fn(&mut Draft, &Files) -> Result<Confirm> + Send + Sync + 'static,
+        edit: impl Fn(&mut Draft, &Files) -> Result<Confirm> + Send + Sync + 'static,
     ) -> Result<Outcome> {
         crate::edit::require_unpackaged(&self.snapshot(), &author)?;
-        let shared = Arc::new((author, plan));
+        let shared = Arc::new((author, edit));
         let mut deadline = None;
         loop {
             let shared = shared.clone();
             if let Some(outcome) =
                 self.with_files(move |files| attempt(files, action, &shared.0, &shared.1)).await??
             {
-                self.supply(false).finished().await;
+                self.fetch_secrets(false).finished().await;
                 return Ok(outcome);
             }
             if Instant::now() > *deadline.get_or_insert_with(|| Instant::now() + WRITE_PATIENCE) {
@@ -186,14 +186,14 @@ fn attempt(
     files: &mut Files,
     action: &str,
     author: &Author,
-    plan: &dyn Fn(&mut Draft, &Files) -> Result<Confirm>,
+    edit: &dyn Fn(&mut Draft, &Files) -> Result<Confirm>,
 ) -> Result<Option<Outcome>> {
     if files.sync().is_some() {
         return Ok(None);
     }
     let before = files.snapshot();
     let mut draft = files.draft(before.clone());
-    let confirm = plan(&mut draft, files)?;
+    let confirm = edit(&mut draft, files)?;
     let layers = draft.finish()?;
     let after = if author.dry_run {
         Arc::new(Snapshot::new(0, layers))
@@ -213,9 +213,9 @@ fn attempt(
     });
     let mut outcome = draft.outcome;
     confirm(&after, &mut outcome);
-    let news = after.news(&before);
-    outcome.warnings.extend(news.iter().take(MAX_NEWS).map(ToString::to_string));
-    if news.len() > MAX_NEWS {
+    let findings = after.findings_since(&before);
+    outcome.warnings.extend(findings.iter().take(MAX_NEW_FINDINGS).map(ToString::to_string));
+    if findings.len() > MAX_NEW_FINDINGS {
         outcome.warnings.push("There is more; `hermesctl config check` lists it all".to_owned());
     }
     if author.dry_run {

@@ -81,7 +81,7 @@ impl Files {
         layers.credentials = Arc::new(sources::credentials(&layers.inherited));
         let (mirrored_from, home) = (layers.yaml.content.clone(), disk::identity(&layers.home));
         let snapshot = Snapshot::new(1, layers);
-        log_news(None, &snapshot);
+        log_new_findings(None, &snapshot);
         Self {
             snapshots: watch::channel(Arc::new(snapshot)).0,
             seen,
@@ -253,7 +253,7 @@ impl Files {
     pub fn publish(&mut self, layers: Layers) {
         let before = self.snapshot();
         let after = Snapshot::new(before.version() + 1, layers);
-        log_news(Some(&before), &after);
+        log_new_findings(Some(&before), &after);
         self.snapshots.send_replace(Arc::new(after));
     }
 
@@ -281,7 +281,7 @@ impl Files {
 }
 
 /// Logs each finding once, when it first appears.
-fn log_news(before: Option<&Snapshot>, after: &Snapshot) {
+fn log_new_findings(before: Option<&Snapshot>, after: &Snapshot) {
     let old = before.into_iter().flat_map(|before| before.findings.iter().chain(before.drift()));
     let old: std::collections::HashSet<_> = old.map(|finding| &finding.message).collect();
     for finding in

@@ -2,7 +2,7 @@
 
 mod commands;
 mod files;
-mod supply;
+mod secrets;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,7 +28,7 @@ pub struct Profile {
     snapshots: watch::Receiver<Arc<Snapshot>>,
     /// Every read and write of the files goes through this lock, one at a time.
     files: Arc<tokio::sync::Mutex<Files>>,
-    supply: parking_lot::Mutex<supply::Supply>,
+    fetcher: parking_lot::Mutex<secrets::Fetcher>,
 }
 
 impl Profile {
@@ -37,7 +37,7 @@ impl Profile {
         let (name, home) = (layers.profile.clone(), layers.home.clone());
         let files = Files::load(layers, activity);
         let snapshots = files.subscribe();
-        Self { name, home, snapshots, files: Arc::new(files.into()), supply: Default::default() }
+        Self { name, home, snapshots, files: Arc::new(files.into()), fetcher: Default::default() }
     }
 
     pub fn name(&self) -> &str {
@@ -66,14 +66,14 @@ impl Profile {
     /// Takes in any hand edit that the watcher has not brought yet.
     pub async fn refresh(&self) {
         self.settle(READ_PATIENCE).await;
-        self.supply(false).finished().await;
+        self.fetch_secrets(false).finished().await;
     }
 
     /// Reads everything again, the secret sources too.
     pub(crate) async fn reload(&self) {
         let _ = self.with_files(Files::reload_credentials).await;
         self.settle(READ_PATIENCE).await;
-        self.supply(true).finished().await;
+        self.fetch_secrets(true).finished().await;
     }
 
     /// Applies what is on disk. Says when to look again, if no event will tell.

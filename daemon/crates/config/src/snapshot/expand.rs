@@ -36,12 +36,12 @@ pub(crate) fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
 pub(super) struct Expander<'l, 'v> {
     lookup: &'l dyn Fn(&str) -> Option<&'v str>,
     /// The bytes that references may still add.
-    room: usize,
+    bytes_left: usize,
 }
 
 impl<'l, 'v> Expander<'l, 'v> {
     pub fn new(lookup: &'l dyn Fn(&str) -> Option<&'v str>) -> Self {
-        Self { lookup, room: 2 * text::MAX_BYTES }
+        Self { lookup, bytes_left: 2 * text::MAX_BYTES }
     }
 
     /// One pass over `template`. A reference that cannot be filled in stays, and is reported.
@@ -50,8 +50,8 @@ impl<'l, 'v> Expander<'l, 'v> {
         let mut done = 0;
         for Reference { start, written, name } in references(template) {
             let why = match name.map(self.lookup) {
-                Some(Some(value)) if value.len() <= self.room => {
-                    self.room -= value.len();
+                Some(Some(value)) if value.len() <= self.bytes_left => {
+                    self.bytes_left -= value.len();
                     expanded.extend([&template[done..start], value]);
                     done = start + written.len();
                     continue;

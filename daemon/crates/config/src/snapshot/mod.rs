@@ -147,7 +147,7 @@ impl Snapshot {
     }
 
     /// The findings that `before` did not have, wherever in the file they stood.
-    pub(crate) fn news<'s>(&'s self, before: &Self) -> Vec<&'s Finding> {
+    pub(crate) fn findings_since<'s>(&'s self, before: &Self) -> Vec<&'s Finding> {
         let old: HashSet<_> = before.findings.iter().map(|finding| &finding.message).collect();
         self.findings.iter().filter(|finding| !old.contains(&finding.message)).collect()
     }

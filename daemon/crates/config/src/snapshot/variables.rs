@@ -148,17 +148,17 @@ impl Variables {
         findings.extend(
             file.content.warnings.iter().map(|flaw| flaw.in_file(&file.path, Severity::Warning)),
         );
-        let mut room = 2 * text::MAX_BYTES;
+        let mut bytes_left = 2 * text::MAX_BYTES;
         for entry in file.content.entries.iter().filter(|entry| !layers.mirrored.owns(entry)) {
             let place = file.place(entry.line);
             let Some(value) =
-                entry.value(|name| self.value(name)).filter(|value| value.len() <= room)
+                entry.value(|name| self.value(name)).filter(|value| value.len() <= bytes_left)
             else {
                 let cause =
                     "references expand to more than the limit of 8 MiB; the rest is skipped";
                 return findings.push(Finding::error(cause).at(place));
             };
-            room -= value.len();
+            bytes_left -= value.len();
             self.push(Variable::new(&entry.name, &value, source, Some(place)));
         }
     }

@@ -16,14 +16,14 @@ use crate::{DEFAULT_PROFILE, Finding, Snapshot, dotenv};
 
 /// What the `secrets:` block asks for. The sources run again when this changes.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Plan {
+pub(crate) struct Sources {
     programs: Vec<Program>,
     preserved: Vec<String>,
     /// `_WORK` in the profile `work`.
     profile_suffix: Option<String>,
 }
 
-impl Plan {
+impl Sources {
     pub fn of(snapshot: &Snapshot) -> Self {
         let mut programs = Program::enabled(snapshot);
         if programs.is_empty() {

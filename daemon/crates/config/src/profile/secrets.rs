@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Profile, blocking};
 use crate::Severity;
-use crate::sources::Plan;
+use crate::sources::Sources;
 
 /// How long start-up or a command waits for the sources. After that they finish on their own.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -16,8 +16,8 @@ const FIRST_RETRY: Duration = Duration::from_secs(60);
 const LAST_RETRY: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
-pub(super) struct Supply {
-    plan: Plan,
+pub(super) struct Fetcher {
+    sources: Sources,
     fetch: Fetch,
     _task: Option<AbortOnDropHandle<()>>,
 }
@@ -36,14 +36,15 @@ impl Fetch {
 
 impl Profile {
     /// Starts the sources if their settings have changed, or if `again`.
-    pub(crate) fn supply(&self, again: bool) -> Fetch {
-        let mut supply = self.supply.lock();
-        let plan = Plan::of(&self.snapshot());
-        if plan == supply.plan && (!again || plan == Plan::default()) {
-            return supply.fetch.clone();
+    pub(crate) fn fetch_secrets(&self, again: bool) -> Fetch {
+        let mut fetcher = self.fetcher.lock();
+        let sources = Sources::of(&self.snapshot());
+        if sources == fetcher.sources && (!again || sources == Sources::default()) {
+            return fetcher.fetch.clone();
         }
         let (report, done) = watch::channel(false);
-        let (files, snapshots, wanted) = (Arc::clone(&self.files), self.subscribe(), plan.clone());
+        let (files, snapshots, wanted) =
+            (Arc::clone(&self.files), self.subscribe(), sources.clone());
         let task = tokio::spawn(async move {
             let mut pause = FIRST_RETRY;
             loop {
@@ -62,7 +63,8 @@ impl Profile {
             }
         });
         let fetch = Fetch(Some((done, tokio::time::Instant::now() + PATIENCE)));
-        *supply = Supply { plan, fetch: fetch.clone(), _task: Some(AbortOnDropHandle::new(task)) };
+        *fetcher =
+            Fetcher { sources, fetch: fetch.clone(), _task: Some(AbortOnDropHandle::new(task)) };
         fetch
     }
 }

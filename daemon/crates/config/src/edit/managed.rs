@@ -1,4 +1,4 @@
-//! The managed scope, which no `set` or `unset` gets past.
+//! Refuses changes to what an administrator or a package manager controls.
 
 use std::path::Path;
 
