@@ -36,11 +36,31 @@ pub struct Finding {
     pub severity: Severity,
     pub place: Option<Place>,
     pub message: String,
+    pub kind: FindingKind,
+}
+
+/// What code needs to know about a finding, so that nothing has to read its message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FindingKind {
+    /// A value that its key cannot take. `cause` leaves out what happens as a result.
+    UnusableValue {
+        cause: String,
+    },
+    /// A `${...}` that stays as written.
+    UnfilledReference {
+        written: String,
+    },
+    Other,
 }
 
 impl Finding {
     pub fn error(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, place: None, message: message.into() }
+        Self {
+            severity: Severity::Error,
+            place: None,
+            message: message.into(),
+            kind: FindingKind::Other,
+        }
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
@@ -78,6 +98,6 @@ impl Flaw {
     }
 
     pub fn in_file(&self, file: &Path, severity: Severity) -> Finding {
-        Finding { severity, place: Some(Place::new(file, self.line)), message: self.cause.clone() }
+        Finding { severity, ..Finding::error(&self.cause) }.at(Place::new(file, self.line))
     }
 }

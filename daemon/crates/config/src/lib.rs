@@ -33,7 +33,7 @@ mod yaml;
 pub use config::Config;
 pub use edit::{Author, Outcome, SetOptions};
 pub use error::{Error, Result};
-pub use finding::{Finding, Place, Severity};
+pub use finding::{Finding, FindingKind, Place, Severity};
 pub use history::{RevisedKey, Revision};
 pub use inspect::{
     ExplainedLayer, Explanation, Overview, Reading, ShownVariable, json_schema, settings_page,

@@ -9,7 +9,7 @@ use tonic::Response;
 use super::{Reply, status};
 
 pub fn change(outcome: hermes_config::Result<Outcome>) -> Reply<v1::ConfigChange> {
-    let Outcome { file, lines, notes, warnings, diff } = outcome.map_err(status)?;
+    let Outcome { file, lines, notes, warnings, diff, .. } = outcome.map_err(status)?;
     Ok(Response::new(v1::ConfigChange {
         file: file.display().to_string(),
         lines,

@@ -9,7 +9,7 @@ use crate::dotenv::{self, DotEnv};
 use crate::layers::{File, Layers};
 use crate::mirror::{self, Twin};
 use crate::path::Steps;
-use crate::{Error, Result, Snapshot, scalar, text, yaml};
+use crate::{Error, Finding, FindingKind, Result, Snapshot, scalar, text, yaml};
 
 /// The text of both files.
 #[derive(Clone, Default, PartialEq)]
@@ -98,11 +98,11 @@ impl Draft {
             .map_or_else(|| after.findings_since(&self.before), |error| vec![error])
             .into_iter()
             .filter(|finding| finding.severity == crate::Severity::Error)
-            .map(|finding| {
-                finding
-                    .to_string()
-                    .replace("; it is ignored", "")
-                    .replace("; runs are refused until it is mended", "")
+            .map(|finding| match &finding.kind {
+                FindingKind::UnusableValue { cause } => {
+                    Finding::error(cause).at(finding.place.clone()).to_string()
+                }
+                _ => finding.to_string(),
             })
             .collect();
         if !errors.is_empty() {

@@ -8,6 +8,7 @@ mod managed;
 mod report;
 pub(crate) mod route;
 mod set;
+mod statement;
 pub(crate) mod tree;
 mod undo;
 mod unset;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 
 pub(crate) use draft::{Draft, Texts};
 pub(crate) use managed::require_unpackaged;
+pub(crate) use statement::Statement;
 pub(crate) use tree::put;
 
 use crate::Environment;
@@ -48,11 +50,12 @@ pub struct SetOptions {
 }
 
 /// What a change did. It holds no secret.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Outcome {
     /// The file that the key was routed to.
     pub file: PathBuf,
-    /// The confirmation, then any notice about the key.
+    pub(crate) statements: Vec<Statement>,
+    /// The statements in words: the confirmation, then any notice about the key.
     pub lines: Vec<String>,
     /// What else was written.
     pub notes: Vec<String>,

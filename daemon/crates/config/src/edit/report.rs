@@ -1,7 +1,6 @@
 //! The lines that confirm a change, written once the new snapshot is known.
 
-use super::Outcome;
-use super::set;
+use super::{Outcome, Statement, set};
 use crate::target::Target;
 use crate::{Snapshot, disk, dotenv, keys, path, scalar};
 
@@ -10,7 +9,7 @@ impl Target {
         let file = outcome.file.display();
         let is_secret = match self {
             Self::Variable(name) => {
-                outcome.lines.push(format!("✓ Set {key} in {file}"));
+                outcome.statements.push(Statement::Set { key: key.to_owned(), value: None });
                 after.var(name).is_some_and(|value| {
                     after.masked(std::slice::from_ref(name), &value.into()) != value
                 })
@@ -21,10 +20,9 @@ impl Target {
                 let masked = after.masked(steps, &value);
                 let key =
                     if keys::find(key).is_some() { path::display(steps) } else { key.to_owned() };
-                outcome
-                    .lines
-                    .push(format!("✓ Set {key} = {} in {file}", scalar::python_text(&masked)));
-                outcome.lines.extend(set::notice(steps).into_iter().filter(|_| !force));
+                let shown = Some(scalar::python_text(&masked));
+                outcome.statements.push(Statement::Set { key: key.clone(), value: shown });
+                outcome.statements.extend(set::notice(steps).filter(|_| !force));
                 let unenforced = after.unenforced().into_iter();
                 let here =
                     unenforced.filter(|(at, _)| at.starts_with(steps) || steps.starts_with(at));
@@ -58,7 +56,7 @@ impl Target {
     }
 
     pub fn confirm_unset(&self, key: &str, after: &Snapshot, outcome: &mut Outcome) {
-        outcome.lines.push(format!("✓ Unset {key} from {}", outcome.file.display()));
+        outcome.statements.push(Statement::Unset { key: key.to_owned() });
         if let Some(left) = self.candidates(after).first().filter(|_| !self.is_list_item()) {
             outcome.warnings.push(format!(
                 "{} = {} still applies, from {}",

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::known::{self, Reader};
-use super::{Draft, SetOptions, coerce, managed, route, tree};
+use super::{Draft, SetOptions, Statement, coerce, managed, route, tree};
 use crate::keys::{self, Kind};
 use crate::layers::File;
 use crate::path::{self, Steps};
@@ -118,8 +118,7 @@ impl Draft {
             .as_object()
             .filter(|_| steps == ["model"] && !value.is_object() && !options.force)
         {
-            let count = section.len();
-            self.outcome.lines.push(format!("✓ Redirecting bare 'model' to 'model.default' (preserving {count} existing model sub-key(s))"));
+            self.outcome.statements.push(Statement::Redirected { siblings: section.len() });
             steps.push("default".to_owned());
         }
         managed::check_key(&self.before, "set", &steps)?;
@@ -251,19 +250,11 @@ fn key_fields(tree: &Value) -> Vec<Steps> {
 }
 
 /// The notice about a key that hermesd does not read.
-pub(super) fn notice(steps: &[String]) -> Vec<String> {
+pub(super) fn notice(steps: &[String]) -> Option<Statement> {
     let key = path::display(steps);
     match known::reader(steps) {
-        Reader::Hermesd => Vec::new(),
-        Reader::PythonOnly => vec![format!(
-            "⚠ '{key}' is a Python Hermes setting that hermesd does not read — it was saved anyway."
-        )],
-        Reader::Nobody => [
-            format!("⚠ '{key}' is not a recognized config key — it was saved anyway,"),
-            "  but Hermes may not read it.".to_owned(),
-        ]
-        .into_iter()
-        .chain(known::suggestion(steps).map(|meant| format!("  Did you mean: {meant}")))
-        .collect(),
+        Reader::Hermesd => None,
+        Reader::PythonOnly => Some(Statement::PythonOnlyKey { key }),
+        Reader::Nobody => Some(Statement::UnknownKey { key, suggestion: known::suggestion(steps) }),
     }
 }

@@ -1,6 +1,6 @@
 //! `config undo`.
 
-use super::{Draft, managed, tree};
+use super::{Draft, Statement, managed, tree};
 use crate::changes::Change;
 use crate::history::{self, History};
 use crate::{Error, Result, path};
@@ -20,7 +20,7 @@ impl Draft {
             )
         })?;
         let now = history::view(&self.before);
-        self.outcome.lines.push(format!("✓ Undid change {}", entry.id));
+        self.outcome.statements.push(Statement::Undid { id: entry.id });
         for (change, shown) in entry.changes.iter().zip(entry.revision().changes) {
             let refuse = |why| {
                 Error::Refused(format!(
@@ -40,10 +40,8 @@ impl Draft {
                 return Err(refuse("held a reference to another variable"));
             }
             self.revert(change)?;
-            self.outcome.lines.push(match shown.before {
-                Some(value) => format!("  {} = {value} in {}", shown.key, shown.file),
-                None => format!("  {} removed from {}", shown.key, shown.file),
-            });
+            let (key, value, file) = (shown.key, shown.before, shown.file);
+            self.outcome.statements.push(Statement::Restored { key, value, file });
         }
         self.undoes = Some(entry.id);
         Ok(())

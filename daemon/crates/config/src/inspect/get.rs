@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use crate::edit::{self, route};
 use crate::snapshot::references;
 use crate::target::Target;
-use crate::{Error, Result, Severity, Snapshot, keys, path, scalar, yaml};
+use crate::{Error, FindingKind, Result, Severity, Snapshot, keys, path, scalar, yaml};
 
 /// A value as it is in force.
 pub struct Reading {
@@ -121,12 +121,9 @@ impl Snapshot {
             .collect();
         let json = value.to_string();
         let left_in: HashSet<_> = references(&json).map(|found| found.written).collect();
-        let about_it = self.findings.iter().filter(|finding| {
-            let reference = references(&finding.message).next();
-            match reference.filter(|found| finding.message.starts_with(found.written)) {
-                Some(found) => left_in.contains(found.written),
-                None => finding.severity > Severity::Note && places.contains(&finding.place),
-            }
+        let about_it = self.findings.iter().filter(|finding| match &finding.kind {
+            FindingKind::UnfilledReference { written } => left_in.contains(written.as_str()),
+            _ => finding.severity > Severity::Note && places.contains(&finding.place),
         });
         warnings.extend(about_it.map(ToString::to_string));
         warnings.extend(target.disagreements(self));

@@ -7,7 +7,7 @@ use hermes_secret::Secret;
 use tokio::time::Instant;
 
 use super::{Files, Profile, RECHECK};
-use crate::edit::{Author, Draft, Outcome, SetOptions};
+use crate::edit::{Author, Draft, Outcome, SetOptions, Statement};
 use crate::history::{BY_HAND, Cause, Revision};
 use crate::target::Target;
 use crate::{Error, Result, Snapshot, changes, mirror};
@@ -128,9 +128,7 @@ impl Profile {
                 )));
             }
             draft.replace_yaml(&new.text)?;
-            Ok(Box::new(|_, outcome| {
-                outcome.lines.push(format!("✓ Saved {}", outcome.file.display()))
-            }))
+            Ok(Box::new(|_, outcome| outcome.statements.push(Statement::Saved)))
         })
         .await
     }
@@ -220,12 +218,10 @@ fn attempt(
     }
     if author.dry_run {
         outcome.diff = changes::diff(&before, &after);
-        outcome.lines.retain(|line| !line.starts_with('✓'));
-        outcome
-            .lines
-            .iter_mut()
-            .for_each(|line| *line = line.replace("it was saved", "it would be saved"));
         outcome.notes.clear();
     }
+    let said = outcome.statements.iter();
+    outcome.lines =
+        said.flat_map(|statement| statement.lines(&outcome.file, author.dry_run)).collect();
     Ok(Some(outcome))
 }

@@ -9,7 +9,7 @@ use super::variables::Variables;
 use crate::layers::Layer;
 use crate::path::Steps;
 use crate::yaml::Document;
-use crate::{Finding, dotenv, text};
+use crate::{Finding, FindingKind, dotenv, text};
 
 /// A `${...}` in a text.
 pub(crate) struct Reference<'t> {
@@ -45,7 +45,7 @@ impl<'l, 'v> Expander<'l, 'v> {
     }
 
     /// One pass over `template`. A reference that cannot be filled in stays, and is reported.
-    pub fn text(&mut self, template: &str, report: &mut dyn FnMut(String)) -> String {
+    pub fn text(&mut self, template: &str, report: &mut dyn FnMut(Finding)) -> String {
         let mut expanded = String::new();
         let mut done = 0;
         for Reference { start, written, name } in references(template) {
@@ -60,15 +60,19 @@ impl<'l, 'v> Expander<'l, 'v> {
                 Some(None) => "the variable is not set",
                 None => "only ${VAR} and ${env:VAR} are filled in",
             };
-            report(format!("{written} stays as written: {why}"));
+            let kind = FindingKind::UnfilledReference { written: written.to_owned() };
+            report(Finding {
+                kind,
+                ..Finding::warning(format!("{written} stays as written: {why}"))
+            });
         }
         expanded + &template[done..]
     }
 
-    fn tree(&mut self, node: &mut Value, at: &mut Steps, report: &mut dyn FnMut(&Steps, String)) {
+    fn tree(&mut self, node: &mut Value, at: &mut Steps, report: &mut dyn FnMut(&Steps, Finding)) {
         let children: Box<dyn Iterator<Item = (String, &mut Value)>> = match node {
             Value::String(text) => {
-                *text = self.text(text, &mut |message| report(at, message));
+                *text = self.text(text, &mut |finding| report(at, finding));
                 return;
             }
             Value::Array(items) => Box::new(
@@ -112,9 +116,9 @@ pub(super) fn document(
     Expander::new(&|name| variables.value(name)).tree(
         &mut tree,
         &mut Vec::new(),
-        &mut |at, message| {
-            if reported.insert(message.clone()) {
-                findings.push(Finding::warning(message).at(file.place(file.content.line(at))));
+        &mut |at, finding| {
+            if reported.insert(finding.message.clone()) {
+                findings.push(finding.at(file.place(file.content.line(at))));
             }
         },
     );

@@ -6,7 +6,7 @@ use super::{Snapshot, Source, Variable};
 use crate::keys::{self, Kind, Spec};
 use crate::layers::Layer;
 use crate::yaml::Document;
-use crate::{Finding, Place, mirror, path, scalar};
+use crate::{Finding, FindingKind, Place, mirror, path, scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -132,7 +132,9 @@ impl Snapshot {
         // An administrator's slip must not hand the key to the user.
         let refuses = strict || self.is_managed(found);
         let outcome = if refuses { "runs are refused until it is mended" } else { "it is ignored" };
-        let finding = Finding::error(format!("{flaw}; {outcome}")).at(found.place.clone());
+        let kind = FindingKind::UnusableValue { cause: flaw.to_owned() };
+        let finding = Finding { kind, ..Finding::error(format!("{flaw}; {outcome}")) }
+            .at(found.place.clone());
         if refuses {
             self.refusal.get_or_insert_with(|| finding.clone());
         }
