@@ -1,5 +1,7 @@
 //! A file's bytes as text, and back in the encoding they came in.
 
+use hermes_text::{UTF_8, UTF_16BE, UTF_16LE};
+
 use crate::finding::Flaw;
 
 pub(crate) const MAX_BYTES: usize = 4 << 20;
@@ -36,49 +38,51 @@ impl Encoding {
     }
 }
 
-/// Decodes UTF-8, UTF-16 or UTF-32, told apart as YAML does: by a BOM or the zeros of ASCII.
+/// Nothing is guessed, since a wrong guess would change a secret.
 pub(crate) fn decode(bytes: &[u8]) -> Result<(String, Encoding), Flaw> {
     if bytes.len() > MAX_BYTES {
         return Err(Flaw::new(None, "the file is larger than the limit of 4 MiB"));
     }
-    let (width, big_endian) = match bytes {
-        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, _, ..] => (4, true),
-        [0xff, 0xfe, 0, 0, ..] | [_, 0, 0, 0, ..] => (4, false),
-        [0xfe, 0xff, ..] | [0, _, ..] => (2, true),
-        [0xff, 0xfe, ..] | [_, 0, ..] => (2, false),
-        _ => (1, false),
-    };
-    let text = match width {
-        1 => std::str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
-            let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-            Flaw::new(line, "this line is not valid UTF-8; save the file as UTF-8")
-        })?,
-        _ => decode_wide(bytes, width, big_endian).ok_or_else(|| {
-            Flaw::new(None, format!("the file is not valid UTF-{}; save it as UTF-8", width * 8))
-        })?,
+    // YAML 1.2, section 5.2, adds UTF-32 and unmarked UTF-16 to what the shared decoder reads.
+    let (text, encoding) = match bytes {
+        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, _, ..] => utf32(bytes, true)?,
+        [0xff, 0xfe, 0, 0, ..] | [_, 0, 0, 0, ..] => utf32(bytes, false)?,
+        [0, _, ..] => shared(bytes, UTF_16BE)?,
+        [_, 0, ..] => shared(bytes, UTF_16LE)?,
+        _ => shared(bytes, UTF_8)?,
     };
     if let Some((before, _)) = text.split_once('\0') {
         return Err(Flaw::new(before.split('\n').count(), "this line holds a NUL byte; remove it"));
     }
-    Ok(match text.strip_prefix(BOM) {
-        Some(rest) => (rest.to_owned(), Encoding { width, big_endian, bom: true }),
-        None => (text, Encoding { width, big_endian, bom: false }),
-    })
+    Ok((text, encoding))
 }
 
-fn decode_wide(bytes: &[u8], width: usize, big_endian: bool) -> Option<String> {
-    if !bytes.len().is_multiple_of(width) {
-        return None;
+fn shared(
+    bytes: &[u8],
+    unmarked: &'static hermes_text::Charset,
+) -> Result<(String, Encoding), Flaw> {
+    let hermes_text::Decoded { text, encoding, lossy } = hermes_text::decode(bytes, Some(unmarked));
+    let (charset, bom) = (encoding.charset, encoding.bom);
+    let width = if charset == UTF_8 { 1 } else { 2 };
+    match (lossy, width) {
+        (false, _) => Ok((text, Encoding { width, big_endian: charset == UTF_16BE, bom })),
+        (true, 1) => {
+            let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            let cause = "this line is not valid UTF-8; save the file as UTF-8";
+            Err(Flaw::new(valid.split('\n').count(), cause))
+        }
+        (true, _) => Err(Flaw::new(None, "the file is not valid UTF-16; save it as UTF-8")),
     }
-    let push = |unit: u32, byte: &u8| unit << 8 | u32::from(*byte);
-    let units = bytes.chunks(width).map(|unit| match big_endian {
-        true => unit.iter().fold(0, push),
-        false => unit.iter().rev().fold(0, push),
-    });
-    match width {
-        2 => char::decode_utf16(units.map(|unit| unit as u16)).map(Result::ok).collect(),
-        _ => units.map(char::from_u32).collect(),
-    }
+}
+
+fn utf32(bytes: &[u8], big_endian: bool) -> Result<(String, Encoding), Flaw> {
+    let unit = if big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+    let chars = bytes.chunks(4).map(|bytes| char::from_u32(unit(bytes.try_into().ok()?)));
+    let text: String = chars
+        .collect::<Option<_>>()
+        .ok_or_else(|| Flaw::new(None, "the file is not valid UTF-32; save it as UTF-8"))?;
+    let body = text.strip_prefix(BOM);
+    Ok((body.unwrap_or(&text).to_owned(), Encoding { width: 4, big_endian, bom: body.is_some() }))
 }
 
 /// The line ending that `text` uses.
