@@ -150,8 +150,7 @@ fn the_time_zone_reaches_the_prompts_date() {
     assert_has(prompt(), "(JST)");
     config(&home, "set timezone Asia/Kolkata").ok();
     assert_has(prompt(), "(IST)");
-    assert_has(config(&home, "set timezone Mars/Base").exits(1).stderr, "an IANA time zone");
-    home.write(YAML, format!("{}timezone: Mars/Base\n", model.config()));
+    assert_has(config(&home, "set timezone Mars/Base").exits(0).stderr, "an IANA time zone");
     assert_has(config(&home, "check").ok(), "timezone is 'Mars/Base', but must be an IANA");
     assert_has(prompt(), "It began on");
 }

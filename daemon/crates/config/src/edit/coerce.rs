@@ -93,7 +93,11 @@ pub(super) fn validate(tree: &Value, steps: &[String]) -> Result<()> {
 
 pub(super) fn check(spec: &Spec, name: &str, value: &Value) -> Result<()> {
     let clears_text = spec.kind == Kind::Text && spec.default.is_empty() && value == "";
-    match has_reference(value) || clears_text || spec.accept(value).is_some() {
+    match has_reference(value)
+        || clears_text
+        || spec.format.is_some()
+        || spec.accept(value).is_some()
+    {
         true => Ok(()),
         false => Err(refusal(spec, name, value)),
     }

@@ -10,7 +10,7 @@ keys! {
     MAX_TURNS: Option<u64> = "agent.max_turns" => 90, aliases(&["max_turns"]), min(1.0), nullable(),
         unlimited();
     /// The time zone of the date that the model is told, instead of the machine's.
-    TIMEZONE: Option<TimeZone> = "timezone", variable("HERMES_TIMEZONE"), lenient(),
+    TIMEZONE: Option<TimeZone> = "timezone", variable("HERMES_TIMEZONE"),
         format(|name| TimeZone::get(name).is_ok(), "an IANA time zone, such as Europe/Berlin");
     /// Text added to the system prompt.
     SYSTEM_PROMPT: Option<String> = "agent.system_prompt";

@@ -28,7 +28,7 @@ pub(crate) const UNLIMITED: [&str; 7] =
 
 /// A rule that a setting's text must follow.
 #[derive(Clone, Copy, Debug)]
-struct Format {
+pub(crate) struct Format {
     allows: fn(&str) -> bool,
     description: &'static str,
 }
@@ -71,7 +71,7 @@ pub struct Spec {
     pub(crate) nullable: bool,
     pub(crate) commas: bool,
     pub(crate) unlimited: bool,
-    format: Option<Format>,
+    pub(crate) format: Option<Format>,
 }
 
 impl Spec {
@@ -168,9 +168,9 @@ impl Spec {
         Self { unlimited: true, ..self }
     }
 
-    /// Text that `allows` must pass.
+    /// Text that `allows` should pass. Other text is only a warning, also in `config set`.
     pub(crate) const fn format(self, allows: fn(&str) -> bool, description: &'static str) -> Self {
-        Self { format: Some(Format { allows, description }), ..self }
+        Self { format: Some(Format { allows, description }), lenient: true, ..self }
     }
 
     /// A list that may be written as comma-separated text.
