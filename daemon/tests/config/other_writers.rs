@@ -19,9 +19,13 @@ fn assert_no_line_is_lost(file: &str, line: fn(usize) -> String, write: fn(&Home
     let mut count = 0;
     thread::scope(|scope| {
         let sets = scope.spawn(|| {
-            (2..=20).for_each(|value| {
-                drop(config(&home, &format!("set terminal.timeout {value}")).ok())
-            })
+            let mut landed = 0;
+            while landed < 10 {
+                let ran = config(&home, &format!("set terminal.timeout {}", landed + 2));
+                // On a busy disk it may find no pause long enough, and then says so.
+                assert!(ran.code == Some(0) || ran.stderr.contains("still writing"), "{ran:?}");
+                landed += usize::from(ran.code == Some(0));
+            }
         });
         while !sets.is_finished() {
             write(&home, file, &line(count));

@@ -26,7 +26,7 @@ fn a_long_list_costs_a_few_hundred_bytes_an_item_and_stays_out_of_the_history() 
     config(&home, "set terminal.timeout 6").ok();
     config(&home, "undo").ok();
     let changed = (peak_bytes(&daemon) - before) / ITEMS;
-    assert!(read < 1 && changed < 1, "{read} and {changed} bytes an item");
+    assert!(read < 300 && changed < 700, "{read} and {changed} bytes an item");
     assert_eq!(home.read(YAML), format!("terminal:\n  timeout: 5\n{list}"));
     assert!(home.read("config-state/history.json").len() < 5000);
 }

@@ -221,7 +221,8 @@ impl Files {
                 let new = Staged::new(path, encoding.encode(text), true)
                     .map_err(Error::io("write", path))?;
                 changed.push((file, Content(Ok((text.clone(), *encoding)))));
-                replacements.push(Replacement { new, old: encoding.encode(old) });
+                let (old, independent_lines) = (encoding.encode(old), file == File::DotEnv);
+                replacements.push(Replacement { new, old, independent_lines });
             }
         }
         // The record goes first: after a crash, no line of ours may pass for the user's.

@@ -18,16 +18,18 @@ pub(crate) struct Replacement {
     pub new: Staged,
     /// What the file held when the new content was worked out.
     pub old: Vec<u8>,
+    /// Whether a line means the same at the end of either content, as in `.env`.
+    pub independent_lines: bool,
 }
 
 /// Replaces the files if each still holds its old content, and says whether it did.
 pub(crate) fn replace_unchanged(
-    files: Vec<Replacement>,
+    mut files: Vec<Replacement>,
     displaced: &mut Displaced,
 ) -> Result<bool> {
     let is_old =
         |path: &Path, file: &Replacement| disk::read(path).is_ok_and(|now| now == file.old);
-    if !files.iter().all(|file| is_old(&file.new.target, file)) {
+    if !files.iter_mut().all(Replacement::catch_up) {
         return Ok(false);
     }
     let (exchanged, others): (Vec<_>, Vec<_>) =
@@ -35,7 +37,7 @@ pub(crate) fn replace_unchanged(
     let unchanged =
         exchanged.iter().all(|file| file.new.copy.iter().all(|copy| is_old(copy, file)))
             && others.iter().all(|file| is_old(&file.new.target, file));
-    for Replacement { new, old } in &exchanged {
+    for Replacement { new, old, .. } in &exchanged {
         let outgoing = if !unchanged && new.exchange() { &new.bytes } else { old };
         if let Some(Ok(file)) = new.copy.as_deref().map(disk::open) {
             displaced.keep(file, &new.target, outgoing);
@@ -49,6 +51,19 @@ pub(crate) fn replace_unchanged(
 }
 
 impl Replacement {
+    /// Whether the file is unchanged. Lines appended to it are taken along where they can be, so
+    /// that a steady writer does not hold a change up for ever.
+    fn catch_up(&mut self) -> bool {
+        let Ok(now) = disk::read(&self.new.target) else { return false };
+        let Some(added) = now.strip_prefix(&self.old[..]) else { return false };
+        let is_whole = |text: &[u8]| text.last().is_none_or(|&last| last == b'\n');
+        let can_add =
+            self.independent_lines && [added, &self.old, &self.new.bytes].into_iter().all(is_whole);
+        let caught_up = added.is_empty() || can_add && self.new.append(added);
+        self.old = now;
+        caught_up
+    }
+
     fn without_exchange(self, displaced: &mut Displaced) -> Result<bool> {
         let target = self.new.target.clone();
         let (before, outgoing) = (disk::identity(&target), disk::open(&target));

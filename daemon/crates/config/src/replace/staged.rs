@@ -86,6 +86,13 @@ impl Staged {
         Ok(())
     }
 
+    /// Adds to the new content, and says whether that worked.
+    pub(super) fn append(&mut self, bytes: &[u8]) -> bool {
+        self.bytes.extend(bytes);
+        let append = |copy| OpenOptions::new().append(true).open(copy)?.write_all(bytes);
+        self.copy.as_deref().is_none_or(|copy| append(copy).is_ok())
+    }
+
     /// Swaps the copy and the file. A missing file, a mount point and some file systems refuse.
     pub(super) fn exchange(&self) -> bool {
         self.rename(RenameFlags::RENAME_EXCHANGE)
