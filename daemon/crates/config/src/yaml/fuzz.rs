@@ -20,7 +20,7 @@ fn check_path(input: &[u8]) {
     let steps = path::resolve(&tree, &steps);
     if put(&mut tree, &steps, "new".into()).is_ok() {
         assert_eq!(path::get(&tree, &steps), Some(&"new".into()));
-        assert_eq!(Document::parse(&block(&tree)).unwrap().tree, tree);
+        assert_eq!(Document::parse(&block(&tree)).unwrap().into_tree(), tree);
         assert_eq!(take(&mut tree, &steps), Some("new".into()));
     }
 }
@@ -44,7 +44,7 @@ fn check_edit(input: &[u8]) {
     assert_eq!(rewrite(&text, &document.tree, &[]).map(|same| same.text).as_ref(), Some(&text));
 
     let mut random = chooser(input);
-    let (mut want, mut steps) = (document.tree.clone(), Steps::new());
+    let (mut want, mut steps) = (Value::clone(&document.tree), Steps::new());
     loop {
         let children = match path::get(&want, &steps) {
             Some(Value::Object(entries)) => entries.keys().cloned().chain(["new".into()]).collect(),
@@ -61,11 +61,13 @@ fn check_edit(input: &[u8]) {
     }
     let Some(edited) = rewrite(&text, &want, &steps) else { return };
     let after = Document::parse(&edited.text).unwrap();
-    assert_eq!(after.tree, want);
+    assert_eq!(*after.tree, want);
     assert!(libyaml_accepts(&edited.text) || !libyaml_accepts(&text));
 
     // Where each top-level key has lines of its own, those of the other keys stay as they are.
-    let mut starts: Vec<_> = document.lines.children.values().map(|key| key.line).collect();
+    let keys = document.tree.as_object().unwrap().keys();
+    let mut starts: Vec<_> =
+        keys.filter_map(|key| document.line(std::slice::from_ref(key))).collect();
     starts.sort_unstable();
     let lines: Vec<_> = text.lines().collect();
     let is_simple = !text.replace("\r\n", "\n").contains(['&', '\r', '<', '?'])
