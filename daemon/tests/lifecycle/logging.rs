@@ -75,10 +75,10 @@ fn lines_that_wait_at_exit_are_written_with_their_runs() {
 #[test]
 fn dropped_lines_are_counted_and_owned_up_to() {
     let mut daemon = Piped::start();
-    // Each round warns of 100 lines that have not been warned of before.
-    let dropped_some = (0..200).any(|round| {
-        let settings = daemon.home.0.read(".env").replace("bad line", "");
-        daemon.home.0.write(".env", settings + &"bad line\n".repeat(100));
+    let clean = daemon.home.0.read(".env");
+    // Every other round logs 100 warnings. One that still holds would not be logged again.
+    let dropped_some = (0..400).any(|round| {
+        daemon.home.0.write(".env", clean.clone() + &"bad line\n".repeat(round % 2 * 100));
         daemon.home.0.ctl(["config", "set", "agent.max_turns", &(round + 1).to_string()]).ok();
         round % 10 == 0 && daemon.api.get("/health/detailed").ok()["log_lines_dropped"] != 0
     });
