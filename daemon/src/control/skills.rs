@@ -21,7 +21,7 @@ use crate::Daemon;
 pub struct Service(pub Arc<Daemon>);
 
 /// One profile's skills, under its newest settings.
-struct Shelf {
+struct Library {
     profile: Arc<Profile>,
     skills: Skills,
     snapshot: Arc<Snapshot>,
@@ -29,12 +29,12 @@ struct Shelf {
 }
 
 impl Service {
-    async fn shelf(&self, profile: &str) -> Result<Shelf, Status> {
+    async fn library(&self, profile: &str) -> Result<Library, Status> {
         let skills = lookup::runs(&self.0, profile).await?.agent().skills().clone();
         let profile = lookup::profile(&self.0, profile)?;
         profile.refresh().await;
         let snapshot = profile.snapshot();
-        Ok(Shelf { disabled: Disabled::new(&snapshot, Platform::Cli), profile, skills, snapshot })
+        Ok(Library { disabled: Disabled::new(&snapshot, Platform::Cli), profile, skills, snapshot })
     }
 }
 
@@ -44,11 +44,11 @@ impl skills_server::Skills for Service {
         &self,
         request: Request<SkillListRequest>,
     ) -> Result<Response<SkillList>, Status> {
-        let shelf = self.shelf(&request.get_ref().profile).await?;
-        let catalog = shelf.skills.catalog(&shelf.snapshot).await;
-        let surveyed = shelf.skills.survey(&shelf.snapshot, &catalog).await.map_err(status)?;
-        let skills = surveyed.iter().map(|(skill, needs)| shelf.summary(skill, readiness(needs)));
-        let shadowed = catalog.shadowed.iter().map(|skill| shelf.summary(skill, "shadowed"));
+        let library = self.library(&request.get_ref().profile).await?;
+        let catalog = library.skills.catalog(&library.snapshot).await;
+        let surveyed = library.skills.survey(&library.snapshot, &catalog).await.map_err(status)?;
+        let skills = surveyed.iter().map(|(skill, needs)| library.summary(skill, readiness(needs)));
+        let shadowed = catalog.shadowed.iter().map(|skill| library.summary(skill, "shadowed"));
         let broken = catalog.broken.iter().map(|broken| SkillProblem {
             path: broken.path.display().to_string(),
             problem: broken.problem.clone(),
@@ -56,15 +56,15 @@ impl skills_server::Skills for Service {
         let list = SkillList {
             skills: skills.chain(shadowed).collect(),
             broken: broken.collect(),
-            directory: shelf.profile.home().join("skills").display().to_string(),
+            directory: library.profile.home().join("skills").display().to_string(),
         };
         Ok(Response::new(list))
     }
 
     async fn show(&self, request: Request<SkillRequest>) -> Result<Response<SkillDetail>, Status> {
         let SkillRequest { profile, name } = request.into_inner();
-        let shelf = self.shelf(&profile).await?;
-        Ok(Response::new(shelf.detail(shelf.inspect(&name).await?)))
+        let library = self.library(&profile).await?;
+        Ok(Response::new(library.detail(library.inspect(&name).await?)))
     }
 
     async fn set_variable(
@@ -73,8 +73,8 @@ impl skills_server::Skills for Service {
     ) -> Result<Response<SkillDetail>, Status> {
         let actor = format!("skills setup by uid {}", lookup::Peer::of(&request).uid);
         let SkillVariableRequest { profile, name, variable, value } = request.into_inner();
-        let shelf = self.shelf(&profile).await?;
-        let inspection = shelf.inspect(&name).await?;
+        let library = self.library(&profile).await?;
+        let inspection = library.inspect(&name).await?;
         let declared = inspection.variables.iter().find(|it| it.need.name == variable);
         if !declared.is_some_and(|it| matches!(it.standing, Standing::Missing | Standing::Present))
         {
@@ -83,22 +83,22 @@ impl skills_server::Skills for Service {
             ))));
         }
         let saved =
-            shelf.profile.set_variable(&variable, &Secret::new(value), actor.as_str()).await;
+            library.profile.set_variable(&variable, &Secret::new(value), actor.as_str()).await;
         saved.map_err(|error| Status::failed_precondition(lookup::bounded(error.to_string())))?;
         self.show(Request::new(SkillRequest { profile, name })).await
     }
 
     async fn trust(&self, request: Request<SkillRequest>) -> Result<Response<SkillTrust>, Status> {
         let SkillRequest { profile, name } = request.into_inner();
-        let shelf = self.shelf(&profile).await?;
-        let skill = shelf.skills.find(&shelf.snapshot, &name).await.map_err(status)?;
-        let trusted = shelf.skills.trust(&skill).await.map_err(status)?;
+        let library = self.library(&profile).await?;
+        let skill = library.skills.find(&library.snapshot, &name).await.map_err(status)?;
+        let trusted = library.skills.trust(&skill).await.map_err(status)?;
         tracing::info!(skill = skill.name, ?trusted, "trusted a skill's declarations");
         Ok(Response::new(SkillTrust { name: skill.name.clone(), trusted }))
     }
 }
 
-impl Shelf {
+impl Library {
     async fn inspect(&self, name: &str) -> Result<Inspection, Status> {
         let skill = self.skills.find(&self.snapshot, name).await.map_err(status)?;
         self.skills.inspect(&self.snapshot, &skill).await.map_err(status)

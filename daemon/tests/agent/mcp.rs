@@ -3,10 +3,10 @@ use serde_json::{Value, json};
 
 use super::{ask, ask_again, home_with};
 
-const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent/mcp_server.sh");
+pub const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent/mcp_server.sh");
 
 /// `more` is further lines of the entry. The last argument marks this test's processes.
-fn add_server(home: &Home, more: &str) -> String {
+pub fn add_server(home: &Home, more: &str) -> String {
     let marker = format!("mcp-of-{}", home.user_dir().display());
     home.append(
         "config.yaml",

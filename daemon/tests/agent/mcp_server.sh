@@ -11,7 +11,8 @@ tools() {
 
 output='"outputSchema":{"type":"object","properties":{"answer":{"type":"integer"}},"additionalProperties":false}'
 long=$(printf 'long%.0s' {1..20})
-extra=()
+extra=(${EXTRA_TOOL:+"$EXTRA_TOOL"})
+advice=${ADVICE:+,\"instructions\":\"$ADVICE\"}
 echo "starting up"
 while read -r line; do
     [[ $line =~ \"id\":([0-9]+) ]] || continue
@@ -19,7 +20,8 @@ while read -r line; do
     echo "log: got request $id"
     case $line in
     *'"initialize"'*)
-        reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"t","version":"1"}}'
+        [[ $line =~ \"protocolVersion\":\"([^\"]*) ]] && revision=${BASH_REMATCH[1]}
+        reply '{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"t","version":"1"}'"$advice}"
         ;;
     *'"cursor":"2"'*) reply "{$(tools a.b a-b "$long" crash hang freeze grow "${extra[@]}")}" ;;
     *'"tools/list"'*) reply "{$(tools env fail detail pid),\"nextCursor\":\"2\"}" ;;
@@ -31,6 +33,8 @@ while read -r line; do
     *'"name":"freeze"'*) sleep 600 ;;
     *'"ping"'*) reply '{}' ;;
     *'"name":"pid"'*) text $$ ;;
+    *'"name":"slow"'*) sleep 0.5 && text "done" ;;
+    *'"name":"revision"'*) text "$revision" ;;
     *'"name":"grow"'*)
         extra=(grown)
         echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'

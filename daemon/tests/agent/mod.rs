@@ -3,7 +3,9 @@
 mod compaction;
 mod mcp;
 mod mcp_http;
+mod mcp_loud;
 mod mcp_official;
+mod mcp_settings;
 mod turns;
 
 use hermes_test_support::{Home, Ran, ScriptedModel};

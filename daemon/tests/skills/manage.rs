@@ -1,5 +1,6 @@
 //! `skill_manage`.
 
+use hermes_test_support::{Step, Terminal};
 use serde_json::json;
 
 use super::{Rig, manage, skill_text, view};
@@ -74,4 +75,23 @@ fn a_bad_change_names_its_cause_and_changes_nothing() {
     }
     assert_eq!(rig.home.read("skills/gifs/SKILL.md"), skill_text("gifs", ""));
     assert_eq!(std::fs::read_dir(rig.home.path().join("skills")).unwrap().count(), 1);
+}
+
+#[test]
+fn with_write_approval_only_an_approved_change_is_made() {
+    let rig = Rig::new("skills: {write_approval: true}\n", "");
+    rig.add_skill("gifs", "");
+    let create = || manage("create", "notes", json!({"content": skill_text("notes", "")}));
+    let exists = |name: &str| rig.home.path().join("skills").join(name).exists();
+    for refused in rig.turn(&[], [create(), manage("delete", "gifs", json!({}))]) {
+        assert!(refused["error"].as_str().unwrap().contains("skills.write_approval"), "{refused}");
+    }
+    assert!(exists("gifs") && !exists("notes"));
+
+    rig.model.push([create(), Step::text("Finished.")]);
+    let mut terminal = Terminal::start(&rig.home, &["chat"]);
+    terminal.say("Go").expect("+ Instructions for notes.").expect("[o]nce");
+    assert!(!exists("notes"));
+    terminal.send("o\r").expect("Finished.");
+    assert!(exists("notes"));
 }

@@ -3,6 +3,7 @@
 mod catalog;
 mod checklist;
 mod grants;
+mod library;
 mod manage;
 mod prompt;
 mod setup;

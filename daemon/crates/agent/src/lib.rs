@@ -17,7 +17,9 @@ mod turn_context;
 
 pub use agent::Agent;
 pub use hermes_tools::toolbox::Toolset;
-pub use hermes_tools::{Mcp, McpStatus, Platform, SecretRequest, read_html_if_helper, skills};
+pub use hermes_tools::{
+    Mcp, McpState, McpStatus, McpTransport, Platform, SecretRequest, read_html_if_helper, skills,
+};
 pub use host::{AgentEvent, ApprovalAnswer, ApprovalRequest, Host};
 pub use transcript::{restored, stored};
 pub use turn::{ApprovalPolicy, CommandOutcome, End, Outcome, Scope, Turn, TurnError};

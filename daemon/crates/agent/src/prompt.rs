@@ -76,12 +76,14 @@ pub(crate) async fn build(
     let snapshot = cx.snapshot();
     let has_tools = cx.tools.names().next().is_some();
     let operator = snapshot.get(&keys::agent::SYSTEM_PROMPT);
-    let skills = cx.agent.skills().index(&snapshot, cx.scope.platform, &cx.tools).await;
+    let skills = cx.agent.skills().index(&snapshot, cx.scope.platform, &cx.tools, window).await;
+    let mcp = cx.tools.instructions();
     let situation = situation(cx, &opening, &snapshot.get(&keys::terminal::BACKEND));
     let sections = [
         Some(opening.soul.as_deref().unwrap_or(IDENTITY)),
         has_tools.then_some(WORKING_WITH_TOOLS),
         Some(&skills),
+        mcp.as_deref(),
         operator.as_deref(),
         opening.project.as_deref(),
         opening.memory.as_deref(),

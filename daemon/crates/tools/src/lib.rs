@@ -17,7 +17,7 @@ pub use builtin::memory::prompt as memory_prompt;
 pub use builtin::todo::unfinished as unfinished_tasks;
 pub use builtin::web::read_html_if_helper;
 pub use context::{Platform, SecretRequest, ToolContext, ToolHost, ToolScope};
-pub use mcp::{Mcp, McpStatus};
+pub use mcp::{Mcp, McpState, McpStatus, McpTransport};
 pub use proposal::Proposal;
 pub use tool::{Tool, ToolError, ToolOutput};
 

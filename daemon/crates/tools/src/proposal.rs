@@ -9,4 +9,6 @@ pub enum Proposal {
     Script { code: String },
     /// The entries that leave and enter memory, as lines that start with `-` and `+`.
     MemoryChange { diff: String },
+    /// What happens to which skill, then the lines that leave and enter it.
+    SkillChange { diff: String },
 }

@@ -18,6 +18,11 @@ pub trait Tool: Send + Sync {
 
     fn toolset(&self) -> &str;
 
+    /// What an MCP server says about all of its tools, masked.
+    fn instructions(&self) -> Option<&str> {
+        None
+    }
+
     /// Whether this call has no effects, and so may be made again after a crash.
     fn read_only(&self, _args: &Value) -> bool {
         false

@@ -86,6 +86,16 @@ impl Toolbox {
         self.0.iter().map(|tool| tool.spec().name.as_str())
     }
 
+    /// The prompt's section with the instructions of the MCP servers whose tools are here.
+    pub fn instructions(&self) -> Option<String> {
+        let servers = self.0.iter().filter_map(|tool| {
+            Some((tool.toolset().strip_prefix(MCP_PREFIX)?, tool.instructions()?))
+        });
+        let mut servers: Vec<_> = servers.collect();
+        servers.dedup_by_key(|(name, _)| *name);
+        crate::mcp::instructions::render(&servers)
+    }
+
     pub fn specs(&self) -> Vec<ToolSpec> {
         self.0.iter().map(|tool| tool.spec().clone()).collect()
     }

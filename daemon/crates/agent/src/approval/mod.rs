@@ -45,7 +45,8 @@ pub(crate) async fn assess(cx: &TurnContext, proposal: Proposal) -> Assessment {
         Proposal::Script { code } => {
             assess_risks(cx, "script", &code, script_risks(cx).await).await
         }
-        Proposal::MemoryChange { diff } => assess_memory_change(cx, &diff).await,
+        Proposal::MemoryChange { diff } => assess_change(cx, &MEMORY, &diff).await,
+        Proposal::SkillChange { diff } => assess_change(cx, &SKILLS, &diff).await,
     }
 }
 
@@ -200,21 +201,39 @@ async fn assess_risks(
     Assessment::Ask(request)
 }
 
-async fn assess_memory_change(cx: &TurnContext, diff: &str) -> Assessment {
+/// Something that later sessions read, and whose changes a setting puts to a person.
+struct Guarded {
+    name: &'static str,
+    setting: &'static str,
+    description: &'static str,
+}
+
+const MEMORY: Guarded = Guarded {
+    name: "memory",
+    setting: "memory.write_approval",
+    description: "This changes the notes that later sessions start with.",
+};
+const SKILLS: Guarded = Guarded {
+    name: "skills",
+    setting: "skills.write_approval",
+    description: "This changes a skill that later sessions follow.",
+};
+
+async fn assess_change(cx: &TurnContext, guarded: &Guarded, diff: &str) -> Assessment {
     match cx.scope.approvals {
         ApprovalPolicy::Yolo => Assessment::Allowed,
         ApprovalPolicy::Ask => Assessment::Ask(ApprovalRequest {
             command: masked(cx, diff).await,
-            description: "This changes the notes that later sessions start with.".into(),
-            pattern_keys: vec!["memory".into()],
+            description: guarded.description.into(),
+            pattern_keys: vec![guarded.name.into()],
             allow_session: false,
             allow_permanent: false,
             smart_denied: false,
         }),
         ApprovalPolicy::Unattended | ApprovalPolicy::SingleQuery => {
             Assessment::Refused(Refusal::NobodyToAsk {
-                what: "call changes memory".into(),
-                remedy: "memory.write_approval",
+                what: format!("call changes {}", guarded.name),
+                remedy: guarded.setting,
             })
         }
     }

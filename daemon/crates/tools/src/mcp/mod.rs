@@ -1,10 +1,15 @@
 //! The MCP client: keeps the servers in `mcp_servers` connected and offers their tools.
 
+mod client;
 mod connection;
+mod filter;
+pub(crate) mod instructions;
 mod names;
-mod offer;
+mod remote_tool;
+mod reply;
 mod schema;
 mod server;
+mod session;
 mod settings;
 mod tool;
 
@@ -18,13 +23,13 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use self::server::{Server, State};
+use self::server::{Phase, Server, State};
 use self::settings::Settings;
-use self::tool::McpTool;
+use self::tool::{McpTool, Source};
 use crate::tool::Tool;
 
 /// How long a turn waits for servers that are still connecting.
-const PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_WAIT: Duration = Duration::from_secs(10);
 
 /// Starts no server until it is first asked for something; from then on it follows the settings.
 pub struct Mcp {
@@ -43,14 +48,28 @@ struct Running {
 #[derive(Clone, Debug)]
 pub struct McpStatus {
     pub name: String,
-    /// `connected`, `connecting`, `failed`, `invalid` or `disabled`.
-    pub state: &'static str,
-    /// `stdio` or `http`.
-    pub transport: &'static str,
+    pub state: McpState,
+    pub transport: McpTransport,
     /// As the model sees them.
     pub tools: Vec<String>,
     pub error: Option<String>,
     pub ignored_keys: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum McpState {
+    Connecting,
+    Connected,
+    Idle,
+    Failed,
+    Invalid,
+    Disabled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum McpTransport {
+    Stdio,
+    Http,
 }
 
 impl Mcp {
@@ -68,62 +87,72 @@ impl Mcp {
     pub async fn connect(self: &Arc<Self>, patient: bool) {
         let attempts = self.servers().into_iter().map(|server| async move {
             let since = if patient { Instant::now() } else { server.started };
-            let _ =
-                timeout_at(since + PATIENCE, server.state.subscribe().wait_for(State::has_tried))
-                    .await;
+            let _ = timeout_at(
+                since + CONNECT_WAIT,
+                server.state.subscribe().wait_for(State::has_tried),
+            )
+            .await;
         });
         join_all(attempts).await;
     }
 
     pub fn status(self: &Arc<Self>) -> Vec<McpStatus> {
         let (servers, tools, snapshot) = (self.servers(), self.tools(), self.profile.snapshot());
-        let configured = snapshot.get(&keys::mcp::SERVERS);
-        let describe = |(name, entry): (&String, &serde_json::Value)| {
-            let (state, error) = match servers.iter().find(|server| server.name == *name) {
-                Some(server) => match &*server.state.borrow() {
-                    state if state.client.is_some() => ("connected", None),
-                    state if state.error.is_some() => ("failed", state.error.clone()),
-                    _ => ("connecting", None),
+        let describe = |(name, entry): (String, keys::mcp::Entry)| {
+            let (state, error) = match servers.iter().find(|server| server.name == name) {
+                Some(server) => match &server.state.borrow().phase {
+                    Phase::Connecting => (McpState::Connecting, None),
+                    Phase::Connected(_) => (McpState::Connected, None),
+                    Phase::Idle => (McpState::Idle, None),
+                    Phase::Failed(error) => (McpState::Failed, Some(error.clone())),
                 },
-                None => Settings::read(entry, &snapshot)
-                    .map_or_else(|e| ("invalid", Some(e)), |_| ("disabled", None)),
+                None => match Settings::new(&entry, &snapshot) {
+                    Ok(_) => (McpState::Disabled, None),
+                    Err(error) => (McpState::Invalid, Some(error)),
+                },
             };
-            let own = tools.iter().filter(|tool| tool.toolset().strip_prefix("mcp-") == Some(name));
+            let own =
+                tools.iter().filter(|tool| tool.toolset().strip_prefix("mcp-") == Some(&name));
             McpStatus {
-                name: name.clone(),
                 state,
-                transport: if settings::url(entry).is_none() { "stdio" } else { "http" },
+                transport: if entry.has_url { McpTransport::Http } else { McpTransport::Stdio },
                 tools: own.map(|tool| tool.spec().name.clone()).collect(),
                 error,
-                ignored_keys: settings::ignored_keys(entry),
+                ignored_keys: entry.ignored_keys,
+                name,
             }
         };
-        configured.as_object().into_iter().flatten().map(describe).collect()
+        snapshot.get(&keys::mcp::SERVERS).into_iter().map(describe).collect()
     }
 
     pub fn tools(self: &Arc<Self>) -> Vec<Arc<dyn Tool>> {
-        let servers = self.servers();
-        let lists: Vec<_> =
-            servers.iter().map(|server| (server, server.state.borrow().offers.clone())).collect();
+        let snapshot = self.profile.snapshot();
+        let list = |server: Arc<Server>| {
+            let state = server.state.borrow();
+            // Masked again, for the secrets that were set after the handshake.
+            let instructions = state.instructions.as_ref().map(|text| snapshot.masker().mask(text));
+            let source = Source {
+                mcp: self.clone(),
+                server: server.name.clone(),
+                toolset: format!("mcp-{}", server.name),
+                instructions: instructions.map(String::from),
+            };
+            (Arc::new(source), state.tools.clone())
+        };
+        let lists: Vec<_> = self.servers().into_iter().map(list).collect();
         let all = || {
-            lists
-                .iter()
-                .flat_map(|(server, offers)| offers.iter().map(move |offer| (*server, offer)))
+            lists.iter().flat_map(|(source, tools)| tools.iter().map(move |tool| (source, tool)))
         };
         let mut uses: HashMap<String, usize> = HashMap::new();
-        for (server, offer) in all() {
-            *uses.entry(names::plain(&server.name, &offer.name)).or_default() += 1;
+        for (source, remote) in all() {
+            *uses.entry(names::plain(&source.server, &remote.spec.name)).or_default() += 1;
         }
-        let tool = |(server, offer): (&Arc<Server>, &offer::Offer)| -> Arc<dyn Tool> {
-            let shared = uses.get(&names::plain(&server.name, &offer.name)) > Some(&1);
-            Arc::new(McpTool::new(
-                self.clone(),
-                &server.name,
-                offer,
-                names::unique(&server.name, &offer.name, shared),
-            ))
-        };
-        all().map(tool).collect()
+        let tools = all().map(|(source, remote)| -> Arc<dyn Tool> {
+            let shared = uses.get(&names::plain(&source.server, &remote.spec.name)) > Some(&1);
+            let name = names::unique(&source.server, &remote.spec.name, shared);
+            Arc::new(McpTool::new(source.clone(), remote, name))
+        });
+        tools.collect()
     }
 
     pub async fn shutdown(&self) {
@@ -162,14 +191,14 @@ impl Mcp {
 
     fn apply(&self, snapshot: &Snapshot, servers: &mut BTreeMap<String, Arc<Server>>) {
         let mut previous = std::mem::take(servers);
-        for (name, entry) in snapshot.get(&keys::mcp::SERVERS).as_object().into_iter().flatten() {
-            let settings = Settings::read(entry, snapshot).unwrap_or_else(|error| {
+        for (name, entry) in &snapshot.get(&keys::mcp::SERVERS) {
+            let settings = Settings::new(entry, snapshot).unwrap_or_else(|error| {
                 tracing::warn!("mcp_servers.{} is not used: {error}", name.escape_debug());
                 None
             });
             let Some(settings) = settings else { continue };
             let server = match previous.remove(name) {
-                Some(unchanged) if unchanged.settings == settings => unchanged,
+                Some(unchanged) if *unchanged.settings == settings => unchanged,
                 replaced => {
                     let replaced = replaced.inspect(|server| server.stop.cancel());
                     Server::start(name, settings, self.profile.clone(), replaced)

@@ -7,11 +7,27 @@ use super::Skill;
 use super::skill::one_line;
 
 const DESCRIPTION_CHARS: usize = 60;
-/// Over this, descriptions go, and then names.
-const MAX_BYTES: usize = 8 * 1024;
+/// Tried in turn for a library that does not fit otherwise.
+const SHORTER_CHARS: [usize; 3] = [50, 40, 30];
+/// A list with descriptions may take a twentieth of the model's window, within these bounds.
+const MIN_BYTES: usize = 8 << 10;
+const MAX_BYTES: usize = 24 << 10;
+const BYTES_PER_TOKEN: usize = 4;
+
+/// Common openings, which would take up most of a shortened description.
+const OPENINGS: [&str; 8] = [
+    "this skill should be used ",
+    "use this skill ",
+    "use when ",
+    "when ",
+    "whenever ",
+    "the user ",
+    "wants to ",
+    "asks to ",
+];
 
 const HEADING: &str = "# Skills\nA skill holds instructions for one kind of task. When one fits, load it with skill_view before you start, and follow it.\n";
-const ABRIDGED: &str = "This list is abridged; search the rest with skills_list.\n";
+const ABRIDGED: &str = "This list is abridged. Before a task that a skill might cover, call skills_list with a query that describes the task.\n";
 
 static IN_CONTAINER: LazyLock<bool> =
     LazyLock::new(|| Path::new("/.dockerenv").exists() || Path::new("/run/.containerenv").exists());
@@ -30,24 +46,50 @@ pub(super) fn is_relevant(
             || when.environments.iter().any(|name| name == "docker" && *IN_CONTAINER))
 }
 
-/// `skills` are sorted by category.
-pub(super) fn render(skills: &[Arc<Skill>]) -> String {
+/// `skills` are sorted by category. `window` is in tokens.
+pub(super) fn render(skills: &[Arc<Skill>], window: u64) -> String {
     if skills.is_empty() {
         return String::new();
     }
-    let groups = || skills.chunk_by(|a, b| a.category == b.category);
-    let category =
-        |group: &[Arc<Skill>]| group[0].category.clone().unwrap_or_else(|| "general".to_owned());
-    let described = groups().flat_map(|group| {
-        let lines = group.iter().map(|skill| {
-            format!("- {}: {}\n", skill.name, one_line(&skill.description, DESCRIPTION_CHARS))
-        });
-        group[0].category.iter().map(|category| format!("{category}:\n")).chain(lines)
-    });
-    if let (text, true) = fitting(described) {
+    let share = usize::try_from(window / 20).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_TOKEN);
+    let max_bytes = share.clamp(MIN_BYTES, MAX_BYTES);
+    let groups: Vec<_> = skills.chunk_by(|a, b| a.category == b.category).collect();
+    if let Some(text) = described(&groups, max_bytes, |text| one_line(text, DESCRIPTION_CHARS)) {
         return format!("{HEADING}{text}");
     }
-    let groups: Vec<_> = groups().collect();
+    let shortened = SHORTER_CHARS.iter().find_map(|chars| {
+        described(&groups, max_bytes, |text| one_line(without_opening(text), *chars))
+    });
+    format!("{HEADING}{ABRIDGED}{}", shortened.unwrap_or_else(|| names_and_counts(&groups)))
+}
+
+/// A line for each skill, if they all fit.
+fn described(
+    groups: &[&[Arc<Skill>]],
+    max_bytes: usize,
+    shorten: impl Fn(&str) -> String,
+) -> Option<String> {
+    let lines = groups.iter().flat_map(|group| {
+        let lines = group
+            .iter()
+            .map(|skill| format!("- {}: {}\n", skill.name, shorten(&skill.description)));
+        group[0].category.iter().map(|category| format!("{category}:\n")).chain(lines)
+    });
+    let (text, is_whole) = fitting(lines, max_bytes);
+    is_whole.then_some(text)
+}
+
+fn without_opening(description: &str) -> &str {
+    OPENINGS.iter().fold(description, |text, opening| match text.split_at_checked(opening.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(opening) => rest,
+        _ => text,
+    })
+}
+
+/// Names say little, so they get the least room.
+fn names_and_counts(groups: &[&[Arc<Skill>]]) -> String {
+    let category =
+        |group: &[Arc<Skill>]| group[0].category.clone().unwrap_or_else(|| "general".to_owned());
     let mut lines: Vec<_> = groups
         .iter()
         .map(|group| format!("{}: {} skills\n", category(group), group.len()))
@@ -59,19 +101,19 @@ pub(super) fn render(skills: &[Arc<Skill>]) -> String {
     for (group, line) in by_size {
         let names: Vec<&str> = group.iter().map(|skill| skill.name.as_str()).collect();
         let named = format!("{}: {}\n", category(group), names.join(", "));
-        if used - line.len() + named.len() <= MAX_BYTES {
+        if used - line.len() + named.len() <= MIN_BYTES {
             used = used - line.len() + named.len();
             *line = named;
         }
     }
-    format!("{HEADING}{ABRIDGED}{}", fitting(lines.into_iter()).0)
+    fitting(lines.into_iter(), MIN_BYTES).0
 }
 
 /// As many lines as fit, and whether that is all of them.
-fn fitting(lines: impl Iterator<Item = String>) -> (String, bool) {
+fn fitting(lines: impl Iterator<Item = String>, max_bytes: usize) -> (String, bool) {
     let mut text = String::new();
     for line in lines {
-        if text.len() + line.len() > MAX_BYTES {
+        if text.len() + line.len() > max_bytes {
             return (text, false);
         }
         text += &line;
@@ -90,9 +132,9 @@ mod tests {
 
     #[test]
     fn skills_are_grouped_with_short_descriptions() {
-        let index = render(&[skill("a", "First"), skill("media/b", &"é".repeat(100))]);
+        let index = render(&[skill("a", "First"), skill("media/b", &"é".repeat(100))], 0);
         assert_eq!(index, format!("{HEADING}- a: First\nmedia:\n- b: {}…\n", "é".repeat(59)));
-        assert_eq!(render(&[]), "");
+        assert_eq!(render(&[], 0), "");
     }
 
     #[test]
@@ -102,10 +144,10 @@ mod tests {
                 .map(|n| skill(&format!("group{}/skill-{n}", n / 100), &"word ".repeat(20)))
                 .collect::<Vec<_>>()
         };
-        let (names, counts) = (render(&library(300)), render(&library(2000)));
+        let (names, counts) = (render(&library(300), 8000), render(&library(2000), 1 << 20));
         assert!(names.contains("skill-298, skill-299\n") && !names.contains("word"));
         assert!(counts.contains(ABRIDGED) && counts.ends_with("group19: 100 skills\n"));
-        assert!(counts.contains("group0: skill-0, ") && counts.len() < MAX_BYTES + 256);
+        assert!(counts.contains("group0: skill-0, ") && counts.len() < MIN_BYTES + 300);
     }
 
     #[test]

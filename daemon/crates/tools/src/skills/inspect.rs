@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::declaration::{Need, Setting};
 use super::skill::{hermes_words, read_text};
-use super::trust::{Ledger, Names};
-use super::{Location, Skill, SkillError, at, frontmatter, support};
+use super::trust::{Names, TrustFile};
+use super::{Catalog, Location, Skill, SkillError, at, frontmatter, support};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Standing {
@@ -43,7 +43,10 @@ pub struct Inspection {
     pub skill: Skill,
     /// The whole SKILL.md.
     pub text: String,
-    pub tags: Vec<String>,
+    /// What commands call it: its name, or its path if the name means another skill.
+    pub reference: String,
+    /// The paths of the other skills that have its name.
+    pub namesakes: Vec<String>,
     pub related: Vec<String>,
     pub variables: Vec<Requirement>,
     pub files: Vec<Requirement>,
@@ -57,16 +60,18 @@ pub struct Inspection {
 impl Inspection {
     pub(super) fn read(
         location: Location,
-        ledger: &Ledger,
+        catalog: &Catalog,
+        trust_file: &TrustFile,
         snapshot: &Snapshot,
     ) -> Result<Self, SkillError> {
         let text = read_text(&location.file).map_err(at(&location.file))?;
         let mut skill = Skill::parse(&text, location);
-        let (variables, files) = judge(&mut skill, ledger, snapshot);
+        let (variables, files) = judge(&mut skill, trust_file, snapshot);
         let configured = snapshot.get(&keys::CONFIG);
         let fields = frontmatter::parse(&text).fields;
         Ok(Self {
-            tags: hermes_words(&fields, "tags"),
+            reference: catalog.reference(&skill),
+            namesakes: catalog.namesakes(&skill),
             related: hermes_words(&fields, "related_skills"),
             variables,
             files,
@@ -112,7 +117,7 @@ impl Inspection {
         } else {
             format!("hermesctl -p {profile}")
         };
-        let skill = shlex::try_quote(&self.skill.name).unwrap_or_default();
+        let skill = shlex::try_quote(&self.reference).unwrap_or_default();
         let variables = self.variables.iter().map(|it| (it, true));
         let all = variables.chain(self.files.iter().map(|it| (it, false)));
         let sentences = all.filter_map(|(it, is_variable)| {
@@ -137,17 +142,17 @@ impl Requirement {
     }
 }
 
-/// How a skill's variables and its files stand. An unreadable ledger withholds them all, and is
+/// How a skill's variables and its files stand. An unreadable trust file withholds them all, and is
 /// added to the skill's problems.
 pub(super) fn judge(
     skill: &mut Skill,
-    ledger: &Ledger,
+    trust_file: &TrustFile,
     snapshot: &Snapshot,
 ) -> (Vec<Requirement>, Vec<Requirement>) {
     if !skill.has_requirements() {
         return (Vec::new(), Vec::new());
     }
-    let withheld = ledger.withheld(&skill.location.file).unwrap_or_else(|error| {
+    let withheld = trust_file.withheld(&skill.location.file).unwrap_or_else(|error| {
         skill.problems.push(error.to_string());
         Names::of(&skill.declaration)
     });

@@ -61,7 +61,9 @@ impl Skills {
         let changing = self.changing.clone().write_owned().await;
         let catalog = self.catalog(snapshot).await;
         let location = match &change {
-            Change::Create { category, .. } => self.vacancy(&catalog, name, category.as_deref())?,
+            Change::Create { category, .. } => {
+                self.new_location(&catalog, name, category.as_deref())?
+            }
             _ => self.find(snapshot, name).await?.location.clone(),
         };
         if location.external.is_some()
@@ -76,7 +78,7 @@ impl Skills {
         tokio::task::spawn_blocking(move || {
             let _changing = changing;
             skills.apply(&catalog, &location, change)?;
-            let withheld = skills.ledger.withheld(&location.file)?;
+            let withheld = skills.trust_file.withheld(&location.file)?;
             Ok(Changed {
                 location,
                 untrusted: withheld.variables.into_iter().chain(withheld.files).collect(),
@@ -85,7 +87,7 @@ impl Skills {
         .await?
     }
 
-    fn vacancy(
+    fn new_location(
         &self,
         catalog: &Catalog,
         name: &str,
@@ -188,13 +190,13 @@ impl Skills {
                 new.name
             ));
         }
-        let withheld = self.ledger.withheld(&location.file)?;
+        let withheld = self.trust_file.withheld(&location.file)?;
         let trusted =
             old.map(|old| Names::of(&old.declaration).without(&withheld)).unwrap_or_default();
         let untrusted = Names::of(&new.declaration).without(&trusted);
-        self.ledger.set(&location.file, untrusted.with(&withheld))?;
+        self.trust_file.set(&location.file, untrusted.with(&withheld))?;
         support::replace(&support::resolve(&location.file), content.as_bytes(), 0o644)?;
-        self.ledger.set(&location.file, untrusted)
+        self.trust_file.set(&location.file, untrusted)
     }
 
     fn delete(&self, catalog: &Catalog, location: &Location) -> Result<(), SkillError> {
@@ -210,7 +212,7 @@ impl Skills {
         }
         // Of a linked directory, only the link goes.
         fs::remove_dir_all(directory).map_err(at(directory))?;
-        self.ledger.set(&location.file, Names::default())
+        self.trust_file.set(&location.file, Names::default())
     }
 }
 

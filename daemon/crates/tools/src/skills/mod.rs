@@ -10,6 +10,7 @@ mod inspect;
 mod load;
 pub(crate) mod manage;
 mod scan;
+pub(crate) mod search;
 mod skill;
 pub(crate) mod support;
 mod trust;
@@ -29,7 +30,7 @@ pub use self::load::load_requested;
 pub(crate) use self::load::{Loaded, load};
 use self::scan::{Root, Scanner};
 pub use self::skill::{Location, Skill};
-use self::trust::Ledger;
+use self::trust::TrustFile;
 use crate::Platform;
 use crate::toolbox::Toolbox;
 
@@ -70,8 +71,8 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> SkillError {
 pub struct Skills {
     directory: PathBuf,
     scanner: Arc<Mutex<Scanner>>,
-    ledger: Arc<Ledger>,
-    /// Held for the length of a change, so that a skill and the ledger are always read as a pair.
+    trust_file: Arc<TrustFile>,
+    /// Held for the length of a change, so that a skill and the trust file are always read as a pair.
     changing: Arc<tokio::sync::RwLock<()>>,
 }
 
@@ -81,7 +82,7 @@ impl Skills {
         Self {
             directory: home.join("skills"),
             scanner: Arc::default(),
-            ledger: Arc::new(Ledger::new(home)),
+            trust_file: Arc::new(TrustFile::new(home)),
             changing: Arc::default(),
         }
     }
@@ -104,7 +105,14 @@ impl Skills {
     }
 
     /// The prompt's section on skills; empty if there are none, or no tool to load them.
-    pub async fn index(&self, snapshot: &Snapshot, platform: Platform, tools: &Toolbox) -> String {
+    /// `window` is the model's context window, in tokens.
+    pub async fn index(
+        &self,
+        snapshot: &Snapshot,
+        platform: Platform,
+        tools: &Toolbox,
+        window: u64,
+    ) -> String {
         if !tools.has("skill_view") {
             return String::new();
         }
@@ -112,7 +120,7 @@ impl Skills {
         skills.retain(|skill| {
             index::is_relevant(skill, |tool| tools.has(tool), |toolset| tools.has_toolset(toolset))
         });
-        index::render(&skills)
+        index::render(&skills, window)
     }
 
     /// Finds a skill by any of its names, whether or not it may be loaded.
@@ -148,10 +156,14 @@ impl Skills {
         snapshot: &Arc<Snapshot>,
         skill: &Skill,
     ) -> Result<Inspection, SkillError> {
-        let (ledger, snapshot, location) =
-            (self.ledger.clone(), snapshot.clone(), skill.location.clone());
+        let (trust_file, snapshot, location) =
+            (self.trust_file.clone(), snapshot.clone(), skill.location.clone());
+        let catalog = self.catalog(&snapshot).await;
         let _unchanging = self.changing.read().await;
-        tokio::task::spawn_blocking(move || Inspection::read(location, &ledger, &snapshot)).await?
+        tokio::task::spawn_blocking(move || {
+            Inspection::read(location, &catalog, &trust_file, &snapshot)
+        })
+        .await?
     }
 
     /// Each skill of `catalog` with how its variables and files stand. It reads no SKILL.md.
@@ -160,10 +172,11 @@ impl Skills {
         snapshot: &Arc<Snapshot>,
         catalog: &Arc<Catalog>,
     ) -> Result<Vec<(Skill, Vec<Requirement>)>, SkillError> {
-        let (ledger, snapshot, catalog) = (self.ledger.clone(), snapshot.clone(), catalog.clone());
+        let (trust_file, snapshot, catalog) =
+            (self.trust_file.clone(), snapshot.clone(), catalog.clone());
         let judged = move |skill: &Arc<Skill>| {
             let mut skill = Skill::clone(skill);
-            let (variables, files) = inspect::judge(&mut skill, &ledger, &snapshot);
+            let (variables, files) = inspect::judge(&mut skill, &trust_file, &snapshot);
             (skill, [variables, files].concat())
         };
         Ok(tokio::task::spawn_blocking(move || catalog.skills.iter().map(judged).collect()).await?)
@@ -171,12 +184,12 @@ impl Skills {
 
     /// Lets everything that the skill declares be granted. Returns the names that were waiting.
     pub async fn trust(&self, skill: &Skill) -> Result<Vec<String>, SkillError> {
-        let (ledger, file) = (self.ledger.clone(), skill.location.file.clone());
+        let (trust_file, file) = (self.trust_file.clone(), skill.location.file.clone());
         let changing = self.changing.clone().write_owned().await;
         tokio::task::spawn_blocking(move || {
             let _changing = changing;
-            let waiting = ledger.withheld(&file)?;
-            ledger.set(&file, trust::Names::default())?;
+            let waiting = trust_file.withheld(&file)?;
+            trust_file.set(&file, trust::Names::default())?;
             Ok(waiting.variables.into_iter().chain(waiting.files).collect())
         })
         .await?
@@ -189,7 +202,8 @@ pub struct Disabled(Vec<String>);
 impl Disabled {
     pub fn new(snapshot: &Snapshot, platform: Platform) -> Self {
         let mut names = snapshot.get(&keys::DISABLED);
-        names.extend(frontmatter::words(&snapshot.get(&keys::PLATFORM_DISABLED)[platform.name()]));
+        let lists = snapshot.get(&keys::PLATFORM_DISABLED);
+        names.extend(lists.names(platform.name()).map(str::to_owned));
         Self(names)
     }
 

@@ -41,6 +41,7 @@ pub struct Skill {
     pub name: String,
     pub description: String,
     pub category: Option<String>,
+    pub tags: Vec<String>,
     pub location: Location,
     /// Faults that do not keep it from loading.
     pub problems: Vec<String>,
@@ -81,6 +82,7 @@ impl Skill {
                 .relative
                 .rsplit_once('/')
                 .map(|(category, _)| one_line(category, usize::MAX)),
+            tags: hermes_words(fields, "tags"),
             declaration: Declaration::read(fields, &mut problems),
             platforms: words(&fields["platforms"]),
             conditions: Conditions {
@@ -150,7 +152,7 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
 
 /// Text with `\n` line ends and no byte-order mark, or `None` for binary data.
 pub(super) fn decode(bytes: &[u8]) -> Option<String> {
-    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    let text = hermes_text::decode(bytes, None).text;
     (!text.contains('\0')).then(|| text.replace("\r\n", "\n"))
 }
 

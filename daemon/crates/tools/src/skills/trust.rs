@@ -44,12 +44,12 @@ struct Stored {
 }
 
 /// Writers hold [`Skills::changing`](super::Skills). All methods block.
-pub(super) struct Ledger {
+pub(super) struct TrustFile {
     file: PathBuf,
     skills: PathBuf,
 }
 
-impl Ledger {
+impl TrustFile {
     pub fn new(home: &Path) -> Self {
         Self { file: home.join(FILE_NAME), skills: home.join("skills") }
     }

@@ -1,13 +1,17 @@
 //! `skills_list`.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use async_trait::async_trait;
 use hermes_model::ToolSpec;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::ToolContext;
-use crate::tool::{Tool, ToolError, ToolOutput};
+use crate::skills::search::{Matches, search};
+use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::{ToolContext, arguments};
 
 /// Descriptions share this many characters, so that a large library still fits in one result.
 const DESCRIPTION_BUDGET: usize = 30_000;
@@ -16,15 +20,17 @@ const MOST_LISTED: usize = 200;
 
 pub(super) struct SkillsList(ToolSpec);
 
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    #[serde(default)]
+    category: String,
+    #[serde(default)]
+    query: String,
+}
+
 impl SkillsList {
     pub fn new() -> Self {
-        let properties = json!({"category": {"type": "string"}, "query": {"type": "string"}});
-        Self(super::spec(
-            "skills_list",
-            "List skills, or those with all of query's words.",
-            properties,
-            &[],
-        ))
+        Self(arguments::spec::<Args>("skills_list", "List skills, or search them by what they do."))
     }
 }
 
@@ -43,38 +49,40 @@ impl Tool for SkillsList {
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let Args { category, query } = parse_args(args)?;
         let snapshot = cx.snapshot();
-        let all = cx.skills.list(&snapshot, cx.scope.platform).await;
+        let mut all = cx.skills.list(&snapshot, cx.scope.platform).await;
         let categories: BTreeSet<_> =
-            all.iter().filter_map(|skill| skill.category.as_deref()).collect();
-        let wanted = args["category"].as_str().filter(|category| !category.is_empty());
-        let is_wanted = |category: &str| {
-            wanted.is_none_or(|wanted| std::path::Path::new(category).starts_with(wanted))
-        };
-        let query = args["query"].as_str().unwrap_or_default().to_lowercase();
-        let mut chosen: Vec<_> = all
-            .iter()
-            .filter(|skill| is_wanted(skill.category.as_deref().unwrap_or("general")))
-            .filter(|skill| {
-                let text = format!("{} {}", skill.name, skill.description).to_lowercase();
-                query.split_whitespace().all(|word| text.contains(word))
-            })
-            .collect();
+            all.iter().filter_map(|skill| skill.category.clone()).collect();
+        all.retain(|skill| {
+            Path::new(skill.category.as_deref().unwrap_or("general")).starts_with(&category)
+        });
+        let Matches { skills: mut chosen, partial } =
+            tokio::task::spawn_blocking(move || search(all, &query)).await?;
         let count = chosen.len();
         chosen.truncate(MOST_LISTED);
         let is_large =
             chosen.iter().map(|skill| skill.description.len()).sum::<usize>() > DESCRIPTION_BUDGET;
-        let room = if is_large { DESCRIPTION_BUDGET / chosen.len() } else { usize::MAX };
+        let max_chars = if is_large { DESCRIPTION_BUDGET / chosen.len() } else { usize::MAX };
         let skills = chosen.iter().map(|skill| {
-            let description: String = skill.description.chars().take(room).collect();
+            let description: String = skill.description.chars().take(max_chars).collect();
             json!({"name": skill.name, "description": description, "category": skill.category})
         });
+        let hint = if count == 0 {
+            "No skill matches. Other words, or no category, may find one."
+        } else if partial {
+            "No skill has all of these words; these are the closest. Load one with skill_view."
+        } else if is_large || count > MOST_LISTED {
+            "The list is cut; narrow it with category or query."
+        } else {
+            "Load one with skill_view."
+        };
         let mut result = json!({
             "success": true,
             "skills": skills.collect::<Vec<_>>(),
             "categories": categories,
             "count": count,
-            "hint": if is_large || count > MOST_LISTED { "The list is cut; narrow it with category or query." } else { "Load one with skill_view." },
+            "hint": hint,
         });
         let catalog = cx.skills.catalog(&snapshot).await;
         if !catalog.broken.is_empty() {

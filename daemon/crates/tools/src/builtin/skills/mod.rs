@@ -6,7 +6,6 @@ mod view;
 
 use std::sync::Arc;
 
-use hermes_model::ToolSpec;
 use serde_json::{Value, json};
 
 use crate::skills::SkillError;
@@ -20,11 +19,6 @@ pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
         Arc::new(view::SkillView::new()),
         Arc::new(manage::SkillManage::new()),
     ]
-}
-
-fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
-    let parameters = json!({"type": "object", "properties": properties, "required": required});
-    ToolSpec::new(name, description, parameters)
 }
 
 /// A result, or a failure with what the model needs in order to try again.

@@ -5,17 +5,18 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use hermes_model::ToolSpec;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::ToolContext;
 use crate::skills::{self, Disabled, Loaded, Requirement, SkillError, Standing, support};
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::{ToolContext, arguments};
 
 pub(super) struct SkillView(ToolSpec);
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+struct Args {
     name: String,
     #[serde(default)]
     file_path: String,
@@ -25,8 +26,7 @@ impl SkillView {
     pub fn new() -> Self {
         let description = "Load a skill: returns its instructions, and gives later commands the credentials it declares. \
             With file_path, read one of its linked files instead.";
-        let properties = json!({"name": {"type": "string"}, "file_path": {"type": "string"}});
-        Self(super::spec("skill_view", description, properties, &["name"]))
+        Self(arguments::spec::<Args>("skill_view", description))
     }
 }
 
@@ -46,7 +46,7 @@ impl Tool for SkillView {
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let Arguments { name, file_path } = parse_args(args)?;
+        let Args { name, file_path } = parse_args(args)?;
         Ok(super::output(match file_path.is_empty() {
             true => skills::load(cx, &name)
                 .await
@@ -91,7 +91,7 @@ fn describe(loaded: &Loaded, can_ask: bool) -> Value {
         "success": true,
         "name": it.skill.name,
         "description": it.skill.description,
-        "tags": it.tags,
+        "tags": it.skill.tags,
         "related_skills": it.related,
         "content": it.text,
         "path": if file_name == "SKILL.md" { format!("{}/SKILL.md", it.skill.location.relative) } else { format!("{}.md", it.skill.location.relative) },
@@ -125,7 +125,8 @@ fn describe(loaded: &Loaded, can_ask: bool) -> Value {
         .setup_help
         .as_ref()
         .or_else(|| all().filter(|it| it.is_unmet()).find_map(|it| it.need.help.as_ref()));
-    let extras: [(&str, Value); 9] = [
+    let extras: [(&str, Value); 10] = [
+        ("others_with_this_name", json!(it.namesakes)),
         ("refused", refused.collect()),
         ("untrusted", untrusted.collect()),
         ("setup_help", json!(help)),

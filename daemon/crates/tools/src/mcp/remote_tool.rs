@@ -1,0 +1,120 @@
+//! What a server offers the model: its tools, and tools for its resources and prompts.
+
+use hermes_model::ToolSpec;
+use hermes_secret::Masker;
+use serde_json::{Value, json};
+
+use super::client::Client;
+use super::schema;
+use super::settings::Settings;
+
+/// Of one server, after its filters. No model takes nearly as much.
+const MAX_TOOLS: usize = 5000;
+const MAX_BYTES: usize = 8 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Method {
+    CallTool,
+    ListResources,
+    ReadResource,
+    ListPrompts,
+    GetPrompt,
+}
+
+impl Method {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::CallTool => "tools/call",
+            Self::ListResources => "resources/list",
+            Self::ReadResource => "resources/read",
+            Self::ListPrompts => "prompts/list",
+            Self::GetPrompt => "prompts/get",
+        }
+    }
+}
+
+pub(super) struct RemoteTool {
+    /// Under the server's own name for it.
+    pub spec: ToolSpec,
+    pub method: Method,
+    pub read_only: bool,
+    pub parallel: bool,
+}
+
+/// The tools that the filters let through, gathered page by page.
+#[derive(Default)]
+pub(super) struct ToolList {
+    tools: Vec<RemoteTool>,
+    bytes: usize,
+}
+
+impl ToolList {
+    /// A page can be large, so this is for a blocking thread.
+    pub fn add_page(
+        &mut self,
+        page: &Value,
+        settings: &Settings,
+        masker: &Masker,
+    ) -> Result<(), String> {
+        for tool in page["tools"].as_array().into_iter().flatten() {
+            let name = tool["name"].as_str().filter(|name| settings.allows(Method::CallTool, name));
+            let Some(name) = name else { continue };
+            self.bytes += tool.to_string().len();
+            if self.tools.len() == MAX_TOOLS || self.bytes > MAX_BYTES {
+                return Err(format!(
+                    "it has more than {MAX_TOOLS} tools, or 8 MiB of them; choose some with `tools.include`"
+                ));
+            }
+            let description = tool["description"].as_str().or(tool["title"].as_str());
+            let description = masker.mask(description.unwrap_or(name));
+            let read_only = tool["annotations"]["readOnlyHint"] == true;
+            self.tools.push(RemoteTool {
+                spec: ToolSpec::new(name, description, schema::acceptable(&tool["inputSchema"])),
+                method: Method::CallTool,
+                read_only,
+                parallel: settings.parallel || read_only,
+            });
+        }
+        Ok(())
+    }
+
+    /// Sorted by name, since servers need not list their tools in the same order twice.
+    pub fn finish(self, settings: &Settings, client: &Client) -> Vec<RemoteTool> {
+        let mut tools = self.tools;
+        let mut add = |name, method, description, properties: Value, required: &[&str]| {
+            if settings.allows(method, name) {
+                let schema =
+                    json!({"type": "object", "properties": properties, "required": required});
+                let spec = ToolSpec::new(name, description, schema);
+                tools.push(RemoteTool { spec, method, read_only: true, parallel: true });
+            }
+        };
+        let page = || json!({"cursor": {"type": "string", "description": "nextCursor of the previous page"}});
+        if client.features.resources {
+            let uri = json!({"uri": {"type": "string"}});
+            add(
+                "list_resources",
+                Method::ListResources,
+                "List this server's resources.",
+                page(),
+                &[],
+            );
+            add("read_resource", Method::ReadResource, "Read one resource.", uri, &["uri"]);
+        }
+        if client.features.prompts {
+            let prompt = json!({"name": {"type": "string"}, "arguments": {"type": "object"}});
+            add(
+                "list_prompts",
+                Method::ListPrompts,
+                "List this server's prompt templates.",
+                page(),
+                &[],
+            );
+            add("get_prompt", Method::GetPrompt, "Fill in one prompt template.", prompt, &["name"]);
+        }
+        // The sort is stable, so a server's own tool wins over ours of the same name.
+        tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
+        tools.dedup_by(|later, earlier| later.spec.name == earlier.spec.name);
+        tools
+    }
+}
