@@ -1,6 +1,6 @@
 //! Replies that end in unusual ways.
 
-use hermes_test_support::{ScriptedModel, Step};
+use hermes_test_support::{ScriptedModel, Step, wait_until};
 use serde_json::{Value, json};
 
 use super::{answer, ask, home_with};
@@ -50,6 +50,32 @@ fn half_an_emoji_or_a_missing_finish_costs_no_answer_but_a_cut_does() {
         model.push([Step::events([last])]);
         assert!(ask(&home).exits(1).stderr.contains("ended before it was complete"));
     }
+}
+
+#[test]
+fn a_reply_without_end_holds_up_neither_a_stop_nor_a_timeout() {
+    let event = |delta| format!("data: {}\n\n", chunk(delta, None)).repeat(20);
+    let floods = [
+        event(json!({"content": "a"})),
+        event(json!({"content": "<think> </think>"})),
+        event(json!({"tool_calls": [{"index": 0, "function": {"name": "f", "arguments": "}"}}]})),
+        ": keep-alive\n".repeat(100),
+    ];
+    let model = ScriptedModel::start(floods.iter().map(|it| Step::empty().and_flood(it.as_str())));
+    // With one thread, a reply that never yielded would stop everything.
+    let home = home_with("custom", &model, "agent:\n  api_max_retries: 0\n");
+    let home = home.env("TOKIO_WORKER_THREADS", "1");
+    let _daemon = home.start();
+    for count in 1..=floods.len() {
+        let id = home.ctl(["runs", "start", "go"]).ok().trim().to_owned();
+        model.wait_for_requests(count);
+        home.ctl(["runs", "stop", &id]).ok();
+        assert_eq!(home.ctl(["runs", "show", "--json", &id]).json()["status"], "cancelled");
+        wait_until("the connection to close", || model.open_replies() == 0);
+    }
+    home.ctl(["config", "set", "model.request_timeout_seconds", "0.3"]).ok();
+    model.push([Step::empty().and_flood(floods[1].as_str())]);
+    assert!(ask(&home).exits(1).stderr.contains("request_timeout_seconds"));
 }
 
 /// Each piece ends in a brace and has a new index.

@@ -156,6 +156,11 @@ impl Playback {
                     self.frames.push_front(Frame::Pause(Pause::Pings));
                     return Some(Ok(render::ping(self.protocol)));
                 }
+                Frame::Pause(Pause::Flood(bytes)) => {
+                    tokio::task::yield_now().await;
+                    self.frames.push_front(Frame::Pause(Pause::Flood(bytes.clone())));
+                    return Some(Ok(bytes));
+                }
                 Frame::Pause(Pause::CutOff) => {
                     tokio::time::sleep(BEAT).await;
                     return Some(Err(io::Error::other("cut off by the script")));

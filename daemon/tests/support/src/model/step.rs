@@ -33,6 +33,7 @@ pub(super) enum Pause {
     Until(CancellationToken),
     For(Duration),
     Pings,
+    Flood(bytes::Bytes),
     CutOff,
 }
 
@@ -150,6 +151,11 @@ impl Step {
     /// Sends only keep-alives from here on.
     pub fn and_ping_forever(self) -> Self {
         self.and(Piece::Pause(Pause::Pings))
+    }
+
+    /// Sends `bytes` again and again, as fast as they are read.
+    pub fn and_flood(self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.and(Piece::Pause(Pause::Flood(bytes.into().into())))
     }
 
     /// Breaks the connection here.
