@@ -14,7 +14,7 @@ use crate::call::Choice;
 use crate::error::ModelError;
 use crate::failure::Failure;
 use crate::models::Models;
-use crate::resolve::{self, Offer};
+use crate::resolve::{self, Selectable};
 use crate::route::{Protocol, Route, Target};
 
 const LISTING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -82,7 +82,7 @@ impl Models {
     /// refusal named it, as the provider lists it (asked once an hour), or a guess.
     pub async fn context_length(&self, route: &Route) -> u64 {
         let target = route.serving();
-        let learnt = self.notes(target).lock().context_limit;
+        let learnt = self.state(target).lock().context_limit;
         if let Some(known) = target.context_length.into_iter().chain(learnt).min() {
             return known;
         }
@@ -117,7 +117,7 @@ impl Models {
     async fn option(
         &self,
         snapshot: &Snapshot,
-        offer: Offer,
+        offer: Selectable,
         current_model: Option<&str>,
         refresh: bool,
     ) -> ProviderOption {

@@ -89,9 +89,9 @@ impl Models {
         request: &Request<'_>,
         output: &mut Output<'_>,
     ) -> Result<Reply, ModelError> {
-        let notes = self.notes(target);
+        let state = self.state(target);
         let mut tuning = Tuning::new(target);
-        notes.lock().remedies(target.effort).for_each(|remedy| remedy.apply(&mut tuning));
+        state.lock().remedies(target.effort).for_each(|remedy| remedy.apply(&mut tuning));
         let (mut retries, mut applied) = (Retries::new(policy), Vec::new());
         loop {
             output.start_attempt();
@@ -100,7 +100,7 @@ impl Models {
             if let Some(notice) = left_out.filter(|notice| route.is_first(notice)) {
                 output.status(StatusKind::ToolsLeftOut, notice);
             }
-            let reader = Reader::new(tuning.protocol, notes.lock().bare_close);
+            let reader = Reader::new(tuning.protocol, state.lock().bare_close);
             let post = Post {
                 url: target.completion_url(tuning.protocol),
                 body: wire::body(target, request, &tuning),
@@ -109,20 +109,20 @@ impl Models {
             let failure = match self.attempt(target, post, reader, output).await {
                 Ok(draft) if draft.is_empty() => emptiness(target, &draft).into(),
                 Ok(draft) => {
-                    let mut notes = notes.lock();
-                    notes.last_call = Some(Observation::success());
-                    notes.bare_close = draft.bare_close;
+                    let mut state = state.lock();
+                    state.last_call = Some(Observation::success());
+                    state.bare_close = draft.bare_close;
                     // Only now is it known that the refusals were read rightly.
-                    notes.remember(target.effort, applied);
+                    state.remember(target.effort, applied);
                     return Ok(reply(target, request, &tuning, draft));
                 }
                 Err(failure) => failure,
             };
             if let Some(observation) = Observation::of_call(&failure) {
-                notes.lock().last_call = Some(observation);
+                state.lock().last_call = Some(observation);
             }
             if let ModelError::ContextOverflow { limit: Some(limit), .. } = failure.error {
-                notes.lock().context_limit = Some(limit);
+                state.lock().context_limit = Some(limit);
             }
             let refused = Refused { target, request, tuning: &tuning };
             if let Some(remedy) = refused.remedy(&failure, |remedy| retries.allows(remedy)) {

@@ -69,7 +69,7 @@ impl Models {
         };
         let target = route.serving();
         let probe = self.probe(target).await;
-        let call = self.notes(target).lock().last_call;
+        let call = self.state(target).lock().last_call;
         let fault = match call.filter(|call| call.at.elapsed() < CALL_LIFETIME) {
             None => probe.fault,
             // A probe is a fair test of the connection, and of little else.

@@ -28,7 +28,7 @@ pub struct Models(Arc<Caches>);
 struct Caches {
     clients: Cache<Network, OnceCell<Client>>,
     accounts: Cache<u64, Account>,
-    notes: Cache<(u64, String), Mutex<Notes>>,
+    states: Cache<(u64, String), Mutex<ModelState>>,
 }
 
 /// The locks are held while asking, so that callers who come together share one request.
@@ -40,7 +40,7 @@ pub(crate) struct Account {
 
 /// What calls have shown about one model.
 #[derive(Default)]
-pub(crate) struct Notes {
+pub(crate) struct ModelState {
     /// Each with the effort that was asked for when it was needed.
     remedies: Vec<(Option<Effort>, Remedy)>,
     pub context_limit: Option<u64>,
@@ -48,7 +48,7 @@ pub(crate) struct Notes {
     pub last_call: Option<Observation>,
 }
 
-impl Notes {
+impl ModelState {
     pub fn remedies(&self, effort: Option<Effort>) -> impl Iterator<Item = &Remedy> {
         self.remedies.iter().filter(move |(asked, _)| *asked == effort).map(|(_, remedy)| remedy)
     }
@@ -86,7 +86,7 @@ impl Models {
         self.0.accounts.get(target.account())
     }
 
-    pub(crate) fn notes(&self, target: &Target) -> Arc<Mutex<Notes>> {
-        self.0.notes.get((target.account(), target.model.clone()))
+    pub(crate) fn state(&self, target: &Target) -> Arc<Mutex<ModelState>> {
+        self.0.states.get((target.account(), target.model.clone()))
     }
 }

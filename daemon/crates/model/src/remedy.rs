@@ -54,8 +54,8 @@ const TOO_MANY: [&str; 6] =
 pub(crate) enum Remedy {
     /// The model's own limit on output.
     Cap(u64),
-    /// What this history, or the account's credit, leaves room for.
-    Room(u64),
+    /// For this call only: what the history, or the account's credit, leaves room for.
+    CapOnce(u64),
     NewerCapName,
     NoStreamOptions,
     NoEagerArguments,
@@ -83,7 +83,7 @@ pub(crate) enum Remedy {
 impl Remedy {
     pub fn apply(&self, tuning: &mut Tuning) {
         match *self {
-            Self::Cap(cap) | Self::Room(cap) => {
+            Self::Cap(cap) | Self::CapOnce(cap) => {
                 tuning.max_tokens = Some(tuning.max_tokens.map_or(cap, |asked| asked.min(cap)));
             }
             Self::NewerCapName => tuning.newer_cap_name = true,
@@ -111,7 +111,10 @@ impl Remedy {
 
     /// Whether later requests to this model need it too, so that it is worth remembering.
     pub fn lasts(&self) -> bool {
-        !matches!(self, Self::Room(_) | Self::DropEarlierOpaque | Self::NoThinking | Self::NoImages)
+        !matches!(
+            self,
+            Self::CapOnce(_) | Self::DropEarlierOpaque | Self::NoThinking | Self::NoImages
+        )
     }
 
     /// Whether it removes one image or tool. A request may need many of these.
@@ -122,7 +125,7 @@ impl Remedy {
     /// What the user is told, where the reply may differ from what they asked for.
     pub fn notice(&self) -> Option<String> {
         Some(match self {
-            Self::Cap(cap) | Self::Room(cap) => {
+            Self::Cap(cap) | Self::CapOnce(cap) => {
                 format!("asking for at most {cap} tokens of output")
             }
             Self::Effort(Some(effort)) => {
@@ -255,7 +258,7 @@ impl Refused<'_> {
         if complaint.mentions(&["at least", "upper bound"]) {
             room = room.min(self.tuning.max_tokens? / 2);
         }
-        (room >= MIN_ROOM).then_some(Remedy::Room(room))
+        (room >= MIN_ROOM).then_some(Remedy::CapOnce(room))
     }
 
     fn lower_cap(&self, complaint: &Complaint) -> Option<Remedy> {
@@ -264,7 +267,7 @@ impl Refused<'_> {
         }
         if complaint.mentions(&["can only afford"]) {
             let affordable = complaint.number_after("can only afford");
-            return affordable.filter(|&tokens| tokens >= MIN_ROOM).map(Remedy::Room);
+            return affordable.filter(|&tokens| tokens >= MIN_ROOM).map(Remedy::CapOnce);
         }
         // Lower numbers than this are more likely to be status codes.
         let named = complaint.numbers().filter(|&number| number >= 1_000);

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use hermes_secret::Secret;
-use serde_json::Value;
 
-use super::Kind;
+use super::Named;
+use super::provider::{Fallbacks, ProviderEntry};
 
 choices! {
     /// The protocol that a provider is spoken to in.
@@ -57,13 +57,13 @@ keys! {
     /// Whether the model takes images.
     SUPPORTS_VISION: Option<bool> = "model.supports_vision";
     /// Named endpoints.
-    PROVIDERS: Value = "providers" => {}, map_of(Kind::Map);
+    PROVIDERS: Named<ProviderEntry> = "providers" => {};
     /// Named endpoints, as a list.
-    CUSTOM_PROVIDERS: Value = "custom_providers" => [], list_of_maps();
+    CUSTOM_PROVIDERS: Vec<ProviderEntry> = "custom_providers" => [];
     /// Models to try in turn when the first fails, each with `provider` and `model`.
-    FALLBACK_PROVIDERS: Value = "fallback_providers" => [], list_of_maps();
+    FALLBACK_PROVIDERS: Vec<ProviderEntry> = "fallback_providers" => [];
     /// One more fallback, or a list of them.
-    FALLBACK_MODEL: Value = "fallback_model";
+    FALLBACK_MODEL: Fallbacks = "fallback_model";
     /// How often a failed model call is tried again.
     API_MAX_RETRIES: u32 = "agent.api_max_retries" => 3;
     /// How hard a reasoning model thinks.

@@ -4,11 +4,12 @@
 
 use hermes_config::Snapshot;
 use hermes_config::keys::model as keys;
+use hermes_config::keys::provider::ProviderEntry;
 use hermes_secret::Secret;
 use url::Url;
 
 use super::NO_MODEL;
-use super::entry::{self, Entry, Named, filled, slug};
+use super::entry::{self, Named, filled, slug};
 use super::table::{self, CUSTOM_ALIASES, PROVIDERS, Provider};
 use crate::error::ModelError;
 
@@ -25,11 +26,15 @@ impl Key {
         Some(Self { secret: Secret::new(filled(value)?), source: source.into() })
     }
 
-    pub fn of_entry(snapshot: &Snapshot, entry: Entry<'_>, owner: &str) -> Result<Option<Self>> {
-        if let Some(key) = entry.text(&["api_key"]) {
-            return Ok(Self::new(&key, format!("the api_key of {owner}")));
+    pub fn of_entry(
+        snapshot: &Snapshot,
+        entry: &ProviderEntry,
+        owner: &str,
+    ) -> Result<Option<Self>> {
+        if let Some(key) = &entry.api_key {
+            return Ok(Self::new(key.expose(), format!("the api_key of {owner}")));
         }
-        let Some(variable) = entry.text(&["key_env", "api_key_env"]) else { return Ok(None) };
+        let Some(variable) = entry.key_env.clone() else { return Ok(None) };
         let key = snapshot.var(&variable).and_then(|value| Self::new(value, &variable));
         // A key pasted here by mistake must not be repeated.
         let is_name = variable.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
@@ -45,7 +50,7 @@ impl Key {
 }
 
 /// What a request or a fallback entry asks for.
-pub(super) struct Wanted {
+pub(super) struct Requested {
     pub provider: Option<String>,
     pub base_url: Option<String>,
     pub key: Option<Key>,
@@ -53,11 +58,11 @@ pub(super) struct Wanted {
     pub inherits: bool,
 }
 
-pub(super) struct Endpoint<'a> {
+pub(super) struct Endpoint {
     pub name: String,
     /// The known provider that was named, or whose address this is.
     pub provider: Option<&'static Provider>,
-    pub entry: Entry<'a>,
+    pub entry: ProviderEntry,
     pub url: Url,
     pub key: Option<Key>,
     /// This is the endpoint that the `model` section describes.
@@ -65,20 +70,20 @@ pub(super) struct Endpoint<'a> {
 }
 
 /// A provider by name: a known one, one of the user's, both, or plain `custom`.
-struct Identity<'a> {
+struct Identity {
     name: String,
     provider: Option<&'static Provider>,
-    entry: Entry<'a>,
+    entry: Option<ProviderEntry>,
 }
 
-impl<'a> Endpoint<'a> {
-    pub fn find(snapshot: &'a Snapshot, wanted: Wanted) -> Result<Self> {
+impl Endpoint {
+    pub fn find(snapshot: &Snapshot, requested: Requested) -> Result<Self> {
         let named = entry::named(snapshot);
         let section_url = snapshot.get(&keys::BASE_URL).and_then(filled);
         let configured =
             identify(snapshot, &named, &snapshot.get(&keys::PROVIDER), section_url.as_deref());
         let configured_name = configured.as_ref().ok().map(|identity| identity.name.clone());
-        let identity = match (&wanted.provider, &wanted.base_url) {
+        let identity = match (&requested.provider, &requested.base_url) {
             (None, None) => configured?,
             (Some(name), None) if slug(name) == "auto" => configured?,
             (name, url) => {
@@ -88,15 +93,15 @@ impl<'a> Endpoint<'a> {
         let is_custom = identity.name == "custom";
         let same_provider = configured_name.as_ref() == Some(&identity.name);
 
-        let given_url = wanted.base_url.map(|url| parse_url(&url, "base_url")).transpose()?;
-        let inherits = same_provider && (wanted.inherits || is_custom);
+        let given_url = requested.base_url.map(|url| parse_url(&url, "base_url")).transpose()?;
+        let inherits = same_provider && (requested.inherits || is_custom);
         let section_url =
             section_url.filter(|_| inherits).map(|url| parse_url(&url, "model.base_url"));
         let section_url = section_url.transpose()?;
         // A URL that is left over from another provider takes its key out of use with it.
         let left_over = section_url.as_ref().is_some_and(|url| identity.is_not_at(url));
         let usual_url =
-            identity.usual_url(snapshot, section_url.filter(|_| !left_over), &wanted.key);
+            identity.usual_url(snapshot, section_url.filter(|_| !left_over), &requested.key);
         let (url, is_usual) = match given_url {
             Some(url) => {
                 let is_usual = usual_url.is_ok_and(|usual| usual.origin() == url.origin());
@@ -107,23 +112,25 @@ impl<'a> Endpoint<'a> {
 
         let is_configured = same_provider && is_usual;
         let Identity { name, provider, mut entry } = identity;
-        if is_custom && entry.0.is_null() {
-            let at_url =
-                |named: &&Named<'_>| named.entry.url().is_some_and(|own| same_url(&own, &url));
-            entry = named.iter().find(at_url).map_or(entry, |named| named.entry);
+        if is_custom && entry.is_none() {
+            let at_url = |named: &&Named| {
+                named.entry.base_url.clone().is_some_and(|own| same_url(&own, &url))
+            };
+            entry = named.iter().find(at_url).map(|named| named.entry.clone());
         } else if !is_usual {
-            entry = Entry::NONE;
+            entry = None;
         }
-        let mut key = wanted.key;
+        let entry = entry.unwrap_or_default();
+        let mut key = requested.key;
         if key.is_none() && is_configured && !left_over {
             key = snapshot
                 .get(&keys::API_KEY)
                 .and_then(|key| Key::new(key.expose(), "model.api_key"));
         }
         if key.is_none() {
-            key = Key::of_entry(snapshot, entry, &format!("provider {name}"))?;
+            key = Key::of_entry(snapshot, &entry, &format!("provider {name}"))?;
         }
-        let keyholder = keyholder(snapshot, provider, entry, &url);
+        let keyholder = keyholder(snapshot, provider, &entry, &url);
         let key = key.or_else(|| Key::of_provider(snapshot, keyholder?));
         if let Some(provider) = keyholder.filter(|provider| key.is_none() && provider.needs_key()) {
             let variable = provider.key_variables[0];
@@ -136,10 +143,14 @@ impl<'a> Endpoint<'a> {
     }
 }
 
-impl Identity<'_> {
+impl Identity {
+    fn own_url(&self) -> Option<String> {
+        self.entry.as_ref()?.base_url.clone()
+    }
+
     /// Whether `url` is plainly some other provider's.
     fn is_not_at(&self, url: &Url) -> bool {
-        match (self.entry.url(), self.provider) {
+        match (self.own_url(), self.provider) {
             (Some(own), _) if self.name != "custom" => !same_url(&own, url),
             (_, Some(own)) => Provider::at(url)
                 .is_some_and(|owner| owner.name() != own.name() && owner.outranks(Some(own))),
@@ -158,7 +169,7 @@ impl Identity<'_> {
         if let Some(url) = section {
             return Ok(url);
         }
-        if let Some(url) = self.entry.url() {
+        if let Some(url) = self.own_url() {
             return parse_url(&url, &format!("the base_url of provider {name}"));
         }
         let has_variable = self.provider.is_some() || name == "custom";
@@ -178,34 +189,33 @@ impl Identity<'_> {
     }
 }
 
-fn identify<'a>(
+fn identify(
     snapshot: &Snapshot,
-    named: &[Named<'a>],
+    named: &[Named],
     name: &str,
     url: Option<&str>,
-) -> Result<Identity<'a>> {
+) -> Result<Identity> {
     let name = slug(name);
     let find = |name: &str| named.iter().find(|named| named.is_called(name));
     let own = find(name.strip_prefix("custom:").unwrap_or(&name));
-    let is_users_own =
-        !table::is_reserved(&name) && own.is_some_and(|own| own.entry.url().is_some());
+    let is_users_own = !table::is_reserved(&name) && own.is_some_and(|own| own.has_url());
     let (name, provider, entry) = if name.is_empty() || name == "auto" {
         return identify(snapshot, named, automatic(snapshot, named, url)?, url);
     } else if let Some(provider) = Provider::named(&name).filter(|_| !is_users_own) {
         (provider.name().to_owned(), Some(provider), own.or_else(|| find(provider.name())))
-    } else if let Some(own) = own.filter(|own| own.slug != "custom" && own.entry.url().is_some()) {
+    } else if let Some(own) = own.filter(|own| own.slug != "custom" && own.has_url()) {
         (format!("custom:{}", own.slug), None, Some(own))
     } else if CUSTOM_ALIASES.contains(&name.as_str()) {
         // An entry's key stays with the entry's own address.
-        let elsewhere = |own: &Named<'_>| url.is_some() && own.entry.url().is_some();
+        let elsewhere = |own: &Named| url.is_some() && own.has_url();
         ("custom".to_owned(), None, own.filter(|own| !elsewhere(own)))
     } else if own.is_some() && table::unsupported(&name).is_none() {
         return Err(unusable(format!("provider {name} has no base_url; add one to its entry")));
     } else {
         return Err(unknown(&name));
     };
-    let entry = entry.map_or(Entry::NONE, |named| named.entry);
-    if entry.flag("enabled") == Some(false) {
+    let entry = entry.map(|named| named.entry.clone());
+    if entry.as_ref().is_some_and(|entry| entry.enabled == Some(false)) {
         return Err(unusable(format!("provider {name} is disabled; set its `enabled` to true")));
     }
     Ok(Identity { name, provider, entry })
@@ -221,10 +231,10 @@ pub(super) fn check_name(snapshot: &Snapshot, name: &str) -> Result<()> {
     if is_known { Ok(()) } else { Err(unknown(&name)) }
 }
 
-fn automatic(snapshot: &Snapshot, named: &[Named<'_>], url: Option<&str>) -> Result<&'static str> {
+fn automatic(snapshot: &Snapshot, named: &[Named], url: Option<&str>) -> Result<&'static str> {
     let enabled = |provider: &&Provider| {
         let entry = named.iter().find(|named| named.slug == provider.name());
-        entry.is_none_or(|named| named.entry.flag("enabled") != Some(false))
+        entry.is_none_or(|named| named.entry.enabled != Some(false))
     };
     let has_key = |provider: &&Provider| Key::of_provider(snapshot, provider).is_some();
     // HF_TOKEN is mostly there for downloads, and is no wish to send conversations anywhere.
@@ -251,7 +261,7 @@ fn automatic(snapshot: &Snapshot, named: &[Named<'_>], url: Option<&str>) -> Res
 fn keyholder(
     snapshot: &Snapshot,
     named: Option<&'static Provider>,
-    entry: Entry<'_>,
+    entry: &ProviderEntry,
     url: &Url,
 ) -> Option<&'static Provider> {
     let owner = Provider::at(url);
@@ -261,7 +271,7 @@ fn keyholder(
     // Python Hermes writes `provider: openrouter` by default, so beside some other address that
     // name is no sign that OpenRouter's key was meant to go there.
     let named = named.filter(|provider| {
-        let own = [snapshot.var(provider.url_variable).map(str::to_owned), entry.url()];
+        let own = [snapshot.var(provider.url_variable).map(str::to_owned), entry.base_url.clone()];
         provider.name() != "openrouter" || own.iter().flatten().any(|own| same_url(own, url))
     });
     named.or(owner.filter(|owner| Key::of_provider(snapshot, owner).is_some()))

@@ -12,7 +12,7 @@ use hermes_config::keys::model as keys;
 use crate::call::Choice;
 use crate::error::ModelError;
 use crate::route::{Route, Target};
-use endpoint::{Endpoint, Key, Wanted};
+use endpoint::{Endpoint, Key, Requested};
 use entry::filled;
 use table::PROVIDERS;
 
@@ -46,17 +46,17 @@ pub(crate) fn route(snapshot: &Snapshot, choice: &Choice) -> Result<Route, Model
 
 /// The target for `choice` alone. Its model is empty if none is set.
 pub(crate) fn chosen(snapshot: &Snapshot, choice: &Choice) -> Result<Target, ModelError> {
-    let wanted = Wanted {
+    let requested = Requested {
         provider: choice.provider.as_ref().and_then(filled),
         base_url: choice.base_url.as_ref().and_then(filled),
         key: choice.api_key.as_ref().and_then(|key| Key::new(key.expose(), "the given api_key")),
         inherits: true,
     };
-    let endpoint = Endpoint::find(snapshot, wanted)?;
+    let endpoint = Endpoint::find(snapshot, requested)?;
     let configured = || snapshot.get(&keys::DEFAULT).and_then(filled);
     let usual = match endpoint.is_configured {
-        true => configured().or_else(|| endpoint.entry.model()),
-        false => endpoint.entry.model().or_else(configured),
+        true => configured().or_else(|| endpoint.entry.default_model.clone()),
+        false => endpoint.entry.default_model.clone().or_else(configured),
     };
     let model = choice.model.as_ref().and_then(filled).or(usual).unwrap_or_default();
     target::build(snapshot, endpoint, model, None, choice)
@@ -67,14 +67,14 @@ fn fallbacks(
     choice: &Choice,
 ) -> impl Iterator<Item = Result<Target, ModelError>> {
     entry::fallbacks(snapshot).map(|entry| {
-        let wanted = Wanted {
-            provider: entry.text(&["provider"]),
-            base_url: entry.url(),
-            key: Key::of_entry(snapshot, entry, "the fallback")?,
+        let requested = Requested {
+            provider: entry.provider.clone(),
+            base_url: entry.base_url.clone(),
+            key: Key::of_entry(snapshot, &entry, "the fallback")?,
             inherits: false,
         };
-        let (model, mode) = (entry.model().unwrap_or_default(), entry.text(&["api_mode"]));
-        target::build(snapshot, Endpoint::find(snapshot, wanted)?, model, mode, choice)
+        let (model, mode) = (entry.default_model.unwrap_or_default(), entry.api_mode);
+        target::build(snapshot, Endpoint::find(snapshot, requested)?, model, mode, choice)
     })
 }
 
@@ -106,7 +106,7 @@ pub fn keys_in_use(snapshot: &Snapshot) -> Vec<String> {
 }
 
 /// A provider that can be chosen by `slug`.
-pub(crate) struct Offer {
+pub(crate) struct Selectable {
     pub slug: String,
     pub title: String,
     /// Set for the providers that are known by name.
@@ -115,23 +115,28 @@ pub(crate) struct Offer {
     pub needs_url: bool,
 }
 
-pub(crate) fn offers(snapshot: &Snapshot) -> Vec<Offer> {
-    let own =
-        |slug, title| Offer { slug, title, key_variable: None, needs_key: false, needs_url: false };
-    let known = PROVIDERS.iter().map(|provider| Offer {
+pub(crate) fn offers(snapshot: &Snapshot) -> Vec<Selectable> {
+    let own = |slug, title| Selectable {
+        slug,
+        title,
+        key_variable: None,
+        needs_key: false,
+        needs_url: false,
+    };
+    let known = PROVIDERS.iter().map(|provider| Selectable {
         key_variable: provider.key_variables.first().copied(),
         needs_key: provider.needs_key(),
         needs_url: provider.base_url.is_empty(),
         ..own(provider.name().to_owned(), provider.title.to_owned())
     });
     let named = entry::named(snapshot).into_iter().filter(|named| {
-        named.entry.url().is_some()
-            && named.entry.flag("enabled") != Some(false)
+        named.has_url()
+            && named.entry.enabled != Some(false)
             && !table::is_reserved(&named.slug)
             && named.slug != "custom"
     });
     let named = named.map(|named| own(format!("custom:{}", named.slug), named.title));
-    let custom = Offer { needs_url: true, ..own("custom".into(), "Your own server".into()) };
+    let custom = Selectable { needs_url: true, ..own("custom".into(), "Your own server".into()) };
     known.chain(named).chain([custom]).collect()
 }
 

@@ -1,14 +1,17 @@
 //! Gathers the settings that apply to one model at one endpoint.
 
+use std::time::Duration;
+
 use hermes_config::Snapshot;
 use hermes_config::keys::Choice as _;
 use hermes_config::keys::model::{self as keys, ApiMode, Effort};
+use hermes_config::keys::provider::{ModelLimits, ProviderEntry};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 use url::{Host, Url};
 
 use super::endpoint::{Endpoint, Key, unusable};
-use super::entry::{self, Entry, filled, seconds};
+use super::entry::filled;
 use super::routing;
 use super::table::{self, Provider};
 use crate::call::Choice;
@@ -20,16 +23,15 @@ const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub(super) fn build(
     snapshot: &Snapshot,
-    endpoint: Endpoint<'_>,
+    endpoint: Endpoint,
     model: String,
-    api_mode: Option<String>,
+    api_mode: Option<Result<ApiMode, String>>,
     choice: &Choice,
 ) -> Result<Target, ModelError> {
-    let (entry, own) = (endpoint.entry, endpoint.entry.for_model(&model));
+    let (entry, limits) = (&endpoint.entry, endpoint.entry.limits_of(&model));
     let protocol = protocol(snapshot, &endpoint, &model, api_mode)?;
     let is_default = endpoint.is_configured
         && snapshot.get(&keys::DEFAULT).and_then(filled).is_none_or(|default| default == model);
-    let count = |name| own.number(name).or(entry.number(name)).map(|number| number as u64);
     let vision = snapshot.get(&keys::SUPPORTS_VISION).filter(|_| is_default);
     let context_length = snapshot.get(&keys::CONTEXT_LENGTH).filter(|_| is_default);
     let key_source = endpoint.key.as_ref().map_or("model.api_key", |key| &key.source).to_owned();
@@ -37,17 +39,22 @@ pub(super) fn build(
     Ok(Target {
         headers: headers(snapshot, &endpoint, protocol)?,
         network: network(snapshot, entry, &endpoint.url),
-        timeouts: timeouts(snapshot, entry, own, &endpoint.url),
+        timeouts: timeouts(snapshot, limits, &endpoint.url),
         extra_body: extra_body(snapshot, entry, dialect),
-        rate_limit_delay: entry.seconds("rate_limit_delay"),
-        max_tokens: count("max_tokens").or(snapshot.get(&keys::MAX_TOKENS)),
-        context_length: context_length.or(count("context_length")),
-        vision: vision.or(own.flag("supports_vision")).unwrap_or(true),
+        rate_limit_delay: entry.rate_limit_delay.map(seconds),
+        max_tokens: limits.max_tokens.or(snapshot.get(&keys::MAX_TOKENS)),
+        context_length: context_length.or(limits.context_length),
+        vision: vision.or(limits.supports_vision).unwrap_or(true),
         effort: effort(snapshot, choice, &model),
         service_tier: service_tier(snapshot, choice),
         cache_ttl: snapshot.get(&keys::CACHE_TTL),
-        declared_models: entry.model().into_iter().chain(entry.model_ids()).collect(),
-        discover_models: entry.flag("discover_models").unwrap_or(true),
+        declared_models: entry
+            .default_model
+            .iter()
+            .chain(entry.models.iter().map(|(id, _)| id))
+            .cloned()
+            .collect(),
+        discover_models: entry.discover_models.unwrap_or(true),
         masker: snapshot.masker().clone(),
         dialect,
         provider: endpoint.name,
@@ -61,15 +68,13 @@ pub(super) fn build(
 
 fn protocol(
     snapshot: &Snapshot,
-    endpoint: &Endpoint<'_>,
+    endpoint: &Endpoint,
     model: &str,
-    api_mode: Option<String>,
+    api_mode: Option<Result<ApiMode, String>>,
 ) -> Result<Protocol, ModelError> {
-    let parse = |word: String| ApiMode::from_word(&word).ok_or(word);
     let mode = api_mode
-        .map(parse)
         .or_else(|| snapshot.get(&keys::API_MODE).filter(|_| endpoint.is_configured))
-        .or_else(|| endpoint.entry.text(&["api_mode", "transport"]).map(parse));
+        .or_else(|| endpoint.entry.api_mode.clone());
     match mode.filter(|mode| !mode.as_ref().is_err_and(|word| word.trim().is_empty())) {
         None => Ok(table::protocol(endpoint.provider, &endpoint.url, model)),
         Some(Ok(ApiMode::Chat)) => Ok(Protocol::Chat),
@@ -81,8 +86,8 @@ fn protocol(
     }
 }
 
-fn extra_body(snapshot: &Snapshot, entry: Entry<'_>, dialect: Dialect) -> Map<String, Value> {
-    let mut body = entry.get("extra_body").as_object().cloned().unwrap_or_default();
+fn extra_body(snapshot: &Snapshot, entry: &ProviderEntry, dialect: Dialect) -> Map<String, Value> {
+    let mut body = entry.extra_body.clone();
     if dialect == Dialect::OpenRouter {
         let mut routing = routing::preferences(snapshot);
         // An entry's own preferences win one by one, so that they never drop a restriction unsaid.
@@ -97,7 +102,7 @@ fn extra_body(snapshot: &Snapshot, entry: Entry<'_>, dialect: Dialect) -> Map<St
 
 fn headers(
     snapshot: &Snapshot,
-    endpoint: &Endpoint<'_>,
+    endpoint: &Endpoint,
     protocol: Protocol,
 ) -> Result<HeaderMap, ModelError> {
     let mut headers = HeaderMap::new();
@@ -107,8 +112,8 @@ fn headers(
     if let Some(key) = &endpoint.key {
         authorize(&mut headers, key, endpoint.provider.map_or("", Provider::name), protocol)?;
     }
-    let of_entry = endpoint.entry.get("extra_headers").as_object().into_iter().flatten();
-    let of_entry = of_entry.filter_map(|(name, value)| Some((name.clone(), entry::text(value)?)));
+    let of_entry = endpoint.entry.extra_headers.iter();
+    let of_entry = of_entry.map(|(name, value)| (name.clone(), value.expose().to_owned()));
     let of_section = snapshot.get(&keys::DEFAULT_HEADERS).into_iter();
     for (name, value) in of_entry.chain(of_section.filter(|_| endpoint.is_configured)) {
         let header = HeaderName::try_from(&name).ok().zip(sensitive(&value));
@@ -158,28 +163,30 @@ fn sensitive(text: &str) -> Option<HeaderValue> {
     Some(value)
 }
 
-fn network(snapshot: &Snapshot, entry: Entry<'_>, url: &Url) -> Network {
+fn network(snapshot: &Snapshot, entry: &ProviderEntry, url: &Url) -> Network {
     let mut network = Network::new(snapshot);
-    if let Some(path) = entry.text(&["ssl_ca_cert"]) {
-        network.ca_file = Some(expand_home(snapshot, &path));
+    if let Some(path) = &entry.ssl_ca_cert {
+        network.ca_file = Some(expand_home(snapshot, path));
     }
-    network.verify = entry.flag("ssl_verify").unwrap_or(true);
+    network.verify = entry.ssl_verify.unwrap_or(true);
     if url.scheme() == "http" { network.without_tls() } else { network }
 }
 
-fn timeouts(snapshot: &Snapshot, entry: Entry<'_>, own: Entry<'_>, url: &Url) -> Timeouts {
-    let limit = |name, key| {
-        own.seconds(name).or(entry.seconds(name)).unwrap_or_else(|| seconds(snapshot.get(key)))
-    };
+fn timeouts(snapshot: &Snapshot, limits: ModelLimits, url: &Url) -> Timeouts {
+    let limit = |own: Option<f64>, key| seconds(own.unwrap_or_else(|| snapshot.get(key)));
     let slow_to_start = is_local(url) && !snapshot.is_set(&keys::FIRST_TOKEN_TIMEOUT);
     let first =
         if slow_to_start { &keys::LOCAL_FIRST_TOKEN_TIMEOUT } else { &keys::FIRST_TOKEN_TIMEOUT };
-    let request = || limit("request_timeout_seconds", &keys::REQUEST_TIMEOUT);
     Timeouts {
-        first_token: limit("first_token_timeout_seconds", first),
-        stall: limit("stale_timeout_seconds", &keys::STALE_TIMEOUT),
-        request: own.seconds("timeout_seconds").unwrap_or_else(request),
+        first_token: limit(limits.first_token_timeout, first),
+        stall: limit(limits.stale_timeout, &keys::STALE_TIMEOUT),
+        request: limit(limits.request_timeout, &keys::REQUEST_TIMEOUT),
     }
+}
+
+fn seconds(number: f64) -> Duration {
+    const A_YEAR: Duration = Duration::from_secs(365 * 86_400);
+    Duration::try_from_secs_f64(number).map_or(A_YEAR, |duration| duration.min(A_YEAR))
 }
 
 fn is_local(url: &Url) -> bool {

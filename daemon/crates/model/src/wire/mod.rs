@@ -3,6 +3,7 @@
 mod chat;
 mod draft;
 mod history;
+mod lenient;
 mod messages;
 mod reader;
 mod responses;
@@ -82,26 +83,5 @@ impl CacheControl {
             CacheTtl::FiveMinutes => Some(Self { ttl: None }),
             CacheTtl::OneHour => Some(Self { ttl: Some("1h") }),
         }
-    }
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
-}
-
-/// Call arguments, which some servers send as JSON where the protocol has a string.
-fn arguments(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
     }
 }

@@ -6,8 +6,8 @@ use hermes_core::ToolCall;
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
 
+use super::chunk::CallPiece;
 use crate::wire::draft::{Draft, Fault, MAX_CALLS};
-use crate::wire::{arguments, string};
 
 /// What is known about each of the draft's calls beyond the call itself.
 #[derive(Default)]
@@ -49,11 +49,9 @@ impl Nesting {
 }
 
 impl Calls {
-    pub fn add(&mut self, piece: &Value, draft: &mut Draft) -> Result<(), Fault> {
-        let (index, id) = (piece["index"].as_u64(), string(&piece["id"]));
-        let name = string(&piece["function"]["name"]);
-        let arguments = arguments(&piece["function"]["arguments"]);
-        let extra = Some(&piece["extra_content"]).filter(|extra| extra.is_object());
+    pub fn add(&mut self, piece: CallPiece, draft: &mut Draft) -> Result<(), Fault> {
+        let (index, id, name) = (piece.index, piece.id.as_str(), piece.function.name.as_str());
+        let (arguments, extra) = (piece.function.arguments.0, piece.extra_content.map(Value::from));
         if id.is_empty() && name.is_empty() && arguments.is_empty() && extra.is_none() {
             return Ok(());
         }
@@ -74,7 +72,7 @@ impl Calls {
         self.0[position].nesting.read(&arguments);
         if let Some(extra) = extra {
             draft.note_progress(extra.to_string().len());
-            self.0[position].extra = Some(extra.clone());
+            self.0[position].extra = Some(extra);
         }
         Ok(())
     }

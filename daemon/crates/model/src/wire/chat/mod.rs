@@ -1,6 +1,7 @@
 //! OpenAI chat completions, and the many servers that nearly speak it.
 
 mod calls;
+mod chunk;
 mod reply;
 mod request;
 

@@ -1,11 +1,11 @@
-use hermes_core::Usage;
 use serde_json::{Value, json};
 
 use super::calls::Calls;
+use super::chunk::{Choice, Chunk, Content, Message};
 use crate::call::Finish;
 use crate::wire::draft::{Draft, Fault};
 use crate::wire::think::ThinkFilter;
-use crate::wire::{count, list, reader, string};
+use crate::wire::{lenient, reader};
 
 /// Gemini's finish reasons for a tool call that it could not read.
 const BAD_CALL: [&str; 5] = [
@@ -37,40 +37,17 @@ pub(in crate::wire) struct Decoder {
 
 impl reader::Decoder for Decoder {
     fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Fault> {
+        let Chunk { choices, usage } = lenient::read(event);
         let (progress, counted_before) = (draft.progress, draft.usage.output > 0);
-        if event["usage"].is_object() {
-            draft.usage = usage(&event["usage"]);
+        if let Some(usage) = &usage {
+            draft.usage = usage.into();
         }
-        let choice = &event["choices"][0];
-        let reason = string(&choice["finish_reason"]).to_ascii_lowercase();
-        // OpenRouter passes on the reason that the provider behind it gave.
-        let native = string(&choice["native_finish_reason"]).to_ascii_lowercase();
-        if let Some(word) =
-            BAD_CALL.iter().find(|&word| reason.contains(word) || native.contains(word))
-        {
-            return Err(Fault::BadCall((*word).to_owned()));
-        }
-        if reason == "error" || choice["error"].is_object() {
-            return Err(Fault::Reported(json!({"error": choice["error"]})));
-        }
-        if choice["delta"].is_object() {
-            self.delta(&choice["delta"], draft)?;
-        } else if draft.progress == 0 {
-            self.message(&choice["message"], draft)?;
-        }
+        let choice = choices.into_iter().flatten().next();
         // Some servers count on every chunk, and then only one without choices is the last.
-        self.ended_on_usage = count(&event["usage"]["completion_tokens"]) > 0
-            && draft.progress == progress
-            && (choice.is_null() || !counted_before);
-        draft.finish = match reason.as_str() {
-            "" | "null" => draft.finish,
-            "length" | "max_tokens" | "model_length" => Some(Finish::Length),
-            _ if is_filter(&reason) || is_filter(&native) => Some(Finish::Filtered),
-            "insufficient_system_resource" | "network_error" | "abort" => {
-                return Err(Fault::Broken("was broken off by the provider"));
-            }
-            _ => Some(Finish::Stop),
-        };
+        let may_be_last = usage.is_some_and(|usage| usage.completion_tokens > 0)
+            && (choice.is_none() || !counted_before);
+        choice.map_or(Ok(()), |choice| self.choice(choice, draft))?;
+        self.ended_on_usage = may_be_last && draft.progress == progress;
         Ok(())
     }
 
@@ -103,39 +80,69 @@ impl Decoder {
         Self { think, calls: Calls::default(), details: Vec::new(), ended_on_usage: false }
     }
 
-    /// A message that arrives whole: each entry of `tool_calls` is a call of its own.
-    fn message(&mut self, message: &Value, draft: &mut Draft) -> Result<(), Fault> {
-        let mut message = message.clone();
-        let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut);
-        for (index, call) in
-            calls.into_iter().flatten().filter_map(Value::as_object_mut).enumerate()
-        {
-            call.insert("index".into(), index.into());
+    fn choice(&mut self, mut choice: Choice, draft: &mut Draft) -> Result<(), Fault> {
+        let reason = choice.finish_reason.to_ascii_lowercase();
+        let native = choice.native_finish_reason.to_ascii_lowercase();
+        // Gemini adds its own reason, as in `content_filter: RECITATION`.
+        let is_given = |word: &&str| reason.contains(word) || native.contains(word);
+        if let Some(word) = BAD_CALL.into_iter().find(is_given) {
+            return Err(Fault::BadCall(word.to_owned()));
         }
-        self.delta(&message, draft)
+        if reason == "error" || choice.error.is_object() {
+            return Err(Fault::Reported(json!({"error": choice.error})));
+        }
+        if let Some(delta) = choice.delta {
+            self.delta(delta, draft)?;
+        } else if draft.progress == 0 {
+            // In a message that arrives whole, each entry is a call of its own.
+            for (index, call) in (0..).zip(&mut choice.message.tool_calls) {
+                call.index = Some(index);
+            }
+            self.delta(choice.message, draft)?;
+        }
+        draft.finish = match reason.as_str() {
+            "" | "null" => draft.finish,
+            "length" | "max_tokens" | "model_length" => Some(Finish::Length),
+            _ if FILTERS.iter().any(is_given) => Some(Finish::Filtered),
+            "insufficient_system_resource" | "network_error" | "abort" => {
+                return Err(Fault::Broken("was broken off by the provider"));
+            }
+            _ => Some(Finish::Stop),
+        };
+        Ok(())
     }
 
-    fn delta(&mut self, delta: &Value, draft: &mut Draft) -> Result<(), Fault> {
-        self.reasoning(delta, draft);
-        self.think.push(string(&delta["content"]), draft);
-        for part in list(&delta["content"]) {
-            draft.add_reasoning(string(&part["thinking"]));
-            list(&part["thinking"]).iter().for_each(|p| draft.add_reasoning(string(&p["text"])));
-            self.think.push(part.as_str().unwrap_or(string(&part["text"])), draft);
-        }
-        draft.refused |= !string(&delta["refusal"]).is_empty();
-        self.think.push(string(&delta["refusal"]), draft);
-        list(&delta["tool_calls"]).iter().try_for_each(|piece| self.calls.add(piece, draft))
+    fn delta(&mut self, delta: Message, draft: &mut Draft) -> Result<(), Fault> {
+        self.reasoning(&delta, draft);
+        self.content(&delta.content, false, draft);
+        draft.refused |= !delta.refusal.is_empty();
+        self.think.push(&delta.refusal, draft);
+        delta.tool_calls.into_iter().try_for_each(|piece| self.calls.add(piece, draft))
+    }
+
+    fn content(&mut self, content: &Content, is_reasoning: bool, draft: &mut Draft) {
+        let text = match content {
+            Content::None => return,
+            Content::List(parts) => {
+                return parts.iter().for_each(|part| self.content(part, is_reasoning, draft));
+            }
+            Content::Text(text) => text,
+            Content::Part(part) => {
+                self.content(&part.thinking, true, draft);
+                &part.text
+            }
+        };
+        if is_reasoning { draft.add_reasoning(text) } else { self.think.push(text, draft) }
     }
 
     /// Up to three fields carry the same reasoning.
-    fn reasoning(&mut self, delta: &Value, draft: &mut Draft) {
-        let (content, details) = (string(&delta["reasoning_content"]), &delta["reasoning_details"]);
-        draft.opaque.reasoning_content |= !content.is_empty();
-        draft.opaque.reasoning |= !string(&delta["reasoning"]).is_empty();
-        let text = if content.is_empty() { string(&delta["reasoning"]) } else { content };
+    fn reasoning(&mut self, delta: &Message, draft: &mut Draft) {
+        let Message { reasoning_content, reasoning, reasoning_details, .. } = delta;
+        draft.opaque.reasoning_content |= !reasoning_content.is_empty();
+        draft.opaque.reasoning |= !reasoning.is_empty();
+        let text = if reasoning_content.is_empty() { reasoning } else { reasoning_content };
         draft.add_reasoning(text);
-        for detail in list(details).iter().filter(|detail| detail.is_object()) {
+        for detail in reasoning_details.iter().filter(|detail| detail.is_object()) {
             if text.is_empty() {
                 draft.add_reasoning(detail["text"].as_str().unwrap_or(string(&detail["summary"])));
             }
@@ -165,18 +172,6 @@ impl Decoder {
     }
 }
 
-/// Gemini adds its own reason, as in `content_filter: RECITATION`.
-fn is_filter(reason: &str) -> bool {
-    FILTERS.iter().any(|word| reason.contains(word))
-}
-
-fn usage(usage: &Value) -> Usage {
-    let details = &usage["prompt_tokens_details"];
-    Usage {
-        input: count(&usage["prompt_tokens"]),
-        output: count(&usage["completion_tokens"]),
-        cache_read: count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"])),
-        cache_write: count(&details["cache_write_tokens"]),
-        reasoning: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
-    }
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }

@@ -1,5 +1,6 @@
 //! OpenAI Responses, with nothing stored at the provider.
 
+mod event;
 mod reply;
 mod request;
 

@@ -1,104 +1,107 @@
-use hermes_core::Usage;
+use std::mem::take;
+
 use serde_json::{Value, json};
 
+use super::event::{Event, Item, Part, Response};
 use crate::call::Finish;
 use crate::wire::draft::{Draft, Fault};
-use crate::wire::{arguments, count, list, reader, string};
+use crate::wire::{lenient, reader};
 
 #[derive(Default)]
 pub(in crate::wire) struct Decoder {
     /// For each of the draft's calls.
-    slots: Vec<Slot>,
+    calls: Vec<CallState>,
     /// Whether the item that is under way has come as deltas, so that its whole is a repeat.
     text_streamed: bool,
     reasoning_streamed: bool,
     any_item_done: bool,
 }
 
-struct Slot {
+struct CallState {
     item_id: String,
     done: bool,
 }
 
 impl reader::Decoder for Decoder {
     fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Fault> {
-        let (item, delta) = (&event["item"], string(&event["delta"]));
-        match string(&event["type"]).trim_start_matches("response.") {
+        let Event { r#type, delta, item_id, item, response } = lenient::read(event);
+        match r#type.trim_start_matches("response.") {
             kind @ ("output_text.delta" | "refusal.delta") => {
                 draft.refused |= kind == "refusal.delta";
                 self.text_streamed = true;
-                draft.add_text(delta);
+                draft.add_text(&delta);
             }
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
                 self.reasoning_streamed = true;
-                draft.add_reasoning(delta);
+                draft.add_reasoning(&delta);
             }
             "reasoning_summary_part.added" if !draft.reasoning.is_empty() => {
                 draft.add_reasoning("\n\n");
             }
-            "output_item.added" if item["type"] == "function_call" => {
-                self.open_call(item, draft)?;
+            "output_item.added" if item.r#type == "function_call" => {
+                self.open_call(&item, draft)?;
             }
-            "output_item.added" if item["type"] == "message" && !draft.text.is_empty() => {
+            "output_item.added" if item.r#type == "message" && !draft.text.is_empty() => {
                 draft.add_text("\n\n");
             }
             "function_call_arguments.delta" => {
-                let id = string(&event["item_id"]);
-                let named = self.slots.iter().rposition(|slot| slot.item_id == id && !slot.done);
-                if let Some(position) = named.or_else(|| self.slots.iter().rposition(|s| !s.done)) {
-                    draft.add_arguments(position, delta);
+                let named = self.calls.iter().rposition(|it| it.item_id == item_id && !it.done);
+                if let Some(position) = named.or_else(|| self.calls.iter().rposition(|it| !it.done))
+                {
+                    draft.add_arguments(position, &delta);
                 }
             }
             "output_item.done" => {
                 self.any_item_done = true;
                 self.item(item, draft)?;
             }
-            "failed" => return Err(Fault::Reported(json!({"error": event["response"]["error"]}))),
-            "completed" | "incomplete" => self.end(&event["response"], draft)?,
+            "failed" => return Err(Fault::Reported(json!({"error": response.error}))),
+            "completed" | "incomplete" => self.end(response, draft)?,
             _ => {}
         }
         Ok(())
     }
 
     fn whole(&mut self, body: &Value, draft: &mut Draft) -> Result<(), Fault> {
-        if !body["output"].is_array() {
+        let response: Response = lenient::read(body);
+        if response.output.is_none() {
             return Err(Fault::Broken("is not a response"));
         }
-        self.end(body, draft)
+        self.end(response, draft)
     }
 }
 
 impl Decoder {
-    fn open_call(&mut self, item: &Value, draft: &mut Draft) -> Result<usize, Fault> {
-        let call_id = string(&item["call_id"]);
-        let item_id = item["id"].as_str().unwrap_or(call_id).to_owned();
-        self.slots.push(Slot { item_id, done: false });
-        draft.open_call(call_id, string(&item["name"]))
+    fn open_call(&mut self, item: &Item, draft: &mut Draft) -> Result<usize, Fault> {
+        let item_id = item.id.as_ref().unwrap_or(&item.call_id).clone();
+        draft.note_progress(item_id.len());
+        self.calls.push(CallState { item_id, done: false });
+        draft.open_call(&item.call_id, &item.name)
     }
 
-    fn item(&mut self, item: &Value, draft: &mut Draft) -> Result<(), Fault> {
-        match string(&item["type"]) {
-            "function_call" => self.whole_call(item, draft)?,
+    fn item(&mut self, item: Item, draft: &mut Draft) -> Result<(), Fault> {
+        match item.r#type.as_str() {
+            "function_call" => self.whole_call(&item, draft)?,
             "message" => {
-                draft.refused |=
-                    list(&item["content"]).iter().any(|part| part["type"] == "refusal");
-                if !std::mem::take(&mut self.text_streamed) {
-                    for part in list(&item["content"]) {
-                        draft.add_text(part["text"].as_str().unwrap_or(string(&part["refusal"])));
+                draft.refused |= item.content.iter().any(|part| !part.refusal.is_empty());
+                if !take(&mut self.text_streamed) {
+                    for part in item.content {
+                        draft.add_text(&part.text.unwrap_or(part.refusal));
                     }
                 }
-                if item["phase"].is_string() {
-                    draft.opaque.fields.insert("phase".into(), item["phase"].clone());
-                }
+                draft.opaque.fields.extend(item.phase.map(|phase| ("phase".into(), phase.into())));
             }
             "reasoning" => {
-                let (summary, encrypted) = (list(&item["summary"]), &item["encrypted_content"]);
-                if !std::mem::take(&mut self.reasoning_streamed) {
-                    summary.iter().for_each(|part| draft.add_reasoning(string(&part["text"])));
+                let Item { summary, encrypted_content, .. } = item;
+                if !take(&mut self.reasoning_streamed) {
+                    let texts = summary.iter().filter_map(|part| lenient::read::<Part>(part).text);
+                    texts.for_each(|text| draft.add_reasoning(&text));
                 }
                 // Without its id, which would be looked up among responses that were not stored.
-                if !string(encrypted).is_empty() {
-                    draft.keep(json!({"type": "reasoning", "summary": summary, "encrypted_content": encrypted}));
+                if !encrypted_content.is_empty() {
+                    draft.keep(json!({
+                        "type": "reasoning", "summary": summary, "encrypted_content": encrypted_content,
+                    }));
                 }
             }
             _ => {}
@@ -106,42 +109,34 @@ impl Decoder {
         Ok(())
     }
 
-    fn whole_call(&mut self, item: &Value, draft: &mut Draft) -> Result<(), Fault> {
-        let mut open = (0..self.slots.len()).filter(|&at| !self.slots[at].done);
+    fn whole_call(&mut self, item: &Item, draft: &mut Draft) -> Result<(), Fault> {
+        let mut open = (0..self.calls.len()).filter(|&at| !self.calls[at].done);
         let same = |&at: &usize| {
-            item["id"] == self.slots[at].item_id || string(&item["call_id"]) == draft.calls[at].id
+            item.id.as_ref() == Some(&self.calls[at].item_id) || item.call_id == draft.calls[at].id
         };
         let position = match open.find(same) {
             Some(position) => position,
             None => self.open_call(item, draft)?,
         };
-        self.slots[position].done = true;
-        let arguments = arguments(&item["arguments"]);
+        self.calls[position].done = true;
         let call = &mut draft.calls[position];
         if call.name.is_empty() {
-            call.name.push_str(string(&item["name"]));
+            call.name.push_str(&item.name);
         }
-        if !arguments.is_empty() {
+        if !item.arguments.0.is_empty() {
             call.arguments.clear();
-            draft.add_arguments(position, &arguments);
+            draft.add_arguments(position, &item.arguments.0);
         }
         Ok(())
     }
 
-    fn end(&mut self, response: &Value, draft: &mut Draft) -> Result<(), Fault> {
+    fn end(&mut self, response: Response, draft: &mut Draft) -> Result<(), Fault> {
         if !self.any_item_done {
-            list(&response["output"]).iter().try_for_each(|item| self.item(item, draft))?;
+            response.output.into_iter().flatten().try_for_each(|item| self.item(item, draft))?;
         }
-        let usage = &response["usage"];
-        draft.usage = Usage {
-            input: count(&usage["input_tokens"]),
-            output: count(&usage["output_tokens"]),
-            cache_read: count(&usage["input_tokens_details"]["cached_tokens"]),
-            cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
-            reasoning: count(&usage["output_tokens_details"]["reasoning_tokens"]),
-        };
-        draft.finish = Some(match string(&response["status"]) {
-            "incomplete" if response["incomplete_details"]["reason"] == "content_filter" => {
+        draft.usage = response.usage.into();
+        draft.finish = Some(match response.status.as_str() {
+            "incomplete" if response.incomplete_details.reason == "content_filter" => {
                 Finish::Filtered
             }
             "incomplete" => Finish::Length,
