@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use hermes_test_support::Home;
 use serde_json::json;
 
-use super::{ENV, YAML, assert_has, config};
+use super::{ENV, MODEL, YAML, assert_has, config};
 
 #[test]
 fn slips_are_told_apart_by_exit_code_and_change_nothing() {
@@ -108,6 +108,7 @@ fn history_names_the_user_and_undo_takes_a_change_back() {
 fn doctor_finds_and_mends() {
     let home = Home::new();
     home.write(YAML, "terminal: {timeout: 7, confine: 'off'}\n");
+    home.append(YAML, MODEL);
     fs::set_permissions(
         home.write(ENV, "TERMINAL_TIMEOUT=1\nREGION=a\nREGION=b\n"),
         Permissions::from_mode(0o644),
@@ -129,6 +130,7 @@ fn doctor_finds_and_mends() {
 #[test]
 fn doctor_gives_the_line_that_brings_a_variable_back_to_commands() {
     let home = Home::new();
+    home.write(YAML, MODEL);
     home.write(ENV, "OPENAI_API_KEY=made-up-provider-key\nREGION=eu\nTZ=UTC\n");
     let region = || home.ctl(["exec", "--", "echo $REGION"]).ok();
     let advice = || {
@@ -144,6 +146,7 @@ fn doctor_gives_the_line_that_brings_a_variable_back_to_commands() {
 #[test]
 fn doctor_does_not_advise_passthrough_for_what_a_skill_declares() {
     let home = Home::new();
+    home.write(YAML, MODEL);
     home.write(ENV, "TENOR_API_KEY=made-up-skill-key\n");
     let skill =
         "---\nname: gifs\ndescription: d\nrequired_environment_variables: [TENOR_API_KEY]\n---\n";

@@ -1,6 +1,7 @@
 //! `hermesctl config`, `env`, `profile` and `doctor`, against the real daemon.
 
 mod commands;
+mod doctor;
 mod durability;
 mod editor;
 mod live;
@@ -15,6 +16,9 @@ use hermes_test_support::{Home, Ran};
 
 const YAML: &str = "config.yaml";
 const ENV: &str = ".env";
+
+/// Doctor fails a home that has no model. Nothing calls this one.
+const MODEL: &str = "model: {provider: custom, default: m, base_url: 'http://127.0.0.1:1/v1'}\n";
 
 /// Runs `hermesctl config` with the words of `line`.
 fn config(home: &Home, line: &str) -> Ran {

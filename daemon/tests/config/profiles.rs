@@ -2,7 +2,7 @@
 
 use hermes_test_support::{Home, run};
 
-use super::{ENV, assert_has, config};
+use super::{ENV, MODEL, YAML, assert_has, config};
 
 #[test]
 fn a_profile_is_made_chosen_used_and_deleted_while_the_daemon_runs() {
@@ -41,6 +41,7 @@ fn a_profile_is_made_chosen_used_and_deleted_while_the_daemon_runs() {
 #[test]
 fn a_clone_of_a_serving_profile_does_not_take_its_port() {
     let home = Home::new();
+    home.write(YAML, MODEL);
     home.enable_api();
     let _daemon = home.start();
     home.ctl(["profile", "create", "work", "--clone"]).ok();

@@ -7,17 +7,24 @@ use std::sync::Arc;
 use hermes_agent::skills::{Disabled, Skills, Standing};
 use hermes_agent::{Agent, Platform};
 use hermes_config::{Finding, Profile, Result, Snapshot, Variable};
+use hermes_model::Models;
 
 use crate::Daemon;
 
-pub async fn examine(daemon: &Daemon, profile: &Arc<Profile>) -> Result<Vec<Finding>> {
+/// `callers` is the snapshot that the caller's own chat would run under.
+pub async fn examine(
+    daemon: &Daemon,
+    profile: &Arc<Profile>,
+    callers: &Snapshot,
+) -> Result<Vec<Finding>> {
     let mut findings = daemon.config.diagnose(profile).await?;
     let snapshot = profile.snapshot();
+    findings.extend(Models::new().diagnose(callers).await);
     let mut declared = HashMap::new();
     match daemon.runtime.profile(Some(snapshot.profile())).await {
         Ok(runs) => {
             declared = declarers(runs.agent().skills(), &snapshot).await;
-            findings.extend(backend(runs.agent(), &snapshot).await);
+            findings.extend(backend(runs.agent(), callers).await);
         }
         Err(error) => findings.push(Finding::error(error.to_string())),
     }
@@ -63,8 +70,10 @@ async fn declarers(skills: &Skills, snapshot: &Arc<Snapshot>) -> HashMap<String,
 /// Asks the running agent, which remembers how its last sandbox failed.
 async fn backend(agent: &Agent, snapshot: &Snapshot) -> Option<Finding> {
     let health = agent.sandboxes().health(snapshot).await;
-    (!health.ok)
-        .then(|| Finding::warning(format!("the {} backend: {}", health.backend, health.detail)))
+    let message = format!("the {} backend: {}", health.backend, health.detail);
+    // Only with degraded confinement do commands still run as the settings ask.
+    let finding = if health.confinement == "degraded" { Finding::warning } else { Finding::error };
+    (!health.ok).then(|| finding(message))
 }
 
 fn listener(daemon: &Daemon, profile: &Profile) -> Option<Finding> {

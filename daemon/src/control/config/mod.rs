@@ -150,7 +150,8 @@ impl v1::config_server::Config for Service {
             true => scope.profile.repair(scope.author(false).await).await.map_err(status)?,
             false => Vec::new(),
         };
-        let findings = doctor::examine(&self.0, &scope.profile).await.map_err(status)?;
+        let callers = scope.snapshot().await;
+        let findings = doctor::examine(&self.0, &scope.profile, &callers).await.map_err(status)?;
         Ok(Response::new(wire::findings(findings, fixed)))
     }
 

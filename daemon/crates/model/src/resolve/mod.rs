@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod entry;
+mod readiness;
 mod routing;
 mod table;
 mod target;

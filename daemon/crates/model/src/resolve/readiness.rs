@@ -1,0 +1,88 @@
+//! Whether the settings name a model that can answer, as far as that shows without calling it.
+
+use hermes_config::{Finding, Snapshot};
+
+use super::table::Provider;
+use super::{NO_MODEL, chosen, fallbacks};
+use crate::call::Choice;
+use crate::error::ModelError;
+use crate::models::Models;
+use crate::route::Target;
+
+/// Parts of the text that examples show where a key belongs.
+const TEMPLATE_MARKS: [&str; 9] =
+    ["your", "<", "...", "…", "***", "xxxx", "changeme", "placeholder", "replace"];
+
+impl Models {
+    /// What is wrong with the model and each fallback: errors if none of them can answer, and
+    /// otherwise warnings. Contacts no one.
+    pub async fn diagnose(&self, snapshot: &Snapshot) -> Vec<Finding> {
+        let choice = Choice::default();
+        let mut obstacles = vec![self.obstacle(chosen(snapshot, &choice)).await];
+        for fallback in fallbacks(snapshot, &choice).collect::<Vec<_>>() {
+            obstacles.push(self.obstacle(fallback).await);
+        }
+        let can_answer = obstacles.iter().any(Option::is_none);
+        let finding = |(position, obstacle): (usize, Option<String>)| {
+            let obstacle = obstacle?;
+            Some(match (position, can_answer) {
+                (0, false) => Finding::error(format!("no prompt can be answered: {obstacle}")),
+                (0, true) => Finding::warning(format!("only a fallback can answer: {obstacle}")),
+                (_, false) => {
+                    Finding::error(format!("fallback {position} cannot answer: {obstacle}"))
+                }
+                (_, true) => {
+                    Finding::warning(format!("fallback {position} cannot answer: {obstacle}"))
+                }
+            })
+        };
+        obstacles.into_iter().enumerate().filter_map(finding).collect()
+    }
+
+    async fn obstacle(&self, target: Result<Target, ModelError>) -> Option<String> {
+        let target = match target {
+            Ok(target) => target,
+            Err(error) => return Some(error.to_string()),
+        };
+        let (provider, source) = (&target.provider, &target.key_source);
+        let key = target.key.as_ref().map_or("", |key| key.expose());
+        // A server of the user's own may take any key.
+        let needs_real_key = Provider::at(&target.base_url).is_some_and(Provider::needs_key);
+        let unfilled =
+            |what: &str| Some(format!("{what} names a variable that is not set; add it to .env"));
+        if target.model.is_empty() {
+            Some(NO_MODEL.to_owned())
+        } else if target.model.contains("${") {
+            unfilled(&format!("the model of provider {provider}"))
+        } else if has_reference(target.base_url.as_str()) {
+            unfilled(&format!("the base_url of provider {provider}"))
+        } else if target
+            .headers
+            .values()
+            .any(|value| has_reference(&String::from_utf8_lossy(value.as_bytes())))
+        {
+            unfilled(&format!("the key or a header of provider {provider}"))
+        } else if needs_real_key && key.starts_with('$') {
+            Some(format!("{source} starts with $, but only ${{NAME}} is filled in; add the braces"))
+        } else if needs_real_key && is_placeholder(key) {
+            Some(format!(
+                "{source} is a placeholder; put your key for {provider} there, or run `hermesctl setup`"
+            ))
+        } else {
+            self.client(&target).await.err().map(|error| error.to_string())
+        }
+    }
+}
+
+/// A URL's path has the brace escaped.
+fn has_reference(text: &str) -> bool {
+    text.contains("${") || text.contains("$%7B")
+}
+
+fn is_placeholder(key: &str) -> bool {
+    // A generated key may hold such letters by chance, but then has digits too.
+    let is_generated = key.len() >= 24 && key.bytes().filter(u8::is_ascii_digit).count() > 2;
+    let key = key.to_ascii_lowercase();
+    let is_random_text = |mark: &str| mark.chars().all(|c| c.is_ascii_alphabetic());
+    TEMPLATE_MARKS.iter().any(|mark| key.contains(mark) && !(is_generated && is_random_text(mark)))
+}
