@@ -27,7 +27,7 @@ fn a_protection_that_is_not_enforced_is_a_warning_in_check_and_an_error_in_docto
     let home = home_with(
         &model,
         "hooks:\n  pre_tool_call: [{command: guard}]\n  post_tool_call: []\n\
-         security: {tirith_fail_open: 'no'}\ntoolsets: [web]\nmax_concurrent_sessions: 2\n\
+         security: {tirith_fail_open: 'no'}\ntoolsets: [web]\nprovider_routing: {sort: price, max_price: {prompt: 1}}\nmax_concurrent_sessions: 2\n\
          tool_loop_guardrails: {loop_caps: {max_web_searches: 3}}\n\
          mcp_servers:\n  a: {command: 'true', max_lifetime_seconds: 9}\n  \
          b: {command: 'true', max_lifetime_seconds: 9, enabled: false}\n",
@@ -44,6 +44,7 @@ fn a_protection_that_is_not_enforced_is_a_warning_in_check_and_an_error_in_docto
         "max_concurrent_sessions",
         "mcp_servers.a.max_lifetime_seconds",
         "privacy.redact_pii",
+        "provider_routing.max_price",
         "security.tirith_fail_open",
         "tool_loop_guardrails.loop_caps.max_web_searches",
         "toolsets",

@@ -57,12 +57,13 @@ keys! {
     SANDBOX_DIR: Option<String> = "terminal.sandbox_dir", variable("TERMINAL_SANDBOX_DIR");
     /// CPUs for a container; 0 is no limit.
     CONTAINER_CPU: f64 = "terminal.container_cpu" => 1, variable("TERMINAL_CONTAINER_CPU"),
-        min(0.0);
+        min(0.0), unlimited();
     /// Memory for a container, in MB; 0 is no limit.
     CONTAINER_MEMORY: u64 = "terminal.container_memory" => 5120,
-        variable("TERMINAL_CONTAINER_MEMORY");
+        variable("TERMINAL_CONTAINER_MEMORY"), unlimited();
     /// Disk for a container, in MB; 0 is no limit.
-    CONTAINER_DISK: u64 = "terminal.container_disk" => 51200, variable("TERMINAL_CONTAINER_DISK");
+    CONTAINER_DISK: u64 = "terminal.container_disk" => 51200, variable("TERMINAL_CONTAINER_DISK"),
+        unlimited();
     /// Keep a container's files after it ends.
     CONTAINER_PERSISTENT: bool = "terminal.container_persistent" => true,
         variable("TERMINAL_CONTAINER_PERSISTENT");

@@ -35,7 +35,8 @@ impl Rule {
         let is_entry_field = key.contains('*');
         super::for_variable(key).is_some()
             || super::spellings().any(|(spelling, spec)| {
-                path::is_within(spelling, key)
+                // Under `section.*`, `matches` leaves out the declared keys one by one.
+                path::is_within(spelling, self.key)
                     || !is_entry_field && spec.kind == Kind::Map && path::is_within(key, spelling)
             })
     }
@@ -58,7 +59,8 @@ impl Rule {
         found.retain(|(_, parent, value)| {
             flag(&parent[self.switch]) != Some(false) && !is_section(value) && self.asks(value)
         });
-        found.into_iter().map(|(steps, ..)| steps).collect()
+        let steps = found.into_iter().map(|(steps, ..)| steps);
+        steps.filter(|steps| super::find(&path::display(steps)).is_none()).collect()
     }
 
     /// Whether `value` would have an effect.
