@@ -29,8 +29,8 @@ fn a_protection_that_is_not_enforced_is_a_warning_in_check_and_an_error_in_docto
         "hooks:\n  pre_tool_call: [{command: guard}]\n  post_tool_call: []\n\
          security: {tirith_fail_open: 'no'}\ntoolsets: [web]\nprovider_routing: {sort: price, max_price: {prompt: 1}}\nmax_concurrent_sessions: 2\n\
          tool_loop_guardrails: {loop_caps: {max_web_searches: 3}}\n\
-         mcp_servers:\n  a: {command: 'true', max_lifetime_seconds: 9}\n  \
-         b: {command: 'true', max_lifetime_seconds: 9, enabled: false}\n",
+         mcp_servers:\n  a: {command: 'true', trust: untrusted}\n  \
+         b: {command: 'true', trust: untrusted, enabled: false}\n",
     );
     home.write(ENV, "HERMES_MAX_TOKENS=100\n");
     home.write(home.managed_dir().join(YAML), "privacy: {redact_pii: true}\n");
@@ -42,7 +42,7 @@ fn a_protection_that_is_not_enforced_is_a_warning_in_check_and_an_error_in_docto
     let expected = [
         "hooks.pre_tool_call",
         "max_concurrent_sessions",
-        "mcp_servers.a.max_lifetime_seconds",
+        "mcp_servers.a.trust",
         "privacy.redact_pii",
         "provider_routing.max_price",
         "security.tirith_fail_open",
@@ -154,4 +154,21 @@ fn the_time_zone_reaches_the_prompts_date() {
     assert_has(config(&home, "set timezone Mars/Base").exits(0).stderr, "an IANA time zone");
     assert_has(config(&home, "check").ok(), "timezone is 'Mars/Base', but must be an IANA");
     assert_has(prompt(), "It began on");
+}
+
+#[test]
+fn a_misspelt_tool_filter_is_named_and_one_fallback_may_be_a_map() {
+    let model = ScriptedModel::always(Step::text("here"));
+    let home = Home::new();
+    let (url, key) = (model.url(), ScriptedModel::KEY);
+    home.write(
+        YAML,
+        format!(
+            "mcp_servers: {{db: {{command: 'true', sampling: {{}}, tools: {{exlude: [drop]}}}}}}\n\
+             fallback_providers: {{provider: custom, model: m, base_url: '{url}', api_key: {key}}}\n"
+        ),
+    );
+    let [warning] = &messages(&home, "config check", "warning")[..] else { panic!() };
+    assert_has(warning, "mcp_servers.db.tools.exlude is not a recognized");
+    assert_has(home.ctl(["doctor"]).ok(), "only a fallback can answer");
 }

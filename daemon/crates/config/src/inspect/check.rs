@@ -46,6 +46,7 @@ impl Snapshot {
             .cloned()
             .chain(unenforced.iter().map(|(_, finding)| Finding { severity, ..finding.clone() }))
             .chain(unknown)
+            .chain(self.misspelt_filters())
             .chain(self.repeated_names())
             .chain(self.miscased_names())
             .chain(self.refused_grants())
@@ -81,6 +82,25 @@ impl Snapshot {
             }
         }
         found
+    }
+
+    /// An MCP server's tool filter under a wrong name, which would leave every tool on offer.
+    fn misspelt_filters(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (name, entry) in self.get(&keys::mcp::SERVERS) {
+            let is_filter = |key: &&String| key.starts_with("tool") || key.ends_with("clude");
+            for key in entry.ignored_keys.iter().filter(is_filter) {
+                let steps =
+                    [vec!["mcp_servers".to_owned(), name.clone()], path::declared(key)].concat();
+                let place = self.yaml_candidates(&steps).next().and_then(|found| found.place);
+                let message = format!(
+                    "{} is not a recognized config key; the filters are tools.include and tools.exclude",
+                    path::display(&steps)
+                );
+                findings.push(Finding::warning(message).at(place));
+            }
+        }
+        findings
     }
 
     /// Each grant of one of hermesd's own credentials.

@@ -61,7 +61,7 @@ keys! {
     /// Named endpoints, as a list.
     CUSTOM_PROVIDERS: Vec<ProviderEntry> = "custom_providers" => [];
     /// Models to try in turn when the first fails, each with `provider` and `model`.
-    FALLBACK_PROVIDERS: Vec<ProviderEntry> = "fallback_providers" => [];
+    FALLBACK_PROVIDERS: Vec<ProviderEntry> = "fallback_providers" => [], one_or_more();
     /// One more fallback, or a list of them.
     FALLBACK_MODEL: Fallbacks = "fallback_model";
     /// How often a failed model call is tried again.

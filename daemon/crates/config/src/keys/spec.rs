@@ -70,6 +70,7 @@ pub struct Spec {
     pub(crate) lenient: bool,
     pub(crate) nullable: bool,
     pub(crate) commas: bool,
+    one_or_more: bool,
     pub(crate) unlimited: bool,
     pub(crate) format: Option<Format>,
 }
@@ -97,6 +98,7 @@ impl Spec {
             lenient: false,
             nullable: false,
             commas: false,
+            one_or_more: false,
             unlimited: false,
             format: None,
         }
@@ -173,6 +175,11 @@ impl Spec {
         Self { format: Some(Format { allows, description }), lenient: true, ..self }
     }
 
+    /// A list of fallbacks that may be written as its only entry.
+    pub(crate) const fn one_or_more(self) -> Self {
+        Self { one_or_more: true, ..self }
+    }
+
     /// A list that may be written as comma-separated text.
     pub(crate) const fn commas(self) -> Self {
         Self { commas: true, ..self }
@@ -199,6 +206,9 @@ impl Spec {
     pub(crate) fn accept(&self, value: &Value) -> Option<Value> {
         if value.is_null() {
             return Some(Value::Null);
+        }
+        if self.one_or_more && value.get("provider").is_some() {
+            return Some(vec![value.clone()].into());
         }
         if self.lifts_limit(value) {
             return Some(if self.nullable { Value::Null } else { 0.into() });
