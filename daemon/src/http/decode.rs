@@ -175,22 +175,13 @@ pub(super) fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     T::deserialize(deserializer).map(Some)
 }
 
-/// The truth value of a word such as `yes` or `0`.
-pub(super) fn truth(word: &str) -> Option<bool> {
-    match word.trim().to_ascii_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "0" | "false" | "no" | "off" => Some(false),
-        _ => None,
-    }
-}
-
 /// For `deserialize_with`: a boolean that may also be written as a number or a word.
 pub(super) fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, D::Error> {
     let known = match Value::deserialize(deserializer)? {
         Value::Null => return Ok(None),
         Value::Bool(value) => Some(value),
         Value::Number(number) => Some(number.as_f64() != Some(0.0)),
-        Value::String(word) => truth(&word),
+        Value::String(word) => hermes_config::parse_bool(&word),
         Value::Array(_) | Value::Object(_) => None,
     };
     known

@@ -10,7 +10,6 @@ use hermes_runs::{Runs, Runtime};
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 
-use super::decode::truth;
 use super::error::{ApiError, Result};
 use super::memory::Budget;
 
@@ -88,7 +87,7 @@ impl Query {
     }
 
     pub fn flag(&self, name: &str) -> Option<bool> {
-        truth(self.text(name)?)
+        hermes_config::parse_bool(self.text(name)?)
     }
 
     pub fn number<T: FromStr>(&self, name: &'static str) -> Result<Option<T>> {

@@ -113,7 +113,7 @@ impl Selection {
     pub fn new(snapshot: &Snapshot, platform: Platform, requested: Option<&[String]>) -> Self {
         let configured = || {
             let lists = snapshot.get(&keys::agent::PLATFORM_TOOLSETS);
-            let items = lists.get(platform.name())?.as_array()?.iter().filter_map(Value::as_str);
+            let items = lists.get(platform.name())?.iter();
             // `cli: terminal, file` arrives as a list of one text.
             let names = items.flat_map(|item| item.split(',')).map(str::trim);
             let names = names.filter(|name| !name.is_empty());

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 use super::chat_stream::{ChatStream, ChatUsage, CompletionHead, finish_reason};
 use crate::http::body::{JsonBody, Payload};
 use crate::http::content::{self, InputMessage, Items};
-use crate::http::decode::{flag, truth};
+use crate::http::decode::flag;
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, header};
 use crate::http::headers::SESSION_ID;
@@ -116,7 +116,8 @@ pub async fn chat_completions(
     let streamed = request.stream == Some(true);
     let opted_in = header(&headers, CONTROL_EVENTS)?
         .map(|word| {
-            truth(word).ok_or_else(|| ApiError::invalid(CONTROL_EVENTS, "must be true or false"))
+            hermes_config::parse_bool(word)
+                .ok_or_else(|| ApiError::invalid(CONTROL_EVENTS, "must be true or false"))
         })
         .transpose()?;
     let control_events =

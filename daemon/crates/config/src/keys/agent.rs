@@ -1,9 +1,8 @@
 //! The turn loop and compaction.
 
 use jiff::tz::TimeZone;
-use serde_json::Value;
 
-use super::Kind;
+use super::Named;
 
 keys! {
     /// The most model calls in one run; `unlimited`, `null`, 0 or -1 is no limit.
@@ -17,7 +16,7 @@ keys! {
     /// Toolsets that are never offered.
     DISABLED_TOOLSETS: Vec<String> = "agent.disabled_toolsets" => [], commas(), strict();
     /// The toolsets offered on each platform (`cli`, `api_server`).
-    PLATFORM_TOOLSETS: Value = "platform_toolsets" => {}, map_of(Kind::TextList), strict();
+    PLATFORM_TOOLSETS: Named<Vec<String>> = "platform_toolsets" => {}, strict();
     /// Seconds that live runs get to finish when the daemon is told to stop.
     RESTART_DRAIN_TIMEOUT: u64 = "agent.restart_drain_timeout" => 20;
     /// Identical failures of one call after which the model is warned.

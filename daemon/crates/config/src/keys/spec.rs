@@ -114,7 +114,6 @@ impl Spec {
         Self { aliases, ..self }
     }
 
-    #[allow(dead_code)]
     pub(crate) const fn one_of(self, choices: &'static [&'static str]) -> Self {
         Self { choices, ..self }
     }
@@ -128,21 +127,13 @@ impl Spec {
     }
 
     /// A `Value` that must be a map.
-    #[allow(dead_code)]
     pub(crate) const fn map(self) -> Self {
         Self { kind: Kind::Map, entries: None, ..self }
     }
 
     /// A `Value` that must be a map, each entry of which is a list of text or a map.
-    #[allow(dead_code)]
     pub(crate) const fn map_of(self, entries: Kind) -> Self {
         Self { entries: Some(entries), ..self.map() }
-    }
-
-    /// A `Value` that must be a list of maps.
-    #[allow(dead_code)]
-    pub(crate) const fn list_of_maps(self) -> Self {
-        Self { kind: Kind::List, entries: Some(Kind::Map), ..self }
     }
 
     /// Python Hermes has more choices. One of those in a file is only a warning, and reaches the

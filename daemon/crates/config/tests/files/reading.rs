@@ -106,7 +106,10 @@ async fn a_file_over_the_limit_is_refused() {
 fn a_list_that_was_saved_as_text_reaches_its_reader_as_a_list() {
     let yaml = "platform_toolsets: {cli: web, api_server: '[\"file\"]'}\ncustom_providers: '[{\"name\": \"a\"}]'";
     let now = parsed(yaml, "");
-    assert_eq!(now.get(&agent::PLATFORM_TOOLSETS), json!({"cli": ["web"], "api_server": ["file"]}));
+    assert_eq!(
+        serde_json::Value::from_iter(now.get(&agent::PLATFORM_TOOLSETS)),
+        json!({"cli": ["web"], "api_server": ["file"]})
+    );
     assert_eq!(now.value("custom_providers"), Some(&json!([{"name": "a"}])));
 }
 

@@ -100,8 +100,7 @@ impl Declaration {
 }
 
 fn is_optional(entry: &Value) -> bool {
-    text(&entry["optional"])
-        .is_some_and(|word| matches!(word.to_lowercase().as_str(), "true" | "yes" | "1"))
+    text(&entry["optional"]).and_then(|word| hermes_config::parse_bool(&word)).unwrap_or(false)
 }
 
 fn is_variable_name(name: &str) -> bool {
