@@ -81,6 +81,14 @@ impl Search {
             }
             _ => self.pair("", line),
         }
+        // The format of `.pgpass`.
+        if let [_, port, _, _, password] = line.splitn(5, ':').collect::<Vec<_>>()[..]
+            && (port == "*" || port.parse::<u16>().is_ok())
+        {
+            add(&mut self.labelled, password);
+        }
+        let tags = line.split('<').filter_map(|element| element.split_once('>'));
+        tags.for_each(|(tag, content)| self.pair(tag, content.trim()));
         let words: Vec<_> = line.split_whitespace().collect();
         for pair in words.windows(2).filter(|pair| listed("password", pair[0])) {
             add(&mut self.labelled, pair[1]);
@@ -91,6 +99,12 @@ impl Search {
         let label = label.to_ascii_lowercase();
         if let Some(password) = url_password(value) {
             add(&mut self.labelled, password);
+        }
+        // A webhook's address is its secret.
+        if let Some((_, path)) = value.split_once("://").and_then(|(_, rest)| rest.split_once('/'))
+        {
+            let words = path.split(['/', '?', '&', '=', '#']).filter(|word| !word.contains('%'));
+            words.filter(|word| is_opaque(word)).for_each(|word| add(&mut self.random, word));
         }
         if names_path(&label) || PUBLIC_ENDINGS.iter().any(|end| label.ends_with(end)) {
             return;
@@ -131,6 +145,9 @@ mod tests {
             ("netrc", "machine shown.example login me password hidden-value"),
             ("git-credentials", "https://shown:hidden-value@a.example\nhttps://b.example"),
             ("cookies.txt", "shown.example\tTRUE\t/\tsid\thidden0123456789abc"),
+            ("a.json", r#"{"webhook_url": "https://shown.example/shown/hidden0123456789abc"}"#),
+            ("pgpass", "shown:5432:shown:me:hidden-value\nshown:*:*:you:hidden-other"),
+            ("settings.xml", "<id>shown-name</id>\n<password>hidden-value</password>"),
             ("api.token", "\u{feff}hidden-value\r\n"),
         ] {
             let secrets = secrets_in_file(name.as_ref(), text);

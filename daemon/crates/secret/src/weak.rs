@@ -17,6 +17,7 @@ const PATH_WORDS: &str = "PATH PATHS FILE FILES FILEPATH FILENAME DIR DIRECTORY 
 const PATH_NAMES: &str = "TERMINAL_SSH_KEY GOOGLE_APPLICATION_CREDENTIALS";
 const COUNT_WORDS: &str = "COUNT NUM MAX MIN LIMIT QUOTA BUDGET SIZE LENGTH BYTES BITS TTL TIMEOUT \
     INTERVAL LIFETIME DURATION AGE EXPIRY EXPIRE EXPIRES EXPIRATION MS SECONDS MINUTES HOURS DAYS";
+const SECRET_ENDINGS: &str = "PASSWORD PASSWD PASSPHRASE PASS PWD PIN SECRET TOKEN KEY";
 
 /// Why a value is not masked unless it is granted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +35,9 @@ impl Weakness {
         let value = value.trim();
         if let Some(password) = url_password(value) {
             // Under a name such as `X_TOKEN`, the rest of the URL may be the secret.
-            if is_secret_name(name) {
+            // Some services take the key as the user, with any password.
+            let user = value.split_once("://").and_then(|(_, rest)| rest.split(':').next());
+            if is_secret_name(name) || user.is_some_and(|user| user.len() >= 16) {
                 return None;
             }
             let rest = value.replacen(&format!(":{password}@"), "@", 1);
@@ -45,7 +48,7 @@ impl Weakness {
         let is_number = value.bytes().all(|byte| byte.is_ascii_digit() || b"_,.".contains(&byte));
         if names_path(name) && looks_like_path && !value.contains('\n') {
             Some(Self::Path)
-        } else if is_number && words(name).any(|word| listed(COUNT_WORDS, word)) {
+        } else if is_number && names_count(name) {
             Some(Self::Count)
         } else {
             Self::of_word(name, value)
@@ -78,6 +81,12 @@ fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 fn has_word(text: &str, word: &str) -> bool {
     words(text).any(|own| own.eq_ignore_ascii_case(word))
+}
+
+/// `MAX_TOKENS` is one, and `MS_SQL_PASSWORD` is not.
+fn names_count(name: &str) -> bool {
+    words(name).any(|word| listed(COUNT_WORDS, word))
+        && !words(name).next_back().is_some_and(|last| listed(SECRET_ENDINGS, last))
 }
 
 pub(crate) fn names_path(name: &str) -> bool {
@@ -124,6 +133,8 @@ mod tests {
             ("FILE_ENCRYPTION_KEY", "/madeup/base64", None),
             ("KEY_FILE", "madeup0123456789abcdef", None),
             ("MAX_BOT_TOKEN", "made-up-value", None),
+            ("MS_SQL_PASSWORD", "83920174", None),
+            ("DESK_URL", "https://madeup0123456789abc:X@desk.example", None),
         ] {
             assert_eq!(Weakness::of(name, value), expected, "{name}={value}");
         }
