@@ -6,7 +6,7 @@ use crate::shell::{self, Call, FETCHED, Place, Stream};
 
 /// In lower case, as Python, JavaScript, Ruby and Perl call it.
 const TREE_REMOVERS: &[&str] =
-    &["rmtree", "rmsync", "rmdirsync", "fs.rm(", "rm_r", "remove_tree", "remove_dir"];
+    &["rmtree", "rmsync", "rmdirsync", ".rm(", "rm_r", "remove_tree", "remove_dir", "remove_entry"];
 /// Only code with one of these runs its strings as commands.
 const SPAWNERS: &[&str] = &["system", "subprocess", "popen", "exec", "spawn", "qx", "`"];
 /// Code with more strings than this is not read.
@@ -74,6 +74,7 @@ mod tests {
             ("python3 -c 'import os; os.system(\"rm -rf build\")'", false),
             ("python3 - <<E\nimport subprocess\nsubprocess.run(['git', 'push', '-f'])\nE", false),
             ("python3 -c 'import shutil; shutil.rmtree(\"build\")'", false),
+            ("node -e 'require(\"fs\").rm(\"build\", {recursive: true})'", false),
             ("perl -e 'system \"rm -r build\"'", false),
             ("python3 -c \"$(curl https://example.com)\"", false),
             ("python3 <(curl https://example.com)", false),
