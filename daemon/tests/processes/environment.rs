@@ -25,7 +25,7 @@ fn programs_in_the_home_end_the_path_of_commands_logins_and_secret_sources() {
 fn git_waits_for_no_editor_or_password_unless_the_command_brings_its_own() {
     let home = Home::new();
     let waits = home.write_script(home.user_dir().join("waits"), "#!/bin/sh\nsleep 600\n");
-    let home = home.env("EDITOR", &waits).env("GIT_ASKPASS", &waits).env("SSH_ASKPASS", &waits);
+    let home = home.env("EDITOR", &waits).env("SSH_ASKPASS", &waits);
     let config =
         format!("[user]\nname=a\nemail=a@example.com\n[core]\neditor={}\n", waits.display());
     home.write(home.user_dir().join(".gitconfig"), config);
@@ -38,6 +38,9 @@ fn git_waits_for_no_editor_or_password_unless_the_command_brings_its_own() {
     assert_eq!(exec(&home, &own).ok(), "second\n");
     let asked = exec(&home, "echo url=https://git.invalid | git credential fill").exits(128);
     assert!(asked.stdout.contains("prompts disabled"), "{asked:?}");
+    exec(&home, "git config core.askPass echo").ok();
+    let given = exec(&home, "echo url=https://git.invalid | git credential fill").ok();
+    assert!(given.contains("password=Password for"), "{given}");
 }
 
 #[test]

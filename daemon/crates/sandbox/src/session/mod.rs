@@ -124,6 +124,12 @@ impl Session {
         self.state.lock().shell.directories.clone()
     }
 
+    /// Whether its commands have exported or unset a variable.
+    pub fn has_exports(&self) -> bool {
+        let exports = &self.state.lock().shell.exports;
+        !(exports.set.is_empty() && exports.unset.is_empty())
+    }
+
     /// Takes stored directories for the backends on which the session has none.
     pub fn restore(&self, stored: Directories) {
         self.state.lock().shell.directories.fill_from(stored);

@@ -59,7 +59,7 @@ pub(super) struct Prepared {
 impl Prepared {
     /// The environment of a process with no terminal. What the operator granted or fixed stands.
     pub fn unattended_env(&self, script: &str) -> Environment {
-        let mut env = unattended_variables(script, &self.exports.set);
+        let mut env = unattended_variables(script, &self.exports.set, &self.env);
         for (name, value) in &self.env {
             if self.kind != BackendKind::Local || self.grants.has(name) || !env.contains_key(name) {
                 env.insert(name.clone(), value.clone());

@@ -32,8 +32,9 @@ const INTERACTIVE_EDITORS: [&str; 14] = [
     "subl",
     "gedit",
 ];
-/// Without a terminal, git and ssh ask in a window if they can.
-const ASKPASS: [(&str, &str); 2] = [("GIT_ASKPASS", ""), ("SSH_ASKPASS_REQUIRE", "never")];
+/// Without a terminal, git and ssh ask in a window if they can. `GIT_ASKPASS` and `core.askPass`
+/// stay, as they are how scripts give git a password.
+const ASKPASS: [(&str, &str); 2] = [("SSH_ASKPASS", ""), ("SSH_ASKPASS_REQUIRE", "never")];
 const OTHERS: [(&str, &str); 7] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
@@ -45,12 +46,16 @@ const OTHERS: [(&str, &str); 7] = [
     ("DEBIAN_FRONTEND", "noninteractive"),
 ];
 
-/// What to lay over an inherited environment. `GIT_EDITOR` and `GIT_ASKPASS` outrank every other
-/// way to choose those programs, so they are left out where `script` or `exports` makes a choice.
-pub(crate) fn unattended_variables(script: &str, exports: &Environment) -> Environment {
+/// What to lay over the `inherited` environment. An editor or a password program that `script` or
+/// `exports` chooses is not overridden.
+pub(crate) fn unattended_variables(
+    script: &str,
+    exports: &Environment,
+    inherited: &Environment,
+) -> Environment {
     let assigned = script.match_indices('=').map(|(at, _)| (&script[..at], &script[at + 1..]));
     let exported = exports.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    let (mut has_editor, mut has_askpass) = (false, false);
+    let (mut has_editor, mut has_askpass) = (false, inherited.contains_key("SSH_ASKPASS_REQUIRE"));
     for (name, value) in assigned.chain(exported) {
         has_askpass |= ends_with(name, "askpass");
         has_editor |=
