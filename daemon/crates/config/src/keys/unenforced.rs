@@ -37,7 +37,9 @@ impl Rule {
             || super::spellings().any(|(spelling, spec)| {
                 // Under `section.*`, `matches` leaves out the declared keys one by one.
                 path::is_within(spelling, self.key)
-                    || !is_entry_field && spec.kind == Kind::Map && path::is_within(key, spelling)
+                    || !is_entry_field
+                        && matches!(spec.kind, Kind::Map | Kind::TextMap)
+                        && path::is_within(key, spelling)
             })
     }
 
