@@ -27,7 +27,11 @@ fn long_output_is_kept_whole_and_masked_until_its_session_or_the_daemon_ends() {
     agent.model.push([Step::text("hello")]);
     agent.home.ctl(["chat", "-Q", "-q", "a new session"]).ok();
     let job = json!({"command": "seq 60000", "background": true});
-    let job = agent.call("terminal", job)["session_id"].clone();
+    // A chat would take its job with it when it exits.
+    agent.model.push([Step::call("terminal", job), Step::text("started")]);
+    let run = agent.home.ctl(["runs", "start", "go", "--resume", &agent.session().unwrap()]).ok();
+    agent.home.ctl(["runs", "wait", run.trim()]).ok();
+    let job = agent.model.last_tool_json()["session_id"].clone();
     let ended = agent.call("process", json!({"action": "wait", "session_id": job}));
     let path = text(&ended["full_output_path"]);
     assert!(agent.home.read(path) == numbers(60_000));
