@@ -1,7 +1,31 @@
 //! The plain data that the other crates share. Nothing here does I/O.
+//!
+//! Most of these types are stored in their serde form, so a new field needs a default.
 
+mod approval;
+mod ending;
+mod event;
+mod ids;
+mod inbox;
 mod message;
+mod run;
+mod spec;
+mod step;
+mod time;
 mod usage;
 
+pub use approval::{
+    ApprovalAnswer, ApprovalChoice, ApprovalRequest, PendingApproval, UnknownChoice,
+};
+pub use ending::{Ending, Reason, Status};
+pub use event::{AgentEvent, Event, EventKind, SecretRequest};
+pub use ids::{MessageId, Principal, RunId, SessionId};
+pub use inbox::{Approval, Inbox, Signal, SignalError, Steering};
 pub use message::{ArgumentsError, Message, Opaque, Part, ToolCall, ToolSpec};
+pub use run::{RouteSource, Run, Selection, WorkKind, preview};
+pub use spec::{
+    ApprovalPolicy, ModelChoice, OnRestart, Platform, RunSpec, SentHistory, Task, Turn,
+};
+pub use step::{CallState, RunState, Step, StoredMessage, Summary};
+pub use time::Time;
 pub use usage::{Runtime, Usage};

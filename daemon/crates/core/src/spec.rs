@@ -1,0 +1,122 @@
+//! All that a run was asked to do. Any daemon can do the work from this; no secret is in it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Message, Part};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSpec {
+    pub task: Task,
+    pub platform: Platform,
+    /// The scope of memory and of session search.
+    pub session_key: Option<String>,
+    /// Moves the session to this directory first.
+    pub cwd: Option<PathBuf>,
+    pub approvals: ApprovalPolicy,
+    /// A person at a terminal can be asked for a skill's missing secret.
+    pub asks_for_secrets: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Turn(Box<Turn>),
+    /// A shell command, run with no model. `timeout` replaces `terminal.timeout`.
+    Command {
+        script: String,
+        timeout: Option<Duration>,
+    },
+}
+
+/// One user message and the options for answering it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    /// With no parts, the model is asked to go on from its last message.
+    pub input: Vec<Part>,
+    pub history: Option<SentHistory>,
+    /// Added to the agent's own prompt for this turn.
+    pub instructions: Option<String>,
+    pub model: ModelChoice,
+    /// Replaces the platform's toolsets.
+    pub toolsets: Option<Vec<String>>,
+    /// Skills to load before the model is called.
+    pub skills: Vec<String>,
+    /// Replaces `agent.max_turns`.
+    pub max_turns: Option<u64>,
+}
+
+/// Earlier messages that the client sent along, and that the session may not have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SentHistory {
+    pub messages: Vec<Message>,
+    /// They take the place of a transcript that differs, instead of only filling an empty one.
+    pub replaces: bool,
+}
+
+/// What a run asks for instead of the configured model. The default asks for nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelChoice {
+    pub model: Option<String>,
+    pub provider: Option<String>,
+    /// The entry of `model_routes` whose address and key apply.
+    pub route: Option<String>,
+    pub reasoning_effort: Option<String>,
+    pub service_tier: Option<String>,
+    pub no_fallback: bool,
+}
+
+/// The door that a run came through, as `platform_toolsets` names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Platform {
+    Cli,
+    ApiServer,
+}
+
+impl Platform {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cli => "cli",
+            Self::ApiServer => "api_server",
+        }
+    }
+}
+
+/// What happens to a flagged command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalPolicy {
+    /// The run waits for a person's answer.
+    Ask,
+    /// Follow `approvals.unattended_mode`.
+    Unattended,
+    /// Follow `approvals.single_query_mode`.
+    SingleQuery,
+    /// Run it, unless it is never allowed or matches `approvals.deny`.
+    Yolo,
+}
+
+/// What becomes of a run when the daemon stops or dies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnRestart {
+    #[default]
+    Interrupt,
+    Resume,
+}
+
+impl OnRestart {
+    pub fn parse(text: &str) -> Option<Self> {
+        [Self::Interrupt, Self::Resume].into_iter().find(|choice| choice.as_str() == text)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Interrupt => "interrupt",
+            Self::Resume => "resume",
+        }
+    }
+}

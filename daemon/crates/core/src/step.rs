@@ -1,0 +1,76 @@
+//! How far a run has come, and what one step adds. With the transcript, the state decides the next
+//! step.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Message, MessageId, PendingApproval, Runtime, Time, Usage};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunState {
+    /// The prompt is in the transcript.
+    pub begun: bool,
+    /// Of the first tool call that has no result, or of a command run's command.
+    pub call: CallState,
+    pub usage: Usage,
+    pub model_calls: u64,
+    pub tool_calls: u64,
+    /// Who served the last model call, or was going to.
+    pub runtime: Option<Runtime>,
+    /// The model has yet to be told of a restart.
+    pub owes_restart_notice: bool,
+    /// The session had exported variables when the open calls were made. A restart loses those.
+    pub had_exports: bool,
+    /// The context window, if an overflow error showed it to be smaller than configured.
+    pub window: Option<u64>,
+    /// What a request costs beyond the estimate for its messages, once a reply has shown it.
+    pub fixed_tokens: Option<u64>,
+    /// How often each failing call has failed in the same way, by a hash of call and result.
+    pub failures: BTreeMap<u64, u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallState {
+    /// Or it has no effects, and so may be made again.
+    #[default]
+    NotStarted,
+    /// It waits for this approval.
+    Asking(PendingApproval),
+    /// This many, from it on, were started together. One with effects is never made again.
+    Started { calls: usize },
+}
+
+/// What one step adds. All of it is stored, or none.
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    pub state: RunState,
+    pub messages: Vec<Message>,
+    pub summary: Option<Summary>,
+    /// The session's named values that have changed.
+    pub session_state: BTreeMap<String, Value>,
+    /// A model call or a tool call was finished, so a resumption was not in vain.
+    pub is_progress: bool,
+}
+
+/// A message that takes the place of a stretch of the transcript.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    /// It may be larger than `last`, as an earlier summary is newer than the messages after it.
+    pub first: MessageId,
+    pub last: MessageId,
+    pub message: Message,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredMessage {
+    pub id: MessageId,
+    pub timestamp: Time,
+    pub message: Message,
+    /// The model no longer sees it.
+    pub compacted: bool,
+    /// It stands in for compacted messages.
+    pub is_summary: bool,
+}
