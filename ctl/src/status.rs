@@ -72,7 +72,14 @@ fn print(connection: &Connection, status: &StatusResponse) {
     );
 
     let live = &status.live_runs;
-    match live.len() {
+    if status.background_jobs > 0 {
+        let jobs = output::count(status.background_jobs as usize, "job");
+        field("Background", format_args!("{jobs}; `hermesctl runs stop --all` ends them"));
+    }
+    if !status.other_profiles.is_empty() {
+        field("Elsewhere", lines_or("", status.other_profiles.iter().map(runs::elsewhere)));
+    }
+    match live.len().max(status.live_run_count as usize) {
         0 => field("Live runs", "none"),
         count @ ..=MOST_RUNS_SHOWN => field("Live runs", count),
         count => field("Live runs", format_args!("{count}; `hermesctl runs list --live` has more")),

@@ -1,25 +1,19 @@
 //! `hermesctl runs`: start, inspect and control runs, whichever door they came through.
 
+mod follow;
 mod render;
 mod start;
+mod stop;
 
-use std::convert::Infallible;
-use std::time::Duration;
-
-use futures_util::future::join_all;
-use hermes_proto::v1::run_event::Kind;
 use hermes_proto::v1::runs_client::RunsClient;
-use hermes_proto::v1::{
-    Run, RunApproveRequest, RunListRequest, RunOutcome, RunReference, RunSteerRequest,
-};
-use serde_json::json;
+use hermes_proto::v1::{RunApproveRequest, RunListRequest, RunReference, RunSteerRequest};
 use tonic::transport::Channel;
 
-pub use self::render::table;
+pub use self::render::{elsewhere, table};
 use crate::context::Context;
-use crate::exit::{self, Exit, Outcome};
+use crate::exit::Outcome;
 use crate::output;
-use crate::turn::{self, Events, View, parse_seconds};
+use crate::turn::{self, parse_seconds};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -56,6 +50,12 @@ enum Command {
         /// Only the runs of this session
         #[arg(long, value_name = "SESSION")]
         session: Option<String>,
+        /// Only runs with this status, such as queued or waiting_for_approval
+        #[arg(long)]
+        status: Option<String>,
+        /// Only runs that are older than this one, to read the next page
+        #[arg(long, value_name = "RUN")]
+        after: Option<String>,
         /// The most to list
         #[arg(short = 'n', long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=1000))]
         limit: u32,
@@ -77,11 +77,11 @@ enum Command {
         #[arg(required = true)]
         message: Vec<String>,
     },
-    /// Stop runs, and wait until their processes are gone
+    /// Stop runs and their background jobs, and wait until their processes are gone
     Stop {
         #[arg(value_name = "RUN", required_unless_present = "all")]
         runs: Vec<String>,
-        /// Every live run of the profile
+        /// Every live run and background job of the profile
         #[arg(long, conflicts_with = "runs")]
         all: bool,
     },
@@ -112,12 +112,17 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     };
     match args.command {
         Command::Start(start) => start::run(*start, args.json, cx).await,
-        Command::List { live, session, limit } => connect().await?.list(live, session, limit).await,
+        Command::List { live, session, status, after, limit } => {
+            let (profile, session_id) = (cx.profile(), session);
+            let request = RunListRequest { profile, limit, live, session_id, status, after };
+            connect().await?.list(request).await
+        }
         Command::Show { run } => connect().await?.show(run).await,
-        Command::Watch { run } => connect().await?.watch(run).await,
-        Command::Wait { run, timeout } => connect().await?.wait(run, timeout).await,
+        Command::Watch { run } => connect().await?.watch(run, cx).await,
+        Command::Wait { run, timeout } => connect().await?.wait(run, timeout, cx).await,
         Command::Steer { run, message } => connect().await?.steer(run, message.join(" ")).await,
-        Command::Stop { runs, all } => connect().await?.stop(runs, all).await,
+        Command::Stop { all: true, .. } => connect().await?.stop_all().await,
+        Command::Stop { runs, .. } => connect().await?.stop(runs).await,
         Command::Approve { run, session: true, .. } => {
             connect().await?.answer(run, "session").await
         }
@@ -137,10 +142,12 @@ impl Runs {
         output::json_or(self.json, data, for_people)
     }
 
-    async fn list(mut self, live: bool, session_id: Option<String>, limit: u32) -> Outcome {
-        let request = RunListRequest { profile: self.profile.clone(), limit, live, session_id };
+    async fn list(mut self, request: RunListRequest) -> Outcome {
+        let (live, is_filtered) =
+            (request.live, request.status.is_some() || request.after.is_some());
         let runs = self.client.list(request).await?.into_inner().runs;
         self.print(&runs, || match runs.as_slice() {
+            [] if is_filtered => outln!("There is no such run."),
             [] if live => outln!("No run is live."),
             [] => outln!(
                 "There are no runs yet. Start one with `hermesctl chat` or `hermesctl runs start`."
@@ -154,87 +161,12 @@ impl Runs {
         self.print(&run, || render::details(&run))
     }
 
-    async fn watch(mut self, id: String) -> Outcome {
-        let mut events = Events(self.client.watch(self.reference(id.clone())).await?.into_inner());
-        if !self.json {
-            return conclude(&View::new().follow(&mut events, &id).await?);
-        }
-        loop {
-            let event = events.next_event().await?;
-            let Some(kind) = event.kind else { continue };
-            let mut line = serde_json::to_value(&kind)?;
-            line["seq"] = json!(event.seq);
-            line["timestamp"] = json!(event.timestamp);
-            output::bytes(output::json_line(&line).as_bytes());
-            if let Kind::Finished(outcome) = kind {
-                return conclude(&outcome);
-            }
-        }
-    }
-
-    async fn wait(mut self, id: String, timeout: Option<f64>) -> Outcome {
-        let limit = timeout.map_or(Duration::MAX, Duration::from_secs_f64);
-        let request = self.reference(id.clone());
-        let approvals = point_out_approvals(self.client.clone(), request.clone());
-        let ended = async {
-            tokio::select! {
-                reply = self.client.wait(request) => reply,
-                never = approvals => match never {},
-            }
-        };
-        let Ok(reply) = tokio::time::timeout(limit, ended).await else {
-            return Err(Exit::TIMED_OUT.because(format!("{id} has not ended yet, and goes on")));
-        };
-        let run = reply?.into_inner();
-        let outcome = run.outcome.clone().unwrap_or_default();
-        self.print(&run, || render::answer(&outcome.text))?;
-        conclude(&outcome)
-    }
-
     async fn steer(mut self, id: String, text: String) -> Outcome {
         let request = RunSteerRequest { run: Some(self.reference(id)), text };
         let run = self.client.steer(request).await?.into_inner();
         self.print(&run, || {
             output::success(format_args!("{} will see it at its next step", run.id))
         })
-    }
-
-    async fn stop(mut self, mut ids: Vec<String>, all: bool) -> Outcome {
-        if all {
-            let request =
-                RunListRequest { profile: self.profile.clone(), live: true, ..Default::default() };
-            ids = self
-                .client
-                .list(request)
-                .await?
-                .into_inner()
-                .runs
-                .into_iter()
-                .map(|run| run.id)
-                .collect();
-        }
-        let stops =
-            ids.into_iter().map(async |id| self.client.clone().stop(self.reference(id)).await);
-        let mut exit = Exit::SUCCESS;
-        let mut stopped: Vec<Run> = Vec::new();
-        for reply in join_all(stops).await {
-            match reply {
-                Ok(run) => stopped.push(run.into_inner()),
-                Err(status) => exit = exit::report(&status.into()),
-            }
-        }
-        self.print(&stopped, || {
-            for run in &stopped {
-                match run.status.as_str() {
-                    "cancelled" => output::success(format_args!("Stopped {}", run.id)),
-                    status => outln!("{} had already ended: {status}", run.id),
-                }
-            }
-            if all && stopped.is_empty() && exit == Exit::SUCCESS {
-                outln!("No run is live.");
-            }
-        })?;
-        Ok(exit)
     }
 
     async fn answer(mut self, id: String, choice: &str) -> Outcome {
@@ -251,34 +183,5 @@ impl Runs {
         let run = self.client.approve(request).await?.into_inner();
         let verb = if choice == "deny" { "Denied" } else { "Allowed" };
         self.print(&run, || output::success(format_args!("{verb}: {}", approval.command)))
-    }
-}
-
-/// Without this, a run that waits for an answer would look like one that is working.
-async fn point_out_approvals(mut client: RunsClient<Channel>, run: RunReference) -> Infallible {
-    let mut named = String::new();
-    loop {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let approval = client.get(run.clone()).await.ok().and_then(|it| it.into_inner().approval);
-        if let Some(approval) = approval.filter(|approval| approval.request_id != named) {
-            output::warning(format_args!(
-                "the run is waiting for approval; `hermesctl runs show {}` says of what",
-                run.id
-            ));
-            named = approval.request_id;
-        }
-    }
-}
-
-/// Says why a run did not complete, and gives the exit code for how it ended.
-fn conclude(outcome: &RunOutcome) -> Outcome {
-    let because =
-        |exit: Exit, default| Err(exit.because(outcome.error.as_deref().unwrap_or(default)));
-    match (outcome.status.as_str(), outcome.exit_code) {
-        ("cancelled" | "interrupted", _) => because(Exit::INTERRUPTED, "the run was stopped"),
-        _ if outcome.timed_out => because(Exit::TIMED_OUT, "the command timed out"),
-        (_, Some(code)) => Ok(u8::try_from(code).map_or(Exit::FAILURE, Exit)),
-        ("completed", None) => Ok(Exit::SUCCESS),
-        (_, None) => because(Exit::FAILURE, "the run failed"),
     }
 }

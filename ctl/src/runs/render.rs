@@ -1,8 +1,8 @@
 //! Runs as a table, and one run in full.
 
-use hermes_proto::v1::Run;
+use hermes_proto::v1::{ProfileActivity, Run};
 
-use crate::output::{self, Table, Tone, field, paint, safe, time};
+use crate::output::{self, Table, Tone, count, field, paint, safe, time};
 
 /// `run_` and eight digits, which every command takes for the whole id.
 const SHORT_ID: usize = 12;
@@ -38,6 +38,15 @@ pub fn details(run: &Run) {
     );
     field("Time", elapsed(run));
     field(if run.kind == "command" { "Command" } else { "Prompt" }, safe(run.input.trim_end()));
+    if run.on_restart == "resume" && run.outcome.is_none() {
+        field("On restart", "resume");
+    }
+    if run.background_jobs > 0 {
+        field(
+            "Background",
+            format_args!("{} still running", count(run.background_jobs as usize, "job")),
+        );
+    }
     if let Some(approval) = &run.approval {
         field("Waiting on", paint(Tone::Bold, &approval.command));
         field("", safe(&approval.description));
@@ -66,6 +75,18 @@ pub fn answer(text: &str) {
     if !text.is_empty() {
         outln!("{}", output::data(text.strip_suffix('\n').unwrap_or(text)));
     }
+}
+
+/// What another profile has running, and how to stop it.
+pub fn elsewhere(other: &ProfileActivity) -> String {
+    let counts = [(other.live_runs, "live run"), (other.background_jobs, "background job")];
+    let counts = counts.iter().filter(|(number, _)| *number > 0);
+    let counts: Vec<_> = counts.map(|(number, noun)| count(*number as usize, noun)).collect();
+    let name = safe(&other.profile);
+    format!(
+        "profile {name} has {}; `hermesctl -p {name} runs stop --all` stops that",
+        counts.join(" and ")
+    )
 }
 
 fn elapsed(run: &Run) -> String {

@@ -32,6 +32,7 @@ The run starts in terminal.cwd unless --in is given. A flagged command waits for
 
 Examples:
   hermesctl runs start 'Update the changelog' --in .
+  hermesctl runs start 'Port the tests' --in . --on-restart resume
   hermesctl runs start --command 'make test' --in .")]
 pub struct Args {
     /// The prompt, taken literally
@@ -44,6 +45,10 @@ pub struct Args {
     /// Run a shell command with no model, instead of a prompt
     #[arg(long, value_name = "SCRIPT", conflicts_with_all = PROMPT_ONLY)]
     command: Option<String>,
+
+    /// What a restart of hermesd does to the run [default: runs.on_restart]
+    #[arg(long, value_name = "WHAT", value_parser = ["interrupt", "resume"])]
+    on_restart: Option<String>,
 
     #[command(flatten)]
     agent: AgentFlags,
@@ -72,6 +77,7 @@ pub async fn run(mut args: Args, json: bool, cx: &Context) -> Outcome {
     let submission = RunSubmission {
         session_id: session.map(|session| session.id),
         cwd,
+        on_restart: args.on_restart,
         ..args.agent.submission(&args.limits, work, RunApprovals::Ask)
     };
     let accepted = turn::start(cx, &mut connection, submission).await?;

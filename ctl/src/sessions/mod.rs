@@ -11,9 +11,10 @@ use hermes_proto::v1::{
 };
 use serde_json::{Value, json};
 use tonic::transport::Channel;
+use tonic::{Code, Status};
 
 use crate::context::Context;
-use crate::exit::{Exit, Outcome};
+use crate::exit::{self, Exit, Outcome};
 use crate::output::{self, count};
 use crate::private_file::Destination;
 use crate::prompt;
@@ -129,23 +130,27 @@ impl Sessions {
         SessionReference { profile: self.profile.clone(), name }
     }
 
+    /// Most recently active first.
     async fn list(&mut self, source: Option<String>, limit: u32) -> anyhow::Result<Vec<Session>> {
-        let mut sessions = Vec::new();
-        for offset in (0..limit).step_by(PAGE as usize) {
-            let request = SessionListRequest {
-                profile: self.profile.clone(),
-                source: source.clone(),
-                workspace: None,
-                offset,
-                limit: PAGE.min(limit - offset),
-            };
-            let page = self.client.list(request).await?.into_inner().sessions;
+        let profile = self.profile.clone();
+        let mut request =
+            SessionListRequest { profile, source, limit: limit.min(PAGE), ..Default::default() };
+        if limit <= PAGE {
+            return Ok(self.client.list(request).await?.into_inner().sessions);
+        }
+        // Pages in order of activity would shift while they are read.
+        let mut sessions: Vec<Session> = Vec::new();
+        loop {
+            request.after = Some(sessions.last().map(|last| last.id.clone()).unwrap_or_default());
+            let page = self.client.list(request.clone()).await?.into_inner().sessions;
             let is_last = page.len() < PAGE as usize;
             sessions.extend(page);
             if is_last {
                 break;
             }
         }
+        sessions.sort_by(|a, b| b.last_active.total_cmp(&a.last_active));
+        sessions.truncate(limit as usize);
         Ok(sessions)
     }
 
@@ -162,18 +167,31 @@ impl Sessions {
 
     async fn export(&mut self, mut names: Vec<String>, path: &Path, replace: bool) -> Outcome {
         let mut destination = Destination::open(path, replace)?;
-        if names.is_empty() {
+        let (all, mut exported, mut exit) = (names.is_empty(), 0, Exit::SUCCESS);
+        if all {
             names =
                 self.list(None, u32::MAX).await?.into_iter().map(|session| session.id).collect();
         }
-        let exported = names.len();
         for name in names {
-            let (session, messages) = self.transcript(name).await?;
-            destination.write(output::json_line(&document(&session, &messages)?).as_bytes())?;
+            let code = |error: &anyhow::Error| error.downcast_ref::<Status>().map(Status::code);
+            match self.transcript(name).await {
+                Ok((session, messages)) => {
+                    destination
+                        .write(output::json_line(&document(&session, &messages)?).as_bytes())?;
+                    exported += 1;
+                }
+                // It was deleted after it was listed.
+                Err(error) if all && code(&error) == Some(Code::NotFound) => {}
+                // One damaged session must not keep the others from being saved.
+                Err(error) if all && code(&error) == Some(Code::DataLoss) => {
+                    exit = exit::report(&error)
+                }
+                Err(error) => return Err(error),
+            }
         }
         destination.finish()?;
         if path == Path::new("-") {
-            return Ok(Exit::SUCCESS);
+            return Ok(exit);
         }
         output::json_or(
             self.json,
@@ -185,7 +203,8 @@ impl Sessions {
                     path.display()
                 ));
             },
-        )
+        )?;
+        Ok(exit)
     }
 
     async fn delete(&mut self, names: Vec<String>, yes: bool) -> Outcome {

@@ -3,6 +3,7 @@
 mod api;
 mod menu;
 mod model;
+mod recommended;
 mod settings;
 
 use serde_json::json;
@@ -16,14 +17,16 @@ use crate::prompt;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-At a terminal it asks for what the flags leave out; with --model or --api-server it asks nothing.
+At a terminal it asks for what the flags leave out; with --model, --api-server or --recommended it
+asks nothing.
 Nothing is saved until the test call has worked.
 
 Examples:
   hermesctl setup
   hermesctl setup --provider openrouter --api-key-stdin --model MODEL < key.txt
   hermesctl setup --base-url http://127.0.0.1:8080/v1 --model MODEL
-  hermesctl setup --api-server")]
+  hermesctl setup --api-server
+  hermesctl setup --recommended")]
 pub struct Args {
     /// Such as openrouter, anthropic or custom [default: the configured one]
     #[arg(long, value_parser = not_blank)]
@@ -53,6 +56,10 @@ pub struct Args {
     #[arg(long, requires = "api_server", value_parser = clap::value_parser!(u16).range(1..))]
     port: Option<u16>,
 
+    /// Turn on the recommended settings, which `hermesctl doctor` lists
+    #[arg(long)]
+    recommended: bool,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -65,9 +72,11 @@ fn not_blank(text: &str) -> Result<String, &'static str> {
 
 pub async fn run(args: Args, cx: &Context) -> Outcome {
     let names_provider = args.provider.is_some() || args.base_url.is_some() || args.api_key_stdin;
-    let api_only = args.api_server && args.model.is_none() && !names_provider;
-    let asks = prompt::is_interactive() && args.model.is_none() && !api_only && !args.api_key_stdin;
-    if !(asks || api_only || names_provider || args.model.is_some()) {
+    let keeps_model =
+        (args.api_server || args.recommended) && args.model.is_none() && !names_provider;
+    let asks =
+        prompt::is_interactive() && args.model.is_none() && !keeps_model && !args.api_key_stdin;
+    if !(asks || keeps_model || names_provider || args.model.is_some()) {
         return Err(Exit::USAGE.because(
             "there is no terminal to ask on; pass --provider and --model (see `hermesctl setup --help`)",
         ));
@@ -76,7 +85,7 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     let connection = cx.connect(Start::OnDemand).await?;
     let mut settings = Settings::new(connection.channel.clone(), cx.profile());
     let mut report = json!({});
-    if !api_only {
+    if !keeps_model {
         let chosen = model::choose(&args, asks, &connection, &mut settings, cx).await?;
         chosen.save(&mut settings).await?;
         if let Some(name) = &chosen.provider.key_variable
@@ -114,8 +123,17 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
             );
         }
     }
+    if args.recommended || asks {
+        let missing = recommended::missing(connection.channel.clone(), cx.profile()).await?;
+        if args.recommended {
+            recommended::turn_on(&missing, &mut settings, args.json).await?;
+            report["recommended"] = serde_json::to_value(missing)?;
+        } else if !args.json {
+            recommended::offer(&missing);
+        }
+    }
     output::json_or(args.json, &report, || {
-        if !api_only {
+        if !keeps_model {
             outln!("\nNext: hermesctl chat");
         }
     })

@@ -25,9 +25,18 @@ pub fn client(channel: Channel) -> RunsClient<Channel> {
 }
 
 /// The events of one run, which end with `finished`.
-pub struct Events(pub Streaming<RunEvent>);
+pub struct Events {
+    stream: Streaming<RunEvent>,
+    /// Events up to this number were seen on an earlier connection, and are skipped.
+    seen: Option<u64>,
+    pub last_seq: Option<u64>,
+}
 
 impl Events {
+    pub fn after(stream: Streaming<RunEvent>, seen: Option<u64>) -> Self {
+        Self { stream, seen, last_seq: seen }
+    }
+
     pub async fn next(&mut self) -> anyhow::Result<Kind> {
         loop {
             if let Some(kind) = self.next_event().await?.kind {
@@ -37,10 +46,13 @@ impl Events {
     }
 
     pub async fn next_event(&mut self) -> anyhow::Result<RunEvent> {
-        match self.0.message().await? {
-            Some(event) => Ok(event),
-            None => bail!(exit::CONNECTION_LOST),
+        while let Some(event) = self.stream.message().await? {
+            if Some(event.seq) > self.seen {
+                self.last_seq = Some(event.seq);
+                return Ok(event);
+            }
         }
+        bail!(exit::CONNECTION_LOST)
     }
 }
 
@@ -63,7 +75,7 @@ impl Attached {
             let submission = RunSubmission { profile, caller, ..submission.clone() };
             client(connection.channel.clone()).attach(submission).await
         });
-        let mut events = Events(stream.await?);
+        let mut events = Events::after(stream.await?, None);
         let Kind::Accepted(accepted) = events.next().await? else {
             bail!("hermesd did not acknowledge the run");
         };

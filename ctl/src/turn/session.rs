@@ -93,6 +93,7 @@ impl Finder {
             profile: self.profile.clone(),
             limit: 1,
             offset: 0,
+            after: None,
             source: Some(self.source.clone()),
             workspace: workspace.map(str::to_owned),
         };

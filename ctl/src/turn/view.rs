@@ -123,6 +123,10 @@ impl View {
                 };
                 self.note(Tone::Dim, &format!("  {verdict}"));
             }
+            Kind::Resumed(_) => {
+                self.running.clear();
+                self.note(Tone::Warning, "· hermesd restarted; the run goes on from its last step");
+            }
             Kind::Finished(_) => self.pause_text(),
             Kind::Accepted(_)
             | Kind::Reasoning(_)

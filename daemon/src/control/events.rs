@@ -8,8 +8,8 @@ use hermes_runs::{
 
 pub fn accepted(run: &Run) -> v1::RunAccepted {
     v1::RunAccepted {
-        run_id: run.id.clone(),
-        session_id: run.session_id.clone(),
+        run_id: run.id.to_string(),
+        session_id: run.session_id.to_string(),
         model: run.selection.runtime.model.clone(),
     }
 }
@@ -17,26 +17,20 @@ pub fn accepted(run: &Run) -> v1::RunAccepted {
 pub fn run(run: Run) -> v1::Run {
     let answered_by = run.ending.as_ref().and_then(|ending| ending.runtime.clone());
     v1::Run {
-        id: run.id,
-        session_id: run.session_id,
+        id: run.id.into(),
+        session_id: run.session_id.into(),
         status: run.status.to_string(),
         kind: run.kind.as_str().to_owned(),
         source: run.source,
         input: run.preview,
         model: answered_by.unwrap_or(run.selection.runtime).model,
-        created_at: run.created_at,
-        updated_at: run.updated_at,
+        created_at: run.created_at.seconds(),
+        updated_at: run.updated_at.seconds(),
         approval: run.approval.map(approval),
         outcome: run.ending.map(outcome),
+        on_restart: run.on_restart.as_str().to_owned(),
+        background_jobs: 0,
     }
-}
-
-/// A run without its answer, which may be long.
-pub fn listed(mut listed: Run) -> v1::Run {
-    if let Some(ending) = &mut listed.ending {
-        ending.text = String::new();
-    }
-    run(listed)
 }
 
 /// `None` for an event that only repeats others.
@@ -58,9 +52,10 @@ pub fn event(event: Event) -> Option<v1::RunEvent> {
             })
         }
         EventKind::Steered { text } => Kind::Steered(RunText { text }),
+        EventKind::Resumed {} => Kind::Resumed(v1::RunResumed {}),
         EventKind::Finished(ending) => Kind::Finished(outcome(ending)),
     };
-    Some(v1::RunEvent { seq: event.seq, timestamp: event.timestamp, kind: Some(kind) })
+    Some(v1::RunEvent { seq: event.seq, timestamp: event.timestamp.seconds(), kind: Some(kind) })
 }
 
 fn agent_event(event: AgentEvent) -> Option<Kind> {

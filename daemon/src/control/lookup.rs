@@ -11,6 +11,9 @@ use tonic::{Code, Status};
 pub use super::peer::Peer;
 use crate::Daemon;
 
+/// The most runs in one reply.
+pub const MOST_RUNS: u32 = 1000;
+
 /// An empty name means the active profile.
 pub fn profile(daemon: &Daemon, name: &str) -> Result<Arc<Profile>, Status> {
     daemon.config.profile(named(name)).map_err(|error| refusal(error.into()))
@@ -31,6 +34,7 @@ pub fn refusal(error: Error) -> Status {
         ErrorKind::Invalid => Code::InvalidArgument,
         ErrorKind::NotFound => Code::NotFound,
         ErrorKind::Conflict | ErrorKind::Unavailable => Code::FailedPrecondition,
+        ErrorKind::Damaged => Code::DataLoss,
         ErrorKind::AtCapacity => Code::ResourceExhausted,
         // Clients take this code, and no other, as leave to submit again.
         ErrorKind::Draining => Code::Unavailable,

@@ -1,5 +1,6 @@
 //! The gRPC door: one service for each area, behind a check of the peer's credentials.
 
+mod activity;
 mod archive;
 mod backup;
 mod config;

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use hermes_proto::v1;
-use hermes_runs::Check;
+use hermes_runs::{Check, RunFilter};
 use nix::unistd::geteuid;
 use tonic::{Request, Response, Status};
 
 use super::lookup::{self, refusal};
-use super::{backup, events};
+use super::{activity, backup, events};
 use crate::Daemon;
 use crate::logging::Destination;
 
@@ -36,7 +36,11 @@ impl v1::control_server::Control for Service {
         let profile = lookup::profile(daemon, &request.get_ref().profile)?;
         let checks = daemon.runtime.readiness(Some(profile.name())).await.map_err(refusal)?.checks;
         // A database that cannot be opened has no live runs, and is among the failed checks.
-        let live = lookup::runs(daemon, profile.name()).await.map(|runs| runs.live_runs());
+        let (mut live, mut own) = (Vec::new(), v1::ProfileActivity::default());
+        if let Ok(runs) = lookup::runs(daemon, profile.name()).await {
+            let filter = RunFilter { live: true, limit: lookup::MOST_RUNS, ..RunFilter::default() };
+            (live, own) = (runs.list(filter).await.unwrap_or_default(), activity::of(&runs));
+        }
         let fact = |check: &str, name: &str| {
             let value = checks.iter().find(|it| it.name == check).and_then(|it| it.facts.get(name));
             value.and_then(|value| value.as_str()).unwrap_or_default().to_owned()
@@ -56,7 +60,10 @@ impl v1::control_server::Control for Service {
             confinement: fact("sandbox", "confinement"),
             checks: checks.into_iter().filter_map(check).collect(),
             listeners: listeners.collect(),
-            live_runs: live.unwrap_or_default().into_iter().map(events::listed).collect(),
+            live_runs: live.into_iter().map(events::run).collect(),
+            live_run_count: own.live_runs,
+            background_jobs: own.background_jobs,
+            other_profiles: activity::elsewhere(daemon, profile.name()),
             drift: profile.snapshot().drift().iter().map(ToString::to_string).collect(),
             logs: logs(&daemon.logs),
         }))

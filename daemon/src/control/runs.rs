@@ -10,18 +10,16 @@ use hermes_model::Part;
 use hermes_proto::v1::run_event::Kind;
 use hermes_proto::v1::{self, RunApprovals, run_submission};
 use hermes_runs::{
-    Accepted, ApprovalPolicy, Attachment, Events, ModelRequest, Platform, Prompt, Run, RunQuery,
+    Accepted, ApprovalPolicy, Attachment, Events, ModelRequest, Platform, Prompt, Run, RunFilter,
     Runs, SessionChoice, Submission, Work,
 };
 use hermes_sandbox::Capabilities;
 use hermes_secret::Secret;
 use tonic::{Request, Response, Status};
 
-use super::events;
-use super::lookup::{self, Peer, refusal};
+use super::lookup::{self, MOST_RUNS, Peer, refusal};
+use super::{activity, events};
 use crate::Daemon;
-
-const MOST_LISTED: u32 = 1000;
 
 type Reply<T> = Result<Response<T>, Status>;
 type EventStream = BoxStream<'static, Result<v1::RunEvent, Status>>;
@@ -32,6 +30,7 @@ pub struct Service(pub Arc<Daemon>);
 impl v1::runs_server::Runs for Service {
     type AttachStream = EventStream;
     type WatchStream = EventStream;
+    type StopAllStream = BoxStream<'static, Result<v1::RunStopAllReply, Status>>;
 
     async fn start(&self, request: Request<v1::RunSubmission>) -> Reply<v1::RunAccepted> {
         let accepted = self.submit(request, Attachment::Detached).await?;
@@ -43,7 +42,7 @@ impl v1::runs_server::Runs for Service {
         let Accepted { run, events, guard, .. } =
             self.submit(request, Attachment::Processes).await?;
         let kind = Some(Kind::Accepted(events::accepted(&run)));
-        let first = v1::RunEvent { seq: 0, timestamp: run.created_at, kind };
+        let first = v1::RunEvent { seq: 0, timestamp: run.created_at.seconds(), kind };
 
         // The stream holds the guard until the run has ended, and the connection after that.
         let mut guard = Some(guard);
@@ -59,17 +58,30 @@ impl v1::runs_server::Runs for Service {
         let request = request.into_inner();
         let runs = lookup::runs(&self.0, &request.profile).await?;
         let session_id = match &request.session_id {
-            Some(name) => Some(runs.find_session(name).await.map_err(refusal)?.id),
+            Some(name) => Some(runs.sessions().find(name).await.map_err(refusal)?.id.into()),
             None => None,
         };
-        let limit = if request.limit == 0 { MOST_LISTED } else { request.limit.min(MOST_LISTED) };
-        let found =
-            runs.list(RunQuery { limit, live: request.live, session_id }).await.map_err(refusal)?;
-        Ok(Response::new(v1::RunList { runs: found.into_iter().map(events::listed).collect() }))
+        let after = match &request.after {
+            Some(prefix) => Some(runs.find(prefix).await.map_err(refusal)?.id.into()),
+            None => None,
+        };
+        let status = request.status.as_deref().map(hermes_runs::parse_status).transpose();
+        let filter = RunFilter {
+            limit: if request.limit == 0 { MOST_RUNS } else { request.limit.min(MOST_RUNS) },
+            live: request.live,
+            status: status.map_err(refusal)?,
+            session_id,
+            after,
+            id_prefix: None,
+        };
+        let found = runs.list(filter).await.map_err(refusal)?;
+        Ok(Response::new(v1::RunList { runs: found.into_iter().map(events::run).collect() }))
     }
 
     async fn get(&self, request: Request<v1::RunReference>) -> Reply<v1::Run> {
-        reply(Ok(self.find(request.into_inner()).await?.1))
+        let (runs, run) = self.find(request.into_inner()).await?;
+        let background_jobs = activity::jobs_of_run(&runs, &run.id);
+        Ok(Response::new(v1::Run { background_jobs, ..events::run(run) }))
     }
 
     async fn watch(&self, request: Request<v1::RunReference>) -> Reply<EventStream> {
@@ -84,8 +96,30 @@ impl v1::runs_server::Runs for Service {
 
     async fn stop(&self, request: Request<v1::RunReference>) -> Reply<v1::Run> {
         let (runs, run) = self.find(request.into_inner()).await?;
+        let background_jobs = activity::jobs_of_run(&runs, &run.id);
         runs.stop(&run.id).await.map_err(refusal)?;
-        reply(runs.wait(&run.id).await)
+        let run = runs.wait(&run.id).await.map_err(refusal)?;
+        Ok(Response::new(v1::Run { background_jobs, ..events::run(run) }))
+    }
+
+    async fn stop_all(
+        &self,
+        request: Request<v1::RunStopAllRequest>,
+    ) -> Reply<Self::StopAllStream> {
+        let runs = lookup::runs(&self.0, &request.get_ref().profile).await?;
+        let summary = v1::RunStopAllSummary {
+            background_jobs: activity::of(&runs).background_jobs,
+            other_profiles: activity::elsewhere(&self.0, runs.profile().name()),
+        };
+        let stopped = stream::iter(runs.stop_all().await.map_err(refusal)?).then(move |id| {
+            let runs = runs.clone();
+            async move {
+                let run = runs.wait(&id).await.map_err(refusal)?;
+                Ok(v1::RunStopAllReply { run: Some(events::run(run)), summary: None })
+            }
+        });
+        let last = v1::RunStopAllReply { run: None, summary: Some(summary) };
+        Ok(Response::new(stopped.chain(stream::iter([Ok(last)])).boxed()))
     }
 
     async fn steer(&self, request: Request<v1::RunSteerRequest>) -> Reply<v1::Run> {
@@ -97,7 +131,7 @@ impl v1::runs_server::Runs for Service {
 
     async fn approve(&self, request: Request<v1::RunApproveRequest>) -> Reply<v1::Run> {
         let request = request.into_inner();
-        let choice = request.choice.parse().map_err(refusal)?;
+        let choice = request.choice.parse().map_err(hermes_runs::Error::from).map_err(refusal)?;
         let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
         runs.approve(&run.id, choice, request.request_id.as_deref(), false)
             .await
@@ -140,7 +174,10 @@ impl Service {
         let budget = request.budget.map(Duration::try_from_secs_f64).transpose();
         let work =
             request.work.ok_or_else(|| Status::invalid_argument("give a prompt or a command"))?;
+        let on_restart =
+            request.on_restart.as_deref().map(hermes_runs::parse_on_restart).transpose();
         let submission = Submission {
+            on_restart: on_restart.map_err(refusal)?,
             source: request.source,
             session: request.session_id.map_or(SessionChoice::New, SessionChoice::Existing),
             approvals,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermes_agent::skills::{Requirement, Standing};
+use hermes_agent::skills::{Requirement, RequirementStatus};
 use hermes_proto::v1::{SandboxCheck, SandboxCheckRequest, SandboxGrant, sandbox_server};
 use hermes_sandbox::{CheckedGrant, Declared, Seen, Verdict};
 use tonic::{Request, Response, Status};
@@ -34,7 +34,7 @@ impl sandbox_server::Sandbox for Service {
             (variables, files) = (needs.variables, needs.files);
         }
         let trusted = |all: &[Requirement]| {
-            let trusted = all.iter().filter(|it| it.standing != Standing::Untrusted);
+            let trusted = all.iter().filter(|it| it.standing != RequirementStatus::Untrusted);
             trusted.map(|it| it.need.name.clone()).collect()
         };
         let declared = Declared { variables: trusted(&variables), files: trusted(&files) };

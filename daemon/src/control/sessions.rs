@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use hermes_model::{Message, Part};
 use hermes_proto::v1;
 use hermes_runs::{
-    MessagePage, NewSession, Platform, Runs, Session, SessionFilter, SessionMessage,
+    MessagePage, MessageRange, NewSession, Platform, Runs, Session, SessionFilter, StoredMessage,
 };
 use tonic::{Request, Response, Status};
 
@@ -39,15 +39,16 @@ impl v1::sessions_server::Sessions for Service {
             include_archived: true,
             limit: if request.limit == 0 { MOST_LISTED } else { request.limit.min(MOST_LISTED) },
             offset: request.offset,
+            after: request.after,
             ..SessionFilter::default()
         };
-        let found = runs.sessions(filter).await.map_err(refusal)?;
+        let found = runs.sessions().list(filter).await.map_err(refusal)?;
         Ok(Response::new(v1::SessionList { sessions: found.into_iter().map(session).collect() }))
     }
 
     async fn get(&self, request: Request<v1::SessionReference>) -> Reply<v1::Session> {
         let (runs, found) = self.find(request).await?;
-        let cwd = runs.session_cwd(&found.id).await.map_err(refusal)?;
+        let cwd = runs.sessions().cwd(&found.id).await.map_err(refusal)?;
         Ok(Response::new(v1::Session { cwd, ..session(found) }))
     }
 
@@ -56,7 +57,9 @@ impl v1::sessions_server::Sessions for Service {
         let runs = lookup::runs(&self.0, &request.profile).await?;
         let new =
             NewSession { title: request.title, source: request.source, ..NewSession::default() };
-        Ok(Response::new(session(runs.create_session(Platform::Cli, new).await.map_err(refusal)?)))
+        Ok(Response::new(session(
+            runs.sessions().create(Platform::Cli, new).await.map_err(refusal)?,
+        )))
     }
 
     async fn messages(
@@ -64,21 +67,22 @@ impl v1::sessions_server::Sessions for Service {
         request: Request<v1::SessionReference>,
     ) -> Reply<Self::MessagesStream> {
         let (runs, found) = self.find(request).await?;
-        let pages = stream::try_unfold((runs, found.id, 0), |(runs, id, offset)| async move {
-            let page =
-                MessagePage { limit: Some(PAGE), offset, from_end: false, include_compacted: true };
-            let messages = runs.messages(&id, page).await.map_err(refusal)?;
-            let next = (runs, id, offset + messages.len() as u32);
-            let is_last = messages.is_empty();
-            Ok::<_, Status>((!is_last).then(|| (stream::iter(messages).map(message).map(Ok), next)))
+        let first =
+            MessagePage { limit: Some(PAGE), include_compacted: true, ..Default::default() };
+        let start = (runs, found.id, MessageRange::Page(first));
+        let pages = stream::try_unfold(start, |(runs, id, range)| async move {
+            let messages = runs.sessions().messages(&id, range).await.map_err(refusal)?;
+            let next = messages.last().map(|last| MessageRange::After { id: last.id, limit: PAGE });
+            let shown = stream::iter(messages).map(message).map(Ok);
+            Ok::<_, Status>(next.map(|next| (shown, (runs, id, next))))
         });
         Ok(Response::new(pages.try_flatten().boxed()))
     }
 
     async fn delete(&self, request: Request<v1::SessionReference>) -> Reply<v1::Session> {
         let (runs, found) = self.find(request).await?;
-        runs.stop_session(&found.id).await;
-        Ok(Response::new(session(runs.delete_session(&found.id).await.map_err(refusal)?)))
+        runs.sessions().stop(&found.id).await.map_err(refusal)?;
+        Ok(Response::new(session(runs.sessions().delete(&found.id).await.map_err(refusal)?)))
     }
 
     async fn prune(&self, request: Request<v1::SessionPruneRequest>) -> Reply<v1::SessionPruned> {
@@ -90,8 +94,8 @@ impl v1::sessions_server::Sessions for Service {
         let idle =
             idle.ok_or_else(|| Status::invalid_argument("older_than_seconds must be 0 or more"))?;
         let runs = lookup::runs(&self.0, &request.profile).await?;
-        let ids = runs.prune_sessions(idle, request.dry_run).await.map_err(refusal)?;
-        Ok(Response::new(v1::SessionPruned { ids }))
+        let ids = runs.sessions().prune(idle, request.dry_run).await.map_err(refusal)?;
+        Ok(Response::new(v1::SessionPruned { ids: ids.into_iter().map(Into::into).collect() }))
     }
 }
 
@@ -102,7 +106,7 @@ impl Service {
     ) -> Result<(Arc<Runs>, Session), Status> {
         let request = request.into_inner();
         let runs = lookup::runs(&self.0, &request.profile).await?;
-        let found = runs.find_session(&request.name).await.map_err(refusal)?;
+        let found = runs.sessions().find(&request.name).await.map_err(refusal)?;
         Ok((runs, found))
     }
 }
@@ -111,12 +115,12 @@ fn session(session: Session) -> v1::Session {
     let count = |stored: i64| u64::try_from(stored).unwrap_or_default();
     let totals = session.totals;
     v1::Session {
-        id: session.id,
+        id: session.id.into(),
         title: session.title,
         source: session.source,
         model: session.model,
-        started_at: session.started_at,
-        last_active: session.last_active,
+        started_at: session.started_at.seconds(),
+        last_active: session.last_active.seconds(),
         message_count: count(session.message_count),
         usage: Some(v1::Usage {
             input: count(totals.input_tokens),
@@ -130,12 +134,12 @@ fn session(session: Session) -> v1::Session {
     }
 }
 
-fn message(stored: SessionMessage) -> v1::SessionMessage {
+fn message(stored: StoredMessage) -> v1::SessionMessage {
     let mut shown = v1::SessionMessage {
-        id: stored.id,
+        id: stored.id.0,
         role: stored.message.role().to_owned(),
         content: stored.message.text(),
-        timestamp: stored.timestamp,
+        timestamp: stored.timestamp.seconds(),
         compacted: stored.compacted,
         ..v1::SessionMessage::default()
     };

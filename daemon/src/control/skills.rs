@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hermes_agent::Platform;
 use hermes_agent::skills::{
-    Disabled, Inspection, Requirement, Skill, SkillError, Skills, Standing,
+    Disabled, Inspection, Requirement, RequirementStatus, Skill, SkillError, Skills,
 };
 use hermes_config::{Profile, Snapshot};
 use hermes_proto::v1::{
@@ -76,8 +76,9 @@ impl skills_server::Skills for Service {
         let library = self.library(&profile).await?;
         let inspection = library.inspect(&name).await?;
         let declared = inspection.variables.iter().find(|it| it.need.name == variable);
-        if !declared.is_some_and(|it| matches!(it.standing, Standing::Missing | Standing::Present))
-        {
+        if !declared.is_some_and(|it| {
+            matches!(it.standing, RequirementStatus::Missing | RequirementStatus::Present)
+        }) {
             return Err(Status::failed_precondition(lookup::bounded(format!(
                 "`{name}` cannot be granted {variable}; `hermesctl skills show` says what it can"
             ))));
@@ -145,7 +146,7 @@ impl Library {
 }
 
 fn readiness(needs: &[Requirement]) -> &'static str {
-    if needs.iter().any(|it| it.standing == Standing::Untrusted) {
+    if needs.iter().any(|it| it.standing == RequirementStatus::Untrusted) {
         "untrusted"
     } else if needs.iter().any(Requirement::is_unmet) {
         "setup_needed"
@@ -158,7 +159,7 @@ fn requirement(Requirement { need, standing }: &Requirement) -> SkillRequirement
     SkillRequirement {
         name: need.name.clone(),
         status: standing.name().to_owned(),
-        reason: if let Standing::Refused(reason) = standing {
+        reason: if let RequirementStatus::Refused(reason) = standing {
             reason.clone()
         } else {
             String::new()

@@ -46,6 +46,7 @@ pub(super) struct JsonBody {
 pub(super) struct Received {
     /// If there is an idempotency key: a hash that ignores spacing and the order of keys.
     pub hash: Option<Sha256>,
+    pub ignored: Ignored,
     /// Keep this for as long as the request's content is in memory.
     _leases: Vec<Lease>,
 }
@@ -86,7 +87,7 @@ impl JsonBody {
             });
             let payload: T = decode(object)?;
             payload.ineffective().into_iter().for_each(|field| ignored.add(field));
-            Ok((payload, Received { hash, _leases: leases }))
+            Ok((payload, Received { hash, ignored, _leases: leases }))
         };
         if is_small {
             return parse();

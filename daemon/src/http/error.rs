@@ -119,6 +119,7 @@ impl From<hermes_runs::Error> for ApiError {
             ErrorKind::Conflict => StatusCode::CONFLICT,
             ErrorKind::AtCapacity => StatusCode::TOO_MANY_REQUESTS,
             ErrorKind::Draining | ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorKind::Damaged => StatusCode::INTERNAL_SERVER_ERROR,
             ErrorKind::Internal => return Self::internal(error),
         };
         let mut refusal = Self::new(status, clip(&error.to_string(), 1000));

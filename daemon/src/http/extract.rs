@@ -86,6 +86,11 @@ impl Query {
             .map(|(_, value)| value.as_str())
     }
 
+    /// For a parameter to which an empty value means something.
+    pub fn given(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(each, _)| each == name).map(|(_, value)| value.as_str())
+    }
+
     pub fn flag(&self, name: &str) -> Option<bool> {
         hermes_config::parse_bool(self.text(name)?)
     }

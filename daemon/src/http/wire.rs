@@ -214,9 +214,9 @@ impl ApprovalEvent {
     pub fn new(run: &Run, approval: &PendingApproval) -> Self {
         Self {
             event: "approval.request",
-            run_id: run.id.clone(),
-            session_id: run.session_id.clone(),
-            timestamp: approval.requested_at,
+            run_id: run.id.to_string(),
+            session_id: run.session_id.to_string(),
+            timestamp: approval.requested_at.seconds(),
             details: ApprovalDetails::new(approval),
         }
     }

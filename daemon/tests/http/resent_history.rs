@@ -168,6 +168,8 @@ fn a_history_that_could_be_another_conversation_s_gets_a_new_session() {
     for history in [["Sum it", "ran it"], ["Sum it up\nagain", "ran it"], ["Sum it up", "no"]] {
         assert_fresh(probe(&server, &history));
     }
+    server.api.post(CHAT, json!({"messages": [assistant("ran it"), user("next")]})).ok();
+    assert!(server.model.last_request().tool_results().is_empty(), "a greeting found a session");
     let body = json!({"messages": alternating(&["Sum it up", "ran it", "next"])});
     server.api.with("X-Hermes-Session-Key", "other").post(CHAT, body).ok();
     assert!(server.model.last_request().tool_results().is_empty());

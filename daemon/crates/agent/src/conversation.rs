@@ -1,166 +1,230 @@
-//! The turn loop: ask the model, run its tool calls, and repeat until it answers.
+//! A turn as steps. The stored state and transcript decide each: answer the open tool calls, call
+//! the model, or end.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 
 use hermes_config::keys;
-use hermes_model::{Delta, Finish, Message, ModelError, Reply, Request, Route, ToolCall, ToolSpec};
+use hermes_core::{AgentEvent, CallState, Message, Reason, ToolSpec, Turn};
+use hermes_model::{Delta, Finish, ModelError, Reply, Request, Route};
 
 use crate::compaction::{self, BYTES_PER_TOKEN, Compaction, estimate_tokens};
-use crate::repeats::Repeats;
-use crate::result_size::Room;
-use crate::transcript::Transcript;
-use crate::{AgentEvent, End, Outcome, Turn, TurnContext, TurnError, dispatch, prompt, skills};
+use crate::journal::Journal;
+use crate::turn::{Exit, TurnError};
+use crate::{Host, TurnContext, calls, prompt, skills, warnings};
 
 /// Overflow errors in a row that are answered by compacting further.
 const MAX_OVERFLOWS: u32 = 3;
 
+const RESTART_NOTICE: &str = "[hermesd was restarted, and this turn goes on from here. Files and \
+the working directory are as they were. Exported variables, background jobs, the browser and \
+temporary files are gone. The user has said nothing new: carry on with the task.]";
+
 pub(crate) struct Conversation<'a> {
     cx: &'a TurnContext,
     route: &'a Route,
-    outcome: &'a mut Outcome,
-    transcript: Transcript,
+    journal: &'a mut Journal,
+    /// The model's last text, which an error leaves as far as it came.
+    text: &'a mut String,
     request: Message,
     system: String,
     tools: Vec<ToolSpec>,
-    /// The context window; an overflow error can show it to be smaller than configured.
-    window: u64,
-    /// What a request costs beyond the estimate for its messages.
-    fixed_tokens: u64,
-    repeats: Repeats,
+    configured_window: u64,
+    max_turns: Option<u64>,
+    /// Ends the turn once the reply's other calls have their results.
+    looping: Result<(), TurnError>,
 }
 
 impl<'a> Conversation<'a> {
-    /// Runs `turn` to its end. `outcome` gathers text and usage as they come, so an error keeps them.
+    /// Takes steps until the turn ends or must wait. The last step is left in `journal`.
     pub async fn run(
         cx: &'a TurnContext,
         route: &'a Route,
         turn: Turn,
-        outcome: &'a mut Outcome,
-    ) -> Result<End, TurnError> {
-        let mut transcript =
-            Transcript::load(cx.agent.store(), &cx.scope.session_id, &cx.scope.run_id).await?;
+        journal: &'a mut Journal,
+        text: &'a mut String,
+    ) -> Result<Exit, TurnError> {
+        let window = cx.agent.models().context_length(route);
         let window =
-            cx.scope.cancel.run_until_cancelled(cx.agent.models().context_length(route)).await;
-        let window = window.ok_or(ModelError::Cancelled)?;
+            cx.scope.cancel.run_until_cancelled(window).await.ok_or(ModelError::Cancelled)?;
         let system = prompt::build(cx, turn.instructions.as_deref(), window).await?;
         let mut content = turn.input;
-        content.extend(skills::load_requested(&cx.for_tools(), &turn.skills).await?);
-        let request = Message::User { content };
-        transcript.append(vec![request.clone()]).await?;
-        let tools = cx.tools.specs();
-        // A schema is about as long as its description, and cheaper not to serialise here.
-        let tool_bytes: usize = tools.iter().map(|tool| tool.description.len() * 2).sum();
+        let request = if journal.state.begun {
+            let is_request = |message: &&Message| matches!(message, Message::User { content: stored } if stored.starts_with(&content));
+            let stored = journal.messages().iter().rfind(is_request).cloned();
+            stored.unwrap_or(Message::User { content })
+        } else {
+            content.extend(skills::load_requested(&cx.for_tools(), &turn.skills).await?);
+            let request = Message::User { content };
+            journal.push(request.clone());
+            journal.state.begun = true;
+            journal.commit().await?;
+            request
+        };
         let conversation = Self {
-            fixed_tokens: (system.len() + tool_bytes) as u64 / BYTES_PER_TOKEN,
-            window,
-            repeats: Repeats::default(),
+            tools: cx.tools.specs(),
+            configured_window: window,
+            max_turns: turn.max_turns,
+            looping: Ok(()),
             cx,
             route,
-            outcome,
-            transcript,
+            journal,
+            text,
             request,
             system,
-            tools,
         };
-        conversation.converse(turn.max_turns).await
+        conversation.take_steps().await
     }
 
-    async fn converse(mut self, max_turns: Option<u64>) -> Result<End, TurnError> {
+    async fn take_steps(mut self) -> Result<Exit, TurnError> {
         loop {
-            if self.cx.scope.cancel.is_cancelled() {
-                return Ok(End::Cancelled);
+            let scope = &self.cx.scope;
+            let exit = if scope.cancel.is_cancelled() {
+                Some(Exit::Ended(Reason::Stopped))
+            } else if scope.suspend.is_cancelled() {
+                Some(Exit::Suspended)
+            } else if self.journal.open_calls().is_empty() {
+                self.ask_model().await?
+            } else {
+                self.answer_calls().await?
+            };
+            if let Some(exit) = exit {
+                return Ok(exit);
             }
-            let limit = max_turns.or_else(|| self.cx.snapshot().get(&keys::agent::MAX_TURNS));
-            if let Some(limit) = limit.filter(|limit| self.outcome.model_calls >= *limit) {
-                return Ok(End::OutOfTurns { limit });
-            }
-            // Only now, when the model is sure to be called: what is never taken goes back to the caller.
-            if self.outcome.model_calls > 0
-                && let Some(steer) = self.cx.host.take_steer()
-            {
-                self.transcript.append(vec![Message::user(steer)]).await?;
-            }
-
-            let Reply { message, finish, .. } = self.next_reply().await?;
-            let calls = message.tool_calls().to_vec();
-            self.outcome.text = message.text();
-            // Stored before the calls run, so that a crash leaves a record of what was started.
-            self.transcript.append(vec![message]).await?;
-            if calls.is_empty() {
-                return match finish {
-                    Finish::Stop | Finish::ToolCalls => Ok(End::Completed),
-                    Finish::Length => Ok(End::Truncated),
-                    Finish::Filtered => Err(ModelError::Rejected(
-                        "the provider's content filter ended the reply".to_owned(),
-                    )
-                    .into()),
-                };
-            }
-            if !self.outcome.text.trim().is_empty() {
-                self.cx.host.emit(AgentEvent::Interim { text: self.outcome.text.clone() });
-            }
-            self.answer(&calls).await?;
         }
     }
 
-    /// Runs the calls in order, read-only neighbours together. Every one gets a stored result.
-    async fn answer(&mut self, mut calls: &[ToolCall]) -> Result<(), TurnError> {
-        let (mut verdict, room) = (Ok(()), Room::new(self.window, &self.cx.snapshot()));
-        while !calls.is_empty() {
-            let (batch, rest) = calls.split_at(dispatch::batch_size(self.cx, calls));
-            calls = rest;
-            self.cx.host.ready().await;
-            let mut results = Vec::new();
-            for mut answered in dispatch::answer_all(self.cx, batch, &room).await {
-                verdict = verdict.and(self.repeats.observe(&mut answered, &self.cx.snapshot()));
-                results.push(answered.result);
+    fn limit(&self) -> Option<u64> {
+        self.max_turns.or_else(|| self.cx.snapshot().get(&keys::agent::MAX_TURNS))
+    }
+
+    fn window(&self) -> u64 {
+        self.journal.state.window.unwrap_or(u64::MAX).min(self.configured_window)
+    }
+
+    async fn answer_calls(&mut self) -> Result<Option<Exit>, TurnError> {
+        let (cx, window, limit) = (self.cx, self.window(), self.limit());
+        let was_started = matches!(self.journal.state.call, CallState::Started { .. });
+        let answers = match calls::answer_next(cx, self.journal, window).await? {
+            Ok(answers) => answers,
+            Err(exit) => return Ok(Some(exit)),
+        };
+        for (call, mut answered) in answers {
+            let (is_last, state) = (self.journal.open_calls().len() == 1, &mut self.journal.state);
+            let changes_things = !calls::is_parallel(cx, &call);
+            let verdict = warnings::watch_repeats(
+                state,
+                &call,
+                &mut answered,
+                changes_things,
+                &cx.snapshot(),
+            );
+            self.looping = std::mem::replace(&mut self.looping, Ok(())).and(verdict);
+            if let Some(limit) = limit.filter(|_| is_last) {
+                warnings::warn_of_limit(&mut answered.result, state.model_calls, limit);
             }
-            self.outcome.tool_calls += results.len() as u64;
-            tokio::try_join!(self.transcript.append(results), self.cx.save_directories())?;
+            state.tool_calls += 1;
+            self.journal.push(answered.result);
         }
-        if self.cx.scope.cancel.is_cancelled() { Ok(()) } else { verdict }
+        // Saying that an outcome is unknown is no progress.
+        self.journal.is_progress = !was_started;
+        self.journal.state.call = CallState::NotStarted;
+        self.journal.state.had_exports |= cx.sandbox.has_exports();
+        cx.save_directories().await?;
+        self.journal.commit().await?;
+        Ok(None)
+    }
+
+    async fn ask_model(&mut self) -> Result<Option<Exit>, TurnError> {
+        std::mem::replace(&mut self.looping, Ok(()))?;
+        let calls_made = self.journal.state.model_calls;
+        if let Some(limit) = self.limit().filter(|limit| calls_made >= *limit) {
+            return Ok(Some(Exit::Ended(Reason::OutOfTurns { limit })));
+        }
+        self.add_notices().await?;
+
+        let suspend = self.cx.scope.suspend.clone();
+        let Some(reply) = suspend.run_until_cancelled(self.next_reply()).await else {
+            return Ok(Some(Exit::Suspended));
+        };
+        let Reply { message, finish, .. } = reply?;
+        let has_calls = !message.tool_calls().is_empty();
+        *self.text = message.text();
+        self.journal.push(message);
+        self.journal.is_progress = true;
+        if !has_calls {
+            return match finish {
+                Finish::Stop | Finish::ToolCalls => Ok(Some(Exit::Ended(Reason::Answered))),
+                Finish::Length => Ok(Some(Exit::Ended(Reason::Truncated))),
+                Finish::Filtered => Err(ModelError::Rejected(
+                    "the provider's content filter ended the reply".to_owned(),
+                )
+                .into()),
+            };
+        }
+        if !self.text.trim().is_empty() {
+            self.cx.host.emit(AgentEvent::Interim { text: self.text.clone() });
+        }
+        self.journal.state.had_exports = self.cx.sandbox.has_exports();
+        self.journal.commit().await?;
+        Ok(None)
+    }
+
+    /// Steering is taken only when the model is sure to be called. What the model did not see is
+    /// returned to the client as `pending_steer`.
+    async fn add_notices(&mut self) -> Result<(), TurnError> {
+        let owed = std::mem::take(&mut self.journal.state.owes_restart_notice);
+        let notice = Message::user(RESTART_NOTICE);
+        if owed && self.journal.messages().last() != Some(&notice) {
+            self.journal.push(notice);
+        }
+        let may_steer = self.journal.state.model_calls > 0 || owed;
+        let steer = may_steer.then(|| self.cx.host.take_steer()).flatten();
+        if owed || steer.is_some() {
+            steer.into_iter().for_each(|steer| self.journal.push(Message::user(steer)));
+            self.journal.commit().await?;
+        }
+        Ok(())
     }
 
     /// Calls the model, compacting first if the session is large, and again if it overflows.
     async fn next_reply(&mut self) -> Result<Reply, TurnError> {
-        let size = self.fixed_tokens.saturating_add(estimate_tokens(self.transcript.messages()));
-        if compaction::threshold(&self.cx.snapshot(), self.window).is_some_and(|limit| size > limit)
+        let fixed_tokens = self.journal.state.fixed_tokens.unwrap_or_else(|| {
+            // A schema is about as long as its description, and cheaper not to serialise here.
+            let tools: usize = self.tools.iter().map(|tool| tool.description.len() * 2).sum();
+            (self.system.len() + tools) as u64 / BYTES_PER_TOKEN
+        });
+        self.journal.state.fixed_tokens = Some(fixed_tokens);
+        let size = fixed_tokens.saturating_add(estimate_tokens(self.journal.messages()));
+        if compaction::threshold(&self.cx.snapshot(), self.window())
+            .is_some_and(|limit| size > limit)
         {
             self.compact(0).await?;
         }
         let mut overflows = 0;
         loop {
             match self.call_model().await {
-                Err(TurnError::Model(error @ ModelError::ContextOverflow { limit, .. })) => {
+                Err(error @ ModelError::ContextOverflow { limit, .. }) => {
                     overflows += 1;
-                    self.window = limit.map_or(self.window, |limit| limit.min(self.window));
+                    self.journal.state.window = Some(limit.unwrap_or(u64::MAX).min(self.window()));
+                    self.journal.commit().await?;
                     if overflows > MAX_OVERFLOWS || !self.compact(overflows).await? {
                         return Err(error.into());
                     }
                 }
-                result => return result,
+                result => return Ok(result?),
             }
         }
     }
 
     async fn compact(&mut self, overflows: u32) -> Result<bool, TurnError> {
-        let compaction = Compaction {
-            cx: self.cx,
-            route: self.route,
-            window: self.window,
-            overflows,
-            request: &self.request,
-        };
-        let usage = compaction.run(&mut self.transcript).await?;
-        if let Some(usage) = usage {
-            self.outcome.usage += usage;
-            // The correction was partly for the messages that are now gone.
-            self.fixed_tokens = self.fixed_tokens.min(self.window / 4);
-        }
-        Ok(usage.is_some())
+        let (cx, route, window) = (self.cx, self.route, self.window());
+        Compaction { cx, route, window, overflows, request: &self.request }.run(self.journal).await
     }
 
-    async fn call_model(&mut self) -> Result<Reply, TurnError> {
-        let cx = self.cx;
-        let messages = self.transcript.messages();
+    async fn call_model(&mut self) -> Result<Reply, ModelError> {
+        let (cx, messages) = (self.cx, self.journal.messages());
         let request = Request { system: &self.system, messages, tools: &self.tools };
         let mut streamed = String::new();
         let mut sink = |delta| {
@@ -175,24 +239,42 @@ impl<'a> Conversation<'a> {
                 }
             });
         };
-        match cx.agent.models().complete(self.route, request, &cx.scope.cancel, &mut sink).await {
+        let call = cx.agent.models().complete(self.route, request, &cx.scope.cancel, &mut sink);
+        match paced(cx.host.as_ref(), call).await {
             Ok(reply) => {
+                let estimate = estimate_tokens(messages);
+                let state = &mut self.journal.state;
                 if reply.usage.input > 0 {
-                    self.fixed_tokens = reply.usage.input.saturating_sub(estimate_tokens(messages));
+                    state.fixed_tokens = Some(reply.usage.input.saturating_sub(estimate));
                 }
-                self.outcome.usage += reply.usage;
-                self.outcome.model_calls += 1;
-                self.outcome.runtime = Some(reply.runtime.clone());
+                state.usage += reply.usage;
+                state.model_calls += 1;
+                state.runtime = Some(reply.runtime.clone());
                 Ok(reply)
             }
             Err(error) => {
                 // The user has read this much, so the next turn's model should know of it.
                 if !streamed.trim().is_empty() {
-                    self.transcript.append(vec![Message::assistant(&streamed)]).await?;
+                    self.journal.push(Message::assistant(&streamed));
                 }
-                self.outcome.text = streamed;
-                Err(error.into())
+                *self.text = streamed;
+                Err(error)
             }
+        }
+    }
+}
+
+/// Runs `work` only while the host can take its events, so that a fast stream is not buffered.
+async fn paced<T>(host: &dyn Host, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    loop {
+        let done = poll_fn(|cx| match host.has_room() {
+            true => work.as_mut().poll(cx).map(Some),
+            false => Poll::Ready(None),
+        });
+        match done.await {
+            Some(output) => return output,
+            None => host.ready().await,
         }
     }
 }

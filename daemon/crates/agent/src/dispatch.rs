@@ -1,80 +1,115 @@
-//! Runs a model's tool calls, and makes their results safe to show and to store.
+//! Makes one tool call, and makes its result safe to show and to store.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
-use hermes_model::{Message, ToolCall};
+use hermes_core::{AgentEvent, Message, ToolCall};
 use hermes_secret::Masker;
 use hermes_tools::text::one_line;
-use hermes_tools::{ToolError, ToolOutput, arguments};
+use hermes_tools::{Proposal, Tool, ToolError, ToolOutput, arguments};
 use serde_json::{Value, json};
 
-use crate::result_size::Room;
-use crate::{AgentEvent, TurnContext, approval};
+use crate::TurnContext;
+use crate::approval::{self, Refusal};
+use crate::result_size::ResultBudget;
 
-const MAX_PARALLEL_CALLS: usize = 8;
 const PREVIEW_CHARS: usize = 120;
 
 /// How long a stopped tool may take to return what it has.
 const STOP_GRACE: Duration = Duration::from_secs(3);
 
-pub(crate) struct Answered<'a> {
-    pub call: &'a ToolCall,
-    pub result: Message,
-    pub is_error: bool,
-    pub read_only: bool,
+/// A call whose arguments are in order. Nothing has been done yet.
+pub(crate) struct Prepared {
+    tool: Arc<dyn Tool>,
+    args: Value,
+    /// What must be approved first.
+    pub proposal: Option<Proposal>,
 }
 
-/// How many of the leading `calls` can run together: the parallel ones, or else the first alone.
-pub(crate) fn batch_size(cx: &TurnContext, calls: &[ToolCall]) -> usize {
-    calls.iter().take(MAX_PARALLEL_CALLS).take_while(|call| is_parallel(cx, call)).count().max(1)
-}
-
-fn is_parallel(cx: &TurnContext, call: &ToolCall) -> bool {
-    cx.tools
-        .get(&call.name)
-        .is_some_and(|tool| call.parse_arguments().is_ok_and(|args| tool.parallel(&args)))
-}
-
-/// Gives every call a result, also when the run is stopped.
-pub(crate) async fn answer_all<'a>(
-    cx: &TurnContext,
-    calls: &'a [ToolCall],
-    room: &Room,
-) -> Vec<Answered<'a>> {
-    join_all(calls.iter().map(|call| answer(cx, call, room))).await
-}
-
-async fn answer<'a>(cx: &TurnContext, call: &'a ToolCall, room: &Room) -> Answered<'a> {
-    let (call_id, name) = (call.id.clone(), call.name.clone());
-    let read_only = is_parallel(cx, call);
-    if cx.scope.cancel.is_cancelled() {
-        let output = ToolOutput::from(ToolError::new("not run: the run was stopped"));
-        return Answered {
-            call,
-            result: Message::result(call, output.value.to_string()),
-            is_error: true,
-            read_only,
-        };
+impl Prepared {
+    /// An error is the call's result.
+    pub fn new(cx: &TurnContext, name: &str, args: Value) -> Result<Self, ToolOutput> {
+        let tool = cx.tools.get(name).ok_or_else(|| {
+            let offered = cx.tools.names().collect::<Vec<_>>().join(", ");
+            ToolError::new(format!("there is no tool named {name:?}. The tools are: {offered}"))
+        })?;
+        let args = arguments::prepare(args, &tool.spec().parameters)?;
+        let proposal = tool.propose(&args, &cx.for_tools())?;
+        Ok(Self { tool: tool.clone(), args, proposal })
     }
-    let args = call.parse_arguments();
-    let mut shown = args.as_ref().map_or_else(|_| json!({}), Value::clone);
+
+    pub fn of_call(cx: &TurnContext, call: &ToolCall) -> Result<Self, ToolOutput> {
+        Self::new(cx, &call.name, call.parse_arguments().map_err(ToolError::from)?)
+    }
+
+    pub fn refused(&self, refusal: &Refusal) -> ToolOutput {
+        self.tool.refused(refusal.to_string())
+    }
+
+    /// Makes the call, which has been approved.
+    pub async fn run(self, cx: &TurnContext) -> ToolOutput {
+        let abandoned = async {
+            cx.scope.cancel.cancelled().await;
+            tokio::time::sleep(STOP_GRACE).await;
+        };
+        let tool_cx = cx.for_tools();
+        let result = tokio::select! {
+            result = self.tool.call(self.args, &tool_cx) => result,
+            () = abandoned => Err(ToolError::new("the run was stopped before this call ended")),
+        };
+        result.unwrap_or_else(ToolOutput::from)
+    }
+
+    /// Makes the call once it is approved. The run keeps its worker while it waits.
+    pub async fn approve_and_run(mut self, cx: &TurnContext) -> ToolOutput {
+        if let Some(proposal) = self.proposal.take()
+            && let Err(refusal) = approval::decide(cx, proposal).await
+        {
+            return self.refused(&refusal);
+        }
+        self.run(cx).await
+    }
+}
+
+/// Calls one offered tool for another. The result is masked.
+pub(crate) async fn invoke(cx: &TurnContext, name: &str, args: Value) -> ToolOutput {
+    let mut output = match Prepared::new(cx, name, args) {
+        Ok(prepared) => prepared.approve_and_run(cx).await,
+        Err(output) => output,
+    };
+    mask(&mut output.value, cx.snapshot().masker());
+    output
+}
+
+pub(crate) fn announce(cx: &TurnContext, call: &ToolCall) {
+    let mut shown = call.parse_arguments().unwrap_or_else(|_| json!({}));
     mask(&mut shown, cx.snapshot().masker());
-    let preview = cx.tools.get(&name).map(|tool| one_line(&tool.preview(&shown), PREVIEW_CHARS));
+    let tool = cx.tools.get(&call.name);
+    let preview = tool.map(|tool| one_line(&tool.preview(&shown), PREVIEW_CHARS));
     cx.host.emit(AgentEvent::ToolStarted {
-        call_id: call_id.clone(),
-        name: name.clone(),
+        call_id: call.id.clone(),
+        name: call.name.clone(),
         arguments: shown,
         preview: preview.unwrap_or_default(),
     });
+}
 
-    let started = Instant::now();
-    let ToolOutput { value, is_error, images } = match args {
-        Ok(args) => invoke(cx, &name, args).await,
-        Err(error) => ToolError::from(error).into(),
-    };
-    let content = room.fit(&value);
+pub(crate) struct Answered {
+    pub result: Message,
+    pub is_error: bool,
+}
+
+/// Masks and bounds the output of a call that was announced, and reports its end.
+pub(crate) fn conclude(
+    cx: &TurnContext,
+    call: &ToolCall,
+    ToolOutput { mut value, is_error, images }: ToolOutput,
+    started: Instant,
+    budget: &ResultBudget,
+) -> Answered {
+    mask(&mut value, cx.snapshot().masker());
+    let (call_id, name, content) = (call.id.clone(), call.name.clone(), budget.fit(&value));
     let duration = started.elapsed().as_secs_f64();
     tracing::info!(tool = ?one_line(&name, 64), is_error, "tool call took {duration:.3} s");
     cx.host.emit(AgentEvent::ToolFinished {
@@ -84,39 +119,7 @@ async fn answer<'a>(cx: &TurnContext, call: &'a ToolCall, room: &Room) -> Answer
         is_error,
         duration,
     });
-    Answered { call, result: Message::Tool { call_id, name, content, images }, is_error, read_only }
-}
-
-/// Calls one offered tool, once what it proposes is approved. The result is masked.
-pub(crate) async fn invoke(cx: &TurnContext, name: &str, args: Value) -> ToolOutput {
-    let call = async {
-        let tool = cx.tools.get(name).ok_or_else(|| {
-            let offered = cx.tools.names().collect::<Vec<_>>().join(", ");
-            ToolError::new(format!("there is no tool named {name:?}. The tools are: {offered}"))
-        })?;
-        let (args, tool_cx) = (arguments::prepare(args, &tool.spec().parameters)?, cx.for_tools());
-        let proposal = match tool.propose(&args, &tool_cx) {
-            Ok(proposal) => proposal,
-            Err(output) => return Ok(output),
-        };
-        if let Some(proposal) = proposal
-            && let Err(refusal) = approval::decide(cx, proposal).await
-        {
-            return Ok(tool.refused(refusal.to_string()));
-        }
-        tool.call(args, &tool_cx).await
-    };
-    let abandoned = async {
-        cx.scope.cancel.cancelled().await;
-        tokio::time::sleep(STOP_GRACE).await;
-    };
-    let result = tokio::select! {
-        result = call => result,
-        () = abandoned => Err(ToolError::new("the run was stopped before this call ended")),
-    };
-    let mut output = result.unwrap_or_else(ToolOutput::from);
-    mask(&mut output.value, cx.snapshot().masker());
-    output
+    Answered { result: Message::Tool { call_id, name, content, images }, is_error }
 }
 
 /// Before it is serialised: escaping would hide a value from an exact match.

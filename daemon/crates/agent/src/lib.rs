@@ -2,26 +2,30 @@
 
 mod agent;
 mod approval;
+mod calls;
 mod compaction;
 mod context;
 mod conversation;
 mod directory;
 mod dispatch;
 mod host;
+mod journal;
 mod prompt;
-mod repeats;
 mod result_size;
-mod transcript;
 mod turn;
 mod turn_context;
+mod warnings;
+mod work;
 
 pub use agent::Agent;
+pub(crate) use hermes_core::{AgentEvent, ApprovalAnswer, ApprovalPolicy, ApprovalRequest};
 pub use hermes_tools::toolbox::Toolset;
 pub use hermes_tools::{
     Mcp, McpState, McpStatus, McpTransport, Platform, SecretRequest, read_html_if_helper, skills,
 };
-pub use host::{AgentEvent, ApprovalAnswer, ApprovalRequest, Host};
-pub use transcript::{restored, stored};
-pub use turn::{ApprovalPolicy, CommandOutcome, End, Outcome, Scope, Turn, TurnError};
+pub use host::Host;
+pub(crate) use turn::TurnError;
+pub use turn::{Conclusion, Outcome, Progress, Scope};
 pub use turn_context::DIRECTORIES_STATE;
 pub(crate) use turn_context::TurnContext;
+pub use work::Work;

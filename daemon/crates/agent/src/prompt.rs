@@ -1,6 +1,7 @@
 //! The system prompt. Its bytes stay the same from turn to turn, so that providers' caches hit.
 
-use hermes_config::keys;
+use hermes_config::{Snapshot, keys};
+use hermes_sandbox::{Capabilities, backend_name};
 use hermes_store::StoreError;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -22,22 +23,31 @@ const CLI_NOTE: &str =
     "Your replies are shown in a terminal or read by a script: keep formatting light.";
 
 const STATE_KEY: &str = "prompt";
+/// The files' texts have keys of their own, since the store keeps one copy of equal values.
+const FILE_KEYS: [&str; 3] = ["prompt.soul", "prompt.project", "prompt.memory"];
 
 /// What is read once, when a session starts. Later edits to these files reach later sessions.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Opening {
+struct SessionStart {
     date: String,
     directory: Option<String>,
+    #[serde(skip_serializing)]
     soul: Option<String>,
+    #[serde(skip_serializing)]
     project: Option<String>,
+    #[serde(skip_serializing)]
     memory: Option<String>,
 }
 
-impl Opening {
+impl SessionStart {
     async fn of_session(cx: &TurnContext, window: u64) -> Result<Self, TurnError> {
-        if let Some(opening) = cx.state(STATE_KEY).await? {
-            return Ok(opening);
+        if let Some(mut start) = cx.state::<Option<Self>>(STATE_KEY).await? {
+            // Format 1 kept the texts in the same value.
+            for (key, text) in start.files().filter(|(_, text)| text.is_none()) {
+                *text = cx.state(key).await?;
+            }
+            return Ok(start);
         }
         let directory = cx.sandbox.cwd(&cx.snapshot());
         let crate::context::Loaded { soul, project, memory } =
@@ -47,7 +57,7 @@ impl Opening {
                 ))
             })?;
         let zone = cx.snapshot().get(&keys::agent::TIMEZONE).unwrap_or_else(TimeZone::system);
-        let opening = Self {
+        let mut start = Self {
             date: jiff::Timestamp::now()
                 .to_zoned_datetime(zone)
                 .strftime("%A %Y-%m-%d (%Z)")
@@ -57,13 +67,20 @@ impl Opening {
             project,
             memory,
         };
-        cx.set_state(STATE_KEY, &opening).await?;
-        Ok(opening)
+        for (key, text) in start.files().filter(|(_, text)| text.is_some()) {
+            cx.set_state(key, text).await?;
+        }
+        cx.set_state(STATE_KEY, &start).await?;
+        Ok(start)
+    }
+
+    fn files(&mut self) -> impl Iterator<Item = (&'static str, &mut Option<String>)> {
+        FILE_KEYS.into_iter().zip([&mut self.soul, &mut self.project, &mut self.memory])
     }
 }
 
 pub(crate) async fn has_begun(cx: &TurnContext) -> Result<bool, StoreError> {
-    Ok(cx.state::<Option<Opening>>(STATE_KEY).await?.is_some())
+    Ok(cx.state::<Option<SessionStart>>(STATE_KEY).await?.is_some())
 }
 
 /// Sections go from the most widely shared to the most particular, for the cache's sake too.
@@ -72,21 +89,21 @@ pub(crate) async fn build(
     instructions: Option<&str>,
     window: u64,
 ) -> Result<String, TurnError> {
-    let opening = Opening::of_session(cx, window).await?;
+    let start = SessionStart::of_session(cx, window).await?;
     let snapshot = cx.snapshot();
     let has_tools = cx.tools.names().next().is_some();
     let operator = snapshot.get(&keys::agent::SYSTEM_PROMPT);
     let skills = cx.agent.skills().index(&snapshot, cx.scope.platform, &cx.tools, window).await;
     let mcp = cx.tools.instructions();
-    let situation = situation(cx, &opening, &snapshot.get(&keys::terminal::BACKEND));
+    let situation = situation(cx, &start, &snapshot);
     let sections = [
-        Some(opening.soul.as_deref().unwrap_or(IDENTITY)),
+        Some(start.soul.as_deref().unwrap_or(IDENTITY)),
         has_tools.then_some(WORKING_WITH_TOOLS),
         Some(&skills),
         mcp.as_deref(),
         operator.as_deref(),
-        opening.project.as_deref(),
-        opening.memory.as_deref(),
+        start.project.as_deref(),
+        start.memory.as_deref(),
         Some(&situation),
         instructions,
     ];
@@ -94,15 +111,20 @@ pub(crate) async fn build(
     Ok(sections.collect::<Vec<_>>().join("\n\n"))
 }
 
-fn situation(cx: &TurnContext, opening: &Opening, backend: &str) -> String {
-    let mut text = format!("# This session\nIt began on {}.", opening.date);
+fn situation(cx: &TurnContext, start: &SessionStart, snapshot: &Snapshot) -> String {
+    let mut text = format!("# This session\nIt began on {}.", start.date);
     if cx.tools.has_toolset("terminal") || cx.tools.has_toolset("file") {
-        let place = match backend {
-            "local" => "on the Linux machine that hosts you".to_owned(),
-            remote => format!("in a {remote} sandbox, not on the machine that hosts you"),
+        let place = match Capabilities::of(snapshot).runs_on_host {
+            true => "on the Linux machine that hosts you".to_owned(),
+            false => {
+                format!(
+                    "in a {} sandbox, not on the machine that hosts you",
+                    backend_name(snapshot)
+                )
+            }
         };
         text += &format!(" Commands and file tools act {place}.");
-        if let Some(directory) = &opening.directory {
+        if let Some(directory) = &start.directory {
             text += &format!(" The working directory was then {directory}.");
         }
     }

@@ -15,17 +15,18 @@ const MIN_RESULT_BYTES: usize = 4096;
 const MIN_STRING_BYTES: usize = 200;
 
 /// The bytes that are left for the results of one reply's calls.
-pub(crate) struct Room {
+pub(crate) struct ResultBudget {
     left: AtomicUsize,
     for_one: usize,
 }
 
-impl Room {
-    /// Half of a context window of `window` tokens.
-    pub fn new(window: u64, snapshot: &Snapshot) -> Self {
+impl ResultBudget {
+    /// Half of a context window of `window` tokens, less the bytes that are `spent`.
+    pub fn new(window: u64, spent: usize, snapshot: &Snapshot) -> Self {
         // Twice, because JSON's escapes make a command's output longer.
         let output = snapshot.get(&keys::terminal::OUTPUT_MAX_BYTES).saturating_mul(2);
-        Self { left: tokens_as_bytes(window / 2).into(), for_one: output.max(MAX_RESULT_BYTES) }
+        let left = tokens_as_bytes(window / 2).saturating_sub(spent);
+        Self { left: left.into(), for_one: output.max(MAX_RESULT_BYTES) }
     }
 
     /// `value` as JSON text that fits, and takes its share.

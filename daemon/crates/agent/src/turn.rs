@@ -1,85 +1,76 @@
-//! What a caller asks of the agent, and how it ended.
+//! What a caller gives the agent, and what it gets back.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use hermes_config::Live;
-use hermes_model::{Choice, ModelError, Part, Runtime, Usage};
+use hermes_core::{
+    ApprovalPolicy, Platform, Principal, Reason, RunId, RunState, SessionId, Step, StoredMessage,
+};
+use hermes_model::ModelError;
 use hermes_store::StoreError;
-use hermes_tools::Platform;
 use hermes_tools::skills::SkillError;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 /// Who is running what, where. A turn and a bare command both have one.
 #[derive(Clone)]
 pub struct Scope {
-    pub run_id: String,
-    pub session_id: String,
+    pub owner: Principal,
+    pub run_id: RunId,
+    pub session_id: SessionId,
     /// The scope of memory and of session search.
     pub session_key: Option<String>,
     pub platform: Platform,
     pub live: Live,
-    /// Moves the session to this directory first.
+    /// A run that has not begun moves its session to this directory first.
     pub cwd: Option<PathBuf>,
     pub approvals: ApprovalPolicy,
     /// A person at a terminal can be asked for a skill's missing secret.
     pub asks_for_secrets: bool,
     pub cancel: CancellationToken,
+    /// The run is to be left for the next daemon, as soon as no call with effects is under way.
+    pub suspend: CancellationToken,
 }
 
-/// What happens to a flagged command.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ApprovalPolicy {
-    /// Ask through [`crate::Host::ask_approval`].
-    Ask,
-    /// Follow `approvals.unattended_mode`.
-    Unattended,
-    /// Follow `approvals.single_query_mode`.
-    SingleQuery,
-    /// Run it, unless it is never allowed or matches `approvals.deny`.
-    Yolo,
-}
-
-/// One user message and the options for answering it.
-#[derive(Clone, Default)]
-pub struct Turn {
-    pub input: Vec<Part>,
-    /// Added to the agent's own prompt for this turn.
-    pub instructions: Option<String>,
-    pub choice: Choice,
-    /// Replaces the platform's toolsets.
-    pub toolsets: Option<Vec<String>>,
-    /// Skills to load before the model is called.
-    pub skills: Vec<String>,
-    /// Replaces `agent.max_turns`.
-    pub max_turns: Option<u64>,
+/// How far a run has come, as the store has it.
+pub struct Progress {
+    pub state: RunState,
+    pub transcript: Vec<StoredMessage>,
+    pub session_state: BTreeMap<String, Value>,
+    /// Another daemon did the work so far.
+    pub resumed: bool,
 }
 
 #[derive(Debug)]
-pub struct Outcome {
-    pub end: End,
+pub enum Outcome {
+    Ended(Box<Conclusion>),
+    /// It waits for an approval. All that it did is stored.
+    Parked,
+    /// As [`Scope::suspend`] asked. All that it did is stored.
+    Suspended,
+}
+
+#[derive(Debug)]
+pub struct Conclusion {
+    pub reason: Reason,
     /// The model's last text: the answer if the turn completed, else what there is of one.
     pub text: String,
-    pub usage: Usage,
-    pub model_calls: u64,
-    pub tool_calls: u64,
-    /// Who served the last model call, or was going to.
-    pub runtime: Option<Runtime>,
+    /// The last step, which is to be stored together with the end.
+    pub step: Step,
+    /// The session's [`crate::DIRECTORIES_STATE`].
+    pub directories: Option<Value>,
 }
 
-#[derive(Debug)]
-pub enum End {
-    Completed,
-    /// The model's reply hit its output limit.
-    Truncated,
-    OutOfTurns {
-        limit: u64,
-    },
-    Cancelled,
-    Failed(TurnError),
+/// Why the steps stopped, if not for an error.
+pub(crate) enum Exit {
+    Ended(Reason),
+    Parked,
+    Suspended,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum TurnError {
+pub(crate) enum TurnError {
     #[error(transparent)]
     Model(#[from] ModelError),
     #[error(transparent)]
@@ -105,10 +96,10 @@ impl From<SkillError> for TurnError {
 
 impl TurnError {
     /// A stable name for API replies and metrics.
-    pub fn code(&self) -> &'static str {
+    fn code(&self) -> &'static str {
         match self {
             Self::Model(error) => error.code(),
-            Self::Store(_) => "session_db_unavailable",
+            Self::Store(error) => error.code(),
             Self::Setup(_) => "setup_failed",
             Self::Command(_) => "command_not_run",
             Self::Looping { .. } => "tool_loop",
@@ -116,10 +107,8 @@ impl TurnError {
     }
 }
 
-/// How a command run with no model ended. A timeout gives exit code 124, a stop 130.
-#[derive(Clone, Copy, Debug)]
-pub struct CommandOutcome {
-    pub exit_code: i32,
-    pub timed_out: bool,
-    pub stopped: bool,
+impl From<TurnError> for Reason {
+    fn from(error: TurnError) -> Self {
+        Self::Error { code: error.code().to_owned(), message: error.to_string() }
+    }
 }

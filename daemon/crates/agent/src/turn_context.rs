@@ -4,22 +4,23 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_config::Snapshot;
+use hermes_core::{AgentEvent, SecretRequest};
 use hermes_model::Choice;
 use hermes_sandbox::{Context, Directories, Session, SessionSpec};
 use hermes_store::StoreError;
 use hermes_tools::toolbox::Toolbox;
-use hermes_tools::{SecretRequest, ToolContext, ToolHost, ToolScope};
-use parking_lot::Mutex;
+use hermes_tools::{ToolContext, ToolHost, ToolScope};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Agent, AgentEvent, Host, Scope, TurnError, directory};
+use crate::journal::SessionState;
+use crate::{Agent, Host, Scope, TurnError, directory};
 
 /// The session's directory on each backend, as a map from the backend's name.
 pub const DIRECTORIES_STATE: &str = "directories";
 
-/// One per run. `agent` leads to the store, the profile, the models and the skills.
+/// One per run. `agent` leads to the profile, the models and the skills.
 #[derive(Clone)]
 pub(crate) struct TurnContext {
     pub agent: Arc<Agent>,
@@ -30,43 +31,37 @@ pub(crate) struct TurnContext {
     pub choice: Choice,
     /// The tools offered in this turn.
     pub tools: Toolbox,
-    saved_directories: Arc<Mutex<Directories>>,
+    session_state: SessionState,
 }
 
 impl TurnContext {
-    /// Brings the session back to its stored directory, or moves it to the caller's. No tool is offered yet.
-    pub async fn open(
+    /// No tool is offered yet.
+    pub fn new(
         agent: Arc<Agent>,
         scope: Scope,
         host: Arc<dyn Host>,
-        choice: Choice,
-    ) -> Result<Self, TurnError> {
-        let spec =
-            SessionSpec { id: scope.session_id.clone(), key: scope.session_key.clone(), cwd: None };
-        let sandbox = agent.sandboxes().session(spec);
-        let cx = Self {
-            agent,
-            scope,
-            host,
-            sandbox,
-            choice,
-            tools: Toolbox::default(),
-            saved_directories: Arc::default(),
-        };
-        let stored: Directories = cx.state(DIRECTORIES_STATE).await?;
-        cx.sandbox.restore(stored.clone());
-        *cx.saved_directories.lock() = stored;
-        if let Some(cwd) = &cx.scope.cwd {
-            cx.sandbox.set_cwd(directory::usable(cwd, &cx.snapshot()).await?);
-            cx.save_directories().await?;
-        }
-        Ok(cx)
+        session_state: SessionState,
+    ) -> Self {
+        let (id, key) = (scope.session_id.to_string(), scope.session_key.clone());
+        let sandbox = agent.sandboxes().session(SessionSpec { id, key, cwd: None });
+        let (choice, tools) = Default::default();
+        Self { agent, scope, host, sandbox, choice, tools, session_state }
     }
 
-    /// Stores where the session is, if it has moved.
+    /// Brings the session back to its stored directory. A new run may move it to the caller's.
+    pub async fn enter_directory(&self, begun: bool) -> Result<(), TurnError> {
+        self.sandbox.restore(self.state(DIRECTORIES_STATE).await?);
+        if let Some(cwd) = self.scope.cwd.as_ref().filter(|_| !begun) {
+            self.sandbox.set_cwd(directory::usable(cwd, &self.snapshot()).await?);
+            self.save_directories().await?;
+        }
+        Ok(())
+    }
+
+    /// Adds where the session is to the next step, if it has moved.
     pub async fn save_directories(&self) -> Result<(), StoreError> {
         let now = self.sandbox.directories();
-        if std::mem::replace(&mut *self.saved_directories.lock(), now.clone()) == now {
+        if self.state::<Directories>(DIRECTORIES_STATE).await? == now {
             return Ok(());
         }
         self.set_state(DIRECTORIES_STATE, &now).await
@@ -79,18 +74,17 @@ impl TurnContext {
 
     /// The part of this that a tool may see.
     pub fn for_tools(&self) -> ToolContext {
-        let Scope {
-            run_id, session_id, session_key, platform, live, asks_for_secrets, cancel, ..
-        } = self.scope.clone();
+        let scope = self.scope.clone();
         ToolContext {
             scope: ToolScope {
-                run_id,
-                session_id,
-                session_key,
-                platform,
-                live,
-                asks_for_secrets,
-                cancel,
+                owner: scope.owner,
+                run_id: scope.run_id.into(),
+                session_id: scope.session_id.into(),
+                session_key: scope.session_key,
+                platform: scope.platform,
+                live: scope.live,
+                asks_for_secrets: scope.asks_for_secrets,
+                cancel: scope.cancel,
             },
             sandbox: self.sandbox.clone(),
             skills: self.agent.skills().clone(),
@@ -118,12 +112,12 @@ impl TurnContext {
 
 #[async_trait]
 impl ToolHost for TurnContext {
-    async fn load_state(&self, key: &str) -> Result<Option<Value>, StoreError> {
-        self.agent.store().session_state(&self.scope.session_id, key).await
+    fn load_state(&self, key: &str) -> Option<Value> {
+        self.session_state.get(key)
     }
 
-    async fn save_state(&self, key: &str, value: Value) -> Result<(), StoreError> {
-        self.agent.store().set_session_state(&self.scope.session_id, key, value).await
+    fn save_state(&self, key: &str, value: Value) {
+        self.session_state.set(key, value);
     }
 
     fn offers(&self, name: &str) -> bool {

@@ -20,6 +20,7 @@ mod live;
 mod mirror;
 mod path;
 mod profile;
+mod recommended;
 mod replace;
 mod scalar;
 mod snapshot;
@@ -41,6 +42,7 @@ pub use inspect::{
 pub use keys::Key;
 pub use live::Live;
 pub use profile::{ConfigText, Profile};
+pub use recommended::{Recommendation, recommendations};
 pub use scalar::parse_bool;
 pub use snapshot::{SYSTEM_PATH, Snapshot, Source, Variable};
 pub use yaml::parse_yaml;

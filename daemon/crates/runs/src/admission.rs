@@ -1,25 +1,29 @@
-//! Taking a run on. The decision is one transaction, and transactions run one at a time: that is
-//! what makes racing requests agree on keys, the cap and their order in a session.
+//! Taking a run on. The decision is made from what the store says now; the store commits it only
+//! if that still holds, and otherwise it is made again.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use hermes_agent::{Scope, Turn};
 use hermes_config::{Live, Snapshot, keys};
-use hermes_model::Part;
-use hermes_store::{Db, ResponseRecord, RunRecord, now};
-use tokio::sync::oneshot;
+use hermes_core::{
+    OnRestart, Part, Principal, Reason, Run, RunId, RunSpec, SentHistory, Signal, Status, Task,
+    Time, Turn, WorkKind,
+};
+use hermes_store::{
+    Admission, Digests, IdempotencyKey, Limits, Origin, Refusal, Response, StoreError,
+};
 use tracing::Instrument;
 
 use crate::bookmarks::ClientView;
-use crate::digest::{Content, Digest};
-use crate::execution::{Job, Task};
-use crate::live::LiveRun;
-use crate::placement::{Placement, SentHistory};
+use crate::digest::Digest;
+use crate::history::{is_large, off_runtime};
+use crate::log::EventLog;
+use crate::placement::Placement;
+use crate::reader::Reader;
+use crate::registry::Unstored;
+use crate::runs::Ticket;
 use crate::selection::Selector;
-use crate::submission::GO_ON;
 use crate::{
-    Attachment, Ending, Error, Events, Idempotency, Reason, Result, Run, Runs, Selection,
-    SessionChoice, Status, Submission, Work, WorkKind, ids,
+    Attachment, Error, Events, History, Result, Runs, SessionChoice, Submission, Work, ids,
 };
 
 /// A run that has been committed.
@@ -35,207 +39,200 @@ pub struct Accepted {
 }
 
 /// Stands for the caller. Dropping it does what the submission's [`Attachment`] says.
-pub struct CallerGuard {
+pub struct CallerGuard(Option<Attached>);
+
+struct Attached {
     runs: Arc<Runs>,
-    run_id: String,
-    attachment: Attachment,
+    run_id: RunId,
+    log: Arc<EventLog>,
+    ends_processes: bool,
 }
 
 impl Drop for CallerGuard {
     fn drop(&mut self) {
-        if matches!(self.attachment, Attachment::Detached | Attachment::Watching) {
-            return;
-        }
-        let stopped =
-            self.runs.registry.get(&self.run_id).and_then(|live| live.stop(Reason::Stopped));
-        if stopped.is_none()
-            && self.attachment == Attachment::Processes
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            let (runs, run_id) = (self.runs.clone(), std::mem::take(&mut self.run_id));
-            runtime.spawn(async move { runs.agent.release_run(&run_id).await });
+        let Some(Attached { runs, run_id, log, ends_processes }) = self.0.take() else { return };
+        let stopped = runs.registry.working(&run_id).and_then(|live| live.stop(Reason::Stopped));
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        if stopped.is_none() && (ends_processes || !log.has_ended()) {
+            runtime.spawn(async move {
+                if !log.has_ended() {
+                    let _ = runs.signal(&run_id, Signal::Stop(Reason::Stopped)).await;
+                }
+                if ends_processes {
+                    runs.agent.release_run(&run_id).await;
+                }
+            });
         }
     }
 }
 
-/// A submission with the slow part of its preparation done, off the store's thread.
-struct Applicant {
-    run_id: String,
-    submission: Submission,
+/// A submission with the slow part of its preparation done.
+pub(crate) struct Request {
+    pub run_id: RunId,
+    pub submission: Submission,
+    pub history_digest: Digest,
+    pub view: Option<ClientView>,
     settings: Live,
+    has_caller_env: bool,
     preview: String,
-    input: Content,
-    history_digest: Digest,
-    history: Option<SentHistory>,
-    view: Option<ClientView>,
-}
-
-enum Decision {
-    Replay { run_id: String, response_id: Option<String> },
-    Start(Box<Job>),
+    /// The command as it may be stored, if that differs.
+    masked_script: Option<String>,
 }
 
 impl Runs {
     /// Fails if a new run would be refused whatever it asks for.
     pub fn check_admission(&self) -> Result<()> {
         self.check_open()?;
-        self.check_capacity(&self.profile.snapshot())
+        let limits = self.limits(&self.profile.snapshot());
+        if limits.admit(&self.store.counts()) { Ok(()) } else { Err(Error::AtCapacity(limits)) }
     }
 
-    /// Commits the run and starts it. An error means that nothing was started or remembered.
+    /// Commits the run. An error means that nothing was started or remembered.
     pub async fn submit(self: &Arc<Self>, mut submission: Submission) -> Result<Accepted> {
         // Counted before the check, so that a drain either refuses this run or waits for it.
-        let ticket = self.shared.ticket();
+        let ticket = self.ticket();
         self.check_open()?;
         submission.validate()?;
-        let settings = self.profile.live(submission.caller_env.take());
-        let applicant = if submission.is_large() {
-            let prepared = tokio::task::spawn_blocking(|| Applicant::new(submission, settings));
-            prepared.await.map_err(|error| Error::Internal(error.to_string()))??
-        } else {
-            Applicant::new(submission, settings)?
+        let caller_env = submission.caller_env.take();
+        let (has_caller_env, settings) = (caller_env.is_some(), self.profile.live(caller_env));
+        let is_large = match &submission.work {
+            Work::Prompt(prompt) => is_large(&prompt.input, submission.history.messages()),
+            Work::Command { script, .. } => script.len() > 32 << 10,
         };
-        let span = tracing::info_span!(parent: None, "run", run_id = %applicant.run_id, profile = %self.profile.name());
-        let (runs, (caller, accepted)) = (self.clone(), oneshot::channel());
+        let prepare = move || Request::new(submission, settings, has_caller_env);
+        let request = off_runtime(is_large, prepare).await??;
+        let (runs, span) = (self.clone(), self.span(&request.run_id));
         // A task of its own, so that a caller who leaves cannot strand a committed run.
-        let admit_and_run = async move {
-            let (reply, job) = match runs.admit(applicant).await {
-                Ok((accepted, job)) => (Ok(accepted), job),
-                Err(error) => (Err(error), None),
-            };
-            drop(caller.send(reply));
-            if let Some(job) = job {
-                runs.execute(*job, ticket).await;
-            }
-        };
-        tokio::spawn(admit_and_run.instrument(span));
-        accepted.await.map_err(|_| Error::Internal("the run could not be started".into()))?
+        let admitted =
+            tokio::spawn(async move { runs.admit(request, ticket).await }.instrument(span));
+        admitted.await.map_err(|_| Error::Internal("the run could not be started".into()))?
     }
 
-    async fn admit(self: &Arc<Self>, applicant: Applicant) -> Result<(Accepted, Option<Box<Job>>)> {
-        let attachment = applicant.submission.attachment;
-        let response_id =
-            applicant.submission.response.as_ref().map(|response| response.id.clone());
-        let entered = Arc::new(OnceLock::new());
-        let decide = {
-            let (runs, entered) = (self.clone(), entered.clone());
-            move |db: &Db| -> Result<Decision> {
-                let decision = runs.decide(db, applicant)?;
-                // Before the commit, so that a run is in memory whenever it is unfinished in the store.
-                if let Decision::Start(job) = &decision {
-                    runs.registry.enter(entered.get_or_init(|| job.live.clone()));
+    async fn admit(self: &Arc<Self>, request: Request, ticket: Ticket) -> Result<Accepted> {
+        let (run_id, log) = (&request.run_id, self.logs.of(&request.run_id));
+        let reader =
+            Reader::new(self.store.clone(), run_id.clone(), Some(log.clone()), 0).of_caller();
+        let (mut run, claim) = loop {
+            let mut key = None;
+            if let Some(wanted) = &request.submission.idempotency {
+                let earlier = self.store.run_with_key(Principal::OWNER, &wanted.key).await?;
+                let has_expired = |run: &Run| {
+                    run.status.is_terminal() && Time::now().since(run.updated_at) > wanted.lifetime
+                };
+                if let Some(earlier) = earlier.as_ref().filter(|it| !has_expired(&it.run)) {
+                    if earlier.fingerprint != wanted.fingerprint {
+                        return Err(Error::IdempotencyConflict);
+                    }
+                    return self.replay(&earlier.run.id, earlier.response_id.clone()).await;
                 }
-                Ok(decision)
+                let (name, fingerprint) = (wanted.key.clone(), wanted.fingerprint.clone());
+                let taken_from = earlier.map(|it| it.run.id);
+                key = Some(IdempotencyKey { key: name, fingerprint, taken_from });
             }
-        };
-        let decision = match attachment {
-            Attachment::Detached => self.store.write_synced(decide).await,
-            _ => self.store.write(decide).await,
-        };
-        let guard = |run_id: &str, attachment| CallerGuard {
-            runs: self.clone(),
-            run_id: run_id.to_owned(),
-            attachment,
-        };
-        match decision {
-            Ok(Decision::Start(job)) => {
-                let (run, events) = (job.live.view(), self.events_for_caller(job.live.clone()));
-                let guard = guard(&run.id, attachment);
-                Ok((Accepted { run, replayed: false, response_id, events, guard }, Some(job)))
-            }
-            Ok(Decision::Replay { run_id, response_id }) => {
-                let (run, events) = (self.get(&run_id).await?, self.events(&run_id, None).await?);
-                let guard = guard(&run_id, Attachment::Detached);
-                Ok((Accepted { run, replayed: true, response_id, events, guard }, None))
-            }
-            Err(error) => {
-                if let Some(live) = entered.get() {
-                    self.registry.forget(live);
-                    // It was listed as live for a moment, so someone may be waiting for its end.
-                    live.seal();
-                    let (mut run, ending) = (live.view(), Ending::new(Reason::from(&error)));
-                    run.end(ending.clone(), now());
-                    live.finish(run, ending);
+            let (admission, unstored) = self.decide(&request, key).await?;
+            let (run, limits) = (admission.run.clone(), admission.limits);
+            self.registry.keep(run_id, unstored);
+            let admitted = self.store.admit(Principal::OWNER, admission).await;
+            match admitted.inspect_err(|_| self.registry.forget(run_id)) {
+                Ok(claim) => break (run, claim),
+                Err(StoreError::Refused(Refusal::Stale)) => {}
+                Err(StoreError::Refused(Refusal::AtCapacity)) => {
+                    return Err(Error::AtCapacity(limits));
                 }
-                Err(error)
+                Err(error) => return Err(error.into()),
             }
+        };
+        tracing::info!(session = %run.session_id, source = %run.source, "{} run accepted", run.kind.as_str());
+        match claim {
+            Some(claim) => {
+                run = claim.run.clone();
+                self.start_worker(claim, ticket);
+            }
+            None => self.reschedule(),
         }
+        let Submission { attachment, response, .. } = request.submission;
+        let attached = matches!(attachment, Attachment::Turn | Attachment::Processes).then(|| {
+            let ends_processes = attachment == Attachment::Processes;
+            Attached { runs: self.clone(), run_id: run.id.clone(), log, ends_processes }
+        });
+        let (events, guard) = (reader.into_events(), CallerGuard(attached));
+        Ok(Accepted { run, replayed: false, response_id: response.map(|it| it.id), events, guard })
     }
 
-    fn decide(&self, db: &Db, applicant: Applicant) -> Result<Decision> {
-        let Applicant {
-            run_id,
-            submission,
-            settings,
-            preview,
-            input,
-            history_digest,
-            history,
-            view,
-        } = applicant;
-        if let Some(idempotency) = &submission.idempotency
-            && let Some(run_id) = earlier_run(db, idempotency)?
-        {
-            let response_id = db.response_of_run(&run_id)?.map(|response| response.id);
-            return Ok(Decision::Replay { run_id, response_id });
-        }
-        let snapshot = settings.now();
+    async fn replay(&self, run_id: &str, response_id: Option<String>) -> Result<Accepted> {
+        let (run, events) = (self.get(run_id).await?, self.events(run_id, None).await?);
+        Ok(Accepted { run, replayed: true, response_id, events, guard: CallerGuard(None) })
+    }
+
+    async fn decide(
+        &self,
+        request: &Request,
+        key: Option<IdempotencyKey>,
+    ) -> Result<(Admission, Unstored)> {
+        let (submission, snapshot) = (&request.submission, request.settings.now());
         if let Some(finding) = snapshot.refuses_runs() {
             return Err(Error::BrokenConfig { finding: finding.to_string() });
         }
-        self.check_capacity(&snapshot)?;
-        db.check_room()?;
-
-        let created_at = now();
-        let mut placement =
-            Placement::find(db, &submission, &run_id, history.as_ref(), view.as_ref())?;
-        let source = submission.source().to_owned();
-        let session = &mut placement.session;
-        session.key = session.key.take().or_else(|| submission.session_key.clone());
+        let on_restart = request.on_restart(&snapshot)?;
+        let created_at = Time::now();
+        let Placement { mut session, mut origin, inherited_instructions, matched_history, family } =
+            Placement::find(self.store.as_ref(), request).await?;
+        session.key = session.key.or_else(|| submission.session_key.clone());
         let cwd = submission.cwd.as_ref().map(|cwd| cwd.to_string_lossy().into_owned());
-        session.workspace = session.workspace.take().or(cwd);
-        session.last_active = created_at;
-        (session.ended_at, session.end_reason) = (None, None);
+        (session.workspace, session.last_active) = (session.workspace.or(cwd), created_at);
+        if matched_history {
+            // The next turn builds on the version that this client holds.
+            session.digests =
+                Digests { answered: request.history_digest.0.clone(), streamed: None };
+        }
 
-        let mut instructions = None;
-        let (kind, selection, task) = match submission.work {
+        let (mut instructions, mut secret_script) = (None, None);
+        let model_before = session.model_config.clone();
+        let (kind, selection, task) = match &submission.work {
             Work::Command { script, timeout } => {
-                (WorkKind::Command, Selection::default(), Task::Command { script, timeout })
+                session.last_run_id = None;
+                secret_script = request.masked_script.as_ref().map(|_| script.clone());
+                let script = request.masked_script.as_ref().unwrap_or(script).clone();
+                (WorkKind::Command, Default::default(), Task::Command { script, timeout: *timeout })
             }
             Work::Prompt(prompt) => {
-                session.last_run_id = Some(run_id.clone());
+                session.last_run_id = Some(request.run_id.clone());
                 let selector = Selector { snapshot: &snapshot, models: self.agent.models() };
                 let resumed = matches!(submission.session, SessionChoice::Existing(_));
-                let (choice, selection) =
-                    selector.for_turn(session, &prompt.model, submission.platform, resumed)?;
-                instructions = prompt.instructions.or(placement.inherited_instructions.take());
+                let (model, selection) =
+                    selector.for_turn(&mut session, &prompt.model, submission.platform, resumed)?;
+                instructions = prompt.instructions.clone().or(inherited_instructions);
+                let sent = submission.history.messages();
                 let turn = Turn {
-                    input: prompt.input,
+                    input: prompt.input.clone(),
+                    history: (!matched_history && !sent.is_empty()).then(|| SentHistory {
+                        messages: sent.to_vec(),
+                        replaces: matches!(submission.history, History::Replace(_)),
+                    }),
                     instructions: layered(
                         session.system_prompt.as_deref(),
                         instructions.as_deref(),
                     ),
-                    choice,
-                    toolsets: prompt.toolsets,
-                    skills: prompt.skills,
+                    model,
+                    toolsets: prompt.toolsets.clone(),
+                    skills: prompt.skills.clone(),
                     max_turns: prompt.max_turns,
                 };
                 (WorkKind::Prompt, selection, Task::Turn(Box::new(turn)))
             }
         };
-        if placement.matched_history {
-            // The next turn builds on the version that this client holds.
-            (session.answered_digest, session.streamed_digest) = (history_digest.0, None);
+        if let Origin::Existing { sets_model, sets_digests, .. } = &mut origin {
+            (*sets_model, *sets_digests) = (session.model_config != model_before, matched_history);
         }
-        placement.save(db)?;
 
         let run = Run {
-            id: run_id,
-            session_id: placement.session.id,
+            id: request.run_id.clone(),
+            session_id: session.id.clone(),
             status: Status::Queued,
             kind,
-            source,
-            preview,
+            on_restart,
+            source: submission.source().to_owned(),
+            preview: request.preview.clone(),
             selection,
             created_at,
             updated_at: created_at,
@@ -244,118 +241,122 @@ impl Runs {
             shutdown_requested_at: None,
             ending: None,
         };
-        let (idempotency_key, fingerprint) =
-            submission.idempotency.map(|it| (it.key, it.fingerprint)).unzip();
-        db.insert_run(&RunRecord { idempotency_key, fingerprint, ..run.to_record()? })?;
-        if let Some(response) = submission.response {
-            let record = ResponseRecord {
-                id: response.id,
+        let response = submission.response.as_ref().map(|response| {
+            let stored = Response {
+                id: response.id.clone(),
                 run_id: run.id.clone(),
                 session_id: run.session_id.clone(),
-                conversation: match submission.session {
-                    SessionChoice::Conversation(name) => Some(name),
+                conversation: match &submission.session {
+                    SessionChoice::Conversation(name) => Some(name.clone()),
                     _ => None,
                 },
                 last_message: None,
                 instructions,
-                envelope: response.envelope,
+                envelope: response.envelope.clone(),
             };
             let keep = snapshot.get(&keys::storage::MAX_STORED_RESPONSES);
-            db.insert_response(&record, u32::try_from(keep).unwrap_or(u32::MAX))?;
-        }
-
-        let live = LiveRun::new(run, settings.clone(), self.metrics.clone());
-        let scope = Scope {
-            run_id: live.id.clone(),
-            session_id: live.session_id.clone(),
-            session_key: submission.session_key,
+            (stored, u32::try_from(keep).unwrap_or(u32::MAX))
+        });
+        let spec = RunSpec {
+            task,
             platform: submission.platform,
-            live: settings,
-            cwd: submission.cwd,
+            session_key: submission.session_key.clone(),
+            cwd: submission.cwd.clone(),
             approvals: submission.approvals,
             asks_for_secrets: submission.asks_for_secrets,
-            cancel: live.cancel.clone(),
         };
-        let history = history.filter(|_| !placement.matched_history);
-        let view = view.map(|view| view.in_family(placement.family));
-        Ok(Decision::Start(Box::new(Job {
-            live,
-            scope,
-            task,
-            history,
-            view,
-            input,
+        let admission = Admission {
+            run,
+            spec,
             budget: submission.budget,
-        })))
+            session,
+            origin,
+            key,
+            response,
+            limits: self.limits(&snapshot),
+            sync: submission.attachment == Attachment::Detached,
+        };
+        let unstored = Unstored {
+            settings: request.has_caller_env.then(|| request.settings.clone()),
+            script: secret_script,
+            view: request.view.clone().map(|view| Arc::new(view.in_family(family))),
+        };
+        Ok((admission, unstored))
     }
 
     fn check_open(&self) -> Result<()> {
-        if self.shared.draining_since().is_some() || self.halt.is_cancelled() {
+        if self.activity.draining.is_cancelled() || self.halt.is_cancelled() {
             return Err(Error::Draining);
         }
         Ok(())
     }
 
-    fn check_capacity(&self, snapshot: &Snapshot) -> Result<()> {
-        match snapshot.get(&keys::api::MAX_CONCURRENT_RUNS) {
-            cap if cap > 0 && self.registry.unsettled_count() >= cap => Err(Error::AtCapacity(cap)),
-            _ => Ok(()),
+    pub(crate) fn limits(&self, snapshot: &Snapshot) -> Limits {
+        Limits {
+            concurrent: snapshot.get(&keys::api::MAX_CONCURRENT_RUNS) as u64,
+            queued: snapshot.get(&keys::storage::MAX_QUEUED),
         }
     }
 }
 
-impl Applicant {
-    fn new(mut submission: Submission, settings: Live) -> Result<Self> {
-        let (opening, input) = match &submission.work {
-            Work::Command { script, .. } => (script.as_str(), Content::default()),
+impl Request {
+    fn new(submission: Submission, settings: Live, has_caller_env: bool) -> Result<Self> {
+        let (snapshot, sent) = (settings.now(), submission.history.messages());
+        let (mut masked_script, mut view) = (None, None);
+        let opening = match &submission.work {
+            Work::Command { script, .. } => {
+                let masked = snapshot.masker().mask(script);
+                masked_script = (masked != *script).then(|| masked.into_owned());
+                script.as_str()
+            }
             Work::Prompt(prompt) => {
+                view = matches!(submission.session, SessionChoice::ByHistory)
+                    .then(|| ClientView::new(sent, &prompt.input, submission.session_key.clone()));
                 let mut texts = prompt.input.iter().filter_map(|part| match part {
                     Part::Text(text) => Some(text.as_str()),
                     Part::Image { .. } => None,
                 });
-                (texts.next().unwrap_or_default(), Content::of_parts(&prompt.input))
+                texts.next().unwrap_or_default()
             }
         };
         // Masked before the cut to a preview, with room for a long secret that begins inside it.
         let opening = opening.trim_start();
         let opening = &opening[..opening.floor_char_boundary(16 << 10)];
-        let preview = hermes_store::preview(&settings.now().masker().mask(opening));
-        let goes_on = submission.goes_on();
-        let sent = std::mem::take(&mut submission.history);
-        let history_digest = Digest::of(sent.messages());
-        let history = SentHistory::new(&sent, &history_digest, goes_on);
-        let mut view = None;
-        if let Work::Prompt(prompt) = &mut submission.work {
-            view = matches!(submission.session, SessionChoice::ByHistory).then(|| {
-                ClientView::new(sent.messages(), &prompt.input, submission.session_key.clone())
-            });
-            // Added after the digests, as the client will not resend it.
-            prompt.input.extend(goes_on.then(|| Part::Text(GO_ON.to_owned())));
-        }
         Ok(Self {
             run_id: ids::run_id()?,
+            preview: hermes_core::preview(&snapshot.masker().mask(opening)),
+            history_digest: Digest::of(sent),
             submission,
-            settings,
-            preview,
-            input,
-            history_digest,
-            history,
             view,
+            settings,
+            has_caller_env,
+            masked_script,
         })
     }
-}
 
-/// The run that this key still stands for.
-fn earlier_run(db: &Db, idempotency: &Idempotency) -> Result<Option<String>> {
-    let Some(run) = db.run_with_key(&idempotency.key)? else { return Ok(None) };
-    if run.finished_at.is_some_and(|at| now() - at > idempotency.lifetime.as_secs_f64()) {
-        db.release_key(&run.id)?;
-        return Ok(None);
+    /// A run that needs something that only this daemon has ends with it, whatever the setting says.
+    fn on_restart(&self, snapshot: &Snapshot) -> Result<OnRestart> {
+        let obstacle = if self.submission.attachment != Attachment::Detached || self.has_caller_env
+        {
+            Some("the run is attached to its caller")
+        } else {
+            let because =
+                "the command holds a secret, which is never stored; use the secret's variable";
+            self.masked_script.as_ref().map(|_| because)
+        };
+        match (self.submission.on_restart, obstacle) {
+            (Some(OnRestart::Resume), Some(obstacle)) => {
+                Err(Error::invalid("on_restart", format!("cannot be `resume`, as {obstacle}")))
+            }
+            (Some(asked), _) => Ok(asked),
+            (None, None)
+                if snapshot.get(&keys::storage::ON_RESTART) == keys::storage::OnRestart::Resume =>
+            {
+                Ok(OnRestart::Resume)
+            }
+            (None, _) => Ok(OnRestart::Interrupt),
+        }
     }
-    if run.fingerprint.as_ref() != Some(&idempotency.fingerprint) {
-        return Err(Error::IdempotencyConflict);
-    }
-    Ok(Some(run.id))
 }
 
 /// The session's own prompt, then the request's.

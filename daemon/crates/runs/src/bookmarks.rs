@@ -6,14 +6,13 @@
 //! a bookmark under a digest of the history before it and of its answer. The prompt is left out of
 //! the digest, and is compared line by line.
 
-use hermes_agent::DIRECTORIES_STATE;
-use hermes_model::{Message, Part};
-use hermes_store::{BookmarkRecord, Db};
+use hermes_core::{Message, Part, Principal, SessionId};
+use hermes_store::{NewBookmark, Store};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::Result;
 use crate::digest::{Content, Digest};
-use crate::{Result, Run, Status};
 
 /// How many of a history's last exchanges are looked up.
 const LOOK_BACK: usize = 8;
@@ -38,7 +37,7 @@ pub(crate) struct Detail {
 
 /// A bookmark that fits a client's history.
 pub(crate) struct Bookmark {
-    pub record: BookmarkRecord,
+    pub record: hermes_store::Bookmark,
     pub detail: Detail,
     /// How many of the client's messages lead up to it.
     pub covers: usize,
@@ -63,11 +62,14 @@ impl Lines {
     /// Whether `resent` is this prompt, or is what remains when lines are taken out of it.
     fn includes(&self, resent: &Self) -> bool {
         let (mut own, from) = (self.0.iter(), resent.0.len().saturating_sub(KEPT_LINES));
-        resent.0[from..].iter().all(|line| own.any(|each| each == line))
+        // A client's own greeting answers no prompt, so it is no turn of any session.
+        self.0.is_empty() == resent.0.is_empty()
+            && resent.0[from..].iter().all(|line| own.any(|each| each == line))
     }
 }
 
 /// The user's messages in a row, and the assistant's messages that follow them.
+#[derive(Clone)]
 struct Exchange {
     before: Digest,
     prompt: Lines,
@@ -87,10 +89,15 @@ impl Exchange {
         self.before.clone().stopped()
     }
 
-    fn bookmarks(&self, db: &Db, session_key: Option<&str>) -> Result<Option<Vec<Bookmark>>> {
+    async fn bookmarks(
+        &self,
+        store: &dyn Store,
+        session_key: Option<&str>,
+    ) -> Result<Option<Vec<Bookmark>>> {
         let mut found = Vec::new();
         for digest in [self.digest(self.answer.clone()), self.stopped_digest()] {
-            let records = db.bookmarks(&digest.scoped(session_key), TOO_COMMON)?;
+            let records =
+                store.bookmarks(Principal::OWNER, digest.scoped(session_key), TOO_COMMON).await?;
             if records.len() >= TOO_COMMON as usize {
                 return Ok(None);
             }
@@ -102,7 +109,7 @@ impl Exchange {
         Ok(Some(found))
     }
 
-    fn fitting(&self, record: BookmarkRecord) -> Option<Bookmark> {
+    fn fitting(&self, record: hermes_store::Bookmark) -> Option<Bookmark> {
         let detail = Detail::deserialize(&record.detail).ok()?;
         let fits = detail.prompt.includes(&self.prompt)
             && detail.stopped_answer.as_ref().is_none_or(|it| it.starts_with(&self.answer_start));
@@ -112,6 +119,7 @@ impl Exchange {
 }
 
 /// A conversation as its client holds it.
+#[derive(Clone)]
 pub(crate) struct ClientView {
     /// The last exchanges of the history, oldest first.
     answered: Vec<Exchange>,
@@ -158,16 +166,18 @@ impl ClientView {
     }
 
     /// The bookmarks that fit the history's last exchange, newest first.
-    pub fn at_end(&self, db: &Db) -> Result<Vec<Bookmark>> {
+    pub async fn at_end(&self, store: &dyn Store) -> Result<Vec<Bookmark>> {
         let Some(last) = self.answered.last() else { return Ok(Vec::new()) };
-        Ok(last.bookmarks(db, self.session_key.as_deref())?.unwrap_or_default())
+        Ok(last.bookmarks(store, self.session_key.as_deref()).await?.unwrap_or_default())
     }
 
     /// The bookmarks of the latest exchange that has any, newest first. There are none if they
     /// belong to more than one conversation.
-    pub fn latest(&self, db: &Db) -> Result<Vec<Bookmark>> {
+    pub async fn latest(&self, store: &dyn Store) -> Result<Vec<Bookmark>> {
         for exchange in self.answered.iter().rev() {
-            let Some(found) = exchange.bookmarks(db, self.session_key.as_deref())? else { break };
+            let Some(found) = exchange.bookmarks(store, self.session_key.as_deref()).await? else {
+                break;
+            };
             let Some(newest) = found.first() else { continue };
             let one_family = found.iter().all(|it| it.detail.family == newest.detail.family);
             return Ok(if one_family { found } else { Vec::new() });
@@ -175,43 +185,60 @@ impl ClientView {
         Ok(Vec::new())
     }
 
-    /// Leaves a bookmark for each way in which the client may resend the turn that has ended.
-    pub fn bookmark(&self, db: &Db, run: &Run, answer: &str, streamed: &Content) -> Result<()> {
-        let stopped = run.status == Status::Cancelled;
+    /// The earlier exchange whose answer this turn may lengthen.
+    fn continued(&self) -> Option<&Exchange> {
         // Open WebUI sends retrieved text as a prompt of its own when it continues an answer.
         let may_continue = self.open.as_ref().is_none_or(|open| open.prompt.0.len() > 1);
-        let continued = self.answered.last().filter(|_| may_continue);
-        let mut remarks = Vec::new();
-        if stopped || (continued.is_some() && *streamed != Content::of_text(answer)) {
-            let messages = db.messages_of_run(&run.session_id, &run.id)?.into_iter();
-            remarks.extend(messages.filter(|it| it.role == "assistant").map(|it| it.text));
-        }
-        let directories = db.session_state(&run.session_id, DIRECTORIES_STATE)?;
-        let insert = |digest: Digest, exchange: &Exchange, stopped_answer| {
+        self.answered.last().filter(|_| may_continue)
+    }
+
+    /// Whether the bookmarks depend on [`EndedTurn::remarks`].
+    pub fn needs_remarks(&self, stopped: bool, answer: &str, streamed: &Content) -> bool {
+        stopped || (self.continued().is_some() && *streamed != Content::of_text(answer))
+    }
+
+    /// A bookmark for each way in which the client may resend the turn that has ended.
+    pub fn bookmarks(
+        &self,
+        session: &SessionId,
+        EndedTurn { stopped, answer, streamed, remarks }: EndedTurn,
+        directories: &Option<Value>,
+    ) -> Vec<NewBookmark> {
+        let mut bookmarks = Vec::new();
+        let mut add = |digest: Digest, exchange: &Exchange, stopped_answer| {
             let detail = Detail {
-                family: self.family.clone().unwrap_or_else(|| run.session_id.clone()),
+                family: self.family.clone().unwrap_or_else(|| session.to_string()),
                 directories: directories.clone(),
                 prompt: exchange.prompt.clone(),
                 stopped_answer,
             };
             let digest = digest.scoped(self.session_key.as_deref());
-            db.insert_bookmark(&digest, &run.session_id, &run.id, &json!(detail))
+            bookmarks.push(NewBookmark { digest, detail: json!(detail) });
         };
         let opened = self.open.iter().map(|open| (open, streamed.clone()));
-        let continued = continued.map(|last| (last, last.answer.clone().and(&remarks.concat())));
+        let continued =
+            self.continued().map(|last| (last, last.answer.clone().and(&remarks.concat())));
         for (exchange, streamed) in opened.chain(continued) {
             let mut answers = vec![exchange.answer.clone().and(answer), streamed];
             answers.dedup();
             for answer in answers.into_iter().filter(|answer| *answer != exchange.answer) {
-                insert(exchange.digest(answer), exchange, None)?;
+                add(exchange.digest(answer), exchange, None);
             }
         }
         if let Some(exchange) = self.open.as_ref().or(self.answered.last()).filter(|_| stopped) {
             let start = start_of([exchange.answer_start.clone()].into_iter().chain(remarks));
-            insert(exchange.stopped_digest(), exchange, Some(start))?;
+            add(exchange.stopped_digest(), exchange, Some(start));
         }
-        Ok(())
+        bookmarks
     }
+}
+
+pub(crate) struct EndedTurn<'a> {
+    pub stopped: bool,
+    pub answer: &'a str,
+    pub streamed: Content,
+    /// The texts of all its replies.
+    pub remarks: Vec<String>,
 }
 
 fn user_parts(messages: &[Message]) -> impl DoubleEndedIterator<Item = &Part> {

@@ -1,80 +1,28 @@
-//! Looking at runs, and acting on live ones.
+//! Looking at runs, and signalling live ones.
 
-use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
 
-use hermes_agent::ApprovalAnswer;
+use hermes_core::{
+    ApprovalChoice, Event, EventKind, OnRestart, Principal, Reason, Run, RunId, Signal,
+    SignalError, Status,
+};
 use hermes_secret::Secret;
-use hermes_store::RunFilter;
+use hermes_store::{Phase, RunFilter, RunSet, Signalled};
 
-use crate::live::LiveRun;
-use crate::{Error, PendingApproval, Reason, Result, Run, Runs, ids};
+use crate::reader::Reader;
+use crate::{Error, Events, Result, Runs, ids};
 
-/// Which runs to list, newest first.
-#[derive(Clone, Debug)]
-pub struct RunQuery {
-    pub limit: u32,
-    /// Only those that have not settled.
-    pub live: bool,
-    pub session_id: Option<String>,
-}
-
-/// A client's answer to an approval request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ApprovalChoice {
-    Once,
-    Session,
-    Always,
-    Deny,
-}
-
-impl ApprovalChoice {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Once => "once",
-            Self::Session => "session",
-            Self::Always => "always",
-            Self::Deny => "deny",
-        }
-    }
-
-    /// A choice that the request does not offer counts as the widest that it does.
-    pub(crate) fn within(self, approval: &PendingApproval) -> ApprovalAnswer {
-        let offers = |choice: Self| approval.choices().contains(&choice.as_str());
-        match self {
-            Self::Deny => ApprovalAnswer::Deny,
-            Self::Always if offers(Self::Always) => ApprovalAnswer::Always,
-            Self::Always | Self::Session if offers(Self::Session) => ApprovalAnswer::Session,
-            _ => ApprovalAnswer::Once,
-        }
-    }
-}
-
-impl FromStr for ApprovalChoice {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.trim().to_ascii_lowercase().as_str() {
-            "once" | "approve" | "approved" | "allow" => Ok(Self::Once),
-            "session" => Ok(Self::Session),
-            "always" => Ok(Self::Always),
-            "deny" => Ok(Self::Deny),
-            _ => Err(Error::coded(
-                "choice",
-                "invalid_approval_choice",
-                "must be once, session, always or deny",
-            )),
-        }
-    }
-}
+/// How long a stop that has taken effect waits to be stored, if no restart could undo it anyway.
+const STORE_PATIENCE: Duration = Duration::from_millis(500);
 
 impl Runs {
     pub async fn get(&self, run_id: &str) -> Result<Run> {
-        if let Some(live) = self.registry.get(run_id) {
-            return Ok(self.view(&live));
-        }
-        let id = run_id.to_owned();
-        let record = self.store.read(move |db| db.run(&id)).await?;
-        Run::from_record(record.ok_or_else(|| Error::RunNotFound(run_id.to_owned()))?)
+        let run = match self.in_memory(run_id) {
+            Some(run) => Some(run),
+            None => self.store.run(Principal::OWNER, run_id).await?,
+        };
+        Ok(self.shown(run.ok_or_else(|| Error::RunNotFound(run_id.to_owned()))?))
     }
 
     /// The run whose id starts with `prefix`, with or without `run_`.
@@ -82,106 +30,206 @@ impl Runs {
         let digits = prefix.strip_prefix(ids::RUN_PREFIX).unwrap_or(prefix);
         let start = format!("{}{digits}", ids::RUN_PREFIX);
         // Stopping a run must not depend on a database that is stuck or damaged.
-        if let Some(live) = self.registry.get(&start) {
-            return Ok(self.view(&live));
+        if let Some(run) = self.in_memory(&start) {
+            return Ok(self.shown(run));
         }
+        let filter = RunFilter { id_prefix: Some(start), limit: 2, ..RunFilter::default() };
         let matches = match digits {
             "" => Vec::new(),
-            _ => self.store.read(move |db| db.run_ids_with_prefix(&start, 2)).await?,
+            _ => self.store.runs(Principal::OWNER, filter).await?,
         };
-        let id = ids::only(matches, prefix, "run")?;
-        self.get(&id.ok_or_else(|| Error::RunNotFound(prefix.to_owned()))?).await
+        let run = ids::only(matches, prefix, "run")?;
+        self.get(&run.ok_or_else(|| Error::RunNotFound(prefix.to_owned()))?.id).await
     }
 
-    pub async fn list(&self, query: RunQuery) -> Result<Vec<Run>> {
-        let RunQuery { limit, live, session_id } = query;
-        if live {
-            let mut runs = self.live_runs();
-            runs.retain(|run| session_id.as_ref().is_none_or(|id| *id == run.session_id));
-            runs.truncate(limit as usize);
-            return Ok(runs);
+    /// Newest first, and without their answers.
+    pub async fn list(&self, filter: RunFilter) -> Result<Vec<Run>> {
+        let mut runs = self.store.runs(Principal::OWNER, filter).await?;
+        for run in runs.iter_mut().filter(|run| !run.status.is_terminal()) {
+            if let Some(working) = self.in_memory(&run.id).filter(|it| it.status == run.status) {
+                *run = working;
+            }
         }
-        let filter = RunFilter { session_id, limit };
-        let mut runs = Vec::new();
-        for record in self.store.scan(move |db| db.runs(&filter)).await? {
-            runs.push(match record.finished_at {
-                Some(_) => Run::from_record(record)?,
-                None => self.get(&record.id).await?,
+        Ok(runs.into_iter().map(|run| self.shown(run)).collect())
+    }
+
+    /// How many runs have not ended.
+    pub fn live_count(&self) -> u64 {
+        self.store.counts().total()
+    }
+
+    /// The run's events from the start, or from the one numbered after `after`.
+    pub async fn events(&self, run_id: &str, after: Option<u64>) -> Result<Events> {
+        let from = after.map_or(0, |seq| seq.saturating_add(1).min(i64::MAX as u64));
+        // Held first, so that whatever happens to the run from here on shows in it.
+        let (log, mut last) = (self.logs.of(run_id), None);
+        let mut is_live = true;
+        if self.registry.working(run_id).is_none() {
+            let Run { ending, updated_at, .. } = self.get(run_id).await?;
+            is_live = ending.is_none();
+            // A reader may have seen events that a crash then lost. It must still learn of the end.
+            last = ending.filter(|ending| ending.reason == Reason::Crash).map(|ending| Event {
+                seq: from,
+                timestamp: updated_at,
+                kind: EventKind::Finished(ending),
             });
         }
-        Ok(runs)
+        let reader = Reader::new(self.store.clone(), run_id.into(), is_live.then_some(log), from);
+        Ok(reader.ending_with(last).into_events())
     }
 
-    /// The runs that have not settled, newest first.
-    pub fn live_runs(&self) -> Vec<Run> {
-        let mut runs: Vec<Run> =
-            self.registry.unsettled().iter().map(|live| self.view(live)).collect();
-        runs.sort_by(|a, b| b.created_at.total_cmp(&a.created_at));
-        runs
-    }
-
-    /// Asks a run to stop and returns it, `Stopping`, at once. One that has ended is left as it is.
-    pub async fn stop(&self, run_id: &str) -> Result<Run> {
-        match self.registry.get(run_id) {
-            Some(live) => match live.stop(Reason::Stopped) {
-                Some(run) => Ok(self.with_shutdown_time(run)),
-                None => self.wait(run_id).await,
-            },
-            None => self.get(run_id).await,
-        }
-    }
-
-    /// Returns the run once it has settled.
+    /// Returns the run once it has ended, or fails if the daemon leaves it to the next one.
     pub async fn wait(&self, run_id: &str) -> Result<Run> {
-        let Some(live) = self.registry.get(run_id) else { return self.get(run_id).await };
-        live.log.ended().await;
-        Ok(self.view(&live))
+        let log = self.logs.of(run_id);
+        let mut run = self.get(run_id).await?;
+        if !run.status.is_terminal() {
+            log.until_ended().await;
+            run = self.get(run_id).await?;
+        }
+        if run.status.is_terminal() { Ok(run) } else { Err(Error::Suspended) }
+    }
+
+    /// Asks a run to stop and returns it, `Stopping`, at once. Of a run that has ended, only what
+    /// it left running is ended.
+    pub async fn stop(self: &Arc<Self>, run_id: &str) -> Result<Run> {
+        let stopping = self.registry.working(run_id).and_then(|live| live.stop(Reason::Stopped));
+        let mut run = match stopping.clone() {
+            Some(run) => run,
+            None => self.get(run_id).await?,
+        };
+        if !run.status.is_terminal() {
+            let stored = self.signal(run_id, Signal::Stop(Reason::Stopped));
+            if stopping.is_some() && run.on_restart == OnRestart::Interrupt {
+                let _ = tokio::time::timeout(STORE_PATIENCE, stored).await;
+                return Ok(self.shown(run));
+            }
+            run = match stored.await {
+                Ok(signalled) => signalled.run,
+                Err(Error::Signal(SignalError::Ended)) if stopping.is_some() => run,
+                Err(Error::Signal(SignalError::Ended)) => self.wait(run_id).await?,
+                Err(error) => return Err(error),
+            };
+        }
+        if run.status.is_terminal() {
+            self.agent.release_run(run_id).await;
+        }
+        Ok(self.shown(run))
+    }
+
+    /// Asks every live run to stop, and returns their ids, newest first. What ended runs left
+    /// running is ended before this returns.
+    pub async fn stop_all(self: &Arc<Self>) -> Result<Vec<RunId>> {
+        let stopped = self.stop_set(RunSet::Of(Principal::OWNER.clone())).await;
+        let jobs = self.agent.sandboxes().background_jobs();
+        futures_util::future::join_all(jobs.iter().map(|job| self.agent.release_run(&job.run_id)))
+            .await;
+        stopped
+    }
+
+    pub(crate) async fn stop_set(self: &Arc<Self>, set: RunSet) -> Result<Vec<RunId>> {
+        let (runs, ticket) = (self.clone(), self.ticket());
+        let stop = tokio::spawn(async move {
+            let is_meant = |session| match &set {
+                RunSet::OfSession(_, meant) => *meant == session,
+                _ => true,
+            };
+            // The work stops even if the store is stuck. The write is queued first, so that no waiting
+            // run starts in the place of one that has been stopped.
+            let stop_work = async {
+                let working = runs.registry.all_working();
+                let meant = working.iter().filter(|live| is_meant(live.lease.session.clone()));
+                meant.for_each(|live| drop(live.stop(Reason::Stopped)));
+            };
+            let (stopped, ()) =
+                tokio::join!(biased; runs.store.stop_runs(set.clone(), Reason::Stopped), stop_work);
+            let stopped = stopped?;
+            for live in stopped.iter().filter_map(|id| runs.registry.working(id)) {
+                live.stop(Reason::Stopped);
+            }
+            runs.reschedule();
+            drop(ticket);
+            Ok(stopped)
+        });
+        stop.await.map_err(|error| Error::Internal(error.to_string()))?
     }
 
     /// Queues text for the model to see after its next tool result. The run's state is checked
     /// before the text is.
-    pub async fn steer(&self, run_id: &str, text: &str) -> Result<()> {
-        match self.registry.get(run_id) {
-            Some(live) => live.steer(text.trim()),
-            None => Err(Error::NotAcceptingSteer(self.get(run_id).await?.status)),
+    pub async fn steer(self: &Arc<Self>, run_id: &str, text: &str) -> Result<()> {
+        match self.get(run_id).await?.status {
+            Status::Running => {
+                self.signal(run_id, Signal::Steer(text.trim().into())).await.map(drop)
+            }
+            status => Err(SignalError::NotAcceptingSteer(status).into()),
         }
     }
 
     /// Answers the named request, else the oldest, or with `all` every one. Returns their ids.
     pub async fn approve(
-        &self,
+        self: &Arc<Self>,
         run_id: &str,
         choice: ApprovalChoice,
         request_id: Option<&str>,
         all: bool,
     ) -> Result<Vec<String>> {
-        match self.registry.get(run_id) {
-            Some(live) => live.approve(choice, request_id, all),
-            None => self.get(run_id).await.and(Err(Error::ApprovalNotActive)),
-        }
+        let request_id = request_id.map(str::to_owned);
+        Ok(self.signal(run_id, Signal::Answer { choice, request_id, all }).await?.settled)
     }
 
-    /// Hands the agent a secret that it asked for, or `None` to skip it. No event holds the value.
+    /// Hands the agent a secret that it asked for, or `None` to skip it. Nothing stores the value.
     pub async fn answer_secret(
         &self,
         run_id: &str,
         request_id: &str,
         secret: Option<Secret>,
     ) -> Result<()> {
-        match self.registry.get(run_id) {
+        match self.registry.working(run_id) {
             Some(live) => live.answer_secret(request_id, secret),
-            None => self.get(run_id).await.and(Err(Error::ApprovalNotActive)),
+            None => self.get(run_id).await.and(Err(SignalError::Ended.into())),
         }
     }
 
-    pub(crate) fn view(&self, live: &LiveRun) -> Run {
-        self.with_shutdown_time(live.view())
+    /// Stores a signal, and has the run's worker, or a new one, act on it.
+    pub(crate) async fn signal(
+        self: &Arc<Self>,
+        run_id: &str,
+        signal: Signal,
+    ) -> Result<Signalled> {
+        let (runs, id) = (self.clone(), RunId::from(run_id));
+        // A task of its own, so that a caller who leaves cannot strand a stored signal.
+        let delivered = tokio::spawn(async move {
+            let signalled = runs.store.signal(Principal::OWNER, &id, signal).await?;
+            if let Some(live) = runs.registry.working(&id) {
+                live.receive(signalled.inbox.clone());
+            }
+            if runs.store.counts().of(|phase, _, _| matches!(phase, Phase::Ready | Phase::Stopped))
+                > 0
+            {
+                // If this fails, the scheduler tries again.
+                let _ = runs.claim().await;
+                runs.reschedule();
+            }
+            Ok(signalled)
+        });
+        delivered.await.map_err(|error| Error::Internal(error.to_string()))?
     }
 
-    fn with_shutdown_time(&self, mut run: Run) -> Run {
+    fn in_memory(&self, run_id: &str) -> Option<Run> {
+        self.registry.working(run_id)?.view()
+    }
+
+    fn shown(&self, mut run: Run) -> Run {
         if run.ending.is_none() {
-            run.shutdown_requested_at = self.shared.draining_since();
+            run.shutdown_requested_at = self.activity.draining_since();
         }
         run
     }
+}
+
+/// For [`RunFilter::status`].
+pub fn parse_status(text: &str) -> Result<Status> {
+    Status::parse(text).ok_or_else(|| {
+        let names = [Status::LIVE, Status::TERMINAL].concat().into_iter().map(Status::as_str);
+        Error::invalid("status", format!("must be one of {}", names.collect::<Vec<_>>().join(", ")))
+    })
 }

@@ -3,7 +3,7 @@
 //! White space is left out, as doors and clients add and trim it between pieces of an answer.
 //! Digests are stored, so the recipe is part of the database's format.
 
-use hermes_model::{Message, Part};
+use hermes_core::{Message, Part};
 use sha2::{Digest as _, Sha256};
 
 /// One message's content, which may arrive in pieces.
@@ -52,8 +52,8 @@ pub(crate) struct Digest(pub Option<Vec<u8>>);
 
 impl Digest {
     /// Only what a user or the assistant said counts.
-    pub fn of(messages: &[Message]) -> Self {
-        messages.iter().fold(Self::default(), |digest, message| match message {
+    pub fn of<'a>(messages: impl IntoIterator<Item = &'a Message>) -> Self {
+        messages.into_iter().fold(Self::default(), |digest, message| match message {
             Message::User { content } => digest.user(Content::of_parts(content)),
             Message::Assistant { text, .. } => digest.assistant(Content::of_text(text)),
             Message::System { .. } | Message::Tool { .. } => digest,

@@ -1,6 +1,5 @@
-use hermes_store::StoreError;
-
-use crate::Status;
+use hermes_core::{Reason, SignalError, UnknownChoice};
+use hermes_store::{Limits, Refusal, StoreError};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -9,11 +8,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("hermesd is shutting down and takes no new runs; try again shortly")]
     Draining,
-    #[error(
-        "the limit of {0} runs at once has been reached; try again shortly, or raise \
-         gateway.api_server.max_concurrent_runs"
-    )]
-    AtCapacity(usize),
+    #[error("hermesd is stopping, and the run goes on when it is started again")]
+    Suspended,
+    #[error("{}", at_capacity(.0))]
+    AtCapacity(Limits),
     #[error(
         "runs are refused until the configuration is mended; `hermesctl config check` shows what \
          is wrong with it"
@@ -23,7 +21,7 @@ pub enum Error {
         finding: String,
     },
     #[error(transparent)]
-    Store(#[from] StoreError),
+    Store(StoreError),
     #[error(transparent)]
     Profile(#[from] hermes_config::Error),
     #[error("{field} {problem}")]
@@ -34,14 +32,8 @@ pub enum Error {
     Ambiguous(String, &'static str),
     #[error("there is no run {0:?}")]
     RunNotFound(String),
-    #[error("the run takes no steering, as it is {0}; send the text as a new turn")]
-    NotAcceptingSteer(Status),
-    #[error("the run is a command with no model, so there is nothing to steer")]
-    NothingToSteer,
-    #[error("the run has ended, so there is nothing to answer")]
-    ApprovalNotActive,
-    #[error("the run is not waiting for that answer; it may have been given, or have timed out")]
-    ApprovalNotPending,
+    #[error(transparent)]
+    Signal(SignalError),
     #[error("there is no session {0:?}")]
     SessionNotFound(String),
     #[error("session {0:?} already exists")]
@@ -64,6 +56,8 @@ pub enum ErrorKind {
     Conflict,
     AtCapacity,
     Draining,
+    /// What is stored of this one run or session cannot be read.
+    Damaged,
     /// The configuration or the store needs the operator.
     Unavailable,
     Internal,
@@ -96,19 +90,20 @@ impl Error {
         let (kind, code) = match self {
             Self::Invalid { code, .. } => return (Invalid, *code),
             Self::Internal(_) | Self::Store(StoreError::Query(_)) => return (Internal, None),
-            Self::Draining | Self::Store(StoreError::Closed) => (Draining, "gateway_draining"),
+            Self::Draining | Self::Suspended | Self::Store(StoreError::Closed) => {
+                (Draining, "gateway_draining")
+            }
             Self::AtCapacity(_) => (AtCapacity, "rate_limit_exceeded"),
             Self::BrokenConfig { .. } => (Unavailable, "config_invalid"),
-            Self::Store(_) => (Unavailable, "session_db_unavailable"),
+            Self::Store(error @ StoreError::Unreadable { .. }) => (Damaged, error.code()),
+            Self::Store(error) => (Unavailable, error.code()),
             Self::Profile(_) => (NotFound, "profile_not_found"),
             Self::IdempotencyConflict => (Conflict, "idempotency_key_conflict"),
             Self::Ambiguous(..) => (Invalid, "ambiguous_id"),
             Self::RunNotFound(_) => (NotFound, "run_not_found"),
-            Self::NotAcceptingSteer(_) | Self::NothingToSteer => {
-                (Conflict, "run_not_accepting_steer")
-            }
-            Self::ApprovalNotActive => (Conflict, "approval_not_active"),
-            Self::ApprovalNotPending => (Conflict, "approval_not_pending"),
+            Self::Signal(SignalError::Ended) => (Conflict, "approval_not_active"),
+            Self::Signal(SignalError::NotPending) => (Conflict, "approval_not_pending"),
+            Self::Signal(_) => (Conflict, "run_not_accepting_steer"),
             Self::SessionNotFound(_) => (NotFound, "session_not_found"),
             Self::SessionExists(_) => (Conflict, "session_exists"),
             Self::SessionBusy(_) => (Conflict, "session_active_turn"),
@@ -122,5 +117,59 @@ impl Error {
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::Store(error.into())
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        let StoreError::Refused(refusal) = error else { return Self::Store(error) };
+        match refusal {
+            Refusal::NoRun(id) => Self::RunNotFound(id),
+            Refusal::NoSession(id) => Self::SessionNotFound(id),
+            Refusal::SessionExists(id) => Self::SessionExists(id.into()),
+            Refusal::SessionBusy(id) => Self::SessionBusy(id.into()),
+            Refusal::TitleTaken(_) => Self::coded("title", "invalid_title", refusal.to_string()),
+            Refusal::Signal(error) => error.into(),
+            Refusal::Stale | Refusal::LeaseLost | Refusal::AtCapacity => {
+                Self::Store(refusal.into())
+            }
+        }
+    }
+}
+
+impl From<SignalError> for Error {
+    fn from(error: SignalError) -> Self {
+        match error {
+            SignalError::EmptySteer | SignalError::TooMuchSteer => {
+                Self::coded("input", "invalid_steer_input", error.to_string())
+            }
+            _ => Self::Signal(error),
+        }
+    }
+}
+
+impl From<UnknownChoice> for Error {
+    fn from(error: UnknownChoice) -> Self {
+        Self::coded("choice", "invalid_approval_choice", error.to_string())
+    }
+}
+
+impl From<&Error> for Reason {
+    fn from(error: &Error) -> Self {
+        let code = error.code().unwrap_or("internal_error").to_owned();
+        Self::Error { code, message: error.to_string() }
+    }
+}
+
+fn at_capacity(Limits { concurrent, queued }: &Limits) -> String {
+    match queued {
+        0 => format!(
+            "the limit of {concurrent} runs at once has been reached; try again shortly, or raise \
+             gateway.api_server.max_concurrent_runs or runs.max_queued"
+        ),
+        _ => format!(
+            "the limit of {concurrent} runs at once and {queued} waiting has been reached; try \
+             again shortly, or raise runs.max_queued"
+        ),
     }
 }

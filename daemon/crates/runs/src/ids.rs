@@ -1,5 +1,7 @@
 //! Making ids, and checking the names that clients choose.
 
+use hermes_core::{RunId, SessionId, Time};
+
 use crate::{Error, Result};
 
 /// The source of a command run, and of the hidden session that it gets.
@@ -9,27 +11,33 @@ pub(crate) const RUN_PREFIX: &str = "run_";
 const MAX_LABEL: usize = 256;
 pub(crate) const MAX_TITLE: usize = 100;
 
-pub(crate) fn random_hex<const BYTES: usize>() -> Result<String> {
+fn random_hex<const BYTES: usize>() -> Result<String> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map_err(|error| Error::Internal(error.to_string()))?;
     Ok(hex::encode(bytes))
 }
 
-pub(crate) fn run_id() -> Result<String> {
-    Ok(format!("{RUN_PREFIX}{}", random_hex::<16>()?))
+pub(crate) fn run_id() -> Result<RunId> {
+    Ok(format!("{RUN_PREFIX}{}", random_hex::<16>()?).into())
+}
+
+/// Names a question among those of its run. It grants nothing, so it need not be unguessable.
+pub(crate) fn request_id() -> String {
+    format!("{:032x}", fastrand::u128(..))
 }
 
 /// For people to read, as in `20310407_091502_c41e9b`.
-pub(crate) fn dated_session_id() -> Result<String> {
-    Ok(format!("{}_{}", jiff::ZonedDateTime::now().strftime("%Y%m%d_%H%M%S"), random_hex::<3>()?))
+pub(crate) fn dated_session_id() -> Result<SessionId> {
+    Ok(format!("{}_{}", jiff::ZonedDateTime::now().strftime("%Y%m%d_%H%M%S"), random_hex::<3>()?)
+        .into())
 }
 
-pub(crate) fn api_session_id() -> Result<String> {
-    Ok(format!("api_{}_{}", hermes_store::now() as u64, random_hex::<4>()?))
+pub(crate) fn api_session_id() -> Result<SessionId> {
+    Ok(format!("api_{}_{}", Time::now().seconds() as u64, random_hex::<4>()?).into())
 }
 
-pub(crate) fn chat_session_id() -> Result<String> {
-    Ok(format!("api-{}", random_hex::<8>()?))
+pub(crate) fn chat_session_id() -> Result<SessionId> {
+    Ok(format!("api-{}", random_hex::<8>()?).into())
 }
 
 fn label_problem(text: &str, most: usize) -> Option<String> {

@@ -1,15 +1,16 @@
-//! Admission, the run state machine, events and sessions.
+//! Admission, the workers that claim and step runs, events and sessions.
 //!
 //! A [`Runtime`] holds one [`Runs`] per profile. Every door makes a [`Submission`], hands it to
-//! [`Runs::submit`], and renders the same [`Event`]s.
+//! [`Runs::submit`], and renders the same [`Event`]s. The store is the truth: a run has a task and
+//! memory only while a worker holds it.
 
+mod activity;
 mod admission;
 mod bookmarks;
 mod control;
 mod digest;
 mod error;
-mod event;
-mod execution;
+mod history;
 mod ids;
 mod live;
 mod log;
@@ -17,37 +18,38 @@ mod metrics;
 mod placement;
 mod reader;
 mod readiness;
-mod recovery;
 mod registry;
 mod responses;
 mod retention;
-mod run;
 mod runs;
 mod runtime;
+mod scheduler;
 mod selection;
 mod sessions;
+mod settlement;
 mod submission;
-mod transcripts;
+mod worker;
 
 pub use admission::{Accepted, CallerGuard};
-pub use control::{ApprovalChoice, RunQuery};
+pub use control::parse_status;
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, EventKind, PendingApproval};
-pub use hermes_agent::{
-    AgentEvent, ApprovalAnswer, ApprovalPolicy, ApprovalRequest, Platform, SecretRequest,
+pub use hermes_core::{
+    AgentEvent, ApprovalAnswer, ApprovalChoice, ApprovalPolicy, ApprovalRequest, Ending, Event,
+    EventKind, MessageId, OnRestart, PendingApproval, Platform, Reason, RouteSource, Run, RunId,
+    SecretRequest, Selection, SessionId, SignalError, Status, StoredMessage, Time, WorkKind,
 };
-pub use hermes_store::{MessagePage, Session, SessionFilter, SessionTotals};
+pub use hermes_store::{
+    MessagePage, MessageRange, RunFilter, Session, SessionFilter, SessionTotals,
+};
 pub use metrics::Today;
 pub use reader::Events;
 pub use readiness::{Check, Readiness};
-pub use responses::StoredResponse;
-pub use run::{Ending, Reason, Run, Status, WorkKind};
+pub use responses::{Responses, StoredResponse};
 pub use runs::Runs;
-pub use runtime::Runtime;
-pub use selection::{ModelRequest, ModelRoute, RouteSource, Selection, model_routes};
-pub use sessions::{NewSession, SessionPatch};
+pub use runtime::{Runtime, WrapStore};
+pub use selection::{ModelRequest, ModelRoute, model_routes};
+pub use sessions::{NewSession, SessionPatch, Sessions};
 pub use submission::{
     Attachment, History, IDEMPOTENCY_LIFETIME, Idempotency, NewResponse, Prompt, SessionChoice,
-    Submission, Work,
+    Submission, Work, parse_on_restart,
 };
-pub use transcripts::SessionMessage;

@@ -1,15 +1,18 @@
-//! The state of a run that has not settled. Clients change it from one side, the agent from the
-//! other; one lock orders them, and each change is announced while it is held.
+//! A run while a worker holds it. The store decides on every signal; this follows the stored inbox,
+//! announces each change of it, and is the agent's way to the store.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use hermes_agent::{AgentEvent, ApprovalAnswer, ApprovalRequest, Host, SecretRequest};
+use hermes_agent::Host;
 use hermes_config::{Live, keys};
+use hermes_core::{
+    AgentEvent, ApprovalAnswer, ApprovalRequest, CallState, Event, EventKind, Inbox, MessageId,
+    OnRestart, PendingApproval, Reason, Run, RunState, SecretRequest, Signal, Step, Time,
+};
 use hermes_secret::Secret;
-use hermes_store::now;
+use hermes_store::{Claim, Commit, Lease, Phase, Refusal, Store, StoreError};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
@@ -18,225 +21,312 @@ use tokio_util::sync::CancellationToken;
 use crate::digest::Content;
 use crate::log::EventLog;
 use crate::metrics::Metrics;
-use crate::{
-    ApprovalChoice, Ending, Error, EventKind, PendingApproval, Reason, Result, Run, Status,
-    WorkKind, ids,
-};
+use crate::{Error, Result, ids};
 
-/// Steering that may wait for the model at one time.
-const MAX_STEER_BYTES: usize = 1 << 20;
+/// How long a run waits for an approval before it gives up its worker.
+const PARK_AFTER: Duration = Duration::from_secs(2);
+pub(crate) const RETRY: Duration = Duration::from_secs(1);
 
 pub(crate) struct LiveRun {
-    pub id: String,
-    pub session_id: String,
-    pub log: EventLog,
+    pub lease: Lease,
+    pub on_restart: OnRestart,
+    pub log: Arc<EventLog>,
     pub cancel: CancellationToken,
+    pub suspend: CancellationToken,
     pub settings: Live,
-    /// Signalled once, when the runs before it in its session have ended.
-    turn: Notify,
+    store: Arc<dyn Store>,
     metrics: Arc<Metrics>,
+    inbox_changed: Notify,
     state: Mutex<State>,
+}
+
+/// What a worker gives a [`LiveRun`] besides its claim.
+pub(crate) struct Surroundings {
+    pub store: Arc<dyn Store>,
+    pub metrics: Arc<Metrics>,
+    pub log: Arc<EventLog>,
+    pub settings: Live,
+    pub draining: CancellationToken,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Working,
+    /// The work is over, and the ending is being stored.
+    Ending,
+    /// The run is going back to the store. What it is told from now on is for the next worker.
+    Released,
+    Ended,
 }
 
 struct State {
     /// Its status and approval are worked out when it is read.
     run: Run,
-    has_turn: bool,
-    stop_reason: Option<Reason>,
-    /// The work is over, and the ending is being stored.
-    sealed: bool,
-    steer: Option<String>,
-    approvals: VecDeque<(PendingApproval, oneshot::Sender<ApprovalAnswer>)>,
+    stage: Stage,
+    /// As far as it has been announced.
+    inbox: Inbox,
+    /// The position in the steering up to which the agent has taken it.
+    steered: usize,
+    /// As of the last step.
+    stored: RunState,
+    /// When the request that an earlier worker put times out.
+    answer_by: Option<Time>,
     secrets: Vec<(String, oneshot::Sender<Option<Secret>>)>,
     streamed: Content,
 }
 
-/// What is left of a run's state when its work is over.
-pub(crate) struct Remains {
-    pub stop_reason: Option<Reason>,
-    pub steer: Option<String>,
-    pub streamed: Content,
+/// What a run's ending must take account of.
+pub(crate) struct Closing {
+    pub run: Run,
+    pub stop: Option<Reason>,
+    pub pending_steer: Option<String>,
+    pub revision: u64,
+    pub events: Vec<Arc<Event>>,
+    pub next_seq: u64,
 }
 
 impl State {
     fn view(&self) -> Run {
-        let approval = self.approvals.front().map(|(approval, _)| approval.clone());
-        Run { status: self.status(), approval, ..self.run.clone() }
+        match self.run.ending {
+            Some(_) => self.run.clone(),
+            None => {
+                let (status, approval) = (self.inbox.status(true), self.inbox.waiting().cloned());
+                Run { status, approval, ..self.run.clone() }
+            }
+        }
     }
 
-    fn status(&self) -> Status {
-        match &self.run.ending {
-            Some(ending) => ending.status(),
-            None if self.stop_reason.is_some() => Status::Stopping,
-            None if !self.has_turn => Status::Queued,
-            None if !self.approvals.is_empty() => Status::WaitingForApproval,
-            None => Status::Running,
-        }
+    fn answer(&self, request_id: &str) -> Option<ApprovalAnswer> {
+        let asked = self.inbox.approvals.iter().find(|it| it.pending.request_id == request_id);
+        asked.map_or(Some(ApprovalAnswer::Stopped), |approval| approval.answer)
     }
 }
 
 impl LiveRun {
-    pub fn new(run: Run, settings: Live, metrics: Arc<Metrics>) -> Arc<Self> {
-        Arc::new(Self {
-            id: run.id.clone(),
-            session_id: run.session_id.clone(),
-            log: EventLog::new(),
+    /// Announces what has happened to the run since its last worker.
+    pub fn new(claim: &Claim, around: Surroundings) -> Arc<Self> {
+        let Surroundings { store, metrics, log, settings, draining } = around;
+        let on_restart = claim.run.on_restart;
+        let mut known = Inbox { revision: 0, stop: None, ..claim.inbox.clone() };
+        // Of a run that a crash ended, readers hear nothing but the end.
+        let announced =
+            (claim.inbox.stop == Some(Reason::Crash)).then_some(ApprovalAnswer::Stopped);
+        known.approvals.iter_mut().for_each(|approval| approval.answer = announced);
+        log.begin(claim.next_seq);
+        let live = Self {
+            lease: claim.lease.clone(),
+            on_restart,
+            log,
             cancel: CancellationToken::new(),
+            suspend: if on_restart == OnRestart::Resume { draining } else { Default::default() },
             settings,
-            turn: Notify::new(),
+            store,
             metrics,
+            inbox_changed: Notify::new(),
             state: Mutex::new(State {
-                run,
-                has_turn: false,
-                stop_reason: None,
-                sealed: false,
-                steer: None,
-                approvals: VecDeque::new(),
+                run: claim.run.clone(),
+                stage: Stage::Working,
+                inbox: known,
+                steered: 0,
+                stored: claim.state.clone(),
+                answer_by: claim.answer_by,
                 secrets: Vec::new(),
                 streamed: Content::default(),
             }),
-        })
+        };
+        let mut state = live.state.lock();
+        if claim.resumed && claim.inbox.stop.is_none() && claim.goes_on() {
+            live.announce(&mut state, EventKind::Resumed {});
+            // The crash may have come before the request reached a reader, or the store.
+            let is_ours =
+                |it: &&PendingApproval| claim.state.call == CallState::Asking((*it).clone());
+            if let Some(pending) = claim.inbox.waiting().filter(is_ours) {
+                live.announce(&mut state, EventKind::ApprovalRequested(pending.clone()));
+            }
+        }
+        live.follow(&mut state, claim.inbox.clone());
+        drop(state);
+        Arc::new(live)
     }
 
-    pub fn view(&self) -> Run {
-        self.state.lock().view()
+    /// `None` once the run has gone back to the store.
+    pub fn view(&self) -> Option<Run> {
+        let state = self.state.lock();
+        (state.stage != Stage::Released).then(|| state.view())
     }
 
-    pub fn give_turn(&self) {
+    /// Follows the stored inbox. A copy that is not the newest is ignored.
+    pub fn receive(&self, inbox: Inbox) {
         let mut state = self.state.lock();
-        state.has_turn = true;
-        state.run.updated_at = now();
-        self.turn.notify_one();
+        if matches!(state.stage, Stage::Working | Stage::Ending)
+            && inbox.revision > state.inbox.revision
+        {
+            self.follow(&mut state, inbox);
+        }
     }
 
-    pub async fn turn(&self) {
-        self.turn.notified().await;
-    }
-
-    /// Returns `None` if the work was already over. The first reason given is the one that counts.
+    /// Stops the work without waiting for the store. Returns `None` if it was over already.
     pub fn stop(&self, reason: Reason) -> Option<Run> {
         let mut state = self.state.lock();
-        if state.sealed {
+        if state.stage != Stage::Working {
             return None;
         }
-        state.stop_reason.get_or_insert(reason);
-        state.run.updated_at = now();
-        self.cancel.cancel();
-        self.refuse_questions(&mut state);
+        let inbox = Inbox { stop: Some(reason), ..state.inbox.clone() };
+        self.follow(&mut state, inbox);
+        state.run.updated_at = Time::now();
         Some(state.view())
     }
 
-    /// From here on the run takes no stop, steering or answer.
-    pub fn seal(&self) -> Remains {
-        let mut state = self.state.lock();
-        state.sealed = true;
-        self.refuse_questions(&mut state);
-        Remains {
-            stop_reason: state.stop_reason.clone(),
-            steer: state.steer.take(),
-            streamed: std::mem::take(&mut state.streamed),
+    fn follow(&self, state: &mut State, mut inbox: Inbox) {
+        let known = std::mem::take(&mut state.inbox);
+        inbox.stop = known.stop.or(inbox.stop);
+        if let Some(text) = inbox.steering.after(known.steering.end()) {
+            let text = self.settings.now().masker().mask(text).into_owned();
+            self.announce(state, EventKind::Steered { text });
         }
+        let is_over = inbox.stop.is_some() || state.stage == Stage::Ending;
+        let settled = |pending: &PendingApproval, answer| EventKind::ApprovalSettled {
+            request_id: pending.request_id.clone(),
+            answer,
+        };
+        for gone in known.approvals.iter().filter(|it| it.answer.is_none()) {
+            if inbox.approvals.iter().all(|it| it.pending != gone.pending) {
+                self.announce(state, settled(&gone.pending, ApprovalAnswer::Stopped));
+            }
+        }
+        for approval in &mut inbox.approvals {
+            let before = known.approvals.iter().find(|it| it.pending == approval.pending);
+            if before.is_none() {
+                self.announce(state, EventKind::ApprovalRequested(approval.pending.clone()));
+            }
+            let announced = before.and_then(|it| it.answer);
+            approval.answer =
+                announced.or(approval.answer).or(is_over.then_some(ApprovalAnswer::Stopped));
+            if let (None, Some(answer)) = (announced, approval.answer) {
+                self.announce(state, settled(&approval.pending, answer));
+            }
+        }
+        if is_over {
+            state.secrets.clear();
+        }
+        if inbox.stop.is_some() {
+            self.cancel.cancel();
+        }
+        state.inbox = inbox;
+        self.inbox_changed.notify_waiters();
     }
 
-    pub fn finish(&self, run: Run, ending: Ending) {
-        let mut state = self.state.lock();
-        self.log.push(EventKind::Finished(ending), run.updated_at);
-        state.run = run;
-    }
-
-    pub fn steer(&self, text: &str) -> Result<()> {
-        let shown = self.settings.now().masker().mask(text).to_string();
-        let mut state = self.state.lock();
-        Self::steerable(&state)?;
-        if text.is_empty() {
-            return Err(Error::coded("input", "invalid_steer_input", "is empty"));
-        }
-        if state.steer.as_ref().map_or(0, String::len) + text.len() > MAX_STEER_BYTES {
-            let problem = "would leave more than 1 MiB of steering waiting for the model";
-            return Err(Error::coded("input", "invalid_steer_input", problem));
-        }
-        match &mut state.steer {
-            Some(waiting) => waiting.extend(["\n", text]),
-            none => *none = Some(text.to_owned()),
-        }
-        self.announce(&mut state, EventKind::Steered { text: shown });
-        Ok(())
-    }
-
-    /// Answers one request, by default the oldest, or `all`. Returns their ids.
-    pub fn approve(
-        &self,
-        choice: ApprovalChoice,
-        request_id: Option<&str>,
-        all: bool,
-    ) -> Result<Vec<String>> {
-        let mut state = self.state.lock();
-        if state.sealed {
-            return Err(Error::ApprovalNotActive);
-        }
-        let pending = state.approvals.iter().map(|(approval, _)| approval);
-        let answers: Vec<_> = pending
-            .filter(|approval| request_id.is_none_or(|id| id == approval.request_id))
-            .take(if all { usize::MAX } else { 1 })
-            .map(|approval| (approval.request_id.clone(), choice.within(approval)))
-            .collect();
-        if answers.is_empty() {
-            return Err(Error::ApprovalNotPending);
-        }
-        answers.iter().for_each(|(id, answer)| self.settle_approval(&mut state, id, *answer));
-        Ok(answers.into_iter().map(|(id, _)| id).collect())
-    }
-
-    pub fn answer_secret(&self, request_id: &str, secret: Option<Secret>) -> Result<()> {
-        let mut state = self.state.lock();
-        let index = state.secrets.iter().position(|(id, _)| id == request_id);
-        let (_, asker) = state.secrets.swap_remove(index.ok_or(Error::ApprovalNotPending)?);
-        asker.send(secret).map_err(|_| Error::ApprovalNotPending)
-    }
-
-    fn steerable(state: &State) -> Result<()> {
-        match state.status() {
-            Status::Running if state.sealed => Err(Error::NotAcceptingSteer(Status::Stopping)),
-            Status::Running if state.run.kind == WorkKind::Command => Err(Error::NothingToSteer),
-            Status::Running => Ok(()),
-            status => Err(Error::NotAcceptingSteer(status)),
-        }
-    }
-
-    /// The ending's number is fixed at the seal, so nothing may be announced after it.
     fn announce(&self, state: &mut State, kind: EventKind) {
-        state.run.updated_at = now();
+        state.run.updated_at = Time::now();
         state.run.last_event = Some(kind.name());
         self.log.push(kind, state.run.updated_at);
     }
 
-    /// Does nothing if the request has been settled already.
-    fn settle_approval(&self, state: &mut State, request_id: &str, answer: ApprovalAnswer) {
-        let index =
-            state.approvals.iter().position(|(approval, _)| approval.request_id == request_id);
-        if let Some((approval, asker)) = index.and_then(|index| state.approvals.remove(index)) {
-            self.announce(
-                state,
-                EventKind::ApprovalSettled { request_id: approval.request_id, answer },
-            );
-            let _ = asker.send(answer);
-        }
-    }
-
-    fn refuse_questions(&self, state: &mut State) {
-        while let Some(id) =
-            state.approvals.front().map(|(approval, _)| approval.request_id.clone())
-        {
-            self.settle_approval(state, &id, ApprovalAnswer::Stopped);
-        }
-        state.secrets.clear();
-    }
-
-    /// Runs `ask` on the state unless the run is on its way out.
-    fn if_working(&self, ask: impl FnOnce(&mut State)) {
+    /// Lets the run go back to the store. Returns false if it has been stopped, and must end.
+    pub fn release(&self) -> bool {
         let mut state = self.state.lock();
-        if !state.sealed && state.stop_reason.is_none() {
-            ask(&mut state);
+        if state.inbox.stop.is_none() {
+            state.stage = Stage::Released;
+        }
+        state.stage == Stage::Released
+    }
+
+    /// From here on the agent is not heard. A signal may still come until the ending is stored.
+    pub fn close(&self) -> Closing {
+        let mut state = self.state.lock();
+        state.stage = Stage::Ending;
+        let inbox = state.inbox.clone();
+        self.follow(&mut state, inbox);
+        let (events, next_seq) = self.log.unstored();
+        Closing {
+            run: state.view(),
+            stop: state.inbox.stop.clone(),
+            pending_steer: state.inbox.steering.after(state.steered).map(str::to_owned),
+            revision: state.inbox.revision,
+            events,
+            next_seq,
+        }
+    }
+
+    /// Tells readers of the end.
+    pub fn end(&self, run: Run, last: Arc<Event>) {
+        let mut state = self.state.lock();
+        (state.run, state.stage) = (run, Stage::Ended);
+        self.log.end(last);
+    }
+
+    pub fn stored_state(&self) -> RunState {
+        self.state.lock().stored.clone()
+    }
+
+    /// All the text that the run has streamed.
+    pub fn streamed(&self) -> Content {
+        self.state.lock().streamed.clone()
+    }
+
+    /// Counts text that an earlier worker streamed.
+    pub fn add_streamed(&self, text: &str) {
+        self.state.lock().streamed.push(text);
+    }
+
+    pub fn answer_secret(&self, request_id: &str, secret: Option<Secret>) -> Result<()> {
+        let not_pending = || Error::from(hermes_core::SignalError::NotPending);
+        let mut state = self.state.lock();
+        let index = state.secrets.iter().position(|(id, _)| id == request_id);
+        let (_, asker) = state.secrets.swap_remove(index.ok_or_else(not_pending)?);
+        asker.send(secret).map_err(|_| not_pending())
+    }
+
+    /// Stores `commit` with the events so far. Dropping it in mid-write loses nothing.
+    pub async fn store(&self, commit: Commit) -> Result<Vec<MessageId>, StoreError> {
+        let (events, below) = self.log.unstored();
+        // No run may resume from a step that says it was stopped.
+        let stop = self.state.lock().inbox.stop.clone();
+        let committed = self.store.commit(&self.lease, Commit { events, stop, ..commit }).await;
+        let committed = committed.inspect_err(|_| self.log.note_store_failure())?;
+        self.log.note_stored(below);
+        self.receive(committed.inbox);
+        Ok(committed.message_ids)
+    }
+
+    /// Stores events as they come. Returns if another worker has taken the run over.
+    pub async fn keep_storing(&self) {
+        loop {
+            self.log.until_worth_storing().await;
+            match self.store(Commit::default()).await {
+                Ok(_) => {}
+                Err(StoreError::Refused(Refusal::LeaseLost)) => return,
+                Err(_) => sleep(RETRY).await,
+            }
+        }
+    }
+
+    /// Waits for the answer, which at `deadline` is that there was none in time.
+    async fn answer(&self, pending: &PendingApproval, deadline: Time) -> ApprovalAnswer {
+        let answered = async {
+            loop {
+                let changed = self.inbox_changed.notified();
+                if let Some(answer) = self.state.lock().answer(&pending.request_id) {
+                    return answer;
+                }
+                changed.await;
+            }
+        };
+        let timed_out = async {
+            sleep(deadline.since(Time::now())).await;
+            let signal = Signal::TimeOut { request_id: pending.request_id.clone() };
+            match self.store.signal(&self.lease.owner, &self.lease.run, signal).await {
+                Ok(signalled) => self.receive(signalled.inbox),
+                // An answer came at this very moment, and is on its way here.
+                Err(StoreError::Refused(_)) => {}
+                Err(_) => return ApprovalAnswer::TimedOut,
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            answer = answered => answer,
+            answer = timed_out => answer,
         }
     }
 
@@ -245,12 +335,37 @@ impl LiveRun {
     }
 }
 
+fn deadline(pending: &PendingApproval) -> Time {
+    pending.requested_at + Duration::from_secs(pending.timeout)
+}
+
 #[async_trait]
 impl Host for LiveRun {
+    async fn commit(&self, step: Step) -> Result<Vec<MessageId>, StoreError> {
+        let (stored, steered) = {
+            let state = self.state.lock();
+            (state.stored.call.clone(), state.steered)
+        };
+        let (state, is_new) = (step.state.clone(), step.state.call != stored);
+        let ask = match &state.call {
+            CallState::Asking(pending) if is_new => Some(pending.clone()),
+            _ => None,
+        };
+        // After a power cut too, the next daemon must know that the call may have had effects.
+        let sync =
+            self.on_restart == OnRestart::Resume && matches!(state.call, CallState::Started { .. });
+        let asks = ask.is_some();
+        let commit = Commit { step: Some(step), ask, steered, sync, ..Commit::default() };
+        let ids = self.store(commit).await?;
+        let mut own = self.state.lock();
+        (own.stored, own.answer_by) = (state, own.answer_by.filter(|_| !asks));
+        Ok(ids)
+    }
+
     fn emit(&self, event: AgentEvent) {
         let mut state = self.state.lock();
         match &event {
-            _ if state.sealed => return,
+            _ if state.stage != Stage::Working => return,
             AgentEvent::Text { text } => state.streamed.push(text),
             AgentEvent::ToolFinished { name, is_error, .. } => {
                 self.metrics.count_tool_call(name, *is_error)
@@ -260,47 +375,63 @@ impl Host for LiveRun {
         self.announce(&mut state, EventKind::Agent(event));
     }
 
+    fn has_room(&self) -> bool {
+        self.log.has_room() || self.cancel.is_cancelled()
+    }
+
     async fn ready(&self) {
-        self.cancel.run_until_cancelled(self.log.has_room()).await;
+        self.cancel.run_until_cancelled(self.log.until_room()).await;
     }
 
     fn take_steer(&self) -> Option<String> {
-        let mut steer = None;
-        self.if_working(|state| steer = state.steer.take());
-        steer
+        let state = &mut *self.state.lock();
+        let steering = &state.inbox.steering;
+        let text = steering.after(state.steered).filter(|_| state.inbox.stop.is_none())?;
+        state.steered = steering.end();
+        Some(text.to_owned())
+    }
+
+    fn prepare_approval(&self, request: ApprovalRequest) -> PendingApproval {
+        let (request_id, timeout) = (ids::request_id(), self.answer_timeout());
+        PendingApproval { request_id, request, requested_at: Time::now(), timeout }
+    }
+
+    async fn await_approval(&self, pending: &PendingApproval) -> Option<ApprovalAnswer> {
+        let answer_by = self.state.lock().answer_by.unwrap_or_else(|| deadline(pending));
+        let others_wait = self.store.counts().in_phase(Phase::Ready) > 0;
+        tokio::select! {
+            biased;
+            answer = self.answer(pending, answer_by) => return Some(answer),
+            () = sleep(if others_wait { Duration::ZERO } else { PARK_AFTER }) => {}
+            () = self.suspend.cancelled() => {}
+        }
+        // Under one lock, so that an answer is announced by this worker or the next, not by both.
+        let mut state = self.state.lock();
+        let answer = state.answer(&pending.request_id);
+        if answer.is_none() {
+            state.stage = Stage::Released;
+        }
+        answer
     }
 
     async fn ask_approval(&self, request: ApprovalRequest) -> ApprovalAnswer {
-        let Ok(request_id) = ids::random_hex::<16>() else { return ApprovalAnswer::Deny };
-        let timeout = self.answer_timeout();
-        let approval = PendingApproval {
-            request_id: request_id.clone(),
-            request,
-            requested_at: now(),
-            timeout,
-        };
-        let (asker, mut answer) = oneshot::channel();
-        self.if_working(|state| {
-            state.approvals.push_back((approval.clone(), asker));
-            self.announce(state, EventKind::ApprovalRequested(approval));
-        });
-        tokio::select! {
-            answer = &mut answer => answer.unwrap_or(ApprovalAnswer::Stopped),
-            () = sleep(Duration::from_secs(timeout)) => {
-                // An answer that came at this very moment wins, as its event says so.
-                self.settle_approval(&mut self.state.lock(), &request_id, ApprovalAnswer::TimedOut);
-                answer.try_recv().unwrap_or(ApprovalAnswer::Stopped)
-            }
+        let pending = self.prepare_approval(request);
+        match self.store(Commit { ask: Some(pending.clone()), ..Commit::default() }).await {
+            Ok(_) => self.answer(&pending, deadline(&pending)).await,
+            Err(_) => ApprovalAnswer::Stopped,
         }
     }
 
     async fn ask_secret(&self, request: SecretRequest) -> Option<Secret> {
-        let request_id = ids::random_hex::<16>().ok()?;
-        let (asker, answer) = oneshot::channel();
-        self.if_working(|state| {
+        let (request_id, (asker, answer)) = (ids::request_id(), oneshot::channel());
+        {
+            let mut state = self.state.lock();
+            if state.stage != Stage::Working || state.inbox.stop.is_some() {
+                return None;
+            }
             state.secrets.push((request_id.clone(), asker));
-            self.announce(state, EventKind::SecretRequested { request_id, request });
-        });
+            self.announce(&mut state, EventKind::SecretRequested { request_id, request });
+        }
         let timeout = Duration::from_secs(self.answer_timeout());
         tokio::time::timeout(timeout, answer).await.ok()?.ok()?
     }

@@ -123,14 +123,13 @@ impl Metrics {
 impl Runs {
     /// This profile's metrics as OpenMetrics text.
     pub fn metrics(&self) -> String {
-        use Status::*;
         let (metrics, snapshot) = (&self.metrics, self.profile.snapshot());
-        let (live, runs) = (Family::<Label, Gauge>::default(), self.live_runs());
-        for status in [Queued, Running, WaitingForApproval, Stopping] {
-            let count = runs.iter().filter(|run| run.status == status).count();
+        let (live, runs) = (Family::<Label, Gauge>::default(), self.store.counts());
+        for status in Status::LIVE {
+            let count = runs.of(|_, own, _| own == status);
             live.get_or_create(&[("status", status.as_str())]).set(count as i64);
         }
-        for status in [Completed, Failed, Cancelled, Interrupted] {
+        for status in Status::TERMINAL {
             metrics.runs.get_or_create(&[("status", status.as_str())]).inc_by(0);
         }
         let reloads = ConstCounter::new(snapshot.version().saturating_sub(1));
@@ -142,7 +141,7 @@ impl Runs {
         registry.register("live_runs", "Runs that have not settled, by status", live);
         registry.register(
             "queue_seconds",
-            "Time that runs waited for their session",
+            "Time that runs waited for their session or a place",
             metrics.queue_time.clone(),
         );
         registry.register(

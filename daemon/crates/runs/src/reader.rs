@@ -6,16 +6,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
+use hermes_core::{Event, EventKind, Principal, RunId};
 use hermes_store::Store;
 
-use crate::live::LiveRun;
-use crate::log::Next;
-use crate::{Event, EventKind, Reason, Result, Run, Runs};
+use crate::Result;
+use crate::log::{EventLog, Next};
 
-/// How much one reader takes from the store at a time.
-const PAGE_BYTES: usize = 64 << 10;
-
-/// A run's events in order. It ends after [`EventKind::Finished`], or after an error.
+/// A run's events in order. It ends after [`EventKind::Finished`] or an error, and without either
+/// if the daemon leaves the run to the next one.
 pub struct Events(BoxStream<'static, Result<Event>>);
 
 impl Stream for Events {
@@ -26,37 +24,11 @@ impl Stream for Events {
     }
 }
 
-impl Runs {
-    /// The run's events from the start, or from the one numbered after `after`.
-    pub async fn events(&self, run_id: &str, after: Option<u64>) -> Result<Events> {
-        let from = after.map_or(0, |seq| seq.saturating_add(1).min(i64::MAX as u64));
-        let live = self.registry.get(run_id);
-        let mut reader = Reader::new(self.store.clone(), run_id.to_owned(), live, from);
-        if reader.live.is_none() {
-            let Run { ending, updated_at, .. } = self.get(run_id).await?;
-            // A reader may have seen events that a crash then lost. It must still learn of the end.
-            reader.fallback =
-                ending.filter(|ending| ending.reason == Reason::Crash).map(|ending| Event {
-                    seq: from,
-                    timestamp: updated_at,
-                    kind: EventKind::Finished(ending),
-                });
-        }
-        Ok(reader.into_events())
-    }
-
-    /// The events for the caller that submitted `live`.
-    pub(crate) fn events_for_caller(&self, live: Arc<LiveRun>) -> Events {
-        let mut reader = Reader::new(self.store.clone(), live.id.clone(), Some(live), 0);
-        reader.is_caller = true;
-        reader.into_events()
-    }
-}
-
-struct Reader {
-    store: Store,
-    run_id: String,
-    live: Option<Arc<LiveRun>>,
+pub(crate) struct Reader {
+    store: Arc<dyn Store>,
+    run_id: RunId,
+    /// `None` for a run that had ended when the reading began.
+    log: Option<Arc<EventLog>>,
     position: u64,
     page: VecDeque<Event>,
     /// Sent if the events run out before a last one.
@@ -65,19 +37,29 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(store: Store, run_id: String, live: Option<Arc<LiveRun>>, position: u64) -> Self {
-        Self {
-            store,
-            run_id,
-            live,
-            position,
-            page: VecDeque::new(),
-            fallback: None,
-            is_caller: false,
-        }
+    pub fn new(
+        store: Arc<dyn Store>,
+        run_id: RunId,
+        log: Option<Arc<EventLog>>,
+        from: u64,
+    ) -> Self {
+        let page = VecDeque::new();
+        Self { store, run_id, log, position: from, page, fallback: None, is_caller: false }
     }
 
-    fn into_events(self) -> Events {
+    /// The reader for whom a command's output waits.
+    pub fn of_caller(mut self) -> Self {
+        self.is_caller = true;
+        self.move_caller(Some(self.position));
+        self
+    }
+
+    pub fn ending_with(mut self, last: Option<Event>) -> Self {
+        self.fallback = last;
+        self
+    }
+
+    pub fn into_events(self) -> Events {
         let events = stream::unfold(Some(self), |reader| async {
             let mut reader = reader?;
             let item = reader.next().await.transpose()?;
@@ -92,13 +74,12 @@ impl Reader {
             if let Some(event) = self.page.pop_front() {
                 break event;
             }
-            let Some(live) = self.live.clone() else {
-                if self.read_page(u64::MAX).await? {
-                    continue;
-                }
-                return Ok(self.fallback.take());
-            };
-            match live.log.next(self.position).await {
+            let log = self.log.clone();
+            if log.as_ref().is_none_or(|log| !log.has_begun()) && self.read_page(u64::MAX).await? {
+                continue;
+            }
+            let Some(log) = log else { return Ok(self.fallback.take()) };
+            match log.next(self.position).await {
                 Next::Event(event) => break Event::clone(&event),
                 Next::StoredBelow(first) if !self.read_page(first).await? => self.position = first,
                 Next::StoredBelow(_) => {}
@@ -112,16 +93,14 @@ impl Reader {
 
     /// Returns whether the store has any event from here to `below`.
     async fn read_page(&mut self, below: u64) -> Result<bool> {
-        let (run_id, from) = (self.run_id.clone(), self.position as i64);
-        let records = self.store.read(move |db| db.events(&run_id, from, PAGE_BYTES)).await?;
-        let wanted = records.iter().take_while(|record| (record.seq as u64) < below);
-        self.page = wanted.map(Event::from_record).collect::<Result<_>>()?;
+        let events = self.store.events(Principal::OWNER, &self.run_id, self.position).await?;
+        self.page = events.into_iter().take_while(|event| event.seq < below).collect();
         Ok(!self.page.is_empty())
     }
 
     fn move_caller(&self, to: Option<u64>) {
-        if let Some(live) = self.live.as_ref().filter(|_| self.is_caller) {
-            live.log.move_caller(to);
+        if let Some(log) = self.log.as_ref().filter(|_| self.is_caller) {
+            log.move_caller(to);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Whether a profile can do its work, check by check.
 
+use std::sync::Arc;
+
 use hermes_config::Snapshot;
 use serde_json::{Map, Value, json};
 
@@ -47,7 +49,7 @@ impl Check {
 
 impl Runtime {
     /// Fails only if there is no such profile. A store that cannot be opened is a failed check.
-    pub async fn readiness(&self, profile: Option<&str>) -> Result<Readiness> {
+    pub async fn readiness(self: &Arc<Self>, profile: Option<&str>) -> Result<Readiness> {
         let snapshot = self.config.profile(profile)?.snapshot();
         let mut checks = vec![config_check(&snapshot)];
         let runs = match self.profile(profile).await {
@@ -66,7 +68,7 @@ impl Runtime {
         checks.extend([model, sandbox]);
         checks.extend(store_checks(writable.err().map(Error::from), true));
         checks.push(disk);
-        let active_runs = runs.registry.unsettled_count();
+        let active_runs = runs.live_count() as usize;
         let queues = json!({"active_api_runs": active_runs, "process_completions": 0, "active_delegations": 0});
         checks.push(Check::new("background_queues", None, queues));
         Ok(Readiness { checks, active_runs })
@@ -113,7 +115,7 @@ impl Runs {
     }
 
     async fn disk_check(&self) -> Check {
-        match self.store.read(|db| db.disk_space()).await {
+        match self.store.disk_space().await {
             Ok(disk) => {
                 let used = disk.total_bytes.saturating_sub(disk.free_bytes) as f64;
                 let percent = (1000.0 * used / disk.total_bytes.max(1) as f64).round() / 10.0;

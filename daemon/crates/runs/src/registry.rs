@@ -1,69 +1,64 @@
-//! The runs that are in memory, and each session's line of them.
+//! What this daemon holds in memory for runs.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use hermes_config::Live;
+use hermes_core::RunId;
 use parking_lot::Mutex;
 
+use crate::bookmarks::ClientView;
 use crate::live::LiveRun;
 
-#[derive(Default)]
-pub(crate) struct Registry(Mutex<Tables>);
+/// What is known of a run and not stored. A restart loses it.
+#[derive(Clone, Default)]
+pub(crate) struct Unstored {
+    /// The settings under its caller's environment.
+    pub settings: Option<Live>,
+    /// A command that holds a known secret. The stored one is masked.
+    pub script: Option<String>,
+    pub view: Option<Arc<ClientView>>,
+}
 
 #[derive(Default)]
-struct Tables {
-    /// A run stays here until its ending is stored.
-    runs: HashMap<String, Arc<LiveRun>>,
-    /// By session. The run at the front has the turn.
-    lines: HashMap<String, VecDeque<Arc<LiveRun>>>,
-    in_line: usize,
+pub(crate) struct Registry {
+    /// A run stays here until its worker has stored its end, or has given it up.
+    working: Mutex<HashMap<RunId, Arc<LiveRun>>>,
+    unstored: Mutex<HashMap<RunId, Unstored>>,
 }
 
 impl Registry {
-    pub fn get(&self, run_id: &str) -> Option<Arc<LiveRun>> {
-        self.0.lock().runs.get(run_id).cloned()
+    pub fn working(&self, id: &str) -> Option<Arc<LiveRun>> {
+        self.working.lock().get(id).cloned()
     }
 
-    /// How many runs have not settled.
-    pub fn unsettled_count(&self) -> usize {
-        self.0.lock().in_line
+    pub fn all_working(&self) -> Vec<Arc<LiveRun>> {
+        self.working.lock().values().cloned().collect()
     }
 
-    pub fn unsettled(&self) -> Vec<Arc<LiveRun>> {
-        self.0.lock().lines.values().flatten().cloned().collect()
+    pub fn enter(&self, live: Arc<LiveRun>) {
+        self.working.lock().insert(live.lease.run.clone(), live);
     }
 
-    pub fn of_session(&self, session_id: &str) -> Vec<Arc<LiveRun>> {
-        self.0.lock().lines.get(session_id).into_iter().flatten().cloned().collect()
-    }
-
-    pub fn enter(&self, live: &Arc<LiveRun>) {
-        let mut tables = self.0.lock();
-        tables.runs.insert(live.id.clone(), live.clone());
-        tables.in_line += 1;
-        let line = tables.lines.entry(live.session_id.clone()).or_default();
-        line.push_back(live.clone());
-        if line.len() == 1 {
-            live.give_turn();
+    /// The next worker may have entered already.
+    pub fn leave(&self, live: &Arc<LiveRun>) {
+        let mut working = self.working.lock();
+        if working.get(&live.lease.run).is_some_and(|found| Arc::ptr_eq(found, live)) {
+            working.remove(&live.lease.run);
         }
     }
 
-    /// Frees the run's place under the cap, and passes its session's turn on.
-    pub fn leave_line(&self, live: &LiveRun) {
-        let tables = &mut *self.0.lock();
-        let Some(line) = tables.lines.get_mut(&live.session_id) else { return };
-        let Some(place) = line.iter().position(|other| other.id == live.id) else { return };
-        line.remove(place);
-        tables.in_line -= 1;
-        match line.front() {
-            Some(next) if place == 0 => next.give_turn(),
-            Some(_) => {}
-            None => drop(tables.lines.remove(&live.session_id)),
+    pub fn keep(&self, id: &RunId, unstored: Unstored) {
+        if !matches!(unstored, Unstored { settings: None, script: None, view: None }) {
+            self.unstored.lock().insert(id.clone(), unstored);
         }
     }
 
-    pub fn forget(&self, live: &LiveRun) {
-        self.leave_line(live);
-        self.0.lock().runs.remove(&live.id);
+    pub fn unstored(&self, id: &str) -> Unstored {
+        self.unstored.lock().get(id).cloned().unwrap_or_default()
+    }
+
+    pub fn forget(&self, id: &str) {
+        self.unstored.lock().remove(id);
     }
 }

@@ -1,7 +1,8 @@
 //! Stored responses. Each is a run, kept past its retention, so it is shown again from the same
 //! events that it was first shown from, and is right however the run or the daemon ended.
 
-use hermes_store::Db;
+use hermes_core::Principal;
+use hermes_store::ResponseName;
 use serde_json::Value;
 
 use crate::{Error, Result, Run, Runs};
@@ -16,29 +17,36 @@ pub struct StoredResponse {
     pub run: Run,
 }
 
+/// A profile's stored responses, as one principal sees them.
+#[derive(Clone, Copy)]
+pub struct Responses<'a> {
+    runs: &'a Runs,
+    owner: &'a Principal,
+}
+
 impl Runs {
+    pub fn responses(&self) -> Responses<'_> {
+        Responses { runs: self, owner: Principal::OWNER }
+    }
+}
+
+impl Responses<'_> {
     /// Reading a response counts as using it.
-    pub async fn response(&self, id: &str) -> Result<StoredResponse> {
-        let wanted = id.to_owned();
-        let record = self.store.read(move |db| db.response(&wanted)).await?;
-        let record = record.ok_or_else(|| Error::ResponseNotFound(id.to_owned()))?;
+    pub async fn get(self, id: &str) -> Result<StoredResponse> {
+        let store = &self.runs.store;
+        let stored = store.response(self.owner, ResponseName::Id(id.to_owned())).await?;
+        let stored = stored.ok_or_else(|| Error::ResponseNotFound(id.to_owned()))?;
         // A full disk must not make it unreadable.
-        let used = record.id.clone();
-        let _ = self.store.write(move |db| db.touch_response(&used)).await;
-        let run = self.get(&record.run_id).await?;
-        Ok(StoredResponse {
-            id: record.id,
-            envelope: record.envelope,
-            instructions: record.instructions,
-            run,
-        })
+        let _ = store.touch_response(self.owner, id).await;
+        let run = self.runs.get(&stored.run_id).await?;
+        let (id, envelope, instructions) = (stored.id, stored.envelope, stored.instructions);
+        Ok(StoredResponse { id, envelope, instructions, run })
     }
 
-    pub async fn delete_response(&self, id: &str) -> Result<()> {
-        let id = id.to_owned();
-        let delete = move |db: &Db| {
-            if db.delete_response(&id)? { Ok(()) } else { Err(Error::ResponseNotFound(id)) }
-        };
-        self.store.write(delete).await
+    pub async fn delete(self, id: &str) -> Result<()> {
+        match self.runs.store.delete_response(self.owner, id).await? {
+            true => Ok(()),
+            false => Err(Error::ResponseNotFound(id.to_owned())),
+        }
     }
 }

@@ -3,15 +3,12 @@
 use std::time::Duration;
 
 use hermes_config::{Snapshot, keys};
-use hermes_store::{Db, now};
+use hermes_core::{SessionId, Time};
 use tokio::time::sleep;
 
 use crate::{IDEMPOTENCY_LIFETIME, Result, Runs, ids};
 
 const DAY: f64 = 86_400.0;
-/// Runs deleted, or pages freed, in one transaction, so that a backlog does not hold up new runs.
-const RUNS_STEP: u32 = 100;
-const PAGES_STEP: u32 = 500;
 const AFTER_FAILURE: f64 = 3_600.0;
 
 /// Lifetimes in seconds; `None` is for ever.
@@ -58,43 +55,42 @@ impl Runs {
 
     /// Deletes what has expired, and returns the seconds until more will have.
     async fn sweep(&self, policy: Policy) -> Result<f64> {
-        self.store.read(|db| db.check_sound()).await?;
-        let mut wait = f64::INFINITY;
+        let (mut wait, start) = (f64::INFINITY, Time::now());
+        let ago = |seconds: f64| Time::from(start.seconds() - seconds);
         if let Some(lifetime) = policy.runs {
             let keyed_lifetime = lifetime.max(IDEMPOTENCY_LIFETIME.as_secs_f64());
-            let start = now();
             for (keyed, lifetime) in [(false, lifetime), (true, keyed_lifetime)] {
-                let before = start - lifetime;
-                let delete = move |db: &Db| db.delete_runs_before(before, keyed, RUNS_STEP);
-                while self.store.write(delete).await? == RUNS_STEP as usize {}
-                let oldest =
-                    self.store.read(move |db| db.first_run_end_from(before, keyed)).await?;
+                let oldest = self.store.expire_runs(ago(lifetime), keyed).await?;
                 wait = wait.min(until_expiry(oldest, lifetime));
             }
             // A command's session holds nothing but a directory, and goes when its run does.
-            let before = start - lifetime;
-            let empty =
-                self.store.read(move |db| db.empty_sessions_idle_since(before, ids::EXEC_SOURCE));
-            self.delete_if_idle(&empty.await?, before).await?;
+            let empty = self.store.idle_sessions(ago(lifetime), Some(ids::EXEC_SOURCE)).await?;
+            self.expire_sessions(empty.ids, ago(lifetime)).await?;
         }
         if let Some(lifetime) = policy.sessions {
-            let before = now() - lifetime;
-            let idle = self.store.scan(move |db| db.sessions_idle_since(before)).await?;
-            self.delete_if_idle(&idle, before).await?;
-            let oldest = self.store.read(move |db| db.first_session_activity_from(before)).await?;
-            wait = wait.min(until_expiry(oldest, lifetime));
+            let idle = self.store.idle_sessions(ago(lifetime), None).await?;
+            self.expire_sessions(idle.ids, ago(lifetime)).await?;
+            wait = wait.min(until_expiry(idle.next_activity, lifetime));
         }
-        self.shrink().await?;
+        self.store.reclaim().await?;
         Ok(wait)
     }
 
-    pub(crate) async fn shrink(&self) -> Result<()> {
-        while self.store.write(|db| db.shrink(PAGES_STEP)).await? == PAGES_STEP as usize {}
-        Ok(())
+    /// Deletes those that are still idle, and ends their processes. Returns their ids.
+    pub(crate) async fn expire_sessions(
+        &self,
+        ids: Vec<SessionId>,
+        before: Time,
+    ) -> Result<Vec<SessionId>> {
+        let deleted = self.store.expire_sessions(ids, before).await?;
+        for id in &deleted {
+            self.agent.end_session(id).await;
+        }
+        Ok(deleted)
     }
 }
 
 /// Late by a hundredth of the lifetime, so that one sweep takes many rather than one each.
-fn until_expiry(oldest: Option<f64>, lifetime: f64) -> f64 {
-    oldest.map_or(0.0, |oldest| oldest - now()) + lifetime * 1.01
+fn until_expiry(oldest: Option<Time>, lifetime: f64) -> f64 {
+    oldest.map_or(0.0, |oldest| oldest.seconds() - Time::now().seconds()) + lifetime * 1.01
 }

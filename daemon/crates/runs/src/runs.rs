@@ -1,4 +1,4 @@
-//! One profile's runs and sessions.
+//! One profile's runs and sessions, from the opening of its store to the daemon's end.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,13 +6,18 @@ use std::time::Duration;
 
 use hermes_agent::Agent;
 use hermes_config::{Config, Profile, keys};
-use hermes_store::{JournalMode, Store};
+use hermes_core::RunId;
+use hermes_store::{JournalMode, Sqlite, Store};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use crate::Result;
+use crate::activity::{Activity, Share};
+use crate::log::Logs;
 use crate::metrics::Metrics;
 use crate::registry::Registry;
-use crate::runtime::Shared;
-use crate::{Result, recovery};
 
 /// Long enough for a run's grace at shutdown and for its processes to be ended.
 const SETTLE_LIMIT: Duration = Duration::from_secs(8);
@@ -20,41 +25,61 @@ const SETTLE_LIMIT: Duration = Duration::from_secs(8);
 /// Everything that a door can do in one profile.
 pub struct Runs {
     pub(crate) profile: Arc<Profile>,
-    pub(crate) store: Store,
+    pub(crate) store: Arc<dyn Store>,
     pub(crate) agent: Arc<Agent>,
     pub(crate) registry: Registry,
+    pub(crate) logs: Logs,
     pub(crate) metrics: Arc<Metrics>,
-    pub(crate) shared: Arc<Shared>,
-    /// Interrupts its runs: the daemon is stopping, or the profile is going.
+    pub(crate) activity: Arc<Activity>,
+    /// Its live runs that have no worker.
+    pub(crate) resting: Share,
+    pub(crate) workers: TaskTracker,
+    /// Wakes the scheduler.
+    pub(crate) changed: Notify,
+    /// Ends its workers: the daemon is stopping, or the profile is going.
     pub(crate) halt: CancellationToken,
+}
+
+/// Held for a run that is being admitted, claimed or worked on. A shutdown waits for it.
+pub(crate) struct Ticket {
+    _counted: Share,
+    _awaited: TaskTrackerToken,
+}
+
+pub(crate) async fn open_store(profile: &Profile) -> Result<Arc<dyn Store>> {
+    let mode = match profile.snapshot().get(&keys::storage::JOURNAL_MODE) {
+        keys::storage::JournalMode::Auto => JournalMode::Auto,
+        keys::storage::JournalMode::Wal => JournalMode::Wal,
+        keys::storage::JournalMode::Delete => JournalMode::Delete,
+    };
+    Ok(Arc::new(Sqlite::open(profile.home(), mode).await?))
 }
 
 impl Runs {
     pub(crate) async fn open(
         config: &Config,
         profile: Arc<Profile>,
-        shared: Arc<Shared>,
+        store: Arc<dyn Store>,
+        activity: Arc<Activity>,
     ) -> Result<Arc<Self>> {
-        let mode = match profile.snapshot().get(&keys::storage::JOURNAL_MODE) {
-            keys::storage::JournalMode::Wal => JournalMode::Wal,
-            keys::storage::JournalMode::Delete => JournalMode::Delete,
-            keys::storage::JournalMode::Auto => JournalMode::Auto,
-        };
-        let store = Store::open(profile.home(), mode).await?;
-        if !store.read(|db| db.unfinished_runs()).await?.is_empty() {
-            for run_id in store.write(recovery::recover).await? {
-                tracing::warn!(run_id, profile = %profile.name(), "run interrupted: hermesd died before it ended");
-            }
-        }
+        store.recover().await?;
         let runs = Arc::new(Self {
             agent: Agent::new(profile.clone(), store.clone()),
             registry: Registry::default(),
+            logs: Logs::default(),
             metrics: Arc::default(),
-            halt: shared.halt.child_token(),
+            resting: Share::new(&activity, 0),
+            workers: TaskTracker::new(),
+            changed: Notify::new(),
+            halt: activity.halt.child_token(),
             profile,
             store,
-            shared,
+            activity,
         });
+        // Workers may be running by now, so the profile is open whatever happens.
+        if let Err(error) = runs.take_up().await {
+            tracing::error!(profile = %runs.profile.name(), "stored runs cannot go on yet: {error}");
+        }
         tokio::spawn(runs.clone().keep_up(config.clone()));
         Ok(runs)
     }
@@ -73,7 +98,15 @@ impl Runs {
         Ok(self.store.backup(destination).await?)
     }
 
-    /// Applies retention until the daemon stops, or the profile is removed from under it.
+    pub(crate) fn ticket(&self) -> Ticket {
+        Ticket { _counted: Share::new(&self.activity, 1), _awaited: self.workers.token() }
+    }
+
+    pub(crate) fn span(&self, run_id: &RunId) -> tracing::Span {
+        tracing::info_span!(parent: None, "run", %run_id, profile = %self.profile.name())
+    }
+
+    /// Schedules runs and applies retention until the daemon stops, or the profile is removed.
     async fn keep_up(self: Arc<Self>, config: Config) {
         let mut profiles = config.profiles();
         let removed = async {
@@ -82,6 +115,7 @@ impl Runs {
             gone.await.is_ok()
         };
         let is_removed = tokio::select! {
+            never = self.keep_scheduling() => match never {},
             never = self.keep_retention() => match never {},
             () = self.halt.cancelled() => false,
             is_removed = removed => is_removed,
@@ -92,19 +126,20 @@ impl Runs {
         }
     }
 
-    /// Marks the live runs as interrupted, and ends every process of the profile.
-    pub(crate) async fn interrupt(&self) {
+    /// Interrupts the runs that cannot resume, suspends the others, and ends every process.
+    pub(crate) async fn interrupt(self: &Arc<Self>) {
         self.halt.cancel();
-        let settled = async {
-            // Admissions that are already queued at the store come out before this read.
-            let _ = self.store.read(|_| Result::<()>::Ok(())).await;
-            for live in self.registry.unsettled() {
-                live.log.ended().await;
+        let wound_up = async {
+            if let Err(error) = self.wind_up().await {
+                tracing::warn!(profile = %self.profile.name(), "waiting runs could not be ended: {error}");
+                self.workers.wait().await;
             }
         };
-        if tokio::time::timeout(SETTLE_LIMIT, settled).await.is_err() {
+        if tokio::time::timeout(SETTLE_LIMIT, wound_up).await.is_err() {
             tracing::warn!(profile = %self.profile.name(), "some runs did not settle; the next start marks them");
         }
+        self.reschedule();
+        self.logs.close();
         self.agent.shutdown().await;
     }
 }

@@ -1,114 +1,112 @@
 //! All of a daemon's profiles, and draining them.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use hermes_config::{Config, Profile};
+use hermes_store::Store;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
-use tokio_util::sync::CancellationToken;
 
+use crate::activity::Activity;
 use crate::{Error, Result, Runs};
+
+/// Puts something between the runs and a profile's store, such as a test's faults.
+pub type WrapStore = Box<dyn Fn(Arc<dyn Store>) -> Arc<dyn Store> + Send + Sync>;
 
 pub struct Runtime {
     pub(crate) config: Config,
-    shared: Arc<Shared>,
+    activity: Arc<Activity>,
+    wrap_store: WrapStore,
     /// By profile name.
-    slots: Mutex<BTreeMap<String, Arc<Slot>>>,
+    profiles_in_use: Mutex<BTreeMap<String, Arc<Opening>>>,
 }
 
-struct Slot {
+struct Opening {
     profile: Arc<Profile>,
     runs: OnceCell<Arc<Runs>>,
-}
-
-/// What all profiles have in common.
-#[derive(Default)]
-pub(crate) struct Shared {
-    active: watch::Sender<usize>,
-    draining_since: OnceLock<f64>,
-    pub halt: CancellationToken,
-}
-
-/// Counts a run as active while it is held.
-pub(crate) struct Ticket(Arc<Shared>);
-
-impl Shared {
-    pub fn ticket(self: &Arc<Self>) -> Ticket {
-        self.active.send_modify(|active| *active += 1);
-        Ticket(self.clone())
-    }
-
-    pub fn draining_since(&self) -> Option<f64> {
-        self.draining_since.get().copied()
-    }
-}
-
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        self.0.active.send_modify(|active| *active -= 1);
-    }
 }
 
 impl Runtime {
     /// Opens nothing yet.
     pub fn new(config: Config) -> Arc<Self> {
-        Arc::new(Self { config, shared: Arc::default(), slots: Mutex::default() })
+        Self::wrapping_stores(config, Box::new(|store| store))
+    }
+
+    pub fn wrapping_stores(config: Config, wrap_store: WrapStore) -> Arc<Self> {
+        let (activity, profiles_in_use) = Default::default();
+        Arc::new(Self { config, activity, wrap_store, profiles_in_use })
     }
 
     /// A profile's runs; `None` is the active profile. The first call opens its database and
-    /// settles what a crash left. One that fails is tried again by the next.
-    pub async fn profile(&self, name: Option<&str>) -> Result<Arc<Runs>> {
-        let slot = self.slot(self.config.profile(name)?);
+    /// takes up what an earlier daemon left. One that fails is tried again by the next.
+    pub async fn profile(self: &Arc<Self>, name: Option<&str>) -> Result<Arc<Runs>> {
+        let opening = self.opening(self.config.profile(name)?);
+        if let Some(runs) = opening.runs.get() {
+            return Ok(runs.clone());
+        }
+        // A task of its own, so that a caller who leaves cannot strand the runs that it took up.
+        let runtime = self.clone();
+        let opened = tokio::spawn(async move { runtime.open(&opening).await });
+        opened.await.map_err(|error| Error::Internal(error.to_string()))?
+    }
+
+    async fn open(&self, opening: &Opening) -> Result<Arc<Runs>> {
         let open = || async {
-            if self.shared.halt.is_cancelled() {
+            if self.activity.halt.is_cancelled() {
                 return Err(Error::Draining);
             }
-            Runs::open(&self.config, slot.profile.clone(), self.shared.clone()).await
+            let (profile, activity) = (opening.profile.clone(), self.activity.clone());
+            let store = (self.wrap_store)(crate::runs::open_store(&profile).await?);
+            Runs::open(&self.config, profile, store, activity).await
         };
-        slot.runs.get_or_try_init(open).await.cloned()
+        opening.runs.get_or_try_init(open).await.cloned()
     }
 
     /// The profiles that have been used since the daemon started.
     pub fn opened(&self) -> Vec<Arc<Runs>> {
         let profiles = self.config.profiles().borrow().clone();
-        let mut slots = self.slots.lock();
-        slots.retain(|name, _| profiles.contains_key(name));
-        slots.values().filter_map(|slot| slot.runs.get().cloned()).collect()
+        let mut profiles_in_use = self.profiles_in_use.lock();
+        profiles_in_use.retain(|name, _| profiles.contains_key(name));
+        profiles_in_use.values().filter_map(|opening| opening.runs.get().cloned()).collect()
     }
 
     /// Interrupts a profile's runs and closes its database, so that its home can be moved or
     /// deleted. Its next use opens it again.
     pub async fn close_profile(&self, name: &str) {
-        let Some(runs) = self.slots.lock().get(name).and_then(|slot| slot.runs.get().cloned())
+        let Some(runs) =
+            self.profiles_in_use.lock().get(name).and_then(|opening| opening.runs.get().cloned())
         else {
             return;
         };
         runs.interrupt().await;
         runs.store.close().await;
-        self.slots.lock().remove(name);
+        self.profiles_in_use.lock().remove(name);
     }
 
-    /// The number of runs, in all profiles, that have not settled.
+    /// The number of runs, in all profiles, that have not ended. During a drain, it leaves out those
+    /// that wait for the next daemon.
     pub fn active(&self) -> watch::Receiver<usize> {
-        self.shared.active.subscribe()
+        self.activity.active.subscribe()
     }
 
-    /// Refuses new runs from now on. Live ones go on, and can still be read and controlled.
+    /// Refuses new runs from now on. A run that can resume is suspended once it is in no call with
+    /// effects. The others go on. All can still be read and controlled.
     pub fn refuse_new(&self) {
-        self.shared.draining_since.get_or_init(hermes_store::now);
+        self.activity.start_draining();
+        self.opened().iter().for_each(|runs| runs.reschedule());
     }
 
     pub fn is_draining(&self) -> bool {
-        self.shared.draining_since().is_some()
+        self.activity.draining_since().is_some()
     }
 
-    /// Refuses new runs, marks the live ones as interrupted and ends every process. Runs and
+    /// Refuses new runs, interrupts those that cannot resume, and ends every process. Runs and
     /// sessions can be read until [`Runtime::close`].
     pub async fn interrupt(&self) {
         self.refuse_new();
-        self.shared.halt.cancel();
+        self.activity.halt.cancel();
         join_all(self.opened().iter().map(|runs| runs.interrupt())).await;
     }
 
@@ -118,15 +116,16 @@ impl Runtime {
     }
 
     /// A profile that was deleted and made again is a new one.
-    fn slot(&self, profile: Arc<Profile>) -> Arc<Slot> {
-        let mut slots = self.slots.lock();
-        if let Some(slot) =
-            slots.get(profile.name()).filter(|slot| Arc::ptr_eq(&slot.profile, &profile))
+    fn opening(&self, profile: Arc<Profile>) -> Arc<Opening> {
+        let mut profiles_in_use = self.profiles_in_use.lock();
+        if let Some(opening) = profiles_in_use
+            .get(profile.name())
+            .filter(|opening| Arc::ptr_eq(&opening.profile, &profile))
         {
-            return slot.clone();
+            return opening.clone();
         }
-        let slot = Arc::new(Slot { profile, runs: OnceCell::new() });
-        slots.insert(slot.profile.name().to_owned(), slot.clone());
-        slot
+        let opening = Arc::new(Opening { profile, runs: OnceCell::new() });
+        profiles_in_use.insert(opening.profile.name().to_owned(), opening.clone());
+        opening
     }
 }

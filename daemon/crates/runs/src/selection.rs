@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hermes_agent::Platform;
 use hermes_config::{Snapshot, keys};
+use hermes_core::{ModelChoice, Platform, RouteSource, Selection};
 use hermes_model::{Choice, Models, Runtime};
 use hermes_secret::Secret;
-use hermes_store::Session;
+use hermes_store::{Session, StoreError};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, ids};
@@ -27,43 +27,6 @@ pub struct ModelRequest {
     pub lock: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RouteSource {
-    SessionModelLock,
-    SessionModel,
-    ModelRoutes,
-    RawRequest,
-    #[default]
-    Global,
-}
-
-impl RouteSource {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::SessionModelLock => "session_model_lock",
-            Self::SessionModel => "session_model",
-            Self::ModelRoutes => "model_routes",
-            Self::RawRequest => "raw_request",
-            Self::Global => "global",
-        }
-    }
-}
-
-/// The model chosen for a run, and why.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Selection {
-    pub source: RouteSource,
-    /// Who is to be called. Its names are empty where nothing is set up, and for a command.
-    pub runtime: Runtime,
-    /// As the request, or the session's stored choice, named them.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub requested_model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub requested_provider: Option<String>,
-}
-
 /// An entry of `model_routes`.
 #[derive(Clone, Debug)]
 pub struct ModelRoute {
@@ -75,16 +38,14 @@ pub struct ModelRoute {
 
 /// The configured routes by name. An entry with no model is not one.
 pub fn model_routes(snapshot: &Snapshot) -> BTreeMap<String, ModelRoute> {
-    let configured = snapshot.get(&keys::api::MODEL_ROUTES);
-    let routes = configured.as_object().into_iter().flatten().filter_map(|(name, entry)| {
-        let field = |name: &str| present(entry.get(name)?.as_str());
+    let routes = snapshot.get(&keys::api::MODEL_ROUTES).into_iter().filter_map(|(name, entry)| {
         let route = ModelRoute {
-            model: field("model")?,
-            provider: field("provider"),
-            base_url: field("base_url"),
-            api_key: field("api_key").map(Secret::new),
+            model: present(entry.model.as_deref())?,
+            provider: present(entry.provider.as_deref()),
+            base_url: present(entry.base_url.as_deref()),
+            api_key: entry.api_key.map(|key| Secret::new(key.expose().trim())),
         };
-        Some((name.clone(), route))
+        Some((name, route))
     });
     routes.collect()
 }
@@ -107,8 +68,8 @@ impl Selector<'_> {
         request: &ModelRequest,
         platform: Platform,
         resumed: bool,
-    ) -> Result<(Choice, Selection)> {
-        let stored = stored_request(session);
+    ) -> Result<(ModelChoice, Selection)> {
+        let stored = stored_request(session)?;
         let names_nothing =
             present(request.model.as_deref()).is_none() && request.provider.is_none();
         if request.lock && !(stored.lock && names_nothing) {
@@ -132,7 +93,7 @@ impl Selector<'_> {
         &self,
         session: &mut Session,
         mut request: ModelRequest,
-    ) -> Result<(Choice, Selection)> {
+    ) -> Result<(ModelChoice, Selection)> {
         request.from_generic_client = false;
         if let Some((provider, model)) =
             request.model.clone().as_deref().and_then(|m| m.split_once("::"))
@@ -149,7 +110,8 @@ impl Selector<'_> {
         }
         let (choice, selection) = self.as_stored(&request)?;
         if request.lock {
-            let route = self.models.resolve(self.snapshot, &choice);
+            let route =
+                self.models.resolve(self.snapshot, &with_credentials(self.snapshot, &choice)?);
             let runtime =
                 route.map_err(|error| Error::ModelLockUnavailable(error.to_string()))?.runtime();
             // The alias follows the configuration, and a lock must not.
@@ -185,14 +147,14 @@ impl Selector<'_> {
         (is_meant && !model_routes(self.snapshot).contains_key(name)).then_some((provider, model))
     }
 
-    fn as_stored(&self, request: &ModelRequest) -> Result<(Choice, Selection)> {
+    fn as_stored(&self, request: &ModelRequest) -> Result<(ModelChoice, Selection)> {
         let (choice, selection) = self.route(request)?;
         let source =
             if request.lock { RouteSource::SessionModelLock } else { RouteSource::SessionModel };
-        Ok((Choice { no_fallback: request.lock, ..choice }, Selection { source, ..selection }))
+        Ok((ModelChoice { no_fallback: request.lock, ..choice }, Selection { source, ..selection }))
     }
 
-    fn route(&self, request: &ModelRequest) -> Result<(Choice, Selection)> {
+    fn route(&self, request: &ModelRequest) -> Result<(ModelChoice, Selection)> {
         let (requested_model, requested_provider) =
             (present(request.model.as_deref()), present(request.provider.as_deref()));
         requested_model.iter().try_for_each(|name| ids::check_label("model", name))?;
@@ -202,10 +164,10 @@ impl Selector<'_> {
             None => (None, requested_model.clone()),
         };
         let provider = requested_provider.clone().or(prefix).filter(|name| name != "auto");
-        let mut choice = Choice {
+        let mut choice = ModelChoice {
             reasoning_effort: request.reasoning_effort.clone(),
             service_tier: request.service_tier.clone(),
-            ..Choice::default()
+            ..ModelChoice::default()
         };
         let route =
             requested_model.as_ref().and_then(|name| model_routes(self.snapshot).remove(name));
@@ -213,7 +175,7 @@ impl Selector<'_> {
             check_route(&route, provider.as_deref())?;
             choice.model = Some(route.model);
             choice.provider = route.provider.or(provider);
-            (choice.base_url, choice.api_key) = (route.base_url, route.api_key);
+            choice.route = requested_model.clone();
             RouteSource::ModelRoutes
         } else {
             let alias = self.snapshot.api_model_name();
@@ -230,19 +192,45 @@ impl Selector<'_> {
             }
         };
         // A model that is not set up fails the run, which then says what to do.
-        let runtime = match self.models.resolve(self.snapshot, &choice) {
-            Ok(route) => route.runtime(),
-            Err(_) => Runtime {
-                provider: choice.provider.clone().unwrap_or_default(),
-                model: choice.model.clone().unwrap_or_default(),
-            },
-        };
+        let runtime =
+            match self.models.resolve(self.snapshot, &with_credentials(self.snapshot, &choice)?) {
+                Ok(route) => route.runtime(),
+                Err(_) => Runtime {
+                    provider: choice.provider.clone().unwrap_or_default(),
+                    model: choice.model.clone().unwrap_or_default(),
+                },
+            };
         Ok((choice, Selection { source, runtime, requested_model, requested_provider }))
     }
 }
 
-fn stored_request(session: &Session) -> ModelRequest {
-    ModelRequest::deserialize(&session.model_config).unwrap_or_default()
+/// Adds the route's address and key as they are now. A stored run holds only the route's name.
+pub(crate) fn with_credentials(snapshot: &Snapshot, stored: &ModelChoice) -> Result<Choice> {
+    let ModelChoice { model, provider, route, reasoning_effort, service_tier, no_fallback } =
+        stored.clone();
+    let mut choice = Choice {
+        model,
+        provider,
+        reasoning_effort,
+        service_tier,
+        no_fallback,
+        ..Choice::default()
+    };
+    if let Some(name) = route {
+        let problem = || format!("{name:?} is no longer in model_routes; start the run again");
+        let route = model_routes(snapshot).remove(&name);
+        let route = route.ok_or_else(|| Error::coded("model", "model_route_removed", problem()))?;
+        // The key belongs with the entry's provider, which may have changed too.
+        check_route(&route, choice.provider.as_deref())?;
+        (choice.base_url, choice.api_key) = (route.base_url, route.api_key);
+    }
+    Ok(choice)
+}
+
+fn stored_request(session: &Session) -> Result<ModelRequest, StoreError> {
+    let stored = Option::<ModelRequest>::deserialize(&session.model_config);
+    let what = || format!("the model of session {}", session.id);
+    Ok(stored.map_err(|cause| StoreError::unreadable(what(), cause))?.unwrap_or_default())
 }
 
 /// A route's credentials are never sent to a provider that the client picked.

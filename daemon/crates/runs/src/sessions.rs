@@ -1,16 +1,18 @@
 //! Creating, finding, changing and deleting sessions.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use hermes_agent::{DIRECTORIES_STATE, Platform};
-use hermes_store::{Db, Session, SessionFilter, now};
+use hermes_agent::DIRECTORIES_STATE;
+use hermes_core::{Platform, Principal, Run, SessionId, StoredMessage, Time};
+use hermes_store::{
+    Fork, MessageRange, Refusal, RunSet, Session, SessionChange, SessionFilter, SessionName,
+    StoreError,
+};
 
-use crate::placement::{Placement, unused_dated_id};
+use crate::placement::{copy_of, require_session};
 use crate::selection::Selector;
-use crate::{Error, ModelRequest, Reason, Result, Runs, Selection, ids};
-
-/// Sessions deleted in one transaction, so that pruning does not hold up runs.
-const DELETE_STEP: usize = 20;
+use crate::{Error, ModelRequest, Result, Runs, Selection, ids};
 
 #[derive(Clone, Debug, Default)]
 pub struct NewSession {
@@ -34,225 +36,170 @@ pub struct SessionPatch {
     pub unread: Option<bool>,
 }
 
+/// A profile's sessions, as one principal sees them.
+#[derive(Clone, Copy)]
+pub struct Sessions<'a> {
+    runs: &'a Arc<Runs>,
+    owner: &'a Principal,
+}
+
 impl Runs {
-    pub async fn session(&self, id: &str) -> Result<Session> {
-        let id = id.to_owned();
-        self.store.read(move |db| require_session(db, &id)).await
+    pub fn sessions(self: &Arc<Self>) -> Sessions<'_> {
+        Sessions { runs: self, owner: Principal::OWNER }
+    }
+}
+
+impl Sessions<'_> {
+    pub async fn get(self, id: &str) -> Result<Session> {
+        require_session(self.runs.store.as_ref(), id).await
     }
 
     /// The session with this id, else this title, else this start of an id.
-    pub async fn find_session(&self, name: &str) -> Result<Session> {
-        let name = name.to_owned();
-        let find = move |db: &Db| {
-            if let Some(session) = db.session(&name)?.or(db.session_titled(name.trim())?) {
+    pub async fn find(self, name: &str) -> Result<Session> {
+        for exact in [SessionName::Id(name.into()), SessionName::Title(name.trim().into())] {
+            if let Some(session) = self.runs.store.session(self.owner, exact).await? {
                 return Ok(session);
             }
-            let matches =
-                if name.is_empty() { Vec::new() } else { db.sessions_with_prefix(&name, 2)? };
-            ids::only(matches, &name, "session")?.ok_or(Error::SessionNotFound(name))
-        };
-        self.store.read(find).await
+        }
+        let filter = SessionFilter { id_prefix: Some(name.into()), ..SessionFilter::all(2) };
+        let matches = if name.is_empty() { Vec::new() } else { self.list(filter).await? };
+        ids::only(matches, name, "session")?.ok_or_else(|| Error::SessionNotFound(name.into()))
     }
 
-    pub async fn sessions(&self, filter: SessionFilter) -> Result<Vec<Session>> {
-        Ok(self.store.scan(move |db| db.sessions(&filter)).await?)
+    pub async fn list(self, filter: SessionFilter) -> Result<Vec<Session>> {
+        Ok(self.runs.store.sessions(self.owner, filter).await?)
+    }
+
+    /// A part of the transcript, oldest first.
+    pub async fn messages(
+        self,
+        id: &str,
+        range: impl Into<MessageRange>,
+    ) -> Result<Vec<StoredMessage>> {
+        Ok(self.runs.store.messages(self.owner, id, range.into()).await?)
+    }
+
+    /// What the run added to its session, its prompt included.
+    pub async fn messages_of_run(self, run: &Run) -> Result<Vec<StoredMessage>> {
+        self.messages(&run.session_id, MessageRange::OfRun(run.id.clone())).await
     }
 
     /// Where on this machine the session's commands last ran, if it has a directory of its own.
-    pub async fn session_cwd(&self, id: &str) -> Result<Option<String>> {
-        let stored = self.store.session_state(id, DIRECTORIES_STATE).await?;
+    pub async fn cwd(self, id: &str) -> Result<Option<String>> {
+        let stored = match self.runs.store.session_state(self.owner, id, DIRECTORIES_STATE).await {
+            // A damaged session can still be looked at and deleted.
+            Err(StoreError::Unreadable { .. }) => None,
+            stored => stored?,
+        };
         Ok(stored.as_ref().and_then(|by_backend| by_backend["local"].as_str()).map(str::to_owned))
     }
 
-    pub async fn create_session(&self, platform: Platform, new: NewSession) -> Result<Session> {
+    pub async fn create(self, platform: Platform, new: NewSession) -> Result<Session> {
         let source = new.source.unwrap_or_else(|| platform.name().to_owned());
         ids::check_label("source", &source)?;
-        let (snapshot, agent) = (self.profile.snapshot(), self.agent.clone());
-        let create = move |db: &Db| {
-            db.check_room()?;
-            let mut session = Session::new(new_id(db, new.id, platform)?, source);
-            set_title(db, &mut session, new.title.as_deref())?;
-            session.system_prompt = new.system_prompt.filter(|prompt| !prompt.trim().is_empty());
-            Selector { snapshot: &snapshot, models: agent.models() }
-                .store_on(&mut session, new.model)?;
-            db.insert_session(&session)?;
-            Ok(session)
-        };
-        self.store.write(create).await
+        let mut session = Session::new(new_id(new.id.as_deref(), platform)?, source);
+        session.title = ids::clean_title(new.title.as_deref().unwrap_or_default())?;
+        session.system_prompt = new.system_prompt.filter(|prompt| !prompt.trim().is_empty());
+        let snapshot = self.runs.profile.snapshot();
+        Selector { snapshot: &snapshot, models: self.runs.agent.models() }
+            .store_on(&mut session, new.model)?;
+        loop {
+            match self.runs.store.create_session(self.owner, session.clone(), None).await {
+                // A dated id has only 24 random bits within its second.
+                Err(StoreError::Refused(Refusal::SessionExists(_))) if new.id.is_none() => {
+                    session.id = new_id(None, platform)?;
+                }
+                created => return Ok(created?),
+            }
+        }
     }
 
-    pub async fn update_session(&self, id: &str, patch: SessionPatch) -> Result<Session> {
-        let change = move |db: &Db, session: &mut Session| {
-            if let Some(title) = patch.title {
-                set_title(db, session, title.as_deref())?;
-            }
-            if let Some(reason) = patch.end_reason {
-                let reason = reason.filter(|reason| !reason.is_empty());
-                reason.iter().try_for_each(|reason| ids::check_label("end_reason", reason))?;
-                (session.ended_at, session.end_reason) = (reason.is_some().then(now), reason);
-            }
-            session.pinned = patch.pinned.unwrap_or(session.pinned);
-            session.archived = patch.archived.unwrap_or(session.archived);
-            session.hidden = patch.hidden.unwrap_or(session.hidden);
-            session.unread = patch.unread.unwrap_or(session.unread);
-            Ok(session.clone())
-        };
-        self.change_session(id, change).await
+    pub async fn update(self, id: &str, patch: SessionPatch) -> Result<Session> {
+        let SessionPatch { title, end_reason, pinned, archived, hidden, unread } = patch;
+        let title = title.map(|title| ids::clean_title(&title.unwrap_or_default())).transpose()?;
+        let end_reason = end_reason.map(|reason| reason.filter(|reason| !reason.is_empty()));
+        end_reason.iter().flatten().try_for_each(|it| ids::check_label("end_reason", it))?;
+        let change =
+            SessionChange { title, end_reason, pinned, archived, hidden, unread, model: None };
+        Ok(self.runs.store.change_session(self.owner, id, change).await?)
     }
 
     /// Holds the session's later turns to one model, with no fallback.
-    pub async fn lock_model(&self, id: &str, request: ModelRequest) -> Result<Selection> {
-        let (snapshot, agent) = (self.profile.snapshot(), self.agent.clone());
-        let lock = move |_: &Db, session: &mut Session| {
-            let selector = Selector { snapshot: &snapshot, models: agent.models() };
-            Ok(selector.store_on(session, ModelRequest { lock: true, ..request })?.1)
-        };
-        self.change_session(id, lock).await
+    pub async fn lock_model(self, id: &str, request: ModelRequest) -> Result<Selection> {
+        let (mut session, snapshot) = (self.get(id).await?, self.runs.profile.snapshot());
+        let selector = Selector { snapshot: &snapshot, models: self.runs.agent.models() };
+        let (_, selection) =
+            selector.store_on(&mut session, ModelRequest { lock: true, ..request })?;
+        let model = Some((session.model, session.model_config));
+        let change = SessionChange { model, ..SessionChange::default() };
+        self.runs.store.change_session(self.owner, id, change).await?;
+        Ok(selection)
     }
 
     /// Copies a session. Without a title, the copy is numbered after its parent.
-    pub async fn fork_session(
-        &self,
+    pub async fn fork(
+        self,
         id: &str,
         new_id: Option<String>,
         title: Option<String>,
     ) -> Result<Session> {
-        let fork = move |db: &Db, parent: &mut Session| {
-            db.check_room()?;
-            let mut fork =
-                Placement::fork(parent, self::new_id(db, new_id, Platform::ApiServer)?, None);
-            let title = title.map_or_else(|| numbered_title(db, parent), Ok)?;
-            set_title(db, &mut fork.session, Some(&title))?;
-            fork.save(db)?;
-            (parent.ended_at, parent.end_reason) = (Some(now()), Some("branched".to_owned()));
-            require_session(db, &fork.session.id)
-        };
-        self.change_session(id, fork).await
+        let parent = self.get(id).await?;
+        let copy = copy_of(&parent, self::new_id(new_id.as_deref(), Platform::ApiServer)?);
+        let fork = Fork { parent: parent.id.clone(), ends_parent: true, ..Fork::default() };
+        let mut number = 2;
+        loop {
+            let wanted = title.clone().unwrap_or_else(|| numbered_title(&parent, number));
+            let session = Session { title: ids::clean_title(&wanted)?, ..copy.clone() };
+            match self.runs.store.create_session(self.owner, session, Some(fork.clone())).await {
+                Err(StoreError::Refused(Refusal::TitleTaken(_))) if title.is_none() => number += 1,
+                created => return Ok(created?),
+            }
+        }
     }
 
     /// Deletes a session, its stored responses and its processes. One with a live run is refused.
-    pub async fn delete_session(&self, id: &str) -> Result<Session> {
-        let id = id.to_owned();
-        let delete = move |db: &Db| {
-            let session = require_session(db, &id)?;
-            if db.has_unfinished_run(&id)? {
-                return Err(Error::SessionBusy(id));
-            }
-            db.delete_session(&id)?;
-            Ok(session)
-        };
-        let session = self.store.write(delete).await?;
-        self.agent.end_session(&session.id).await;
+    pub async fn delete(self, id: &str) -> Result<Session> {
+        let session = self.runs.store.delete_session(self.owner, id).await?;
+        self.runs.agent.end_session(id).await;
+        if let Err(error) = self.runs.store.reclaim().await {
+            tracing::warn!("a deleted session's space could not be given back yet: {error}");
+        }
         Ok(session)
     }
 
-    /// Stops the session's live runs, and returns once they have settled.
-    pub async fn stop_session(&self, id: &str) {
-        let runs = self.registry.of_session(id);
-        // Last first, so that none gets the turn from one that was stopped before it.
-        runs.iter().rev().for_each(|live| drop(live.stop(Reason::Stopped)));
-        for live in runs {
-            live.log.ended().await;
+    /// Stops the session's live runs, and returns once they have ended.
+    pub async fn stop(self, id: &str) -> Result<()> {
+        for run_id in self.runs.stop_set(RunSet::OfSession(self.owner.clone(), id.into())).await? {
+            self.runs.wait(&run_id).await?;
         }
+        Ok(())
     }
 
     /// Deletes the sessions that have been idle this long, except pinned ones. Returns their ids.
-    pub async fn prune_sessions(&self, idle: Duration, dry_run: bool) -> Result<Vec<String>> {
-        let before = now() - idle.as_secs_f64();
-        let ids = self.store.scan(move |db| db.sessions_idle_since(before)).await?;
+    pub async fn prune(self, idle: Duration, dry_run: bool) -> Result<Vec<SessionId>> {
+        let before = Time::now() - idle;
+        let ids = self.runs.store.idle_sessions(before, None).await?.ids;
         if dry_run {
             return Ok(ids);
         }
-        let deleted = self.delete_if_idle(&ids, before).await?;
-        self.shrink().await?;
+        let deleted = self.runs.expire_sessions(ids, before).await?;
+        self.runs.store.reclaim().await?;
         Ok(deleted)
     }
+}
 
-    /// Looks again at each, since it may have been used after it was listed.
-    pub(crate) async fn delete_if_idle(&self, ids: &[String], before: f64) -> Result<Vec<String>> {
-        let mut all = Vec::new();
-        for step in ids.chunks(DELETE_STEP).map(<[String]>::to_vec) {
-            let delete = move |db: &Db| -> Result<Vec<String>> {
-                let mut deleted = Vec::new();
-                for id in step {
-                    let is_idle =
-                        db.session(&id)?.is_some_and(|it| it.last_active < before && !it.pinned);
-                    if is_idle && !db.has_unfinished_run(&id)? && db.delete_session(&id)? {
-                        deleted.push(id);
-                    }
-                }
-                Ok(deleted)
-            };
-            for id in self.store.write(delete).await? {
-                self.agent.end_session(&id).await;
-                all.push(id);
-            }
-        }
-        Ok(all)
-    }
-
-    async fn change_session<T: Send + 'static>(
-        &self,
-        id: &str,
-        change: impl FnOnce(&Db, &mut Session) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let id = id.to_owned();
-        let apply = move |db: &Db| {
-            let mut session = require_session(db, &id)?;
-            let result = change(db, &mut session)?;
-            db.update_session(&session)?;
-            Ok(result)
-        };
-        self.store.write(apply).await
+fn new_id(chosen: Option<&str>, platform: Platform) -> Result<SessionId> {
+    match (chosen, platform) {
+        (Some(id), _) => ids::check_session_id(id).map(|()| id.into()),
+        (None, Platform::Cli) => ids::dated_session_id(),
+        (None, Platform::ApiServer) => ids::api_session_id(),
     }
 }
 
-pub(crate) fn require_session(db: &Db, id: &str) -> Result<Session> {
-    db.session(id)?.ok_or_else(|| Error::SessionNotFound(id.to_owned()))
-}
-
-fn new_id(db: &Db, chosen: Option<String>, platform: Platform) -> Result<String> {
-    let id = match (chosen, platform) {
-        (Some(id), _) => id,
-        (None, Platform::Cli) => unused_dated_id(db)?,
-        (None, Platform::ApiServer) => ids::api_session_id()?,
-    };
-    ids::check_session_id(&id)?;
-    match db.session(&id)? {
-        Some(_) => Err(Error::SessionExists(id)),
-        None => Ok(id),
-    }
-}
-
-fn set_title(db: &Db, session: &mut Session, title: Option<&str>) -> Result<()> {
-    session.title = ids::clean_title(title.unwrap_or_default())?;
-    let holder =
-        session.title.as_deref().map(|title| db.session_titled(title)).transpose()?.flatten();
-    match holder.filter(|holder| holder.id != session.id) {
-        Some(holder) => Err(Error::coded(
-            "title",
-            "invalid_title",
-            format!("is taken by session {:?}", holder.id),
-        )),
-        None => Ok(()),
-    }
-}
-
-/// `Plans` and `Plans #2` both give the first free `Plans #N`.
-fn numbered_title(db: &Db, parent: &Session) -> Result<String> {
+/// `Plans` and `Plans #2` both give `Plans #N`.
+fn numbered_title(parent: &Session, number: u64) -> String {
     let title = parent.title.as_deref().unwrap_or("fork");
     let numbered = title.rsplit_once(" #").filter(|(_, number)| number.parse::<u32>().is_ok());
-    let stem = numbered
-        .map_or(title, |(stem, _)| stem)
-        .chars()
-        .take(ids::MAX_TITLE - 10)
-        .collect::<String>();
-    let mut number = 2_u64;
-    loop {
-        let title = format!("{} #{number}", stem.trim_end());
-        if db.session_titled(&title)?.is_none() {
-            return Ok(title);
-        }
-        number += 1;
-    }
+    let stem = numbered.map_or(title, |(stem, _)| stem).chars().take(ids::MAX_TITLE - 10);
+    format!("{} #{number}", stem.collect::<String>().trim_end())
 }

@@ -4,19 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hermes_agent::{ApprovalPolicy, Platform};
-use hermes_model::{Message, Part};
+use hermes_core::{ApprovalPolicy, Message, OnRestart, Part, Platform};
 use serde_json::Value;
 
 use crate::{Error, ModelRequest, Result, ids};
 
 /// How long after its run has ended a key of `POST /v1/runs` is remembered.
 pub const IDEMPOTENCY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// The prompt of a turn that has none. Many providers refuse a conversation that ends with the
-/// assistant. It must not read as a "yes" to a question in that message.
-pub(crate) const GO_ON: &str = "[Go on from where your last message ends, without repeating it. \
-    The user has said nothing new, so this is not an answer to any question of yours.]";
 
 /// Start from [`Submission::new`] and set what differs.
 pub struct Submission {
@@ -38,6 +32,8 @@ pub struct Submission {
     /// The run fails when this much time has passed since it was accepted.
     pub budget: Option<Duration>,
     pub attachment: Attachment,
+    /// By default `runs.on_restart`, if the run is detached.
+    pub on_restart: Option<OnRestart>,
     /// Stores the run as a response that later requests can read and continue.
     pub response: Option<NewResponse>,
 }
@@ -161,6 +157,7 @@ impl Submission {
             caller_env: None,
             budget: None,
             attachment: Attachment::Detached,
+            on_restart: None,
             response: None,
         }
     }
@@ -174,25 +171,9 @@ impl Submission {
     }
 
     /// Whether the model is asked to go on from its last message.
-    pub(crate) fn goes_on(&self) -> bool {
+    fn goes_on(&self) -> bool {
         matches!(&self.work, Work::Prompt(prompt) if prompt.input.is_empty())
             && matches!(self.history.messages().last(), Some(Message::Assistant { .. }))
-    }
-
-    /// Whether hashing and copying it would hold up other tasks on the runtime's thread.
-    pub(crate) fn is_large(&self) -> bool {
-        const INLINE_BYTES: usize = 32 * 1024;
-        const BYTES_PER_MESSAGE: usize = 128;
-        let of_parts = |parts: &[Part]| -> usize {
-            parts.iter().map(|(Part::Text(text) | Part::Image { url: text, .. })| text.len()).sum()
-        };
-        let of_message = |message: &Message| match message {
-            Message::User { content } | Message::System { content } => of_parts(content),
-            Message::Assistant { text, .. } | Message::Tool { content: text, .. } => text.len(),
-        };
-        let history = self.history.messages().iter().map(|it| of_message(it) + BYTES_PER_MESSAGE);
-        let Work::Prompt(prompt) = &self.work else { return false };
-        of_parts(&prompt.input) + history.sum::<usize>() > INLINE_BYTES
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -227,4 +208,9 @@ impl Submission {
         }
         Ok(())
     }
+}
+
+pub fn parse_on_restart(text: &str) -> Result<OnRestart> {
+    let problem = || Error::invalid("on_restart", "must be `interrupt` or `resume`");
+    OnRestart::parse(text).ok_or_else(problem)
 }

@@ -1,3 +1,4 @@
+use hermes_core::{SessionId, SignalError};
 use rusqlite::ErrorCode;
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -25,10 +26,55 @@ pub enum StoreError {
          that the disk has room, and the daemon's limits on open files and file size"
     )]
     Unavailable(String),
+    #[error("hermesd.db cannot be used, as another program has locked it; end that program")]
+    Locked,
+    /// Damage to one run or session, which leaves the others alone.
+    #[error("the stored {what} is damaged ({cause}); other runs and sessions are not affected")]
+    Unreadable { what: String, cause: String },
+    #[error(transparent)]
+    Refused(#[from] Refusal),
     #[error("the database has been closed")]
     Closed,
     #[error("a database operation failed: {0}")]
     Query(String),
+}
+
+/// Why a sound database did not do an operation.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    /// What the caller read has changed since. It can read again and retry.
+    #[error("something else changed it at the same moment")]
+    Stale,
+    #[error("another worker has taken the run over")]
+    LeaseLost,
+    #[error("the limit of runs has been reached")]
+    AtCapacity,
+    #[error("there is no run {0:?}")]
+    NoRun(String),
+    #[error("there is no session {0:?}")]
+    NoSession(String),
+    #[error("session {0:?} already exists")]
+    SessionExists(SessionId),
+    #[error("session {0:?} has a live run")]
+    SessionBusy(SessionId),
+    #[error("is taken by session {0:?}")]
+    TitleTaken(SessionId),
+    #[error(transparent)]
+    Signal(#[from] SignalError),
+}
+
+impl StoreError {
+    pub fn unreadable(what: impl Into<String>, cause: impl ToString) -> Self {
+        Self::Unreadable { what: what.into(), cause: cause.to_string() }
+    }
+
+    /// A stable name for API replies.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Unreadable { .. } => "stored_data_damaged",
+            _ => "session_db_unavailable",
+        }
+    }
 }
 
 impl From<rusqlite::Error> for StoreError {
@@ -40,10 +86,10 @@ impl From<rusqlite::Error> for StoreError {
         };
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::Full,
+            Some(ErrorCode::DatabaseBusy) => Self::Locked,
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(cause),
             Some(
                 ErrorCode::CannotOpen
-                | ErrorCode::DatabaseBusy
                 | ErrorCode::PermissionDenied
                 | ErrorCode::ReadOnly
                 | ErrorCode::SystemIoFailure,
@@ -65,6 +111,6 @@ impl From<std::io::Error> for StoreError {
 
 impl From<serde_json::Error> for StoreError {
     fn from(error: serde_json::Error) -> Self {
-        Self::Query(format!("a stored value is not the JSON expected: {error}"))
+        Self::Query(format!("a value cannot be written as JSON: {error}"))
     }
 }

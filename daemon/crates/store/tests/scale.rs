@@ -1,112 +1,140 @@
-//! With 100,000 runs and sessions stored, a query reads what it needs and no table or index whole.
+//! With 100,000 runs and sessions stored, and 50,000 runs waiting, an operation reads what it needs
+//! and no table or index whole.
 #![expect(clippy::unwrap_used, reason = "tests fail by panicking")]
 
-use hermes_store::*;
-use serde_json::json;
+#[expect(dead_code, reason = "it serves the other test binary too")]
+#[path = "store/rig.rs"]
+mod rig;
+
+use rig::*;
 
 /// Run and session N were active at time N. The older half of the runs have idempotency keys and
-/// share a session, and only the first session is from hermesctl.
-const FILL: &str = "
+/// share a session, and only the first session is from hermesctl. The waiting runs are in one
+/// session behind another, or ready, or parked. Session `s000003` has been compacted.
+const FILL: &str = r#"
     PRAGMA journal_mode = OFF; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -100000;
     CREATE TEMP TABLE numbers AS
       WITH RECURSIVE counted(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM counted LIMIT 100000)
       SELECT n, printf('%06d', n) AS id FROM counted;
     INSERT INTO sessions (id, key, source, started_at, last_active, answered_digest)
       SELECT 's' || id, iif(n > 1, 'k'), iif(n > 1, 'api', 'cli'), n, n, CAST(id AS BLOB) FROM numbers;
-    INSERT INTO runs (id, session_id, status, created_at, finished_at, idempotency_key, detail)
-      SELECT 'r' || id, iif(n < 50000, 's000002', 's' || id), 'completed', n, n, iif(n < 50000, id), '{}'
+    INSERT INTO runs (id, session_id, status, created_at, finished_at, idempotency_key, fingerprint,
+                      detail)
+      SELECT 'r' || id, iif(n < 50000, 's000002', 's' || id), 'completed', n, n, iif(n < 50000, id),
+        x'00', '{}'
       FROM numbers;
-    INSERT INTO events SELECT n, 0, n, '{}' FROM numbers;
-    INSERT INTO messages (session_id, run_id, role, timestamp, text, body)
-      SELECT 's' || id, 'r' || id, 'user', n, '', '{}' FROM numbers;
-    INSERT INTO session_state SELECT 's' || id, 'k', '1' FROM numbers;";
+    INSERT INTO runs (id, session_id, status, created_at, detail)
+      SELECT 'w' || id, iif(n % 3, 's000004', 's' || id), 'queued', n, '{}' FROM numbers WHERE n <= 50000;
+    INSERT INTO live_runs (run, session_id, phase, status, resumes, updated_at, deadline, answer_by)
+      SELECT number, session_id, iif(session_id = 's000004', 'behind', iif(number % 2, 'ready', 'parked')),
+        'queued', TRUE, 0, 1e12, 1e12 FROM runs WHERE finished_at IS NULL;
+    INSERT INTO events (run, seq, timestamp, body) SELECT n, 0, n, '{"resumed":{}}' FROM numbers;
+    INSERT INTO messages (session_id, run_id, role, timestamp, text, body, hidden_at)
+      SELECT 's' || id, 'r' || id, 'user', n, '', '{"role":"assistant"}', NULL FROM numbers UNION ALL
+      SELECT 's000003', '', 'user', n, '', '', 1 FROM numbers WHERE n <= 50000;
+    INSERT INTO session_state (session_id, key, value) SELECT 's' || id, 'k', '1' FROM numbers;"#;
 
-/// A third of the smallest index that a query could walk instead.
+/// A third of the smallest index of the 100,000 that a query could walk instead.
 const MOST_BYTES: u64 = 256 << 10;
 
-fn bytes_read_by_this_thread() -> u64 {
-    let figures = std::fs::read_to_string("/proc/thread-self/io").unwrap();
+/// By any thread: this is the binary's only test.
+fn bytes_read() -> u64 {
+    let figures = std::fs::read_to_string("/proc/self/io").unwrap();
     figures.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
 }
 
-fn sessions(db: &Db, change: fn(&mut SessionFilter)) -> Result<()> {
+async fn sessions(store: &Sqlite, change: fn(&mut SessionFilter)) -> Result<Vec<Session>> {
     let mut filter = SessionFilter::default();
     change(&mut filter);
-    db.sessions(&filter).map(drop)
+    store.sessions(OWNER, filter).await
 }
 
-fn runs(db: &Db, session_id: Option<&str>) -> Result<()> {
-    db.runs(&RunFilter { session_id: session_id.map(Into::into), limit: 20 }).map(drop)
+async fn runs(store: &Sqlite, change: fn(&mut RunFilter)) -> Result<Vec<Run>> {
+    let mut filter = RunFilter { limit: 20, ..RunFilter::default() };
+    change(&mut filter);
+    store.runs(OWNER, filter).await
 }
 
-/// Each query with its own text.
-macro_rules! queries {
-    ($db:ident: $($query:expr),* $(,)?) => {
-        [$((stringify!($query), (|$db| $query.map(drop)) as fn(&Db) -> Result<()>)),*]
-    };
+fn at(seconds: f64) -> Time {
+    seconds.into()
 }
 
 #[tokio::test]
 async fn no_everyday_query_grows_with_the_database() {
     let home = tempfile::tempdir().unwrap();
-    let open = async || Store::open(home.path(), JournalMode::Wal).await.unwrap();
+    let open = async || Sqlite::open(home.path(), JournalMode::Wal).await.unwrap();
     open().await.close().await;
     rusqlite::Connection::open(home.path().join(FILE_NAME)).unwrap().execute_batch(FILL).unwrap();
 
-    let queries = queries![db:
-        db.unfinished_runs(),
-        db.has_unfinished_run("s000002"),
-        db.run("r070000"),
-        db.run_with_key("000007"),
-        db.run_ids_with_prefix("r07", 2),
-        runs(db, None),
-        runs(db, Some("s000002")),
-        runs(db, Some("s060000")),
-        db.finish_run("r070000", "failed", 1.0, &json!({})),
-        db.append_events("r070000", &[EventRecord { seq: 1, timestamp: 1.0, body: "{}".into() }]),
-        db.events("r070000", 0, 1000),
-        db.last_event_seq("r070000"),
-        db.session_titled("none"),
-        db.sessions_with_prefix("s07", 2),
-        db.idle_sessions_with_digest(b"070000", Some("k")),
-        db.idle_sessions_with_digest(b"000002", Some("k")),
-        sessions(db, |_| ()),
-        sessions(db, |filter| filter.source = Some("cli".into())),
-        sessions(db, |filter| filter.title = Some("none".into())),
-        sessions(db, |filter| filter.key = Some(None)),
-        sessions(db, |filter| filter.key = Some(Some("k".into()))),
-        db.session_state("s070000", "k"),
-        db.messages("s070000", MessagePage::default()),
-        db.messages_of_run("s070000", "r070000"),
-        db.copy_messages("s070000", "s070001", None),
-        db.copy_session_state("none", "s070001"),
-        db.hide_messages("s070000"),
-        db.delete_session("s070000"),
-        db.first_run_end_from(1.0, false),
-        db.first_run_end_from(60_000.0, true),
-        db.delete_runs_before(60_000.0, false, 100),
-        db.delete_runs_before(60_000.0, true, 100),
-        db.empty_sessions_idle_since(90_000.0, "exec"),
-        db.sessions_idle_since(100.0),
-        db.first_session_activity_from(60_000.0),
-    ];
     let mut greedy = Vec::new();
-    for (text, query) in queries {
-        // Opened anew, so that nothing is cached.
-        let store = open().await;
-        let measure = move |db: &Db| {
-            let before = bytes_read_by_this_thread();
-            query(db).map(|()| bytes_read_by_this_thread() - before)
-        };
-        let bytes = store.write(measure).await.unwrap();
-        greedy.extend((bytes > MOST_BYTES).then_some((text, bytes)));
-        store.close().await;
+    // Opened anew each time, so that nothing is cached.
+    macro_rules! measure {
+        ($store:ident: $($operation:expr),* $(,)?) => {($({
+            let $store = open().await;
+            let before = bytes_read();
+            let outcome = $operation.await.expect(stringify!($operation));
+            let bytes = bytes_read() - before;
+            greedy.extend((bytes > MOST_BYTES).then_some((stringify!($operation), bytes)));
+            $store.close().await;
+            outcome
+        }),*)};
     }
+    let limits = Limits { concurrent: 2, queued: 1_000_000 };
+    let claim = measure!(store: store.admit(OWNER, admission("new", "s000003"))).is_none();
+    assert!(claim, "that session has a waiting run");
+    let claim = measure!(store: store.admit(OWNER, admission("newer", "s070000"))).unwrap();
+    let history = Some(HistoryChange { replaces: true, ..HistoryChange::default() });
+    let events = vec![text_event(0, "text")];
+    let fork = Fork { parent: "s070001".into(), ..Fork::default() };
+    measure![store:
+        store.load(&claim.lease),
+        store.commit(&claim.lease, Commit { events, history, ..Commit::default() }),
+        store.finish(&claim.lease, finish(&claim)),
+        store.admit(OWNER, Admission { limits, ..admission("queued", "s000004") }),
+        store.claim(ClaimRequest { limits, batch: 9, draining: false, only_stopped: false }),
+        store.claim(ClaimRequest { limits, batch: 9, draining: true, only_stopped: false }),
+        store.signal(OWNER, "w040000", Signal::Stop(Reason::Stopped)),
+        store.stop_runs(RunSet::OfSession(OWNER.clone(), "s030000".into()), Reason::Stopped),
+        store.recover(),
+        store.run(OWNER, "r070000"),
+        store.run_with_key(OWNER, "000007"),
+        runs(&store, |filter| (filter.id_prefix, filter.limit) = (Some("r07".into()), 2)),
+        runs(&store, |_| ()),
+        runs(&store, |filter| filter.live = true),
+        runs(&store, |filter| filter.after = Some("r000100".into())),
+        runs(&store, |filter| filter.status = Some(Status::Failed)),
+        runs(&store, |filter| filter.session_id = Some("s000002".into())),
+        runs(&store, |filter| filter.session_id = Some("s060000".into())),
+        store.events(OWNER, "r070000", 0),
+        store.session(OWNER, SessionName::Title("none".into())),
+        sessions(&store, |filter| (filter.id_prefix, filter.limit) = (Some("s07".into()), 2)),
+        sessions(&store, |filter| {
+            (filter.idle_with_digest, filter.key) = (Some(b"070000".into()), Some(Some("k".into())))
+        }),
+        sessions(&store, |filter| {
+            (filter.idle_with_digest, filter.key) = (Some(b"000004".into()), Some(Some("k".into())))
+        }),
+        sessions(&store, |_| ()),
+        sessions(&store, |filter| filter.after = Some("s070000".into())),
+        sessions(&store, |filter| filter.source = Some("cli".into())),
+        sessions(&store, |filter| filter.title = Some("none".into())),
+        sessions(&store, |filter| filter.key = Some(None)),
+        sessions(&store, |filter| filter.key = Some(Some("k".into()))),
+        store.session_state(OWNER, "s070000", "k"),
+        store.messages(OWNER, "s000003", MessagePage::default().into()),
+        store.messages(OWNER, "s000003", MessageRange::OfRun("new".into())),
+        store.messages(OWNER, "s070000", MessageRange::OfRun("r070000".into())),
+        store.create_session(OWNER, Session::new("copy", "api"), Some(fork)),
+        store.delete_session(OWNER, "s070000"),
+        store.expire_runs(at(1.0), false),
+        store.expire_runs(at(50_100.0), false),
+        store.expire_runs(at(100.0), true),
+        store.idle_sessions(at(90_000.0), Some("exec")),
+        store.idle_sessions(at(100.0), None),
+    ];
     assert_eq!(greedy, []);
 
-    let scan = |db: &Db| {
-        sessions(db, |filter| filter.workspace = Some("/nowhere".into()))
-            .map(|()| bytes_read_by_this_thread())
-    };
-    assert!(open().await.read(scan).await.unwrap() > 10 * MOST_BYTES, "a scan would go unnoticed");
+    let (store, before) = (open().await, bytes_read());
+    sessions(&store, |filter| filter.workspace = Some("/nowhere".into())).await.unwrap();
+    assert!(bytes_read() - before > 10 * MOST_BYTES, "a scan would go unnoticed");
 }

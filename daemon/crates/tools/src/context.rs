@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_config::{Live, Snapshot};
+use hermes_core::{Platform, Principal, SecretRequest};
 use hermes_sandbox::{Context, Session};
 use hermes_store::StoreError;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +23,7 @@ pub struct ToolContext {
 
 /// The run that a call belongs to.
 pub struct ToolScope {
+    pub owner: Principal,
     pub run_id: String,
     pub session_id: String,
     /// The scope of memory and of session search.
@@ -37,9 +39,10 @@ pub struct ToolScope {
 #[async_trait]
 pub trait ToolHost: Send + Sync {
     /// What the session has stored under `key`.
-    async fn load_state(&self, key: &str) -> Result<Option<Value>, StoreError>;
+    fn load_state(&self, key: &str) -> Option<Value>;
 
-    async fn save_state(&self, key: &str, value: Value) -> Result<(), StoreError>;
+    /// The value is stored together with the call's result.
+    fn save_state(&self, key: &str, value: Value);
 
     /// Whether this turn has the tool `name`.
     fn offers(&self, name: &str) -> bool;
@@ -73,8 +76,11 @@ impl ToolContext {
 
     /// What the session has stored under `key`, or the default.
     pub async fn state<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, StoreError> {
-        let stored = self.host.load_state(key).await?;
-        Ok(stored.and_then(|value| serde_json::from_value(value).ok()).unwrap_or_default())
+        let Some(stored) = self.host.load_state(key) else { return Ok(T::default()) };
+        serde_json::from_value(stored).map_err(|_| {
+            let what = format!("`{key}` state of session {:?}", self.scope.session_id);
+            StoreError::unreadable(what, "it has the wrong shape")
+        })
     }
 
     pub async fn set_state(
@@ -82,31 +88,7 @@ impl ToolContext {
         key: &str,
         value: &(impl Serialize + Sync),
     ) -> Result<(), StoreError> {
-        self.host.save_state(key, serde_json::to_value(value).unwrap_or_default()).await
+        self.host.save_state(key, serde_json::to_value(value)?);
+        Ok(())
     }
-}
-
-/// The door that a run came through, as `platform_toolsets` names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Platform {
-    Cli,
-    ApiServer,
-}
-
-impl Platform {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cli => "cli",
-            Self::ApiServer => "api_server",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SecretRequest {
-    pub skill: String,
-    /// The variable's name.
-    pub name: String,
-    pub prompt: String,
-    pub help: Option<String>,
 }

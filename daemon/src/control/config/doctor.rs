@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use hermes_agent::skills::{Disabled, Skills, Standing};
+use hermes_agent::skills::{Disabled, RequirementStatus, Skills};
 use hermes_agent::{Agent, Platform};
-use hermes_config::{Finding, Profile, Result, Snapshot, Variable};
+use hermes_config::{Finding, Profile, Recommendation, Result, Snapshot, Variable};
 use hermes_model::Models;
 
 use crate::Daemon;
@@ -30,6 +30,7 @@ pub async fn examine(
     }
     findings.extend(withheld(&snapshot, &declared));
     findings.extend(listener(daemon, profile));
+    findings.extend(hermes_config::recommendations(&snapshot).map(recommendation));
     findings.sort_by_key(|finding| Reverse(finding.severity));
     Ok(findings)
 }
@@ -60,7 +61,7 @@ async fn declarers(skills: &Skills, snapshot: &Arc<Snapshot>) -> HashMap<String,
     let mut declarers = HashMap::new();
     for (skill, needs) in skills.survey(snapshot, &catalog).await.unwrap_or_default() {
         if disabled.admit(&skill).is_ok() {
-            let granted = needs.into_iter().filter(|it| it.standing == Standing::Present);
+            let granted = needs.into_iter().filter(|it| it.standing == RequirementStatus::Present);
             declarers.extend(granted.map(|it| (it.need.name, skill.name.clone())));
         }
     }
@@ -80,4 +81,8 @@ fn listener(daemon: &Daemon, profile: &Profile) -> Option<Finding> {
     let state =
         daemon.listeners.states().into_iter().find(|state| state.profile == profile.name())?;
     state.url.err().map(|problem| Finding::error(format!("the API server: {problem}")))
+}
+
+fn recommendation(Recommendation { key, value, benefit, .. }: &Recommendation) -> Finding {
+    Finding::note(format!("recommended: `hermesctl config set {key} {value}`, so {benefit}"))
 }

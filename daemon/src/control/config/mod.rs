@@ -165,6 +165,19 @@ impl v1::config_server::Config for Service {
         }))
     }
 
+    async fn recommendations(
+        &self,
+        request: Request<v1::ConfigScope>,
+    ) -> Reply<v1::RecommendationList> {
+        let snapshot = self.only_scope(request).await?.profile.snapshot();
+        let shown = hermes_config::recommendations(&snapshot).map(|it| v1::Recommendation {
+            key: it.key.to_owned(),
+            value: it.value.to_owned(),
+            benefit: it.benefit.to_owned(),
+        });
+        Ok(Response::new(v1::RecommendationList { recommendations: shown.collect() }))
+    }
+
     async fn write_text(
         &self,
         request: Request<v1::ConfigWriteTextRequest>,

@@ -66,10 +66,7 @@ impl v1::profiles_server::Profiles for Service {
         let name = profile.name();
         if name != hermes_config::DEFAULT_PROFILE {
             let opened = self.0.runtime.opened();
-            if opened
-                .iter()
-                .any(|runs| runs.profile().name() == name && !runs.live_runs().is_empty())
-            {
+            if opened.iter().any(|runs| runs.profile().name() == name && runs.live_count() > 0) {
                 return Err(Status::failed_precondition(format!(
                     "The profile '{name}' has live runs. Stop them with `hermesctl -p {name} runs stop --all`."
                 )));

@@ -25,7 +25,7 @@ pub struct CompletionHead {
 impl CompletionHead {
     pub fn new(object: &'static str, caller: &Caller, run: &Run) -> Self {
         let (id, model) = (completion_id(run), model_label(run, caller.alias()));
-        Self { id, object, created: run.created_at as u64, model }
+        Self { id, object, created: run.created_at.seconds() as u64, model }
     }
 }
 

@@ -16,6 +16,7 @@ mod session_chat;
 mod session_messages;
 mod session_stream;
 mod sessions;
+mod stored_response;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -57,7 +58,8 @@ fn all() -> OpenApiRouter {
         .routes(routes!(chat::chat_completions))
         .routes(routes!(responses::responses))
         .routes(routes!(responses::response, responses::response_delete))
-        .routes(routes!(runs::runs))
+        .routes(routes!(stored_response::response_cancel))
+        .routes(routes!(runs::runs, runs::run_list))
         .routes(routes!(runs::run_status))
         .routes(routes!(run_events::run_events))
         .routes(routes!(run_control::run_stop))

@@ -11,6 +11,9 @@ use super::response_object::{
 use crate::http::text::abridge;
 use crate::http::wire::{TurnFailure, model_label};
 
+/// The length past which nothing is abridged.
+pub const WHOLE: usize = usize::MAX;
+
 /// What is stored with a response besides its run. New fields need defaults.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,6 +21,7 @@ pub struct Envelope {
     pub alias: String,
     /// Tool results are lists of parts in a streamed response, and strings otherwise.
     pub streamed: bool,
+    pub background: bool,
     pub without_tools: bool,
     pub previous_response_id: Option<String>,
 }
@@ -62,7 +66,8 @@ pub struct ResponseDraft {
 
 impl ResponseDraft {
     pub fn new(id: String, run: &Run, envelope: Envelope) -> Self {
-        let (created_at, model) = (run.created_at as u64, model_label(run, envelope.alias.clone()));
+        let (created_at, model) =
+            (run.created_at.seconds() as u64, model_label(run, envelope.alias.clone()));
         Self { id, created_at, model, envelope, items: Vec::new(), open: Vec::new(), ending: None }
     }
 
@@ -79,7 +84,13 @@ impl ResponseDraft {
                 self.grow(Item::Reasoning { text: String::new() }, text, &mut changes);
             }
             EventKind::Agent(AgentEvent::Text { text }) => self.grow_message(text, &mut changes),
-            EventKind::Agent(AgentEvent::Interim { .. }) => self.close_remark(&mut changes),
+            // Text that a restart made void stays out of the output, as a remark does.
+            EventKind::Agent(AgentEvent::Interim { .. }) | EventKind::Resumed {} => {
+                self.close_remark(&mut changes);
+            }
+            // A call with no effects is made again after a restart.
+            EventKind::Agent(AgentEvent::ToolStarted { call_id, .. }) if self.is_open(&call_id) => {
+            }
             EventKind::Agent(AgentEvent::ToolStarted { call_id, name, arguments, .. }) => {
                 self.close_remark(&mut changes);
                 self.add(
@@ -139,6 +150,15 @@ impl ResponseDraft {
 
     fn grow_message(&mut self, more: String, changes: &mut Vec<Change>) {
         self.grow(Item::Message { text: String::new(), is_remark: false }, more, changes);
+    }
+
+    fn is_open(&self, call: &str) -> bool {
+        let mut open = self.open.iter().map(|&index| &self.items[index]);
+        open.any(|item| matches!(item, Item::Call { call_id, .. } if call_id == call))
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ending.is_some()
     }
 
     fn open_message(&mut self) -> Option<&mut Item> {
@@ -223,6 +243,10 @@ impl ResponseDraft {
             None => "in_progress",
             Some(ending) if ending.status() == Status::Completed => "completed",
             Some(Ending { reason: Reason::Error { .. }, .. }) => "failed",
+            Some(ending) if self.envelope.background => match ending.status() {
+                Status::Cancelled => "cancelled",
+                _ => "incomplete",
+            },
             Some(_) => "incomplete",
         };
         let shown = (0..self.items.len())
@@ -233,6 +257,7 @@ impl ResponseDraft {
             id: self.id.clone(),
             object: "response",
             status,
+            background: self.envelope.background.then_some(true),
             created_at: self.created_at,
             model: self.model.clone(),
             output: shown.map(|index| self.output_item(index, most)).collect(),

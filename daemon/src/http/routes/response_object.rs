@@ -10,8 +10,12 @@ use crate::http::wire::TurnFailure;
 pub struct ResponseObject {
     pub id: String,
     pub object: &'static str,
-    /// `in_progress`, `completed`, `incomplete` or `failed`.
+    /// `in_progress`, `completed`, `incomplete` or `failed`; in the background also `queued` and
+    /// `cancelled`.
     pub status: &'static str,
+    /// Present if it is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub background: Option<bool>,
     pub created_at: u64,
     pub model: String,
     pub output: Vec<OutputItem>,

@@ -1,6 +1,6 @@
 //! A turn as the Responses API's events.
 
-use hermes_runs::EventKind;
+use hermes_runs::{Event, EventKind, Reason};
 use serde::Serialize;
 
 use super::response_items::{Change, Item, ResponseDraft};
@@ -56,14 +56,36 @@ enum Piece<'a> {
     Text(&'a str),
 }
 
+/// More frames than a run's event renders as.
+const FRAMES_PER_EVENT: u64 = 1 << 10;
+
 pub struct ResponseStream {
     draft: ResponseDraft,
-    sequence_number: u64,
+    sequence: Sequence,
+}
+
+struct Sequence {
+    next: u64,
+    /// The client has the frames below this number.
+    first_wanted: u64,
 }
 
 impl ResponseStream {
-    pub fn new(draft: ResponseDraft) -> Self {
-        Self { draft, sequence_number: 0 }
+    pub fn new(draft: ResponseDraft, starting_after: Option<u64>) -> Self {
+        let first_wanted = starting_after.map_or(0, |last| last.saturating_add(1));
+        Self { draft, sequence: Sequence { next: 0, first_wanted } }
+    }
+}
+
+/// A response in the background, which its clients may leave and come back to.
+pub struct Rejoinable {
+    stream: ResponseStream,
+    next_seq: u64,
+}
+
+impl From<ResponseStream> for Rejoinable {
+    fn from(stream: ResponseStream) -> Self {
+        Self { stream, next_seq: 0 }
     }
 }
 
@@ -116,32 +138,70 @@ fn events<'a>(draft: &'a ResponseDraft, change: &'a Change) -> Vec<(&'static str
     }
 }
 
-fn send(sequence: &mut u64, name: &str, subject: Subject, answer: &str, out: &mut Frames) {
-    let name = format!("response.{name}");
-    let event = ResponseEvent { r#type: &name, sequence_number: *sequence, subject };
-    out.named(&name).data_with_answer(event, answer);
-    *sequence += 1;
+impl Sequence {
+    fn send(&mut self, name: &str, subject: Subject, answer: &str, out: &mut Frames) {
+        if self.next >= self.first_wanted {
+            let name = format!("response.{name}");
+            let event = ResponseEvent { r#type: &name, sequence_number: self.next, subject };
+            out.named(&name).data_with_answer(event, answer);
+        }
+        self.next = self.next.saturating_add(1);
+    }
 }
 
 impl Render<EventKind> for ResponseStream {
     fn open(&mut self, out: &mut Frames) {
         for name in ["created", "in_progress"] {
             let subject = Subject::Response { response: self.draft.object(0).into() };
-            send(&mut self.sequence_number, name, subject, "", out);
+            self.sequence.send(name, subject, "", out);
         }
     }
 
     async fn item(&mut self, event: EventKind, out: &mut Frames) {
         for change in self.draft.apply(event) {
             for (name, subject) in events(&self.draft, &change) {
-                send(&mut self.sequence_number, name, subject, self.draft.answer(), out);
+                self.sequence.send(name, subject, self.draft.answer(), out);
             }
         }
     }
 
     fn close(&mut self, out: &mut Frames) {
         let response = Box::new(self.draft.object(TOOL_TEXT_IN_CLOSING));
-        let (name, answer) = (response.status, self.draft.answer());
-        send(&mut self.sequence_number, name, Subject::Response { response }, answer, out);
+        // OpenAI's libraries know no `response.cancelled`.
+        let name = if response.status == "cancelled" { "incomplete" } else { response.status };
+        let answer = self.draft.answer();
+        self.sequence.send(name, Subject::Response { response }, answer, out);
+    }
+}
+
+impl Render<hermes_runs::Result<Event>> for Rejoinable {
+    fn open(&mut self, out: &mut Frames) {
+        out.comment("open");
+        self.stream.open(out);
+    }
+
+    async fn item(&mut self, event: hermes_runs::Result<Event>, out: &mut Frames) {
+        let Event { seq, kind, .. } = match event {
+            Ok(event) => event,
+            Err(error) => {
+                tracing::error!("a response's events could not be read: {error}");
+                return out.comment("the events could not be read; resume with starting_after");
+            }
+        };
+        // A client may have seen frames of events that a crash then lost. No number comes twice.
+        let has_leapt = seq > std::mem::replace(&mut self.next_seq, seq + 1);
+        let sequence = &mut self.stream.sequence;
+        sequence.next = sequence.next.max(match &kind {
+            _ if has_leapt => seq.saturating_mul(FRAMES_PER_EVENT),
+            EventKind::Finished(ending) if ending.reason == Reason::Crash => sequence.first_wanted,
+            _ => 0,
+        });
+        self.stream.item(kind, out).await;
+    }
+
+    fn close(&mut self, out: &mut Frames) {
+        if self.stream.draft.has_ended() {
+            self.stream.close(out);
+        }
     }
 }

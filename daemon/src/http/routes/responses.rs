@@ -1,22 +1,23 @@
 //! `/v1/responses`.
 
 use axum::Json;
-use axum::response::Response;
-use futures_util::TryStreamExt;
+use axum::response::{IntoResponse, Response};
+use hermes_config::keys::api;
 use hermes_runs::{EventKind, History, ModelRequest, NewResponse, Prompt, SessionChoice};
 use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::response_items::{Envelope, ResponseDraft};
+use super::response_items::{Envelope, ResponseDraft, WHOLE};
 use super::response_object::ResponseObject;
 use super::response_stream::ResponseStream;
+use super::stored_response::{self, Stored};
 use crate::http::body::{JsonBody, Payload};
 use crate::http::content::{self, Input, InputMessage, Items, SentInput};
 use crate::http::decode::{self, flag};
 use crate::http::error::{ApiError, Result};
-use crate::http::extract::{Caller, Id};
+use crate::http::extract::{Caller, Id, Query};
 use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, Turn};
 use crate::http::turn_fields::{self, ModelFields, ReasoningOptions, ToolChoice, present};
@@ -24,7 +25,6 @@ use crate::http::wire::Deleted;
 
 /// The messages of a client's history that `truncation: "auto"` keeps.
 const AUTO_TRUNCATION: usize = 100;
-const WHOLE: usize = usize::MAX;
 
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"input": "Hello", "conversation": "notes"})))]
@@ -44,6 +44,10 @@ struct ResponseRequest {
     store: Option<bool>,
     #[serde(default, deserialize_with = "flag")]
     stream: Option<bool>,
+    /// Answers at once, and runs on without the client. Needs `gateway.api_server.openai_fields`,
+    /// and is ignored without it, whatever its type.
+    #[schema(value_type = Option<bool>)]
+    background: Option<Value>,
     /// `auto` keeps the last 100 messages of the history that is sent.
     truncation: Option<String>,
     /// OpenAI's spelling of `model_options.reasoning`.
@@ -108,6 +112,20 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Re
     turn::check_admission(&runs, &headers)?;
     let (request, body) = body.read::<ResponseRequest>().await?;
     let shared_result = turn::shared_result("responses", &body, &headers)?;
+    let asked = match request.background {
+        Some(sent) if caller.snapshot.get(&api::OPENAI_FIELDS) => {
+            flag(sent).map_err(|_| ApiError::invalid("background", "must be true or false"))?
+        }
+        Some(_) => {
+            body.ignored.add("background");
+            None
+        }
+        None => None,
+    };
+    let background = asked == Some(true);
+    if background && request.store == Some(false) {
+        return Err(ApiError::invalid("store", "cannot be false for a background response"));
+    }
     let mut conversation = content::conversation(request.input, "input")?;
     let previous_response_id = present(request.previous_response_id);
     let session =
@@ -148,19 +166,27 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Re
     };
     let (id, streamed) = (new_id()?, request.stream == Some(true));
     let without_tools = prompt.toolsets.is_some();
-    let envelope =
-        Envelope { alias: caller.alias(), streamed, without_tools, previous_response_id };
+    let envelope = Envelope {
+        alias: caller.alias(),
+        streamed,
+        background,
+        without_tools,
+        previous_response_id,
+    };
     let mut submission = turn::submission(prompt, &headers)?;
     (submission.session, submission.history) = (session, history);
     submission.idempotency = shared_result.filter(|_| !streamed);
     submission.response = (request.store != Some(false))
         .then(|| NewResponse { id: id.clone(), envelope: json!(envelope) });
+    if background {
+        return stored_response::start(&runs, submission, id, envelope).await;
+    }
     let turn = Turn::start(&caller, &runs, submission, body).await?;
 
     let mut draft =
         ResponseDraft::new(turn.response_id().map_or(id, str::to_owned), turn.run(), envelope);
     if streamed {
-        return Ok(turn.stream(ResponseStream::new(draft)));
+        return Ok(turn.stream(ResponseStream::new(draft, None)));
     }
     let ended = turn.finish(|event| drop(draft.apply(event))).await?;
     draft.apply(EventKind::Finished(ended.ending.clone()));
@@ -177,22 +203,26 @@ fn new_id() -> Result<String> {
 #[utoipa::path(
     get,
     path = "/v1/responses/{response_id}",
-    params(("response_id" = String, Path)),
-    responses((status = 200, description = "The response", body = ResponseObject))
+    params(
+        ("response_id" = String, Path),
+        ("stream" = Option<bool>, Query, description = "Follow a background response"),
+        ("starting_after" = Option<u64>, Query, description = "The last `sequence_number` seen"),
+    ),
+    responses((
+        status = 200,
+        description = "The response, or a stream of `response.*` events",
+        content((ResponseObject = "application/json"), (StreamEvent = "text/event-stream"))
+    ))
 )]
-pub async fn response(caller: Caller, Id(id): Id) -> Result<Json<ResponseObject>> {
+pub async fn response(caller: Caller, Id(id): Id, query: Query) -> Result<Response> {
     let runs = caller.runs().await?;
     let _permit = caller.memory.read_permit().await;
-    let stored = runs.response(&id).await?;
-    let envelope = serde_json::from_value(stored.envelope).map_err(ApiError::internal)?;
-    let mut draft = ResponseDraft::new(id, &stored.run, envelope);
-    if stored.run.status.is_terminal() {
-        let mut events = runs.events(&stored.run.id, None).await?;
-        while let Some(event) = events.try_next().await? {
-            draft.apply(event.kind);
-        }
+    let stored = Stored::find(&runs, &id).await?;
+    let may_stream = stored.envelope.background || caller.snapshot.get(&api::OPENAI_FIELDS);
+    if may_stream && query.flag("stream") == Some(true) {
+        return stored.follow(&caller, &runs, query.number("starting_after")?).await;
     }
-    Ok(Json(draft.object(WHOLE)))
+    Ok(Json(stored.object(&runs).await?).into_response())
 }
 
 /// Forgets a response. Its session stays.
@@ -203,6 +233,6 @@ pub async fn response(caller: Caller, Id(id): Id) -> Result<Json<ResponseObject>
     responses((status = 200, description = "Deleted", body = Deleted))
 )]
 pub async fn response_delete(caller: Caller, Id(id): Id) -> Result<Json<Deleted>> {
-    caller.runs().await?.delete_response(&id).await?;
+    caller.runs().await?.responses().delete(&id).await?;
     Ok(Json(Deleted::new("response", id)))
 }

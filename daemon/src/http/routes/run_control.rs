@@ -1,7 +1,7 @@
 //! Stopping, steering and answering a live run.
 
 use axum::Json;
-use hermes_runs::{ApprovalChoice, Run, Status};
+use hermes_runs::{ApprovalChoice, Run, SignalError, Status};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -40,7 +40,7 @@ pub async fn run_stop(caller: Caller, Id(id): Id) -> Result<Json<StopReply>> {
     let run = runs.stop(&named_run(&runs, &id).await?.id).await?;
     Ok(Json(match run.status.is_terminal() {
         true => StopReply::Ended(RunStatus::new(&caller, run).into()),
-        false => StopReply::Stopping { run_id: run.id, status: run.status.as_str() },
+        false => StopReply::Stopping { run_id: run.id.into(), status: run.status.as_str() },
     }))
 }
 
@@ -73,14 +73,14 @@ pub async fn run_steer(caller: Caller, Id(id): Id, body: JsonBody) -> Result<Jso
     let runs = caller.runs().await?;
     let Run { id, status, .. } = named_run(&runs, &id).await?;
     if status != Status::Running {
-        return Err(hermes_runs::Error::NotAcceptingSteer(status).into());
+        return Err(hermes_runs::Error::from(SignalError::NotAcceptingSteer(status)).into());
     }
     let codes = ["input", "message", "text"].map(|field| (field, "invalid_steer_input"));
     let (request, _body) =
         body.read::<SteerRequest>().await.map_err(|error| error.code_by_field(&codes))?;
     let text = [request.input, request.message, request.text].into_iter().find_map(present);
     runs.steer(&id, &text.unwrap_or_default()).await?;
-    Ok(Json(SteerReply { object: "hermes.run.steer", run_id: id, accepted: true }))
+    Ok(Json(SteerReply { object: "hermes.run.steer", run_id: id.into(), accepted: true }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -131,7 +131,7 @@ pub async fn run_approval(
     let codes = [("choice", "invalid_approval_choice"), ("request_id", "invalid_approval_request")];
     let (answer, _body) =
         body.read::<ApprovalAnswer>().await.map_err(|error| error.code_by_field(&codes))?;
-    let choice: ApprovalChoice = answer.choice.parse()?;
+    let choice: ApprovalChoice = answer.choice.parse().map_err(hermes_runs::Error::from)?;
     let request_id = answer.request_id.as_deref().map(str::trim);
     if request_id.is_some_and(|id| id.is_empty() || id.len() > 256) {
         return Err(
@@ -145,7 +145,7 @@ pub async fn run_approval(
         .await?;
     Ok(Json(ApprovalReply {
         object: "hermes.run.approval_response",
-        run_id: id,
+        run_id: id.into(),
         choice: choice.as_str(),
         resolved: resolved.len(),
         request_id: resolved.into_iter().next(),

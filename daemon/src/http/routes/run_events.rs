@@ -113,6 +113,10 @@ enum Fields<'a> {
     Steered {
         accepted: bool,
     },
+    Resumed {
+        /// Text and reasoning since the last finished step never became part of the run.
+        unfinished_text_void: bool,
+    },
     Finished(Box<Outcome>),
 }
 
@@ -172,6 +176,7 @@ impl RunEvents {
                 Fields::SecretRequested { skill: &request.skill, name: &request.name }
             }
             EventKind::Steered { .. } => Fields::Steered { accepted: true },
+            EventKind::Resumed {} => Fields::Resumed { unfinished_text_void: true },
             EventKind::Finished(ending) => {
                 Fields::Finished(Outcome::new(&self.run.selection, ending).into())
             }
@@ -188,13 +193,13 @@ impl Render<hermes_runs::Result<Event>> for RunEvents {
         let Event { seq, timestamp, kind } = match event {
             Ok(event) => event,
             Err(error) => {
-                tracing::error!(run_id = self.run.id, "a run's events could not be read: {error}");
+                tracing::error!(run_id = %self.run.id, "a run's events could not be read: {error}");
                 return out.comment("the events could not be read; resume with Last-Event-ID");
             }
         };
         let timestamp = match &kind {
-            EventKind::ApprovalRequested(approval) => approval.requested_at,
-            _ => timestamp,
+            EventKind::ApprovalRequested(approval) => approval.requested_at.seconds(),
+            _ => timestamp.seconds(),
         };
         let answer = if let EventKind::Finished(ending) = &kind { &ending.text } else { "" };
         let mut frames = self.fields(&kind).into_iter().peekable();

@@ -1,11 +1,12 @@
-//! Submitting a run, and reading its status.
+//! Submitting, reading and listing runs.
 
 use std::time::Duration;
 
 use axum::Json;
 use axum::response::IntoResponse;
 use hermes_runs::{
-    ApprovalPolicy, History, IDEMPOTENCY_LIFETIME, Idempotency, Prompt, Run, SessionChoice,
+    ApprovalPolicy, History, IDEMPOTENCY_LIFETIME, Idempotency, Prompt, Run, RunFilter,
+    SessionChoice, Time, parse_on_restart, parse_status,
 };
 use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
@@ -15,11 +16,14 @@ use utoipa::ToSchema;
 use crate::http::body::{JsonBody, Payload, Received};
 use crate::http::content::{self, Input, InputMessage, Items, SentInput};
 use crate::http::error::{ApiError, Result};
-use crate::http::extract::{Caller, Id};
+use crate::http::extract::{Caller, Id, Query};
 use crate::http::headers::{IDEMPOTENCY_KEY, SESSION_KEY};
 use crate::http::turn;
 use crate::http::turn_fields::{self, ModelFields, ToolChoice, present};
 use crate::http::wire::{ApprovalEvent, Outcome, model_label, named_run};
+
+const DEFAULT_PAGE: u32 = 20;
+const MAX_PAGE: u32 = 200;
 
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"input": "Run the tests", "run_budget": 600})))]
@@ -39,6 +43,8 @@ struct RunRequest {
     cwd: Option<String>,
     /// Seconds after which the run is stopped and fails.
     run_budget: Option<f64>,
+    /// `interrupt` or `resume`; by default the setting `runs.on_restart`.
+    on_restart: Option<String>,
     tool_choice: Option<ToolChoice>,
     #[serde(flatten)]
     model: ModelFields,
@@ -73,6 +79,8 @@ pub struct RunStatus {
     updated_at: f64,
     session_id: String,
     model: String,
+    /// `interrupt` or `resume`.
+    on_restart: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     last_event: Option<&'static str>,
     /// The `approval.request` event that awaits an answer.
@@ -89,19 +97,20 @@ impl RunStatus {
         Self {
             object: "hermes.run",
             status: run.status.as_str(),
-            created_at: run.created_at,
-            updated_at: run.updated_at,
+            created_at: run.created_at.seconds(),
+            updated_at: run.updated_at.seconds(),
+            on_restart: run.on_restart.as_str(),
             model: model_label(&run, caller.alias()),
             last_event: run.last_event,
             approval: run.approval.as_ref().map(|approval| ApprovalEvent::new(&run, approval)),
-            shutdown_requested_at: run.shutdown_requested_at,
+            shutdown_requested_at: run.shutdown_requested_at.map(Time::seconds),
             outcome: run
                 .ending
                 .as_ref()
                 .map(|ending| Outcome::new(&run.selection, ending))
                 .unwrap_or_default(),
-            run_id: run.id,
-            session_id: run.session_id,
+            run_id: run.id.into(),
+            session_id: run.session_id.into(),
         }
     }
 }
@@ -154,11 +163,12 @@ pub async fn runs(caller: Caller, headers: HeaderMap, body: JsonBody) -> Result<
     submission.idempotency = idempotency;
     submission.approvals = ApprovalPolicy::Ask;
     submission.cwd = present(request.cwd).map(Into::into);
+    submission.on_restart = request.on_restart.as_deref().map(parse_on_restart).transpose()?;
     submission.budget = request.run_budget.map(budget).transpose()?;
 
     let (accepted, headers) = turn::submit(&caller.runs().await?, submission).await?;
     let status = if accepted.replayed { accepted.run.status.as_str() } else { "started" };
-    let reply = RunAccepted { run_id: accepted.run.id, status, replayed: accepted.replayed };
+    let reply = RunAccepted { run_id: accepted.run.id.into(), status, replayed: accepted.replayed };
     Ok((StatusCode::ACCEPTED, headers, Json(reply)))
 }
 
@@ -196,4 +206,54 @@ pub async fn run_status(caller: Caller, Id(id): Id) -> Result<Json<RunStatus>> {
     let _permit = caller.memory.read_permit().await;
     let run = named_run(&runs, &id).await?;
     Ok(Json(RunStatus::new(&caller, run)))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RunList {
+    object: &'static str,
+    /// Without their `output`, which may be long.
+    data: Vec<RunStatus>,
+    has_more: bool,
+}
+
+/// Runs, the newest first.
+#[utoipa::path(
+    get,
+    path = "/v1/runs",
+    params(
+        ("status" = Option<String>, Query, description = "Such as `waiting_for_approval`"),
+        ("session_id" = Option<String>, Query),
+        ("limit" = Option<u32>, Query, description = "1 to 200; 20 by default"),
+        ("after" = Option<String>, Query, description = "The last `run_id` of the page before"),
+    ),
+    responses((status = 200, description = "A page", body = RunList))
+)]
+pub async fn run_list(caller: Caller, query: Query) -> Result<Json<RunList>> {
+    let limit = query.number("limit")?.unwrap_or(DEFAULT_PAGE);
+    if !(1..=MAX_PAGE).contains(&limit) {
+        return Err(ApiError::invalid("limit", format!("must be from 1 to {MAX_PAGE}")));
+    }
+    let filter = RunFilter {
+        status: query.text("status").map(parse_status).transpose()?,
+        session_id: query.text("session_id").map(str::to_owned),
+        after: query.text("after").map(str::to_owned),
+        limit: limit + 1,
+        ..RunFilter::default()
+    };
+    let runs = caller.runs().await?;
+    let _permit = caller.memory.read_permit().await;
+    let found = runs.list(filter).await.map_err(|error| match error {
+        hermes_runs::Error::RunNotFound(_) => {
+            ApiError::invalid("after", "names no run; list again from the start")
+        }
+        other => other.into(),
+    })?;
+    let has_more = found.len() > limit as usize;
+    let listed = |run| {
+        let mut status = RunStatus::new(&caller, run);
+        status.outcome.output = None;
+        status
+    };
+    let data = found.into_iter().take(limit as usize).map(listed).collect();
+    Ok(Json(RunList { object: "list", data, has_more }))
 }

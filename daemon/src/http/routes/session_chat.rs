@@ -1,5 +1,7 @@
 //! One turn on a stored session, streamed or not.
 
+use std::sync::Arc;
+
 use axum::response::Response;
 use hermes_runs::{ApprovalPolicy, ModelRequest, Prompt, Runs, SessionChoice, Submission, Work};
 use http::HeaderMap;
@@ -69,12 +71,12 @@ struct SessionAnswer {
 }
 
 async fn read_request(
-    runs: &Runs,
+    runs: &Arc<Runs>,
     id: String,
     headers: &HeaderMap,
     body: JsonBody,
 ) -> Result<(Submission, Received)> {
-    runs.session(&id).await?;
+    runs.sessions().get(&id).await?;
     runs.check_admission()?;
     let codes = ["system_message", "instructions"].map(|field| (field, "invalid_system_message"));
     let (request, body) =
@@ -122,7 +124,7 @@ pub async fn session_chat(
     let ended = Turn::start(&caller, &runs, submission, body).await?.finish(drop).await?;
     let completion = SessionCompletion {
         object: "hermes.session.chat.completion",
-        session_id: ended.run.session_id.clone(),
+        session_id: ended.run.session_id.to_string(),
         message: SessionAnswer { role: "assistant", content: ended.ending.text.clone() },
         usage: ended.ending.usage.into(),
         runtime: ModelRuntime::new(&ended.run.selection, Some(&ended.ending)),

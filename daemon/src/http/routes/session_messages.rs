@@ -2,7 +2,7 @@
 
 use axum::Json;
 use hermes_model::{Message, Part, ToolCall};
-use hermes_runs::{MessagePage, SessionMessage};
+use hermes_runs::{MessagePage, StoredMessage};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -85,7 +85,7 @@ impl MessageContent {
 impl MessageObject {
     pub fn new(
         session_id: &str,
-        SessionMessage { id, timestamp, message, compacted, is_summary }: SessionMessage,
+        StoredMessage { id, timestamp, message, compacted, is_summary, .. }: StoredMessage,
     ) -> Self {
         let content = match &message {
             Message::System { content } | Message::User { content } => MessageContent::new(content),
@@ -103,14 +103,14 @@ impl MessageObject {
         let calls = Some(message.tool_calls()).filter(|calls| !calls.is_empty());
         let reasoning = Some(message.reasoning().to_owned()).filter(|text| !text.is_empty());
         Self {
-            id,
+            id: id.0,
             session_id: session_id.to_owned(),
             role: message.role(),
             content,
             tool_call_id,
             tool_calls: calls.map(|calls| calls.iter().map(call).collect()),
             tool_name,
-            timestamp,
+            timestamp: timestamp.seconds(),
             token_count: None,
             finish_reason: calls.map(|_| "tool_calls"),
             reasoning_content: reasoning.clone(),
@@ -160,10 +160,11 @@ pub async fn session_messages(
     query: Query,
 ) -> Result<Json<MessageList>> {
     let runs = caller.runs().await?;
-    runs.session(&id).await?;
+    runs.sessions().get(&id).await?;
     let page = page(&query).map_err(|error| error.code("invalid_pagination"))?;
     let _permit = caller.memory.read_permit().await;
     let data: Vec<_> = runs
+        .sessions()
         .messages(&id, page)
         .await?
         .into_iter()

@@ -108,7 +108,7 @@ impl SessionStream {
             run_id: &self.run.id,
             message_id: &self.message_id,
             seq: self.seq,
-            ts: hermes_store::now(),
+            ts: hermes_runs::Time::now().seconds(),
             fields,
         };
         out.named(name).data_with_answer(event, answer);
@@ -127,7 +127,7 @@ impl SessionStream {
         }
         // The client has had the turn's text already, so a store that fails now costs only this
         // list.
-        let stored = self.runs.messages_of_run(&self.run).await.unwrap_or_default();
+        let stored = self.runs.sessions().messages_of_run(&self.run).await.unwrap_or_default();
         let replies = stored.into_iter().filter(|stored| {
             matches!(stored.message, Message::Assistant { .. } | Message::Tool { .. })
         });
@@ -183,7 +183,7 @@ impl Render<EventKind> for SessionStream {
                 self.send(if is_error { "tool.failed" } else { "tool.completed" }, fields, out);
             }
             EventKind::ApprovalRequested(approval) => {
-                let (event, timestamp) = ("approval.request", approval.requested_at);
+                let (event, timestamp) = ("approval.request", approval.requested_at.seconds());
                 let details = ApprovalDetails::new(&approval);
                 self.send(event, Fields::Approval { event, timestamp, details }, out);
             }

@@ -1,7 +1,7 @@
 //! Listing, creating, changing, forking and deleting sessions.
 
 use axum::Json;
-use hermes_runs::{ModelRequest, NewSession, Platform, Session, SessionFilter, SessionPatch};
+use hermes_runs::{ModelRequest, NewSession, Platform, Session, SessionFilter, SessionPatch, Time};
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -72,15 +72,15 @@ struct SessionObject {
 impl From<Session> for SessionObject {
     fn from(session: Session) -> Self {
         Self {
-            id: session.id,
+            id: session.id.into(),
             source: session.source,
             user_id: None,
             model: session.model,
             title: session.title,
-            started_at: session.started_at,
-            ended_at: session.ended_at,
+            started_at: session.started_at.seconds(),
+            ended_at: session.ended_at.map(Time::seconds),
             end_reason: session.end_reason,
-            last_active: session.last_active,
+            last_active: session.last_active.seconds(),
             preview: session.preview,
             message_count: session.message_count,
             tool_call_count: session.totals.tool_calls,
@@ -92,7 +92,7 @@ impl From<Session> for SessionObject {
             reasoning_tokens: session.totals.reasoning_tokens,
             estimated_cost_usd: None,
             actual_cost_usd: None,
-            parent_session_id: session.parent_id,
+            parent_session_id: session.parent_id.map(Into::into),
             has_system_prompt: session.system_prompt.is_some(),
             has_model_config: !session.model_config.is_null(),
             pinned: session.pinned,
@@ -131,6 +131,11 @@ pub struct SessionList {
     params(
         ("limit" = Option<u32>, Query, description = "50 by default, 200 at most"),
         ("offset" = Option<u32>, Query),
+        (
+            "after" = Option<String>,
+            Query,
+            description = "Lists by id, from after this one; empty for the first page"
+        ),
         ("source" = Option<String>, Query),
         ("title" = Option<String>, Query, description = "The exact title"),
         ("include_archived" = Option<bool>, Query),
@@ -144,6 +149,7 @@ pub async fn sessions(caller: Caller, query: Query) -> Result<Json<SessionList>>
     let limit = number("limit").filter(|&limit| limit > 0).unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
     let offset = number("offset").unwrap_or(0);
     let filter = SessionFilter {
+        after: query.given("after").map(str::to_owned),
         source: query.text("source").map(str::to_owned),
         title: query.text("title").map(str::to_owned),
         include_archived: query.flag("include_archived") == Some(true),
@@ -153,7 +159,7 @@ pub async fn sessions(caller: Caller, query: Query) -> Result<Json<SessionList>>
         ..SessionFilter::default()
     };
     let data: Vec<_> =
-        caller.runs().await?.sessions(filter).await?.into_iter().map(Into::into).collect();
+        caller.runs().await?.sessions().list(filter).await?.into_iter().map(Into::into).collect();
     Ok(Json(SessionList {
         object: "list",
         has_more: data.len() == limit as usize,
@@ -214,7 +220,7 @@ pub async fn session_create(
     };
     Ok((
         StatusCode::CREATED,
-        reply(caller.runs().await?.create_session(Platform::ApiServer, new).await?),
+        reply(caller.runs().await?.sessions().create(Platform::ApiServer, new).await?),
     ))
 }
 
@@ -226,7 +232,7 @@ pub async fn session_create(
     responses((status = 200, description = "The session", body = SessionReply))
 )]
 pub async fn session(caller: Caller, Id(id): Id) -> Result<Json<SessionReply>> {
-    Ok(reply(caller.runs().await?.session(&id).await?))
+    Ok(reply(caller.runs().await?.sessions().get(&id).await?))
 }
 
 /// Null clears `title` and `end_reason`. Other fields are refused.
@@ -275,11 +281,11 @@ pub async fn session_update(
     body: JsonBody,
 ) -> Result<Json<SessionReply>> {
     let runs = caller.runs().await?;
-    runs.session(&id).await?;
+    runs.sessions().get(&id).await?;
     let (SessionChanges { title, end_reason, pinned, archived, hidden, unread }, _body) =
         body.read().await.map_err(coded)?;
     let patch = SessionPatch { title, end_reason, pinned, archived, hidden, unread };
-    Ok(reply(runs.update_session(&id, patch).await?))
+    Ok(reply(runs.sessions().update(&id, patch).await?))
 }
 
 /// Deletes a session with its messages, stored responses and processes.
@@ -290,7 +296,7 @@ pub async fn session_update(
     responses((status = 200, description = "Deleted", body = Deleted))
 )]
 pub async fn session_delete(caller: Caller, Id(id): Id) -> Result<Json<Deleted>> {
-    caller.runs().await?.delete_session(&id).await?;
+    caller.runs().await?.sessions().delete(&id).await?;
     Ok(Json(Deleted::new("hermes.session.deleted", id)))
 }
 
@@ -319,10 +325,10 @@ pub async fn session_fork(
     body: JsonBody,
 ) -> Result<(StatusCode, Json<SessionReply>)> {
     let runs = caller.runs().await?;
-    runs.session(&id).await?;
+    runs.sessions().get(&id).await?;
     let (request, _body) = body.read::<ForkRequest>().await.map_err(coded)?;
     let new_id = present(request.id).or(present(request.session_id));
-    Ok((StatusCode::CREATED, reply(runs.fork_session(&id, new_id, request.title).await?)))
+    Ok((StatusCode::CREATED, reply(runs.sessions().fork(&id, new_id, request.title).await?)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -347,9 +353,9 @@ pub async fn session_model_lock(
     body: JsonBody,
 ) -> Result<Json<ModelLock>> {
     let runs = caller.runs().await?;
-    runs.session(&id).await?;
+    runs.sessions().get(&id).await?;
     let (model, _body) = body.read::<ModelFields>().await?;
-    let selection = runs.lock_model(&id, model.into()).await?;
+    let selection = runs.sessions().lock_model(&id, model.into()).await?;
     let runtime = ModelRuntime::new(&selection, None);
     Ok(Json(ModelLock { object: "hermes.session.model_lock", session_id: id, runtime }))
 }

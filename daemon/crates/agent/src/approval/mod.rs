@@ -95,7 +95,9 @@ async fn command_risks(
     let has_scripts = cx.tools.has("execute_code");
     let judged = tokio::task::spawn_blocking(move || {
         let risks = lists.judge(&text, &place)?;
+        // Code can run a denied command without spelling it out.
         let like_a_script = has_scripts
+            && lists.deny.is_empty()
             && risks.iter().any(|risk| risk.is_own_code())
             && own_code_looks_harmless(&text, &place);
         Ok::<_, Refusal>((risks, like_a_script))

@@ -9,7 +9,7 @@ use hermes_tools::text::head_and_tail;
 
 use self::plan::Keep;
 pub(crate) use self::plan::{BYTES_PER_TOKEN, estimate_tokens, tokens_as_bytes};
-use crate::transcript::Transcript;
+use crate::journal::Journal;
 use crate::{AgentEvent, TurnContext, TurnError};
 
 /// A summary must be able to free at least this much to be worth a model call.
@@ -33,15 +33,15 @@ pub(crate) struct Compaction<'a> {
 }
 
 impl Compaction<'_> {
-    /// Summarises the middle of `transcript`. `None` if there is nothing to gain, else what it cost.
-    pub async fn run(&self, transcript: &mut Transcript) -> Result<Option<Usage>, TurnError> {
+    /// Summarises the middle of the transcript. Returns false if there is nothing to gain.
+    pub async fn run(&self, journal: &mut Journal) -> Result<bool, TurnError> {
         let snapshot = self.cx.snapshot();
-        let Some(threshold) = threshold(&snapshot, self.window) else { return Ok(None) };
-        let messages = transcript.messages();
+        let Some(threshold) = threshold(&snapshot, self.window) else { return Ok(false) };
+        let messages = journal.messages();
         let request_tokens = estimate_tokens(std::slice::from_ref(self.request));
         // No summary could make room for it, so the history is not given up in the attempt.
         if request_tokens >= self.window {
-            return Ok(None);
+            return Ok(false);
         }
         let mut room = threshold;
         if self.overflows > 0 {
@@ -53,7 +53,7 @@ impl Compaction<'_> {
             tokens: (room as f64 * snapshot.get(&keys::agent::COMPRESSION_TARGET_RATIO)) as u64,
             unseen_tokens: if self.overflows > 0 { 0 } else { self.window / 10 * 6 },
         };
-        let Some(stretch) = plan::stretch(messages, keep) else { return Ok(None) };
+        let Some(stretch) = plan::stretch(messages, keep) else { return Ok(false) };
         let removed = &messages[stretch.clone()];
         // Without the margin, a session whose fixed part is over the threshold would be
         // summarised before every call.
@@ -63,7 +63,7 @@ impl Compaction<'_> {
         // The request goes into the summary whole, so removing it frees nothing.
         let gain = estimate_tokens(removed).saturating_sub(request.map_or(0, |_| request_tokens));
         if gain <= margin {
-            return Ok(None);
+            return Ok(false);
         }
 
         self.report(format!(
@@ -92,8 +92,11 @@ impl Compaction<'_> {
             notes = format!("{notes}\n\n{}", head_and_tail(&tasks, max_bytes / 2));
         }
         let summary = summary::message(&notes, request);
-        transcript.replace(stretch, summary).await?;
-        Ok(Some(usage))
+        journal.state.usage += usage;
+        // The correction was partly for the messages that are now gone.
+        journal.state.fixed_tokens = journal.state.fixed_tokens.map(|it| it.min(self.window / 4));
+        journal.summarise(stretch, summary).await?;
+        Ok(true)
     }
 
     async fn summarise(

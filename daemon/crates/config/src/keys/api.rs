@@ -2,9 +2,9 @@
 //! `gateway.platforms.api_server`.
 
 use hermes_secret::Secret;
-use serde_json::Value;
+use serde::Deserialize;
 
-use super::Kind;
+use super::{Named, Record, loose};
 use crate::Snapshot;
 
 choices! {
@@ -13,6 +13,22 @@ choices! {
         Continue = "continue",
     }
 }
+
+/// An entry of `model_routes`. One with no model is not a route.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ModelRoute {
+    #[serde(deserialize_with = "loose")]
+    pub model: Option<String>,
+    #[serde(deserialize_with = "loose")]
+    pub provider: Option<String>,
+    #[serde(deserialize_with = "loose")]
+    pub base_url: Option<String>,
+    #[serde(deserialize_with = "loose")]
+    pub api_key: Option<Secret>,
+}
+
+impl Record for ModelRoute {}
 
 keys! {
     /// Serve the HTTP API. Left unset, it is on when `API_SERVER_KEY` is set.
@@ -29,17 +45,19 @@ keys! {
     /// The name in `/v1/models`, instead of the profile's name or `hermes-agent`.
     MODEL_NAME: Option<String> = "gateway.api_server.model_name", variable("API_SERVER_MODEL_NAME");
     /// The most runs at once; 0 is no limit.
-    MAX_CONCURRENT_RUNS: usize = "gateway.api_server.max_concurrent_runs" => 64;
+    MAX_CONCURRENT_RUNS: usize = "gateway.api_server.max_concurrent_runs" => 64, unlimited();
     /// Honour a bare `model` on the OpenAI routes.
     DIRECT_MODEL_REQUESTS: bool = "gateway.api_server.direct_model_requests" => false;
     /// Names that clients may send as `model`, each with the model and provider it stands for.
-    MODEL_ROUTES: Value = "gateway.api_server.model_routes" => {}, map_of(Kind::Map);
+    MODEL_ROUTES: Named<ModelRoute> = "gateway.api_server.model_routes" => {};
     /// Report tool progress on chat-completion streams.
     TOOL_PROGRESS_EVENTS: bool = "gateway.api_server.tool_progress_events" => true;
     /// Send `hermes.status` and `approval.request` frames on chat-completion streams.
     CONTROL_EVENTS: bool = "gateway.api_server.control_events" => false;
     /// What becomes of a chat or response turn whose client hangs up.
     ON_DISCONNECT: OnDisconnect = "gateway.api_server.on_disconnect" => "stop";
+    /// Honour the OpenAI fields that are otherwise ignored: `background` on Responses.
+    OPENAI_FIELDS: bool = "gateway.api_server.openai_fields" => false;
     /// Also serve the other profiles on this one's port, under `/p/NAME/`.
     MULTIPLEX_PROFILES: bool = "gateway.multiplex_profiles" => false,
         aliases(&["multiplex_profiles"]);

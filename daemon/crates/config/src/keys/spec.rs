@@ -131,11 +131,6 @@ impl Spec {
         Self { kind: Kind::Map, entries: None, ..self }
     }
 
-    /// A `Value` that must be a map, each entry of which is a list of text or a map.
-    pub(crate) const fn map_of(self, entries: Kind) -> Self {
-        Self { entries: Some(entries), ..self.map() }
-    }
-
     /// Python Hermes has more choices. One of those in a file is only a warning, and reaches the
     /// reader as written.
     pub(crate) const fn lenient(self) -> Self {

@@ -1,4 +1,4 @@
-//! The database, and how long runs, sessions and responses are kept in it.
+//! Runs, the database, and how long runs, sessions and responses are kept in it.
 
 choices! {
     pub enum JournalMode {
@@ -6,9 +6,18 @@ choices! {
         Wal = "wal",
         Delete = "delete",
     }
+
+    pub enum OnRestart {
+        Interrupt = "interrupt",
+        Resume = "resume",
+    }
 }
 
 keys! {
+    /// What a restart does to a run that outlives its caller, unless the run says otherwise.
+    ON_RESTART: OnRestart = "runs.on_restart" => "interrupt";
+    /// Runs beyond `max_concurrent_runs` that wait for a place instead of being refused.
+    MAX_QUEUED: u64 = "runs.max_queued" => 0;
     /// Days that a finished run and its events are kept; 0 is for ever.
     RUN_RETENTION_DAYS: f64 = "runs.retention_days" => 7, min(0.0);
     /// Stored responses that are kept; the least recently used goes first.

@@ -89,7 +89,10 @@ async fn bad_submissions_name_their_field_and_leave_nothing() {
     let missing = Submission { session: SessionChoice::Existing("nope".into()), ..prompt("hi") };
     assert_eq!(rig.refusal(missing).await.code(), Some("session_not_found"));
     assert!(
-        rig.list(RunQuery { limit: 9, live: false, session_id: None }).await.unwrap().is_empty()
+        rig.list(RunFilter { limit: 9, live: false, ..Default::default() })
+            .await
+            .unwrap()
+            .is_empty()
     );
 }
 

@@ -175,7 +175,7 @@ async fn runs_are_listed_found_by_prefix_and_counted() {
     let done = rig.finish(prompt("first\nof all")).await;
     let live = rig.start_on(Step::hang(), prompt("second")).await;
     let list = async |live| {
-        let runs = rig.list(RunQuery { limit: 9, live, session_id: None }).await.unwrap();
+        let runs = rig.list(RunFilter { limit: 9, live, ..Default::default() }).await.unwrap();
         runs.into_iter().map(|run| (run.preview, run.status)).collect::<Vec<_>>()
     };
     let expected = [("second".into(), Status::Running), ("first of all".into(), Status::Completed)];

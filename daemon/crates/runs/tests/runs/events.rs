@@ -48,7 +48,7 @@ async fn a_command_run_gives_its_output_and_exit_code() {
     assert_eq!(text_of(&rig.all_events(&run, None).await).trim(), "out");
     assert_eq!(run.status, Status::Failed);
     assert_eq!(run.ending.unwrap().reason, Reason::Exited { code: 3, timed_out: false });
-    assert!(rig.sessions(SessionFilter::default()).await.unwrap().is_empty());
+    assert!(rig.sessions().list(SessionFilter::default()).await.unwrap().is_empty());
 }
 
 #[tokio::test]

@@ -38,7 +38,10 @@ async fn a_history_continues_its_session_whether_it_was_streamed_or_not() {
     );
 
     let edited = rig.finish(chat(&["a", "Done."], "b again")).await.session_id;
-    assert_eq!(rig.transcript(&edited).await, ["a", "Done.", "b again", "ok"]);
+    let fork = rig.transcript(&edited).await;
+    assert_ne!(edited, session);
+    assert_eq!(fork[..4], rig.transcript(&session).await[..4], "the fork has the tool history");
+    assert_eq!(fork[4..], ["b again", "ok"]);
     assert_eq!(rig.finish(chat(&["a", "Done.", "b again", "ok"], "c")).await.session_id, edited);
 }
 
@@ -69,7 +72,7 @@ async fn sent_history_seeds_an_empty_session_and_replaces_only_one_that_differs(
     send(History::Replace(said(&["x", "y"])), "e").await;
     assert_eq!(rig.transcript("s").await, ["x", "y", "e", "ok"]);
     let everything = MessagePage { include_compacted: true, ..Default::default() };
-    assert_eq!(rig.messages("s", everything).await.unwrap().len(), 14);
+    assert_eq!(rig.sessions().messages("s", everything).await.unwrap().len(), 14);
 }
 
 #[tokio::test]
@@ -83,13 +86,13 @@ async fn chained_responses_share_a_session_and_a_branch_forks_it() {
     for (id, previous) in [("r2", "r1"), ("r3", "r2"), ("r4", "r3"), ("r5", "r4")] {
         assert_eq!(rig.finish(response(id, after(previous))).await.session_id, session);
     }
-    assert_eq!(rig.session(&session).await.unwrap().message_count, 10);
+    assert_eq!(rig.sessions().get(&session).await.unwrap().message_count, 10);
     assert!(rig.model.last_request().system().contains("Be brief."));
 
     let branch = rig.finish(response("b", after("r2"))).await;
     assert_eq!(rig.transcript(&branch.session_id).await, ["r1", "ok", "r2", "ok", "b", "ok"]);
     assert_eq!(rig.transcript(&session).await.len(), 10);
-    assert_eq!(rig.messages_of_run(&branch).await.unwrap().len(), 2);
+    assert_eq!(rig.sessions().messages_of_run(&branch).await.unwrap().len(), 2);
     assert_eq!(rig.refusal(response("x", after("nope"))).await.code(), Some("response_not_found"));
 }
 
@@ -99,10 +102,10 @@ async fn the_least_recently_used_response_goes_and_takes_its_name_along() {
     let named = |id| response(id, SessionChoice::Conversation("talk".into()));
     let session = rig.finish(named("r1")).await.session_id;
     assert_eq!(rig.finish(named("r2")).await.session_id, session);
-    assert_eq!(rig.response("r1").await.unwrap().envelope, json!({"id": "r1"}));
+    assert_eq!(rig.responses().get("r1").await.unwrap().envelope, json!({"id": "r1"}));
     rig.finish(response("r3", SessionChoice::New)).await;
-    assert!(rig.response("r2").await.is_err() && rig.response("r1").await.is_ok());
+    assert!(rig.responses().get("r2").await.is_err() && rig.responses().get("r1").await.is_ok());
     assert_ne!(rig.finish(named("r4")).await.session_id, session);
-    rig.delete_response("r4").await.unwrap();
-    assert_eq!(rig.delete_response("r4").await.unwrap_err().kind(), ErrorKind::NotFound);
+    rig.responses().delete("r4").await.unwrap();
+    assert_eq!(rig.responses().delete("r4").await.unwrap_err().kind(), ErrorKind::NotFound);
 }

@@ -3,7 +3,9 @@
 
 mod admission;
 mod control;
+mod crashes;
 mod events;
+mod failing_store;
 mod history;
 mod models;
 mod panics;

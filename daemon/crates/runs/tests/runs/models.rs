@@ -64,7 +64,7 @@ async fn a_sessions_model_beats_the_request_and_a_lock_beats_all() {
     let rig = Rig::new("").await;
     let new =
         NewSession { id: Some("s".into()), model: request("stored", None), ..Default::default() };
-    rig.create_session(Platform::ApiServer, new).await.unwrap();
+    rig.sessions().create(Platform::ApiServer, new).await.unwrap();
     let turn = |platform| Submission {
         session: SessionChoice::Existing("s".into()),
         platform,
@@ -77,12 +77,12 @@ async fn a_sessions_model_beats_the_request_and_a_lock_beats_all() {
     assert_eq!(served(&rig, turn(Platform::Cli)).await.0, "asked");
 
     assert_eq!(
-        rig.lock_model("s", ModelRequest::default()).await.unwrap_err().code(),
+        rig.sessions().lock_model("s", ModelRequest::default()).await.unwrap_err().code(),
         Some("missing_model")
     );
-    let unknown = rig.lock_model("s", request("m", Some("no-such-provider"))).await;
+    let unknown = rig.sessions().lock_model("s", request("m", Some("no-such-provider"))).await;
     assert_eq!(unknown.unwrap_err().code(), Some("model_lock_unavailable"));
-    rig.lock_model("s", request("custom::held", None)).await.unwrap();
+    rig.sessions().lock_model("s", request("custom::held", None)).await.unwrap();
     for submission in [turn(Platform::Cli), prompt_in("s", "hi")] {
         assert_eq!(served(&rig, submission).await, ("held".into(), RouteSource::SessionModelLock));
     }

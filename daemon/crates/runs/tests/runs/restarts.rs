@@ -67,20 +67,22 @@ async fn retention_follows_its_settings_and_spares_what_is_still_promised() {
 
     rig.configure("runs: {retention_days: 0.000005}\n").await;
     until(async || {
-        rig.get(&exec.id).await.is_err() && rig.session(&exec.session_id).await.is_err()
+        rig.get(&exec.id).await.is_err() && rig.sessions().get(&exec.session_id).await.is_err()
     })
     .await;
-    assert!(rig.get(&plain.id).await.is_err() && rig.session(&plain.session_id).await.is_ok());
+    assert!(
+        rig.get(&plain.id).await.is_err() && rig.sessions().get(&plain.session_id).await.is_ok()
+    );
     for run in [&with_key, &stored, &live] {
         rig.get(&run.id).await.unwrap();
     }
 
     let pin = SessionPatch { pinned: Some(true), ..Default::default() };
-    rig.update_session(&with_key.session_id, pin).await.unwrap();
+    rig.sessions().update(&with_key.session_id, pin).await.unwrap();
     rig.configure("sessions: {auto_prune: true, retention_days: 0.000005}\n").await;
-    until(async || rig.session(&plain.session_id).await.is_err()).await;
+    until(async || rig.sessions().get(&plain.session_id).await.is_err()).await;
     for run in [&with_key, &live] {
-        rig.session(&run.session_id).await.unwrap();
+        rig.sessions().get(&run.session_id).await.unwrap();
     }
 }
 

@@ -113,7 +113,7 @@ impl Rig {
     }
 
     pub async fn transcript(&self, session_id: &str) -> Vec<String> {
-        let messages = self.messages(session_id, MessagePage::default()).await.unwrap();
+        let messages = self.sessions().messages(session_id, MessagePage::default()).await.unwrap();
         messages.iter().map(|stored| stored.message.text()).collect()
     }
 }

@@ -17,7 +17,7 @@ use hermes_store::Store;
 use crate::tool::Tool;
 
 /// In the order that the model sees them.
-pub fn built_in(store: Store) -> Vec<Arc<dyn Tool>> {
+pub fn built_in(store: Arc<dyn Store>) -> Vec<Arc<dyn Tool>> {
     [
         terminal::tools(),
         files::tools(),

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use hermes_core::{MessageId, Principal, SessionId, StoredMessage, Time};
 use hermes_model::ToolSpec;
 use hermes_store::{
-    Db, MessagePage, SearchHit, SearchOrder, SearchQuery, SearchScope, Session, SessionFilter,
-    Store, StoreError, StoredMessage,
+    MessagePage, MessageRange, SearchHit, SearchOrder, SearchQuery, SearchScope, Session,
+    SessionFilter, SessionName, Store, StoreError,
 };
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::text::head_and_tail;
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
-use crate::{Platform, ToolContext, ToolScope};
+use crate::{Platform, ToolContext, ToolScope, arguments};
 
 /// Messages shown on each side of a match, and from each end of its session.
 const CONTEXT_MESSAGES: u32 = 2;
@@ -22,50 +24,94 @@ const END_MESSAGES: u32 = 15;
 /// The room that all of a result's messages share.
 const TEXT_BYTES: usize = 30_000;
 
-pub(crate) fn tools(store: Store) -> Vec<Arc<dyn Tool>> {
-    let description = "Recall earlier conversations, including parts of this one that were \
-        summarised. Give `query` to find sessions, `session_id` to read one (add \
-        `around_message_id` to read near a message), or nothing to list recent sessions.";
-    let parameters = json!({
-        "type": "object",
-        "properties": {
-            "query": {
-                "type": "string",
-                "description": "Words that must all occur in one message. Also: \"a phrase\", prefix*, OR, NOT."
-            },
-            "limit": {"type": "integer", "description": "Sessions to return, 1 to 10. Default 3."},
-            "sort": {"type": "string", "enum": ["newest", "oldest"], "description": "Default: best match first."},
-            "session_id": {"type": "string"},
-            "around_message_id": {"type": "integer"},
-            "window": {"type": "integer", "description": "Messages on each side of that one, 1 to 20. Default 5."},
-            "role_filter": {
-                "type": "string",
-                "description": "Roles to search, with commas. Default: user,assistant. Add tool for tool output."
-            }
-        }
-    });
-    vec![Arc::new(SessionSearch {
-        spec: ToolSpec::new("session_search", description, parameters),
-        store,
-    })]
+const DESCRIPTION: &str = "Recall earlier conversations, including parts of this one that were \
+summarised. Give `query` to find sessions, `session_id` to read one (add `around_message_id` to \
+read near a message), or nothing to list recent sessions.";
+
+pub(crate) fn tools(store: Arc<dyn Store>) -> Vec<Arc<dyn Tool>> {
+    let spec = arguments::spec::<Args>("session_search", DESCRIPTION);
+    vec![Arc::new(SessionSearch { spec, store })]
 }
 
 struct SessionSearch {
     spec: ToolSpec,
-    store: Store,
+    store: Arc<dyn Store>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Args {
+    /// Words that must all occur in one message. Also: "a phrase", prefix*, OR, NOT.
     query: String,
+    /// Sessions to return, 1 to 10. Default 3.
     limit: Option<i64>,
+    /// Default: best match first.
+    #[schemars(extend("enum" = ["newest", "oldest"]))]
     sort: String,
     session_id: String,
     around_message_id: Option<i64>,
+    /// Messages on each side of that one, 1 to 20. Default 5.
     window: Option<i64>,
+    /// Roles to search, with commas. Default: user,assistant. Add tool for tool output.
     role_filter: String,
+    #[schemars(skip)]
     profile: String,
+}
+
+#[derive(Serialize)]
+struct Success {
+    success: bool,
+    #[serde(flatten)]
+    found: Found,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "mode", rename_all = "snake_case")]
+enum Found {
+    Browse { count: usize, results: Vec<Described> },
+    Discover { query: String, count: usize, results: Vec<Match> },
+    Read(Excerpt),
+    Scroll(Excerpt),
+}
+
+#[derive(Serialize)]
+struct Described {
+    session_id: SessionId,
+    when: String,
+    source: String,
+    model: Option<String>,
+    title: Option<String>,
+    preview: Option<String>,
+    message_count: i64,
+}
+
+/// A match, the messages around it, and how its session began and ended.
+#[derive(Serialize)]
+struct Match {
+    #[serde(flatten)]
+    session: Described,
+    snippet: String,
+    match_message_id: MessageId,
+    messages: Vec<Shown>,
+    bookend_start: Vec<Shown>,
+    bookend_end: Vec<Shown>,
+}
+
+#[derive(Serialize)]
+struct Excerpt {
+    session_id: SessionId,
+    session_meta: Described,
+    messages: Vec<Shown>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct Shown {
+    id: MessageId,
+    role: &'static str,
+    content: String,
+    timestamp: Time,
 }
 
 #[async_trait]
@@ -95,173 +141,171 @@ impl Tool for SessionSearch {
         if !args.profile.is_empty() && args.profile != cx.snapshot().profile() {
             return Err(ToolError::new("another profile's sessions cannot be searched"));
         }
-        let (store, scope) = (&self.store, visible_to(&cx.scope));
+        let archive =
+            Archive { store: self.store.as_ref(), owner: &cx.scope.owner, run: &cx.scope };
+        let found = cx.scope.cancel.run_until_cancelled(archive.answer(args)).await;
+        let found = found.ok_or_else(|| ToolError::new("the run was stopped"))??;
+        Ok(ToolOutput::ok(serde_json::to_value(Success { success: true, found })?))
+    }
+}
+
+/// The stored sessions, as one run sees them.
+struct Archive<'a> {
+    store: &'a dyn Store,
+    owner: &'a Principal,
+    run: &'a ToolScope,
+}
+
+impl Archive<'_> {
+    async fn answer(&self, args: Args) -> Result<Found, ToolError> {
         let limit = args.limit.unwrap_or(3).clamp(1, 10) as u32;
         let has_query = !args.query.trim().is_empty();
-        let result = match (args.session_id.is_empty(), has_query) {
-            (true, false) => recent(store, cx, scope, limit).await?,
-            (true, true) => search(store, cx, scope, args, limit).await?,
+        Ok(match (args.session_id.is_empty(), has_query) {
+            (true, false) => self.recent(limit).await?,
+            (true, true) => self.search(self.scope(), args, limit).await?,
             (false, true) if args.around_message_id.is_none() => {
-                let session = visible_session(store, cx, &scope, &args.session_id).await?;
-                search(store, cx, SearchScope::Session(session.id), args, limit).await?
+                let session = self.visible(&args.session_id).await?;
+                self.search(SearchScope::Session(session.id), args, limit).await?
             }
-            (false, _) => {
-                read(store, visible_session(store, cx, &scope, &args.session_id).await?, &args)
-                    .await?
+            (false, _) => self.read(self.visible(&args.session_id).await?, &args).await?,
+        })
+    }
+
+    /// HTTP clients share one bearer key, so without a session key nothing says whose a session is.
+    fn scope(&self) -> SearchScope {
+        match (&self.run.session_key, self.run.platform) {
+            (None, Platform::ApiServer) => {
+                SearchScope::Session(self.run.session_id.as_str().into())
             }
-        };
-        Ok(ToolOutput::ok(result))
+            (key, _) => SearchScope::Key(key.clone()),
+        }
     }
-}
 
-/// HTTP clients share one bearer key, so without a session key nothing says whose a session is.
-fn visible_to(scope: &ToolScope) -> SearchScope {
-    match (&scope.session_key, scope.platform) {
-        (None, Platform::ApiServer) => SearchScope::Session(scope.session_id.clone()),
-        (key, _) => SearchScope::Key(key.clone()),
+    fn is_own(&self, session: &Session) -> bool {
+        session.id == self.run.session_id.as_str()
     }
-}
 
-/// A session outside the scope reads as one that does not exist.
-async fn visible_session(
-    store: &Store,
-    cx: &ToolContext,
-    scope: &SearchScope,
-    id: &str,
-) -> Result<Session, ToolError> {
-    let wanted = id.to_owned();
-    let session = store.read(move |db| db.session(&wanted)).await?;
-    session
-        .filter(|session| scope.contains(session) || session.id == cx.scope.session_id)
-        .ok_or_else(|| ToolError::new(format!("there is no session {id:?}")))
-}
+    /// A session outside the scope reads as one that does not exist.
+    async fn visible(&self, id: &str) -> Result<Session, ToolError> {
+        let session = self.store.session(self.owner, SessionName::Id(id.to_owned())).await?;
+        session
+            .filter(|session| self.scope().contains(session) || self.is_own(session))
+            .ok_or_else(|| ToolError::new(format!("there is no session {id:?}")))
+    }
 
-async fn recent(
-    store: &Store,
-    cx: &ToolContext,
-    scope: SearchScope,
-    limit: u32,
-) -> Result<Value, StoreError> {
-    let mut sessions = match scope {
-        SearchScope::Session(_) => Vec::new(),
-        SearchScope::Key(key) => {
+    async fn recent(&self, limit: u32) -> Result<Found, StoreError> {
+        let mut sessions = Vec::new();
+        if let SearchScope::Key(key) = self.scope() {
             let filter = SessionFilter { key: Some(key), limit: limit + 1, ..Default::default() };
-            store.scan(move |db| db.sessions(&filter)).await?
+            sessions = self.store.sessions(self.owner, filter).await?;
         }
-    };
-    sessions.retain(|session| session.id != cx.scope.session_id);
-    let results: Vec<Value> = sessions.iter().take(limit as usize).map(describe).collect();
-    Ok(json!({"success": true, "mode": "browse", "count": results.len(), "results": results}))
-}
-
-async fn search(
-    store: &Store,
-    cx: &ToolContext,
-    scope: SearchScope,
-    args: Args,
-    limit: u32,
-) -> Result<Value, StoreError> {
-    let roles =
-        if args.role_filter.trim().is_empty() { "user,assistant" } else { &args.role_filter };
-    let query = SearchQuery {
-        text: args.query.clone(),
-        roles: roles.split(',').map(|role| role.trim().to_lowercase()).collect(),
-        skip_run: Some(cx.scope.run_id.clone()),
-        order: match args.sort.as_str() {
-            "newest" => SearchOrder::Newest,
-            "oldest" => SearchOrder::Oldest,
-            _ => SearchOrder::Relevance,
-        },
-        limit,
-    };
-    let hits = store.search(scope, query).await?;
-    let room = TEXT_BYTES / hits.len().max(1);
-    let expand = move |db: &Db| -> Result<Vec<Value>, StoreError> {
-        hits.iter().filter_map(|hit| in_context(db, hit, room).transpose()).collect()
-    };
-    let results = store.scan(expand).await?;
-    Ok(
-        json!({"success": true, "mode": "discover", "query": args.query, "count": results.len(), "results": results}),
-    )
-}
-
-/// A match, the messages around it, and how its session began and ended.
-fn in_context(db: &Db, hit: &SearchHit, room: usize) -> Result<Option<Value>, StoreError> {
-    let Some(session) = db.session(&hit.session_id)? else { return Ok(None) };
-    let near = db.messages_around(&session.id, hit.message_id, CONTEXT_MESSAGES)?;
-    let [mut start, mut end] = ends(db, &session.id, CONTEXT_MESSAGES)?;
-    for bookend in [&mut start, &mut end] {
-        bookend.retain(|message| near.iter().all(|shown| shown.id != message.id));
+        let others = sessions.into_iter().filter(|session| !self.is_own(session));
+        let results: Vec<_> = others.take(limit as usize).map(describe).collect();
+        Ok(Found::Browse { count: results.len(), results })
     }
-    let each = room / (near.len() + start.len() + end.len()).max(1);
-    let mut result = describe(&session);
-    result["snippet"] = json!(hit.snippet);
-    result["match_message_id"] = json!(hit.message_id);
-    result["messages"] = show(&near, each);
-    result["bookend_start"] = show(&start, each);
-    result["bookend_end"] = show(&end, each);
-    Ok(Some(result))
-}
 
-async fn read(store: &Store, session: Session, args: &Args) -> Result<Value, ToolError> {
-    let (id, anchor) = (session.id.clone(), args.around_message_id);
-    let window = args.window.unwrap_or(5).clamp(1, 20) as u32;
-    let fetch = move |db: &Db| -> Result<(Vec<StoredMessage>, bool), StoreError> {
-        if let Some(anchor) = anchor {
-            return Ok((db.messages_around(&id, anchor, window)?, false));
-        }
-        let beyond = MessagePage {
-            offset: 2 * END_MESSAGES,
-            limit: Some(1),
-            include_compacted: true,
-            from_end: false,
+    async fn search(
+        &self,
+        scope: SearchScope,
+        args: Args,
+        limit: u32,
+    ) -> Result<Found, StoreError> {
+        let roles =
+            if args.role_filter.trim().is_empty() { "user,assistant" } else { &args.role_filter };
+        let query = SearchQuery {
+            text: args.query.clone(),
+            roles: roles.split(',').map(|role| role.trim().to_lowercase()).collect(),
+            skip_run: Some(self.run.run_id.as_str().into()),
+            order: match args.sort.as_str() {
+                "newest" => SearchOrder::Newest,
+                "oldest" => SearchOrder::Oldest,
+                _ => SearchOrder::Relevance,
+            },
+            limit,
         };
-        Ok((ends(db, &id, END_MESSAGES)?.concat(), !db.messages(&id, beyond)?.is_empty()))
-    };
-    let (messages, has_gap) = store.scan(fetch).await?;
-    if let Some(anchor) = anchor.filter(|_| messages.is_empty()) {
-        return Err(ToolError::new(format!("session {:?} has no message {anchor}", session.id)));
+        let hits = self.store.search(self.owner, scope, query).await?;
+        let (room, mut results) = (TEXT_BYTES / hits.len().max(1), Vec::new());
+        for hit in hits {
+            match self.in_context(hit, room).await {
+                // The session is damaged, or has just been deleted. The others are still of use.
+                Err(StoreError::Unreadable { .. } | StoreError::Refused(_)) => {}
+                found => results.extend(found?),
+            }
+        }
+        Ok(Found::Discover { query: args.query, count: results.len(), results })
     }
-    let mut result = json!({
-        "success": true,
-        "mode": if anchor.is_some() { "scroll" } else { "read" },
-        "session_id": session.id,
-        "session_meta": describe(&session),
-        "messages": show(&messages, TEXT_BYTES / messages.len().max(1)),
-    });
-    if has_gap {
-        result["note"] = json!("The middle is left out; use around_message_id to read it.");
+
+    async fn in_context(&self, hit: SearchHit, room: usize) -> Result<Option<Match>, StoreError> {
+        let name = SessionName::Id(hit.session_id.into());
+        let Some(session) = self.store.session(self.owner, name).await? else { return Ok(None) };
+        let around = MessageRange::Around { id: hit.message_id, each_side: CONTEXT_MESSAGES };
+        let near = self.store.messages(self.owner, &session.id, around).await?;
+        let [mut start, mut end] = self.ends(&session.id, CONTEXT_MESSAGES).await?;
+        for bookend in [&mut start, &mut end] {
+            bookend.retain(|message| near.iter().all(|shown| shown.id != message.id));
+        }
+        let each = room / (near.len() + start.len() + end.len()).max(1);
+        Ok(Some(Match {
+            session: describe(session),
+            snippet: hit.snippet,
+            match_message_id: hit.message_id,
+            messages: show(&near, each),
+            bookend_start: show(&start, each),
+            bookend_end: show(&end, each),
+        }))
     }
-    Ok(result)
+
+    async fn read(&self, session: Session, args: &Args) -> Result<Found, ToolError> {
+        let excerpt = |messages: &[StoredMessage], note| Excerpt {
+            session_id: session.id.clone(),
+            session_meta: describe(session.clone()),
+            messages: show(messages, TEXT_BYTES / messages.len().max(1)),
+            note,
+        };
+        if let Some(anchor) = args.around_message_id {
+            let each_side = args.window.unwrap_or(5).clamp(1, 20) as u32;
+            let around = MessageRange::Around { id: MessageId(anchor), each_side };
+            let messages = self.store.messages(self.owner, &session.id, around).await?;
+            if messages.is_empty() {
+                let id = &session.id;
+                return Err(ToolError::new(format!("session {id:?} has no message {anchor}")));
+            }
+            return Ok(Found::Scroll(excerpt(&messages, None)));
+        }
+        let messages = self.ends(&session.id, END_MESSAGES).await?.concat();
+        let (offset, limit) = (2 * END_MESSAGES, Some(1));
+        let beyond = MessagePage { offset, limit, include_compacted: true, from_end: false };
+        let has_gap =
+            !self.store.messages(self.owner, &session.id, beyond.into()).await?.is_empty();
+        let note = has_gap.then_some("The middle is left out; use around_message_id to read it.");
+        Ok(Found::Read(excerpt(&messages, note)))
+    }
+
+    /// The first and the last `count` messages, with none in both.
+    async fn ends(&self, session: &str, count: u32) -> Result<[Vec<StoredMessage>; 2], StoreError> {
+        let page = |from_end| {
+            let page =
+                MessagePage { limit: Some(count), offset: 0, from_end, include_compacted: true };
+            self.store.messages(self.owner, session, page.into())
+        };
+        let (start, mut end) = (page(false).await?, page(true).await?);
+        end.retain(|message| start.iter().all(|shown| shown.id != message.id));
+        Ok([start, end])
+    }
 }
 
-/// The first and the last `count` messages, with none in both.
-fn ends(db: &Db, session_id: &str, count: u32) -> Result<[Vec<StoredMessage>; 2], StoreError> {
-    let page =
-        |from_end| MessagePage { limit: Some(count), offset: 0, from_end, include_compacted: true };
-    let (start, mut end) =
-        (db.messages(session_id, page(false))?, db.messages(session_id, page(true))?);
-    end.retain(|message| start.iter().all(|shown| shown.id != message.id));
-    Ok([start, end])
+fn describe(session: Session) -> Described {
+    let Session { id, source, model, title, preview, message_count, started_at, .. } = session;
+    let when = format!("{:.0}", started_at.timestamp());
+    Described { session_id: id, when, source, model, title, preview, message_count }
 }
 
-fn describe(session: &Session) -> Value {
-    let when = jiff::Timestamp::from_second(session.started_at as i64).unwrap_or_default();
-    json!({
-        "session_id": session.id,
-        "when": when.to_string(),
-        "source": session.source,
-        "model": session.model,
-        "title": session.title,
-        "preview": session.preview,
-        "message_count": session.message_count,
-    })
-}
-
-fn show(messages: &[StoredMessage], bytes_each: usize) -> Value {
-    let one = |message: &StoredMessage| {
-        let content = head_and_tail(&message.text, bytes_each);
-        json!({"id": message.id, "role": message.role, "content": content, "timestamp": message.timestamp})
+fn show(messages: &[StoredMessage], bytes_each: usize) -> Vec<Shown> {
+    let one = |stored: &StoredMessage| Shown {
+        id: stored.id,
+        role: stored.message.role(),
+        content: head_and_tail(&stored.message.text(), bytes_each).into_owned(),
+        timestamp: stored.timestamp,
     };
     messages.iter().map(one).collect()
 }

@@ -11,7 +11,7 @@ use super::trust::{Names, TrustFile};
 use super::{Catalog, Location, Skill, SkillError, at, frontmatter, support};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum RequirementStatus {
     Present,
     Missing,
     /// It can never be granted, for this reason.
@@ -20,7 +20,7 @@ pub enum Standing {
     Untrusted,
 }
 
-impl Standing {
+impl RequirementStatus {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Present => "present",
@@ -34,7 +34,7 @@ impl Standing {
 #[derive(Clone, Debug)]
 pub struct Requirement {
     pub need: Need,
-    pub standing: Standing,
+    pub standing: RequirementStatus,
 }
 
 /// It holds no secret value.
@@ -93,9 +93,9 @@ impl Inspection {
     /// decided again for every command.
     pub fn declared(&self) -> Declared {
         let trusted = |all: &[Requirement]| {
-            let kept = all
-                .iter()
-                .filter(|it| matches!(it.standing, Standing::Present | Standing::Missing));
+            let kept = all.iter().filter(|it| {
+                matches!(it.standing, RequirementStatus::Present | RequirementStatus::Missing)
+            });
             kept.map(|it| it.need.name.clone()).collect()
         };
         Declared { variables: trusted(&self.variables), files: trusted(&self.files) }
@@ -123,12 +123,12 @@ impl Inspection {
         let sentences = all.filter_map(|(it, is_variable)| {
             let name = &it.need.name;
             match &it.standing {
-                Standing::Missing if it.need.optional => None,
-                Standing::Present => None,
-                Standing::Missing if is_variable => Some(format!("{name} is not set: `{hermesctl} skills setup {skill}` asks for it.")),
-                Standing::Missing => Some(format!("The file {name} is not in the Hermes home yet.")),
-                Standing::Refused(reason) => Some(format!("{name} is refused: {reason}.")),
-                Standing::Untrusted => Some(format!("{name} was declared by the agent, and is withheld until the operator runs `{hermesctl} skills trust {skill}` and the skill is loaded again.")),
+                RequirementStatus::Missing if it.need.optional => None,
+                RequirementStatus::Present => None,
+                RequirementStatus::Missing if is_variable => Some(format!("{name} is not set: `{hermesctl} skills setup {skill}` asks for it.")),
+                RequirementStatus::Missing => Some(format!("The file {name} is not in the Hermes home yet.")),
+                RequirementStatus::Refused(reason) => Some(format!("{name} is refused: {reason}.")),
+                RequirementStatus::Untrusted => Some(format!("{name} was declared by the agent, and is withheld until the operator runs `{hermesctl} skills trust {skill}` and the skill is loaded again.")),
             }
         });
         Some(sentences.collect::<Vec<_>>().join("\n")).filter(|note| !note.is_empty())
@@ -138,7 +138,7 @@ impl Inspection {
 impl Requirement {
     /// Required, and commands will not get it.
     pub fn is_unmet(&self) -> bool {
-        !self.need.optional && self.standing != Standing::Present
+        !self.need.optional && self.standing != RequirementStatus::Present
     }
 }
 
@@ -159,10 +159,10 @@ pub(super) fn judge(
     let requirement = |need: &Need, verdict, untrusted| Requirement {
         need: need.clone(),
         standing: match verdict {
-            Verdict::Refused(reason) => Standing::Refused(reason),
-            _ if untrusted => Standing::Untrusted,
-            Verdict::Present => Standing::Present,
-            Verdict::Missing => Standing::Missing,
+            Verdict::Refused(reason) => RequirementStatus::Refused(reason),
+            _ if untrusted => RequirementStatus::Untrusted,
+            Verdict::Present => RequirementStatus::Present,
+            Verdict::Missing => RequirementStatus::Missing,
         },
     };
     let variable = |need: &Need| {

@@ -7,7 +7,7 @@ use hermes_config::keys::skills as keys;
 use hermes_model::Part;
 use hermes_sandbox::{Declared, external_skill_directories};
 
-use super::{Disabled, Inspection, Location, SkillError, Standing, frontmatter};
+use super::{Disabled, Inspection, Location, RequirementStatus, SkillError, frontmatter};
 use crate::{SecretRequest, ToolContext};
 
 const GRANTS: &str = "grants";
@@ -106,8 +106,10 @@ fn directory_in_sandbox(snapshot: &Snapshot, location: &Location) -> String {
 async fn ask_for_missing(cx: &ToolContext, inspection: &Inspection) -> Result<bool, SkillError> {
     let mut skipped: Vec<String> = cx.state(SKIPPED).await?;
     let mut any_skipped = false;
-    let missing =
-        inspection.variables.iter().filter(|it| it.is_unmet() && it.standing == Standing::Missing);
+    let missing = inspection
+        .variables
+        .iter()
+        .filter(|it| it.is_unmet() && it.standing == RequirementStatus::Missing);
     for need in missing.map(|it| &it.need) {
         if skipped.contains(&need.name) || cx.scope.cancel.is_cancelled() {
             any_skipped = true;

@@ -25,7 +25,7 @@ use parking_lot::Mutex;
 
 pub use self::catalog::{Broken, Catalog};
 pub use self::declaration::{Need, Setting};
-pub use self::inspect::{Inspection, Requirement, Standing};
+pub use self::inspect::{Inspection, Requirement, RequirementStatus};
 pub use self::load::load_requested;
 pub(crate) use self::load::{Loaded, load};
 use self::scan::{Root, Scanner};

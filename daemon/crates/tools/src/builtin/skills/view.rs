@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::skills::{self, Disabled, Loaded, Requirement, SkillError, Standing, support};
+use crate::skills::{self, Disabled, Loaded, Requirement, RequirementStatus, SkillError, support};
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
 use crate::{ToolContext, arguments};
 
@@ -110,11 +110,12 @@ fn describe(loaded: &Loaded, can_ask: bool) -> Value {
 
     let all = || it.variables.iter().chain(&it.files);
     let refused = all().filter_map(|it| match &it.standing {
-        Standing::Refused(reason) => Some(json!({"name": it.need.name, "reason": reason})),
+        RequirementStatus::Refused(reason) => Some(json!({"name": it.need.name, "reason": reason})),
         _ => None,
     });
-    let untrusted =
-        all().filter(|it| it.standing == Standing::Untrusted).map(|it| it.need.name.as_str());
+    let untrusted = all()
+        .filter(|it| it.standing == RequirementStatus::Untrusted)
+        .map(|it| it.need.name.as_str());
     let hint = loaded.setup_note.as_ref().filter(|_| it.needs_setup() && !can_ask);
     let hint = hint.map(|note| {
         format!(

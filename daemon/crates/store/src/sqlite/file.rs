@@ -10,7 +10,7 @@ use nix::sys::{statfs, statvfs};
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 use rusqlite_migration::{M, Migrations};
 
-use crate::{Result, StoreError};
+use crate::{DiskSpace, Result, StoreError};
 
 /// The database's name inside a profile's home.
 pub const FILE_NAME: &str = "hermesd.db";
@@ -18,8 +18,10 @@ pub const FILE_NAME: &str = "hermesd.db";
 const APPLICATION_ID: i64 = 0x4852_4d44;
 const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("migrations/001_initial.sql")),
-    M::up(include_str!("migrations/002_bookmarks.sql")),
+    M::up(include_str!("migrations/002_durable_runs.sql")),
 ];
+/// How long a statement waits for another program's lock.
+pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 const SMALL_CACHE: &str = "PRAGMA cache_size = -1024";
 
 /// How SQLite keeps a transaction whole across a crash.
@@ -32,28 +34,13 @@ pub enum JournalMode {
     Delete,
 }
 
-/// Room on the file system that holds the database.
-#[derive(Debug, Clone, Copy)]
-pub struct DiskSpace {
-    pub free_bytes: u64,
-    pub total_bytes: u64,
-}
-
-impl DiskSpace {
-    fn at(path: &Path) -> Result<Self> {
-        let disk = statvfs::statvfs(path).map_err(std::io::Error::from)?;
-        let bytes = |blocks: u64| blocks.saturating_mul(disk.fragment_size());
-        // Blocks reserved for root are neither used nor ours, so they are left out, as `df` does.
-        let used = disk.blocks().saturating_sub(disk.blocks_free());
-        let free = disk.blocks_available();
-        Ok(Self { free_bytes: bytes(free), total_bytes: bytes(used.saturating_add(free)) })
-    }
-
-    /// Whether what is left should be kept for the work already accepted.
-    pub fn is_nearly_full(self) -> bool {
-        const RESERVE: u64 = 16 << 20;
-        self.free_bytes < RESERVE.min(self.total_bytes / 20)
-    }
+fn disk_space(path: &Path) -> Result<DiskSpace> {
+    let disk = statvfs::statvfs(path).map_err(std::io::Error::from)?;
+    let bytes = |blocks: u64| blocks.saturating_mul(disk.fragment_size());
+    // Blocks reserved for root are neither used nor ours, so they are left out, as `df` does.
+    let used = disk.blocks().saturating_sub(disk.blocks_free());
+    let free = disk.blocks_available();
+    Ok(DiskSpace { free_bytes: bytes(free), total_bytes: bytes(used.saturating_add(free)) })
 }
 
 #[derive(Debug)]
@@ -69,9 +56,7 @@ impl DatabaseFile {
     pub fn open(home: &Path, mode: JournalMode) -> Result<(Self, Connection)> {
         Self::try_open(home, mode).map_err(|error| match error {
             // No room for the log's index is, to SQLite, just an I/O error.
-            StoreError::Unavailable(_)
-                if DiskSpace::at(home).is_ok_and(DiskSpace::is_nearly_full) =>
-            {
+            StoreError::Unavailable(_) if disk_space(home).is_ok_and(DiskSpace::is_nearly_full) => {
                 StoreError::Full
             }
             error => error,
@@ -134,10 +119,10 @@ impl DatabaseFile {
     }
 
     pub fn disk_space(&self) -> Result<DiskSpace> {
-        DiskSpace::at(&self.path)
+        disk_space(&self.path)
     }
 
-    /// Writes a consistent copy to a new, owner-only file.
+    /// Writes a consistent copy to a new, owner-only file. No run resumes from it.
     pub fn copy_to(&self, destination: &Path) -> Result<()> {
         let destination = std::path::absolute(destination)?;
         let name = destination
@@ -145,7 +130,11 @@ impl DatabaseFile {
             .ok_or_else(|| StoreError::Query("the backup's path is not valid UTF-8".into()))?;
         let source = self.reader()?;
         create_private(&destination)?;
-        source.execute("VACUUM INTO ?", [name]).map(drop).map_err(|error| {
+        // The original goes on from here, so a restored run would do the same work a second time.
+        let unresumable = "UPDATE live_runs SET resumes = 0 WHERE resumes";
+        let copied = source.execute("VACUUM INTO ?", [name]);
+        let copied = copied.and_then(|_| Connection::open(name)?.execute(unresumable, []));
+        copied.map(drop).map_err(|error| {
             let _ = fs::remove_file(&destination);
             error.into()
         })
@@ -183,8 +172,8 @@ fn identity(path: &Path) -> std::io::Result<(u64, u64)> {
 
 fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(Duration::from_secs(10))?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.busy_timeout(LOCK_PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(96);
     Ok(connection)
 }
 

@@ -1,0 +1,143 @@
+//! The two things that the agent runs: turns and bare commands. Each goes on from its stored state.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hermes_core::{AgentEvent, CallState, Message, Reason, Turn};
+use hermes_model::{Choice, ModelError};
+use hermes_sandbox::Command;
+use hermes_tools::Proposal;
+use hermes_tools::toolbox::{self, Selection, Toolbox};
+use tokio::sync::mpsc;
+
+use crate::calls::{self, Clearance};
+use crate::conversation::Conversation;
+use crate::journal::Journal;
+use crate::turn::{Exit, TurnError};
+use crate::{
+    Agent, Conclusion, DIRECTORIES_STATE, Host, Outcome, Progress, Scope, TurnContext, prompt,
+};
+
+/// One worker's time with a run.
+pub struct Work {
+    cx: TurnContext,
+    journal: Journal,
+    resumed: bool,
+    text: String,
+}
+
+impl Work {
+    /// No other run may be at work in the session.
+    pub fn new(agent: &Arc<Agent>, scope: Scope, progress: Progress, host: Arc<dyn Host>) -> Self {
+        let resumed = progress.resumed;
+        let journal = Journal::new(progress, host.clone());
+        let cx = TurnContext::new(agent.clone(), scope, host, journal.session_state.clone());
+        agent.let_go(&cx.scope.run_id);
+        let reply = journal.messages().iter().rfind(|it| matches!(it, Message::Assistant { .. }));
+        let text = reply.filter(|_| journal.state.model_calls > 0).map(Message::text);
+        Self { cx, journal, resumed, text: text.unwrap_or_default() }
+    }
+
+    /// Answers one user message.
+    pub async fn turn(mut self, turn: Turn, choice: Choice) -> Outcome {
+        self.cx.choice = choice;
+        let exit = self.try_turn(turn).await;
+        self.conclude(exit)
+    }
+
+    /// Runs a command as the `terminal` tool would, and sends its output as events.
+    pub async fn command(mut self, script: String, timeout: Option<Duration>) -> Outcome {
+        let exit = self.try_command(script, timeout).await;
+        self.conclude(exit)
+    }
+
+    async fn try_turn(&mut self, turn: Turn) -> Result<Exit, TurnError> {
+        let Self { cx, journal, text, .. } = self;
+        let (agent, snapshot, requested) =
+            (cx.agent.clone(), cx.snapshot(), turn.toolsets.as_deref());
+        let selection = Selection::new(&snapshot, cx.scope.platform, requested);
+        if cx.scope.cancel.is_cancelled() {
+            cx.tools = Toolbox::choose(&agent.all_tools(), &selection, &snapshot);
+            return Ok(Exit::Ended(Reason::Stopped));
+        }
+        if self.resumed {
+            journal.state.owes_restart_notice = true;
+            journal.commit().await?;
+        }
+        let route = agent.models().resolve(&snapshot, &cx.choice)?.in_session(&cx.scope.session_id);
+        journal.state.runtime.get_or_insert_with(|| route.runtime());
+        let unknown = requested.and_then(|names| toolbox::unknown_names(&snapshot, names));
+        if let Some(text) = unknown.filter(|_| !journal.state.begun) {
+            cx.host.emit(AgentEvent::Status { kind: "warning".to_owned(), text });
+        }
+        cx.enter_directory(journal.state.begun).await?;
+        if agent.mcp().is_connecting() {
+            // A resumed turn may have open calls to a server's tools.
+            let waits = self.resumed || !prompt::has_begun(cx).await?;
+            let connect = cx.scope.suspend.run_until_cancelled(agent.mcp().connect(waits));
+            if let Some(None) = cx.scope.cancel.run_until_cancelled(connect).await {
+                return Ok(Exit::Suspended);
+            }
+        }
+        cx.tools = Toolbox::choose(&agent.all_tools(), &selection, &snapshot);
+        Conversation::run(cx, &route, turn, journal, text).await
+    }
+
+    async fn try_command(
+        &mut self,
+        script: String,
+        timeout: Option<Duration>,
+    ) -> Result<Exit, TurnError> {
+        let Self { cx, journal, .. } = self;
+        if cx.scope.cancel.is_cancelled() {
+            return Ok(Exit::Ended(Reason::Stopped));
+        }
+        // With no model to find out what became of it, the run cannot go on.
+        if matches!(journal.state.call, CallState::Started { .. }) {
+            return Ok(Exit::Ended(Reason::Crash));
+        }
+        cx.enter_directory(journal.state.begun).await?;
+        journal.state.begun = true;
+        let proposal = Proposal::Command { command: script.clone(), workdir: None };
+        match calls::clear(cx, journal, Some(proposal), true).await? {
+            Clearance::Go => {}
+            Clearance::Refused(refusal) => return Err(TurnError::Command(refusal.for_operator())),
+            Clearance::Later(exit) => return Ok(exit),
+        }
+        let (context, command) =
+            (cx.sandbox_context().await?, Command { timeout, ..Command::new(script) });
+        let (sink, mut output) = mpsc::channel(1);
+        let forward = async {
+            while let Some(text) = output.recv().await {
+                cx.host.ready().await;
+                cx.host.emit(AgentEvent::Output { text });
+            }
+        };
+        let (finished, ()) = tokio::join!(cx.sandbox.run(&context, command, Some(sink)), forward);
+        let finished = finished.map_err(|error| TurnError::Command(error.to_string()))?;
+        cx.save_directories().await?;
+        Ok(Exit::Ended(match finished.stopped {
+            true => Reason::Stopped,
+            false => Reason::Exited { code: finished.exit_code, timed_out: finished.timed_out },
+        }))
+    }
+
+    fn conclude(mut self, exit: Result<Exit, TurnError>) -> Outcome {
+        let stopped = self.cx.scope.cancel.is_cancelled();
+        let reason = match exit {
+            Ok(Exit::Ended(reason)) => reason,
+            Err(TurnError::Model(ModelError::Cancelled)) => Reason::Stopped,
+            _ if stopped => Reason::Stopped,
+            Err(error) => error.into(),
+            Ok(Exit::Suspended) => return Outcome::Suspended,
+            Ok(Exit::Parked) => {
+                self.cx.agent.hold(self.cx.scope.run_id, self.cx.sandbox);
+                return Outcome::Parked;
+            }
+        };
+        calls::close_open(&self.cx, &mut self.journal);
+        let directories = self.journal.session_state.get(DIRECTORIES_STATE);
+        let step = self.journal.step();
+        Outcome::Ended(Box::new(Conclusion { reason, text: self.text, step, directories }))
+    }
+}

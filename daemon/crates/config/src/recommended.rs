@@ -1,0 +1,33 @@
+//! Settings that are off only because a release never changes a default.
+
+use crate::Snapshot;
+use crate::keys::{api, storage};
+
+pub struct Recommendation {
+    pub key: &'static str,
+    /// As `config set` takes it.
+    pub value: &'static str,
+    /// What it gives, as a clause after "so".
+    pub benefit: &'static str,
+    is_on: fn(&Snapshot) -> bool,
+}
+
+static ALL: [Recommendation; 2] = [
+    Recommendation {
+        key: storage::ON_RESTART.path(),
+        value: "resume",
+        benefit: "runs go on after a restart",
+        is_on: |snapshot| snapshot.get(&storage::ON_RESTART) == storage::OnRestart::Resume,
+    },
+    Recommendation {
+        key: api::OPENAI_FIELDS.path(),
+        value: "true",
+        benefit: "OpenAI clients can run a response in the background",
+        is_on: |snapshot| snapshot.get(&api::OPENAI_FIELDS),
+    },
+];
+
+/// Those that the profile does not have.
+pub fn recommendations(snapshot: &Snapshot) -> impl Iterator<Item = &'static Recommendation> {
+    ALL.iter().filter(|it| !(it.is_on)(snapshot))
+}

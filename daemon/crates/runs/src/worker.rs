@@ -1,0 +1,218 @@
+//! A worker's time with a run it has claimed: load it, work, and end it or give it back.
+
+use std::future::pending;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use hermes_agent::{Conclusion, Outcome, Progress, Scope, Work};
+use hermes_core::{Message, OnRestart, Part, Reason, RunSpec, Step, Task, Time};
+use hermes_store::{Claim, Loaded, MessageRange, Refusal, StoreError};
+use tokio::time::sleep;
+use tracing::Instrument;
+
+use crate::history::{self, Exchange, GO_ON};
+use crate::live::{LiveRun, RETRY, Surroundings};
+use crate::registry::Unstored;
+use crate::runs::Ticket;
+use crate::{ErrorKind, Result, Runs, selection};
+
+/// How long stopped work has to wind up before it is dropped.
+const STOP_GRACE: Duration = Duration::from_secs(10);
+/// The same at shutdown, which must fit in the unit's stop timeout.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+
+pub(crate) const PANIC_CODE: &str = "internal_panic";
+
+#[cfg(panic = "abort")]
+compile_error!("a panic in one run would end every run; build with panic = \"unwind\"");
+
+/// The end of a run for which the agent has no last step.
+fn ended(live: &LiveRun, reason: Reason) -> Outcome {
+    let step = Step { state: live.stored_state(), ..Step::default() };
+    Outcome::Ended(Box::new(Conclusion { reason, text: String::new(), step, directories: None }))
+}
+
+impl Runs {
+    pub(crate) fn start_worker(self: &Arc<Self>, claim: Claim, ticket: Ticket) -> Arc<LiveRun> {
+        let unstored = self.registry.unstored(&claim.run.id);
+        let around = Surroundings {
+            store: self.store.clone(),
+            metrics: self.metrics.clone(),
+            log: self.logs.of(&claim.run.id),
+            settings: unstored.settings.clone().unwrap_or_else(|| self.profile.live(None)),
+            draining: self.activity.draining.clone(),
+        };
+        let live = LiveRun::new(&claim, around);
+        self.registry.enter(live.clone());
+        let span = self.span(&claim.run.id);
+        tokio::spawn(self.clone().attend(live.clone(), claim, unstored, ticket).instrument(span));
+        live
+    }
+
+    async fn attend(
+        self: Arc<Self>,
+        live: Arc<LiveRun>,
+        claim: Claim,
+        kept: Unstored,
+        ticket: Ticket,
+    ) {
+        let deadline = claim.budget.map(|budget| (claim.run.created_at + budget, budget));
+        let mut exchange = None;
+        let work = Box::pin(self.work(&live, claim, kept, &mut exchange));
+        let outcome = tokio::select! {
+            biased;
+            worked = AssertUnwindSafe(work).catch_unwind() => match worked {
+                Ok(Ok(outcome)) => outcome,
+                Ok(Err(error)) if live.cancel.is_cancelled() && error.kind() != ErrorKind::Damaged => {
+                    ended(&live, Reason::Stopped)
+                }
+                Ok(Err(error)) => ended(&live, Reason::from(&error)),
+                Err(_) => {
+                    let message = "a bug in hermesd ended this run; the daemon's log has the details";
+                    ended(&live, Reason::Error { code: PANIC_CODE.into(), message: message.into() })
+                }
+            },
+            () = self.enforce_limits(&live, deadline) => Outcome::Suspended,
+            () = live.keep_storing() => Outcome::Suspended,
+        };
+        let outcome = match outcome {
+            Outcome::Parked | Outcome::Suspended if !live.release() => {
+                ended(&live, Reason::Stopped)
+            }
+            outcome => outcome,
+        };
+        match outcome {
+            Outcome::Ended(conclusion) => {
+                Box::pin(self.settle(&live, *conclusion, exchange, ticket)).await;
+            }
+            Outcome::Parked => self.give_back(&live, true).await,
+            Outcome::Suspended => {
+                self.agent.release_run(&live.lease.run).await;
+                self.give_back(&live, false).await;
+                tracing::info!("run suspended; it goes on when hermesd is started again");
+            }
+        }
+        self.registry.leave(&live);
+    }
+
+    /// `exchange` is set once a prompt is known to be part of its session's conversation.
+    async fn work(
+        &self,
+        live: &Arc<LiveRun>,
+        claim: Claim,
+        kept: Unstored,
+        exchange: &mut Option<Exchange>,
+    ) -> Result<Outcome> {
+        if let Some(damage) = &claim.damage {
+            return Err(damage.clone().into());
+        }
+        if claim.inbox.stop == Some(Reason::Crash) {
+            return Ok(ended(live, Reason::Crash));
+        }
+        if self.halt.is_cancelled() && live.on_restart == OnRestart::Interrupt {
+            live.stop(Reason::Shutdown);
+        }
+        if !claim.goes_on() {
+            live.stop(Reason::Stalled { resumptions: Claim::MOST_RESUMPTIONS });
+        }
+        let Claim { lease, state, resumed, .. } = claim;
+        if live.cancel.is_cancelled() && !state.begun {
+            return Ok(ended(live, Reason::Stopped));
+        }
+        if resumed {
+            tracing::info!("run resumed");
+        } else if !claim.worked_before {
+            self.metrics.observe_queue_time(Time::now().since(claim.run.created_at));
+        }
+
+        let Loaded { spec, inbox, digests, transcript, session_state } =
+            self.store.load(&lease).await?;
+        live.receive(inbox);
+        let RunSpec { task, platform, session_key, cwd, approvals, asks_for_secrets } = spec;
+        let scope = Scope {
+            owner: lease.owner.clone(),
+            run_id: lease.run.clone(),
+            session_id: lease.session.clone(),
+            session_key,
+            platform,
+            live: live.settings.clone(),
+            cwd,
+            approvals,
+            asks_for_secrets,
+            cancel: live.cancel.clone(),
+            suspend: live.suspend.clone(),
+        };
+        let mut progress = Progress { state, transcript, session_state, resumed };
+        match task {
+            Task::Command { script, timeout } => {
+                let work = Work::new(&self.agent, scope, progress, live.clone());
+                Ok(work.command(kept.script.unwrap_or(script), timeout).await)
+            }
+            Task::Turn(mut turn) => {
+                if progress.state.begun {
+                    let own = MessageRange::OfRun(lease.run.clone());
+                    let said = self.store.messages(&lease.owner, &lease.session, own).await?;
+                    let replies =
+                        said.iter().filter(|it| matches!(it.message, Message::Assistant { .. }));
+                    replies.for_each(|reply| live.add_streamed(&reply.message.text()));
+                }
+                *exchange = Some(
+                    history::take_up(live, &mut turn, &mut progress, digests, kept.view).await?,
+                );
+                if turn.input.is_empty() {
+                    turn.input.push(Part::Text(GO_ON.to_owned()));
+                }
+                let choice = selection::with_credentials(&live.settings.now(), &turn.model)?;
+                Ok(Work::new(&self.agent, scope, progress, live.clone()).turn(*turn, choice).await)
+            }
+        }
+    }
+
+    /// Stops the run at its budget or at shutdown, and returns when its work is to be dropped.
+    async fn enforce_limits(&self, live: &LiveRun, deadline: Option<(Time, Duration)>) {
+        let budget_spent = async {
+            let Some((deadline, budget)) = deadline else { return pending().await };
+            sleep(deadline.since(Time::now())).await;
+            Reason::OutOfTime { seconds: budget.as_secs_f64() }
+        };
+        let reason = tokio::select! {
+            biased;
+            () = live.cancel.cancelled() => Reason::Stopped,
+            reason = budget_spent => reason,
+            () = self.halt.cancelled() => match live.on_restart {
+                OnRestart::Resume => return,
+                OnRestart::Interrupt => Reason::Shutdown,
+            },
+        };
+        live.stop(reason);
+        tokio::select! {
+            () = sleep(STOP_GRACE) => {}
+            () = self.halt.cancelled().then(|()| sleep(SHUTDOWN_GRACE)) => {}
+        }
+        tracing::warn!("the run's work did not end when it was stopped, and is being dropped");
+    }
+
+    async fn give_back(&self, live: &LiveRun, park: bool) {
+        let (events, below) = live.log.unstored();
+        self.persist(|| self.store.release(&live.lease, events.clone(), park)).await;
+        live.log.note_stored(below);
+        self.reschedule();
+    }
+
+    /// Tries a write until it succeeds or cannot. The next daemon takes up a run that is left so.
+    pub(crate) async fn persist<T, F>(&self, write: impl Fn() -> F) -> Option<T>
+    where
+        F: Future<Output = Result<T, StoreError>>,
+    {
+        loop {
+            match write().await {
+                Ok(done) => return Some(done),
+                Err(StoreError::Closed | StoreError::Refused(Refusal::LeaseLost)) => return None,
+                Err(_) if self.halt.is_cancelled() => return None,
+                Err(_) => drop(self.halt.run_until_cancelled(sleep(RETRY)).await),
+            }
+        }
+    }
+}

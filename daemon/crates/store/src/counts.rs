@@ -1,0 +1,59 @@
+//! How many runs are live, and the limits on that.
+
+use hermes_core::{OnRestart, Status};
+
+/// Where a live run is. Only one that is working has a task and memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// Behind an earlier run of its session.
+    Behind,
+    /// A worker claims it as soon as there is a place.
+    Ready,
+    /// It was told to stop. A worker claims it at once, to end it.
+    Stopped,
+    Working,
+    /// It waits for an approval.
+    Parked,
+}
+
+/// The live runs, counted by what they have in common.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Counts(pub Vec<(Phase, Status, OnRestart, u64)>);
+
+impl Counts {
+    pub fn of(&self, chosen: impl Fn(Phase, Status, OnRestart) -> bool) -> u64 {
+        let groups = self.0.iter().filter(|group| chosen(group.0, group.1, group.2));
+        groups.map(|group| group.3).sum()
+    }
+
+    pub fn total(&self) -> u64 {
+        self.of(|_, _, _| true)
+    }
+
+    pub fn in_phase(&self, wanted: Phase) -> u64 {
+        self.of(|phase, _, _| phase == wanted)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Limits {
+    /// The most runs at once; 0 is any number.
+    pub concurrent: u64,
+    /// How many more may wait for a place.
+    pub queued: u64,
+}
+
+impl Limits {
+    /// With no queue, every live run counts. With one, a parked run has given up its place.
+    pub fn admit(self, counts: &Counts) -> bool {
+        let parked = if self.queued > 0 { counts.in_phase(Phase::Parked) } else { 0 };
+        self.concurrent == 0
+            || counts.total() - parked < self.concurrent.saturating_add(self.queued)
+    }
+
+    /// How many more runs may work now. `None` is all that were admitted.
+    pub fn free_places(self, counts: &Counts) -> Option<u64> {
+        (self.concurrent > 0)
+            .then(|| self.concurrent.saturating_sub(counts.in_phase(Phase::Working)))
+    }
+}

@@ -1,0 +1,151 @@
+//! The rows of runs that have not ended: their leases, inboxes and counts.
+
+use hermes_core::{
+    Inbox, OnRestart, Principal, Reason, RunId, Signal, SignalError, Status, Time, WorkKind,
+};
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
+use rusqlite::{Row, ToSql, params};
+
+use super::db::{Db, id};
+use crate::format::{decode, encode};
+use crate::{Counts, Lease, Phase, Refusal, Result, RunSet};
+
+const PHASES: [(Phase, &str); 5] = [
+    (Phase::Behind, "behind"),
+    (Phase::Ready, "ready"),
+    (Phase::Stopped, "stopped"),
+    (Phase::Working, "working"),
+    (Phase::Parked, "parked"),
+];
+
+impl ToSql for Phase {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(PHASES.iter().find(|(phase, _)| phase == self).map_or("", |(_, name)| name).into())
+    }
+}
+
+impl FromSql for Phase {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let text = value.as_str()?;
+        let found = PHASES.iter().find(|(_, name)| *name == text);
+        found.map(|(phase, _)| *phase).ok_or(FromSqlError::InvalidType)
+    }
+}
+
+/// Reads the columns `revision`, `stop` and `inbox`, the first of which is at `index`.
+pub(super) fn read_inbox(row: &Row, index: usize, run: &str) -> rusqlite::Result<Result<Inbox>> {
+    let what = || format!("inbox of run {run}");
+    let revision = row.get::<_, i64>(index)? as u64;
+    let stop = row.get_ref(index + 1)?.as_str_or_null()?.map(|text| decode(text, what));
+    let rest = row.get_ref(index + 2)?.as_str_or_null()?.map(|text| decode::<Inbox>(text, what));
+    Ok(stop
+        .transpose()
+        .and_then(|stop| Ok(Inbox { revision, stop, ..rest.transpose()?.unwrap_or_default() })))
+}
+
+pub(super) struct LiveRow {
+    pub number: i64,
+    pub phase: Phase,
+    pub epoch: i64,
+    pub inbox: Result<Inbox>,
+}
+
+impl Db<'_> {
+    pub fn counts(&self) -> Result<Counts> {
+        let sql = "SELECT phase, status, resumes, runs FROM live_counts WHERE runs > 0";
+        let groups = self.all(sql, [], |row| {
+            let status = Status::parse(row.get_ref(1)?.as_str()?).unwrap_or(Status::Queued);
+            let on_restart = if row.get(2)? { OnRestart::Resume } else { OnRestart::Interrupt };
+            Ok((row.get(0)?, status, on_restart, row.get::<_, i64>(3)? as u64))
+        });
+        groups.map(Counts)
+    }
+
+    pub fn has_live_run(&self, session: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM live_runs WHERE session_id = ?";
+        Ok(self.first(sql, [session], |_| Ok(()))?.is_some())
+    }
+
+    pub(super) fn live_row(&self, run: &str) -> Result<Option<LiveRow>> {
+        let sql = "SELECT run, phase, epoch, revision, stop, inbox FROM live_runs
+                   WHERE run = (SELECT number FROM runs WHERE id = ?)";
+        self.first(sql, [run], |row| {
+            let inbox = read_inbox(row, 3, run)?;
+            Ok(LiveRow { number: row.get(0)?, phase: row.get(1)?, epoch: row.get(2)?, inbox })
+        })
+    }
+
+    /// The run's row, if the lease still holds.
+    pub(super) fn leased(&self, lease: &Lease) -> Result<LiveRow> {
+        let holds = |row: &LiveRow| row.phase == Phase::Working && row.epoch == lease.epoch;
+        Ok(self.live_row(&lease.run)?.filter(holds).ok_or(Refusal::LeaseLost)?)
+    }
+
+    /// A run with no worker moves to the phase that its inbox calls for.
+    pub(super) fn save_inbox(&self, number: i64, phase: Phase, inbox: &Inbox) -> Result<()> {
+        let phase = match phase {
+            Phase::Working => phase,
+            _ if inbox.stop.is_some() => Phase::Stopped,
+            Phase::Parked if inbox.waiting().is_none() => Phase::Ready,
+            _ => phase,
+        };
+        let sql = "UPDATE live_runs SET (phase, status, revision, stop, inbox, updated_at)
+                     = (?2, ?3, ?4, ?5, ?6, ?7) WHERE run = ?1";
+        let values = params![
+            number,
+            phase,
+            inbox.status(phase == Phase::Working).as_str(),
+            inbox.revision as i64,
+            inbox.stop.as_ref().map(encode).transpose()?,
+            encode(inbox)?,
+            Time::now().seconds(),
+        ];
+        self.execute(sql, values).map(drop)
+    }
+
+    /// Returns the inbox and the ids of the approval requests that the signal settled.
+    pub fn signal(
+        &self,
+        run: &str,
+        kind: WorkKind,
+        signal: Signal,
+    ) -> Result<(Inbox, Vec<String>)> {
+        let row = self.live_row(run)?.ok_or(Refusal::Signal(SignalError::Ended))?;
+        let mut inbox = match (row.inbox, &signal) {
+            // No damage may stand in the way of a stop.
+            (Err(_), Signal::Stop(_)) => Inbox::default(),
+            (inbox, _) => inbox?,
+        };
+        let status = inbox.status(row.phase == Phase::Working);
+        let settled = inbox.receive(signal, kind, status).map_err(Refusal::Signal)?;
+        self.save_inbox(row.number, row.phase, &inbox)?;
+        Ok((inbox, settled))
+    }
+
+    pub fn stop_runs(&self, set: &RunSet, reason: &Reason) -> Result<Vec<RunId>> {
+        const OWNED: &str = "(SELECT principal FROM runs WHERE number = run) = ?1";
+        let (chosen, owner, session): (_, Option<&Principal>, _) = match set {
+            RunSet::Of(owner) => (OWNED.to_owned(), Some(owner), None),
+            RunSet::OfSession(owner, session) => {
+                (format!("{OWNED} AND session_id = ?2"), Some(owner), Some(session.as_str()))
+            }
+            RunSet::NotResumable => (
+                "phase IN ('behind', 'ready', 'stopped', 'working', 'parked') AND resumes = 0"
+                    .into(),
+                None,
+                None,
+            ),
+        };
+        let sql = format!(
+            "UPDATE live_runs SET stop = coalesce(stop, ?3), revision = revision + 1, updated_at = ?4,
+               status = 'stopping', phase = iif(phase = 'working', phase, 'stopped')
+             WHERE {chosen} RETURNING run, (SELECT id FROM runs WHERE number = run)"
+        );
+        let (owner, now) = (owner.map(Principal::as_str), Time::now().seconds());
+        let mut stopped = self.all(&sql, params![owner, session, encode(reason)?, now], |row| {
+            Ok((std::cmp::Reverse(row.get::<_, i64>(0)?), id::<RunId>(row, 1)?))
+        })?;
+        stopped.sort_unstable();
+        Ok(stopped.into_iter().map(|(_, id)| id).collect())
+    }
+}

@@ -1,0 +1,28 @@
+//! The store in a profile's `hermesd.db`. The home's lock makes this daemon its only worker.
+//!
+//! Queries are methods of [`db::Db`], one file for each table. `operations` puts each on the thread
+//! and in the transaction that it needs.
+
+mod admission;
+mod claims;
+mod db;
+mod events;
+mod file;
+mod handle;
+mod live;
+mod messages;
+mod operations;
+mod responses;
+mod runs;
+mod search;
+mod search_text;
+mod sessions;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod texts;
+mod upkeep;
+mod writer;
+
+pub use file::{FILE_NAME, JournalMode};
+pub use handle::Sqlite;

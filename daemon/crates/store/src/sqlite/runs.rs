@@ -1,0 +1,158 @@
+//! Runs as their clients see them.
+
+use hermes_core::{
+    Ending, OnRestart, Principal, Reason, Run, RunId, Selection, Status, Time, WorkKind,
+};
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::db::{Db, id, optional_time, time};
+use super::live::read_inbox;
+use crate::format::{decode, encode};
+use crate::{KeyedRun, Refusal, Result, RunFilter, StoreError};
+
+/// What is known of a run that no query looks into.
+#[derive(Serialize, Deserialize)]
+struct Detail {
+    kind: WorkKind,
+    #[serde(default)]
+    on_restart: OnRestart,
+    source: String,
+    preview: String,
+    selection: Selection,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shutdown_requested_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ending: Option<Ending>,
+}
+
+pub(super) fn encode_detail(run: &Run) -> Result<String> {
+    let Run { kind, on_restart, source, preview, selection, shutdown_requested_at, ending, .. } =
+        run.clone();
+    encode(&Detail { kind, on_restart, source, preview, selection, shutdown_requested_at, ending })
+}
+
+const COLUMNS: &str = "SELECT id, runs.session_id, created_at, coalesce(finished_at, updated_at),
+                              detail, live_runs.status, revision, stop, inbox";
+const ALL_RUNS: &str = "runs LEFT JOIN live_runs ON run = number";
+
+/// A run that cannot be read is shown all the same, with the damage as its ending.
+fn from_row(row: &Row) -> rusqlite::Result<(Run, Option<StoreError>)> {
+    let (run_id, created_at): (RunId, _) = (id(row, 0)?, time(row, 2)?);
+    let what = || format!("record of run {run_id}");
+    let live_status = row.get_ref(5)?.as_str_or_null()?.and_then(Status::parse);
+    let detail = decode::<Detail>(row.get_ref(4)?.as_str().unwrap_or_default(), what);
+    let detail = detail.and_then(|detail| match (&detail.ending, live_status) {
+        (None, None) => Err(StoreError::unreadable(what(), "it is neither live nor ended")),
+        _ => Ok(detail),
+    });
+    let damage = detail.as_ref().err().cloned();
+    let detail = detail.unwrap_or_else(|error| Detail {
+        kind: WorkKind::Prompt,
+        on_restart: OnRestart::Interrupt,
+        source: "unknown".into(),
+        preview: "(damaged)".into(),
+        selection: Selection::default(),
+        shutdown_requested_at: None,
+        ending: live_status.is_none().then(|| {
+            Ending::new(Reason::Error { code: error.code().into(), message: error.to_string() })
+        }),
+    });
+    let inbox = live_status.map(|_| read_inbox(row, 6, &run_id)).transpose()?;
+    let approval = inbox.and_then(|inbox| inbox.ok()?.waiting().cloned());
+    let run = Run {
+        id: run_id,
+        session_id: id(row, 1)?,
+        status: detail
+            .ending
+            .as_ref()
+            .map(Ending::status)
+            .or(live_status)
+            .unwrap_or(Status::Failed),
+        kind: detail.kind,
+        on_restart: detail.on_restart,
+        source: detail.source,
+        preview: detail.preview,
+        selection: detail.selection,
+        created_at,
+        updated_at: optional_time(row, 3)?.unwrap_or(created_at),
+        last_event: (detail.ending.as_ref().map(Ending::event_name))
+            .or(approval.as_ref().map(|_| "approval.request")),
+        approval,
+        shutdown_requested_at: detail.shutdown_requested_at,
+        ending: detail.ending,
+    };
+    Ok((run, damage))
+}
+
+impl Db<'_> {
+    /// With the reason why it cannot be read, if it cannot.
+    pub fn run(&self, owner: &Principal, id: &str) -> Result<Option<(Run, Option<StoreError>)>> {
+        let sql = format!("{COLUMNS} FROM {ALL_RUNS} WHERE principal = ? AND id = ?");
+        self.first(&sql, [owner.as_str(), id], from_row)
+    }
+
+    pub fn require_run(&self, owner: &Principal, id: &str) -> Result<(Run, Option<StoreError>)> {
+        Ok(self.run(owner, id)?.ok_or_else(|| Refusal::NoRun(id.to_owned()))?)
+    }
+
+    pub fn run_with_key(&self, owner: &Principal, key: &str) -> Result<Option<KeyedRun>> {
+        let sql = format!(
+            "{COLUMNS}, fingerprint, (SELECT responses.id FROM responses WHERE run_id = runs.id)
+             FROM {ALL_RUNS} WHERE principal = ? AND idempotency_key = ?"
+        );
+        self.first(&sql, [owner.as_str(), key], |row| {
+            Ok(KeyedRun {
+                run: from_row(row)?.0,
+                fingerprint: row.get(9)?,
+                response_id: row.get(10)?,
+            })
+        })
+    }
+
+    /// Lists leave out the answers, which may be long.
+    pub fn runs(&self, owner: &Principal, filter: &RunFilter) -> Result<Vec<Run>> {
+        let mut below = i64::MAX;
+        if let Some(after) = &filter.after {
+            let sql = "SELECT number FROM runs WHERE principal = ? AND id = ?";
+            let number = self.first(sql, [owner.as_str(), after], |row| row.get(0))?;
+            below = number.ok_or_else(|| Refusal::NoRun(after.clone()))?;
+        }
+        // SQLite uses no index for a condition that a parameter can switch off.
+        let live = filter.live || filter.status.is_some_and(|status| !status.is_terminal());
+        let (tables, number, session) = match live {
+            true => {
+                ("live_runs CROSS JOIN runs ON number = run", "run", "live_runs.session_id = ?2")
+            }
+            false => (ALL_RUNS, "number", "runs.session_id = ?2"),
+        };
+        let (indexed, order) = match filter {
+            RunFilter { id_prefix: Some(_), .. } => {
+                ("id >= ?4 AND id < ?4 || char(0x10ffff)", "id".to_owned())
+            }
+            RunFilter { session_id: Some(_), .. } => (session, format!("{number} DESC")),
+            RunFilter { status: Some(status), .. } if !live && *status != Status::Completed => (
+                "runs.status IN ('failed', 'cancelled', 'interrupted') AND runs.status = ?3",
+                "number DESC".to_owned(),
+            ),
+            _ => ("TRUE", format!("{number} DESC")),
+        };
+        let sql = format!(
+            "{COLUMNS} FROM {tables} WHERE {indexed} AND principal = ?1 AND {number} < ?5
+               AND (?2 IS NULL OR runs.session_id = ?2)
+               AND (?3 IS NULL OR coalesce(live_runs.status, runs.status) = ?3)
+             ORDER BY {order} LIMIT ?6"
+        );
+        let (status, RunFilter { session_id, id_prefix, limit, .. }) =
+            (filter.status.map(Status::as_str), filter);
+        self.all(
+            &sql,
+            params![owner.as_str(), session_id, status, id_prefix, below, limit],
+            |row| {
+                let (mut run, _) = from_row(row)?;
+                run.ending.iter_mut().for_each(|ending| ending.text = String::new());
+                Ok(run)
+            },
+        )
+    }
+}

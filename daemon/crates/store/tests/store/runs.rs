@@ -1,0 +1,152 @@
+//! Leases, the queue, signals and events.
+
+use crate::rig::*;
+
+const ALL: ClaimRequest = ClaimRequest {
+    limits: Limits { concurrent: 0, queued: 0 },
+    batch: 99,
+    draining: false,
+    only_stopped: false,
+};
+
+async fn admit(
+    store: &dyn Store,
+    id: &str,
+    session: &str,
+    limits: Limits,
+) -> Result<Option<Claim>> {
+    create(store, session, None).await;
+    let mut admission = Admission { limits, ..admission(id, session) };
+    admission.run.on_restart = OnRestart::Resume;
+    store.admit(OWNER, admission).await
+}
+
+async fn claimed(store: &dyn Store, limits: Limits) -> Vec<Claim> {
+    store.claim(ClaimRequest { limits, ..ALL }).await.unwrap().runs
+}
+
+fn ids(claims: &[Claim]) -> Vec<&str> {
+    claims.iter().map(|claim| claim.run.id.as_str()).collect()
+}
+
+#[tokio::test]
+async fn a_lease_that_was_taken_over_writes_nothing() {
+    let (_home, store) = open().await;
+    let old = admit(&store, "r", "s", ALL.limits).await.unwrap().unwrap();
+    let events = vec![text_event(0, "seen")];
+    store.commit(&old.lease, Commit { events, ..Commit::default() }).await.unwrap();
+    store.recover().await.unwrap();
+    let new = claimed(&store, ALL.limits).await.remove(0);
+    assert!(new.resumed && new.resumptions == 1 && new.next_seq >= 1_000_000, "{new:?}");
+
+    let step = Some(Step { messages: vec![Message::user("stale")], ..Step::default() });
+    let lost = Some(StoreError::Refused(Refusal::LeaseLost));
+    assert_eq!(store.commit(&old.lease, Commit { step, ..Commit::default() }).await.err(), lost);
+    assert_eq!(store.finish(&old.lease, finish(&old)).await.err(), lost);
+    assert_eq!(store.release(&old.lease, Vec::new(), false).await.err(), lost);
+    assert_eq!(texts(&store, "s").await, [""; 0]);
+
+    store.recover().await.unwrap();
+    let next = claimed(&store, ALL.limits).await.remove(0);
+    assert!(
+        next.next_seq >= new.next_seq + 1_000_000,
+        "numbers that were never stored are skipped"
+    );
+}
+
+#[tokio::test]
+async fn places_go_to_the_oldest_runs_whose_sessions_are_free() {
+    let (_home, store) = open().await;
+    let limits = Limits { concurrent: 2, queued: 3 };
+    let mut started = Vec::new();
+    for (id, session) in [("a1", "a"), ("a2", "a"), ("b", "b"), ("c", "c"), ("d", "d")] {
+        started.extend(admit(&store, id, session, limits).await.unwrap());
+    }
+    assert_eq!(ids(&started), ["a1", "b"]);
+    let refused = admit(&store, "e", "e", limits).await;
+    assert_eq!(refused.err(), Some(Refusal::AtCapacity.into()));
+    assert_eq!(ids(&claimed(&store, limits).await), [""; 0]);
+
+    store.finish(&started[1].lease, finish(&started[1])).await.unwrap();
+    assert!(admit(&store, "e", "e", limits).await.unwrap().is_none(), "it jumped the queue");
+    assert_eq!(ids(&claimed(&store, limits).await), ["c"]);
+    store.finish(&started[0].lease, finish(&started[0])).await.unwrap();
+    assert_eq!(ids(&claimed(&store, limits).await), ["a2"]);
+
+    store.signal(OWNER, "e", Signal::Stop(Reason::Stopped)).await.unwrap();
+    assert_eq!(ids(&claimed(&store, limits).await), ["e"], "a stop needs no place");
+    assert_eq!(store.counts().total(), 4);
+}
+
+#[tokio::test]
+async fn an_ending_that_has_missed_a_signal_is_not_stored() {
+    let (_home, store) = open().await;
+    let claim = admit(&store, "r", "s", ALL.limits).await.unwrap().unwrap();
+    store.signal(OWNER, "r", Signal::Steer("late".into())).await.unwrap();
+    let Finished::Signalled(inbox) = store.finish(&claim.lease, finish(&claim)).await.unwrap()
+    else {
+        panic!("the steering was lost")
+    };
+    assert_eq!(inbox.steering.after(0), Some("late"));
+    store
+        .finish(&claim.lease, Finish { revision: inbox.revision, ..finish(&claim) })
+        .await
+        .unwrap();
+    assert_eq!(store.run(OWNER, "r").await.unwrap().unwrap().status, Status::Completed);
+}
+
+#[tokio::test]
+async fn pieces_of_text_come_back_as_they_were_from_any_number_on() {
+    let (_home, store) = open().await;
+    let claim = admit(&store, "r", "s", ALL.limits).await.unwrap().unwrap();
+    let events: Vec<_> =
+        (0..1300).map(|seq| text_event(seq, ["é", "", "word "][seq as usize % 3])).collect();
+    for stored in [&events[..700], &events[..]] {
+        store
+            .commit(&claim.lease, Commit { events: stored.to_vec(), ..Commit::default() })
+            .await
+            .unwrap();
+    }
+    for from in [0, 1, 511, 512, 700, 1299, 1300] {
+        let mut read = Vec::new();
+        loop {
+            let page = store.events(OWNER, "r", (from + read.len()) as u64).await.unwrap();
+            if page.is_empty() {
+                break;
+            }
+            read.extend(page);
+        }
+        assert!(read.iter().eq(events[from..].iter().map(|event| &**event)), "from {from}");
+    }
+}
+
+#[tokio::test]
+async fn a_principal_sees_and_changes_nothing_of_anothers() {
+    let (_home, store) = open().await;
+    say(&store, "s", None, &["private"]).await;
+    let key = || Some(IdempotencyKey { key: "k".into(), fingerprint: vec![1], taken_from: None });
+    let claim = store.admit(OWNER, Admission { key: key(), ..admission("r", "s") }).await.unwrap();
+    let events = vec![text_event(0, "private")];
+    store.commit(&claim.unwrap().lease, Commit { events, ..Commit::default() }).await.unwrap();
+
+    let other = &Principal::new("other".into());
+    assert!(store.run(other, "r").await.unwrap().is_none());
+    assert!(store.run_with_key(other, "k").await.unwrap().is_none());
+    assert!(
+        store.runs(other, RunFilter { limit: 9, ..Default::default() }).await.unwrap().is_empty()
+    );
+    assert!(store.events(other, "r", 0).await.unwrap().is_empty());
+    assert!(store.signal(other, "r", Signal::Stop(Reason::Stopped)).await.is_err());
+    assert!(store.stop_runs(RunSet::Of(other.clone()), Reason::Stopped).await.unwrap().is_empty());
+    assert!(store.sessions(other, SessionFilter::all(9)).await.unwrap().is_empty());
+    assert!(store.messages(other, "s", MessagePage::default().into()).await.is_err());
+    assert!(store.change_session(other, "s", SessionChange::default()).await.is_err());
+    assert!(store.admit(other, admission("joins", "s")).await.is_err());
+    let fork = Fork { parent: "s".into(), ..Fork::default() };
+    assert!(store.create_session(other, Session::new("copy", "cli"), Some(fork)).await.is_err());
+    let query = SearchQuery { text: "private".into(), limit: 9, ..Default::default() };
+    assert!(store.search(other, SearchScope::Key(None), query).await.unwrap().is_empty());
+
+    let own = Admission { key: key(), origin: Origin::New, ..admission("own", "own") };
+    assert!(store.admit(other, own).await.unwrap().is_some(), "the key is free for them");
+}
