@@ -2,6 +2,7 @@
 //!
 //! Each directory of `homes` is never changed again. [`write`] says how to add one.
 
+mod killed;
 mod write;
 
 use std::fs;
@@ -113,6 +114,15 @@ fn assert_opens_whole(fixture: &Path) {
     api.settled(&api.start_run("Who am I?").run_id());
     assert!(model.last_request().system().contains("The harbour dries at low water"));
     assert!(home.ctl(["skills", "show", "greedy"]).stdout.contains("untrusted"));
+
+    // From format 2 on, a home holds a run that can resume, and another behind it.
+    if let [asking, queued] = record["resumable"].as_array().map_or(&[][..], Vec::as_slice) {
+        let (asking, queued) = (asking.as_str().unwrap(), queued.as_str().unwrap());
+        api.post(&format!("/v1/runs/{asking}/approval"), json!({"choice": "once"})).json();
+        assert_eq!(api.settled(queued)["status"], "completed");
+        assert_eq!(api.run(asking)["status"], "completed");
+        assert!(model.last_tool_result().contains("approved"));
+    }
 
     home.ctl(["config", "undo"]).ok();
     assert_eq!(home.ctl(["config", "get", "terminal.timeout"]).ok(), "90\n");

@@ -1,4 +1,5 @@
-//! Writes `homes/VERSION`. Do it for each release that changes what is stored, and commit it:
+//! Writes `homes/VERSION`, or `homes/$HOME_FIXTURE` for a format that no version has yet. Do it for
+//! each change of what is stored, and commit it:
 //!
 //! ```text
 //! cargo build && cargo test -p hermesd --test main -- --ignored opt_in_write_the_home
@@ -11,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::{AS_ADA, CHAT, MEASURE_SECRETS, SECRET, ask, connect, files, homes};
 use crate::faults::api::Api;
-use crate::faults::machine::{mount, with_own_mounts};
+use crate::faults::machine::{mount, query, with_own_mounts};
 
 /// Where the user's directory appears, so that no path of the writer's machine is stored.
 const USER_DIR: &str = "/mnt";
@@ -106,6 +107,17 @@ fn write_chat(api: &Api, model: &ScriptedModel) -> String {
     reply.headers["x-hermes-session-id"].to_str().unwrap().to_owned()
 }
 
+/// A run that is parked on an approval, and another behind it. Returns their ids.
+fn write_resumable(home: &Home, api: &Api, model: &ScriptedModel) -> [String; 2] {
+    model.push([Step::terminal("dd if=/dev/null of=/dev/null; echo approved")]);
+    let body =
+        json!({"input": "Ask.", "session_id": "resumable", "cwd": "/usr", "on_restart": "resume"});
+    let ids = [(); 2].map(|()| api.post("/v1/runs", body.clone()).run_id());
+    let parked = "SELECT count(*) FROM live_runs WHERE phase = 'parked'";
+    hermes_test_support::wait_until("it to be parked", || query::<i64>(home, parked) == 1);
+    ids
+}
+
 fn answers(home: &Home, api: &Api, responses: &[Value]) -> Map<String, Value> {
     let mut questions = vec!["config history --json".to_owned()];
     let text = |value: &Value| value.as_str().unwrap().to_owned();
@@ -127,7 +139,8 @@ fn answers(home: &Home, api: &Api, responses: &[Value]) -> Map<String, Value> {
 #[ignore = "writes into the source tree; needs unshare, mount and user namespaces"]
 fn opt_in_write_the_home_of_this_version() {
     with_own_mounts(|| {
-        let fixture = homes().join(env!("CARGO_PKG_VERSION"));
+        let fixture =
+            homes().join(std::env::var("HOME_FIXTURE").unwrap_or(env!("CARGO_PKG_VERSION").into()));
         assert!(!fixture.exists(), "{} is written, and must stay as it is", fixture.display());
         let model = ScriptedModel::start([]);
         let home =
@@ -146,6 +159,7 @@ fn opt_in_write_the_home_of_this_version() {
         // The home is kept as a kill leaves it: with a live run, and a write-ahead log.
         let mut daemon = home.start();
         let answers = answers(&home, &api, &responses);
+        let resumable = write_resumable(&home, &api, &model);
         let requests = model.request_count();
         model.push([Step::hang()]);
         let cut_short = api.keyed_run("cut-short").run_id();
@@ -154,6 +168,7 @@ fn opt_in_write_the_home_of_this_version() {
 
         let record = json!({
             "cut_short": cut_short,
+            "resumable": resumable,
             "first_response": responses[0],
             "chat_session": chat_session,
             "answers": answers,
