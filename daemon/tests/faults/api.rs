@@ -53,6 +53,10 @@ impl Api {
         self.send(self.client.get(format!("{}{path}", self.url)))
     }
 
+    pub fn delete(&self, path: &str) -> Reply {
+        self.send(self.client.delete(format!("{}{path}", self.url)))
+    }
+
     pub fn post(&self, path: &str, body: Value) -> Reply {
         self.send(self.posting(path, body))
     }

@@ -11,6 +11,7 @@ use super::server::Server;
 fn server() -> Server {
     let model = ScriptedModel::respond(|request| match request.last_user_text().as_str() {
         "fail" => Step::error(401, "no entry"),
+        "hang" => Step::hang(),
         "cut" => Step::text("half").length(),
         "long" => Step::text("é\"".repeat(100_000)),
         "recall" => Step::text(request.texts("user").join(" ")),
@@ -43,6 +44,15 @@ fn run_script(name: &str) {
 #[ignore = "needs Python with the openai package"]
 fn the_openai_package_works() {
     run_script("with_openai.py");
+}
+
+#[test]
+#[ignore = "needs Python with the openai package"]
+fn the_openai_package_runs_responses_in_the_background() {
+    let server = server();
+    server.set("gateway.api_server.openai_fields", "true");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/http/clients/in_the_background.py");
+    assert_eq!(run(client_program("python", &server).arg(script), b"").ok(), "passed\n");
 }
 
 #[test]
