@@ -3,10 +3,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 
-use crate::measure::{RESIDENT, Samples, memory, sleeps, spin_until, time};
+use crate::measure::{RESIDENT, Samples, allow_many_files, memory, sleeps, spin_until, time};
 use crate::subject::{Program, SLOW, Subject, WITH_COMMAND, model};
 
 pub fn report() {
@@ -22,8 +21,7 @@ fn row(name: &str, samples: &Samples) {
 
 fn waiting_runs() {
     const RUNS: usize = 1000;
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
-    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files).unwrap();
+    allow_many_files();
     let model = model();
     let mut subject = Subject::new(Program::Hermesd, &model);
     subject.home.append("config.yaml", "gateway: {api_server: {max_concurrent_runs: 2000}}\n");

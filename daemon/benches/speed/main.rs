@@ -4,16 +4,22 @@
 
 mod alone;
 mod beside;
+mod durable;
 mod growth;
 mod measure;
 mod subject;
 
 fn main() {
-    let parts: [(&str, fn()); 3] =
-        [("beside", beside::report), ("alone", alone::report), ("growth", growth::report)];
+    let parts: [(&str, fn()); 5] = [
+        ("beside", beside::report),
+        ("alone", alone::report),
+        ("growth", growth::report),
+        ("waiting", durable::waiting),
+        ("release", durable::beside_the_release),
+    ];
     let asked: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if let Some(unknown) = asked.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
-        panic!("{unknown} is not one of beside, alone and growth");
+        panic!("{unknown} is not one of beside, alone, growth, waiting and release");
     }
     for (name, report) in parts {
         if asked.is_empty() || asked.iter().any(|word| word == name) {

@@ -3,6 +3,14 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+/// The model holds a connection for each run that waits on it.
+pub fn allow_many_files() {
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
+    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files).unwrap();
+}
+
 /// Milliseconds.
 pub fn time(work: impl FnOnce()) -> f64 {
     let started = Instant::now();

@@ -19,6 +19,9 @@ pub const WITH_COMMAND: &str = "Run the command.";
 /// A prompt that the model never answers.
 pub const SLOW: &str = "Take your time.";
 
+/// A prompt that the model answers with a command that needs approval, and is harmless.
+pub const FLAGGED: &str = "Ask first.";
+
 pub fn model() -> ScriptedModel {
     ScriptedModel::respond(|request| {
         let prompt = request.last_user_text();
@@ -27,6 +30,8 @@ pub fn model() -> ScriptedModel {
             Step::text(if ran { ANSWER } else { "The command did not run." })
         } else if prompt.starts_with(WITH_COMMAND) {
             Step::terminal("echo $((42 * 101))")
+        } else if prompt.starts_with(FLAGGED) {
+            Step::terminal("dd if=/dev/null of=/dev/null")
         } else if prompt.starts_with(SLOW) {
             Step::hang()
         } else {
@@ -38,6 +43,8 @@ pub fn model() -> ScriptedModel {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Program {
     Hermesd,
+    /// hermesd 0.1.0.
+    Released,
     Python,
 }
 
@@ -64,16 +71,18 @@ impl Subject {
         self.server.as_ref().unwrap().id()
     }
 
-    /// `ours`, or Python Hermes with the same environment and directory.
-    fn command(&self, ours: &str) -> Command {
-        let ours = self.home.command(ours);
-        if self.program == Program::Hermesd {
-            return ours;
-        }
-        let mut python = Command::new(std::env::var("PYTHON_HERMES").expect("use benches/run"));
+    /// Our program `name`, or its counterpart with the same environment and directory.
+    fn command(&self, name: &str) -> Command {
+        let ours = self.home.command(name);
+        let located = |variable| std::env::var(variable).expect("use benches/run");
+        let mut other = Command::new(match self.program {
+            Program::Hermesd => return ours,
+            Program::Released => format!("{}/{name}", located("RELEASED_PROGRAMS")),
+            Program::Python => located("PYTHON_HERMES"),
+        });
         let variables = ours.get_envs().filter_map(|(name, value)| Some((name, value?)));
-        python.env_clear().envs(variables).current_dir(self.home.project());
-        python
+        other.env_clear().envs(variables).current_dir(self.home.project());
+        other
     }
 
     /// Stops the server if it runs. Returns the milliseconds from its start until `/health` answers.
@@ -95,10 +104,18 @@ impl Subject {
         })
     }
 
+    pub fn kill(&mut self) {
+        self.end(Signal::SIGKILL);
+    }
+
     fn stop(&mut self) {
+        self.end(Signal::SIGTERM);
+    }
+
+    fn end(&mut self, signal: Signal) {
         if let Some(mut server) = self.server.take() {
             let pid = Pid::from_raw(server.id().cast_signed());
-            nix::sys::signal::kill(pid, Signal::SIGTERM).unwrap();
+            nix::sys::signal::kill(pid, signal).unwrap();
             server.wait().unwrap();
         }
     }
@@ -116,6 +133,25 @@ impl Subject {
 
     pub fn post(&self, path: &str, body: &Value) -> Value {
         self.runtime.block_on(send(self.client.post(format!("{}{path}", self.url)).json(body)))
+    }
+
+    /// Starts `count` runs, from 40 clients.
+    pub fn start_runs(&self, count: usize, input: &str) {
+        let client = async |_| {
+            for _ in 0..count / 40 {
+                let request = self.client.post(format!("{}/v1/runs", self.url));
+                send(request.json(&json!({"input": input}))).await;
+            }
+        };
+        self.runtime.block_on(futures_util::future::join_all((0..40).map(client)));
+    }
+
+    /// How many live runs have `status`.
+    pub fn live_runs(&self, status: &str) -> usize {
+        let request = self.client.get(format!("{}/metrics", self.url)).bearer_auth(API_KEY);
+        let metrics = self.runtime.block_on(async { request.send().await?.text().await }).unwrap();
+        let name = format!("hermesd_live_runs{{status=\"{status}\"}} ");
+        metrics.lines().find_map(|line| line.strip_prefix(&name)).unwrap().parse().unwrap()
     }
 
     /// One chat completion, which is numbered so that it starts a session unless one is named.
