@@ -75,7 +75,7 @@ pub(super) enum ContentPart {
         image_url: Deferred<ImageUrl>,
         #[serde(default)]
         #[schema(value_type = Option<String>)]
-        detail: Detail,
+        detail: ImageDetail,
     },
     InputImage {
         #[serde(default)]
@@ -83,11 +83,11 @@ pub(super) enum ContentPart {
         image_url: Deferred<ImageUrl>,
         #[serde(default)]
         #[schema(value_type = Option<String>)]
-        detail: Detail,
+        detail: ImageDetail,
     },
 }
 
-type Detail = Deferred<Option<String>>;
+type ImageDetail = Deferred<Option<String>>;
 
 /// An `http://`, `https://` or `data:image/` URL.
 #[derive(Deserialize, ToSchema)]
@@ -98,7 +98,7 @@ pub(super) enum ImageUrl {
         url: String,
         #[serde(default, deserialize_with = "given")]
         #[schema(value_type = Option<String>)]
-        detail: Option<Detail>,
+        detail: Option<ImageDetail>,
     },
 }
 
@@ -282,7 +282,7 @@ fn part(item: Value) -> Result<Part, Problem> {
     }
 }
 
-fn image(Deferred(image): Deferred<ImageUrl>, outer_detail: Detail) -> Result<Part, Problem> {
+fn image(Deferred(image): Deferred<ImageUrl>, outer_detail: ImageDetail) -> Result<Part, Problem> {
     let (url, detail) = match image {
         Ok(ImageUrl::Detailed { url, detail }) => (url, detail),
         Ok(ImageUrl::Plain(url)) => (url, None),

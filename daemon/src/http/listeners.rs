@@ -143,7 +143,7 @@ struct Ports {
 
 /// What a profile's settings ask for.
 #[derive(PartialEq)]
-enum Plan {
+enum Binding {
     Own(Address),
     /// Served under a prefix on the named profile's port.
     Under(String),
@@ -151,44 +151,44 @@ enum Plan {
 }
 
 /// Of profiles that ask for one port, one that multiplexes comes first, then the default one.
-fn plans(snapshots: &[Arc<Snapshot>]) -> Vec<(String, Plan)> {
+fn bindings(snapshots: &[Arc<Snapshot>]) -> Vec<(String, Binding)> {
     let mut ordered: Vec<_> =
         snapshots.iter().filter(|snapshot| snapshot.get(&api::ENABLED)).collect();
     ordered.sort_by_key(|snapshot| {
         (!snapshot.get(&api::MULTIPLEX_PROFILES), snapshot.profile() != DEFAULT_PROFILE)
     });
     let mut multiplexers: Vec<(&str, u16)> = Vec::new();
-    let mut plans = Vec::new();
+    let mut bindings = Vec::new();
     for snapshot in ordered {
         let port = snapshot.get(&api::PORT);
         let shares = |&&(_, shared): &&(&str, u16)| shared == port || !snapshot.is_set(&api::PORT);
-        let plan = if let Err(problem) = snapshot.api_key() {
-            Plan::Refused(format!(
+        let binding = if let Err(problem) = snapshot.api_key() {
+            Binding::Refused(format!(
                 "{problem}; run `openssl rand -hex 32 | \
                  hermesctl -p {} config set API_SERVER_KEY --stdin`",
                 snapshot.profile()
             ))
         } else if let Some((owner, _)) = multiplexers.iter().find(shares) {
-            Plan::Under((*owner).to_owned())
+            Binding::Under((*owner).to_owned())
         } else {
             if snapshot.get(&api::MULTIPLEX_PROFILES) {
                 multiplexers.push((snapshot.profile(), port));
             }
-            Plan::Own(Address { host: snapshot.get(&api::HOST), port })
+            Binding::Own(Address { host: snapshot.get(&api::HOST), port })
         };
-        plans.push((snapshot.profile().to_owned(), plan));
+        bindings.push((snapshot.profile().to_owned(), binding));
     }
-    plans
+    bindings
 }
 
 impl Ports {
     /// Opens and closes listeners as the snapshots ask. Also returns whether a bind is worth
     /// retrying.
     async fn follow(&mut self, snapshots: &[Arc<Snapshot>]) -> (Vec<ListenerState>, bool) {
-        let plans = plans(snapshots);
+        let bindings = bindings(snapshots);
         // Closing comes first, as a port may be moving to another host or profile.
         let stale = |profile: &String, bound: &mut Bound| {
-            !plans.contains(&(profile.clone(), Plan::Own(bound.asked.clone())))
+            !bindings.contains(&(profile.clone(), Binding::Own(bound.asked.clone())))
         };
         for (profile, bound) in self.bound.extract_if(.., stale).collect::<Vec<_>>() {
             bound.close.cancel();
@@ -197,18 +197,18 @@ impl Ports {
         }
 
         let (mut states, mut retry) = (Vec::new(), false);
-        for (profile, plan) in plans {
-            let url = match plan {
-                Plan::Own(address) => {
+        for (profile, binding) in bindings {
+            let url = match binding {
+                Binding::Own(address) => {
                     self.open(&profile, address).await.inspect_err(|_| retry = true)
                 }
-                Plan::Under(owner) => match self.bound.get(&owner) {
+                Binding::Under(owner) => match self.bound.get(&owner) {
                     Some(bound) => Ok(format!("http://{}/p/{profile}", bound.local)),
                     None => Err(format!(
                         "it shares the port of profile {owner}, which is not listening"
                     )),
                 },
-                Plan::Refused(problem) => Err(problem),
+                Binding::Refused(problem) => Err(problem),
             };
             states.push(ListenerState { profile, url });
         }

@@ -25,7 +25,7 @@ pub use hermes_tools::{
 };
 pub use host::Host;
 pub(crate) use turn::TurnError;
-pub use turn::{Conclusion, Outcome, Progress, Scope};
+pub use turn::{Conclusion, Progress, Scope, WorkEnd};
 pub use turn_context::DIRECTORIES_STATE;
 pub(crate) use turn_context::TurnContext;
 pub use work::Work;

@@ -43,7 +43,7 @@ pub struct Progress {
 }
 
 #[derive(Debug)]
-pub enum Outcome {
+pub enum WorkEnd {
     Ended(Box<Conclusion>),
     /// It waits for an approval. All that it did is stored.
     Parked,

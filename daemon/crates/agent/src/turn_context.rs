@@ -42,7 +42,7 @@ impl TurnContext {
         host: Arc<dyn Host>,
         session_state: SessionState,
     ) -> Self {
-        let (id, key) = (scope.session_id.to_string(), scope.session_key.clone());
+        let (id, key) = (scope.session_id.clone(), scope.session_key.clone());
         let sandbox = agent.sandboxes().session(SessionSpec { id, key, cwd: None });
         let (choice, tools) = Default::default();
         Self { agent, scope, host, sandbox, choice, tools, session_state }
@@ -78,8 +78,8 @@ impl TurnContext {
         ToolContext {
             scope: ToolScope {
                 owner: scope.owner,
-                run_id: scope.run_id.into(),
-                session_id: scope.session_id.into(),
+                run_id: scope.run_id,
+                session_id: scope.session_id,
                 session_key: scope.session_key,
                 platform: scope.platform,
                 live: scope.live,

@@ -15,7 +15,7 @@ use crate::conversation::Conversation;
 use crate::journal::Journal;
 use crate::turn::{Exit, TurnError};
 use crate::{
-    Agent, Conclusion, DIRECTORIES_STATE, Host, Outcome, Progress, Scope, TurnContext, prompt,
+    Agent, Conclusion, DIRECTORIES_STATE, Host, Progress, Scope, TurnContext, WorkEnd, prompt,
 };
 
 /// One worker's time with a run.
@@ -39,14 +39,14 @@ impl Work {
     }
 
     /// Answers one user message.
-    pub async fn turn(mut self, turn: Turn, choice: Choice) -> Outcome {
+    pub async fn turn(mut self, turn: Turn, choice: Choice) -> WorkEnd {
         self.cx.choice = choice;
         let exit = self.try_turn(turn).await;
         self.conclude(exit)
     }
 
     /// Runs a command as the `terminal` tool would, and sends its output as events.
-    pub async fn command(mut self, script: String, timeout: Option<Duration>) -> Outcome {
+    pub async fn command(mut self, script: String, timeout: Option<Duration>) -> WorkEnd {
         let exit = self.try_command(script, timeout).await;
         self.conclude(exit)
     }
@@ -122,22 +122,22 @@ impl Work {
         }))
     }
 
-    fn conclude(mut self, exit: Result<Exit, TurnError>) -> Outcome {
+    fn conclude(mut self, exit: Result<Exit, TurnError>) -> WorkEnd {
         let stopped = self.cx.scope.cancel.is_cancelled();
         let reason = match exit {
             Ok(Exit::Ended(reason)) => reason,
             Err(TurnError::Model(ModelError::Cancelled)) => Reason::Stopped,
             _ if stopped => Reason::Stopped,
             Err(error) => error.into(),
-            Ok(Exit::Suspended) => return Outcome::Suspended,
+            Ok(Exit::Suspended) => return WorkEnd::Suspended,
             Ok(Exit::Parked) => {
                 self.cx.agent.hold(self.cx.scope.run_id, self.cx.sandbox);
-                return Outcome::Parked;
+                return WorkEnd::Parked;
             }
         };
         calls::close_open(&self.cx, &mut self.journal);
         let directories = self.journal.session_state.get(DIRECTORIES_STATE);
         let step = self.journal.step();
-        Outcome::Ended(Box::new(Conclusion { reason, text: self.text, step, directories }))
+        WorkEnd::Ended(Box::new(Conclusion { reason, text: self.text, step, directories }))
     }
 }

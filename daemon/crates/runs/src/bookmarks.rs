@@ -25,7 +25,7 @@ const KEPT_CHARS: usize = 256;
 
 /// What is stored with a bookmark.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Detail {
+pub(crate) struct BookmarkDetail {
     /// The id of the conversation's first session, which its forks share.
     pub family: String,
     /// The session's directories when the turn ended.
@@ -38,7 +38,7 @@ pub(crate) struct Detail {
 /// A bookmark that fits a client's history.
 pub(crate) struct Bookmark {
     pub record: hermes_store::Bookmark,
-    pub detail: Detail,
+    pub detail: BookmarkDetail,
     /// How many of the client's messages lead up to it.
     pub covers: usize,
     /// The prompt had more lines than the client now shows.
@@ -110,7 +110,7 @@ impl Exchange {
     }
 
     fn fitting(&self, record: hermes_store::Bookmark) -> Option<Bookmark> {
-        let detail = Detail::deserialize(&record.detail).ok()?;
+        let detail = BookmarkDetail::deserialize(&record.detail).ok()?;
         let fits = detail.prompt.includes(&self.prompt)
             && detail.stopped_answer.as_ref().is_none_or(|it| it.starts_with(&self.answer_start));
         let rewritten = detail.prompt != self.prompt;
@@ -126,7 +126,7 @@ pub(crate) struct ClientView {
     /// The exchange that this turn answers, unless it only goes on with the last one.
     open: Option<Exchange>,
     session_key: Option<String>,
-    /// See [`Detail::family`]. `None` until it is known to continue a bookmark.
+    /// See [`BookmarkDetail::family`]. `None` until it is known to continue a bookmark.
     family: Option<String>,
 }
 
@@ -206,7 +206,7 @@ impl ClientView {
     ) -> Vec<NewBookmark> {
         let mut bookmarks = Vec::new();
         let mut add = |digest: Digest, exchange: &Exchange, stopped_answer| {
-            let detail = Detail {
+            let detail = BookmarkDetail {
                 family: self.family.clone().unwrap_or_else(|| session.to_string()),
                 directories: directories.clone(),
                 prompt: exchange.prompt.clone(),

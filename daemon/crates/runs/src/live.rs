@@ -41,7 +41,7 @@ pub(crate) struct LiveRun {
 }
 
 /// What a worker gives a [`LiveRun`] besides its claim.
-pub(crate) struct Surroundings {
+pub(crate) struct WorkerResources {
     pub store: Arc<dyn Store>,
     pub metrics: Arc<Metrics>,
     pub log: Arc<EventLog>,
@@ -104,8 +104,8 @@ impl State {
 
 impl LiveRun {
     /// Announces what has happened to the run since its last worker.
-    pub fn new(claim: &Claim, around: Surroundings) -> Arc<Self> {
-        let Surroundings { store, metrics, log, settings, draining } = around;
+    pub fn new(claim: &Claim, resources: WorkerResources) -> Arc<Self> {
+        let WorkerResources { store, metrics, log, settings, draining } = resources;
         let on_restart = claim.run.on_restart;
         let mut known = Inbox { revision: 0, stop: None, ..claim.inbox.clone() };
         // Of a run that a crash ended, readers hear nothing but the end.

@@ -20,10 +20,10 @@ pub struct Runtime {
     activity: Arc<Activity>,
     wrap_store: WrapStore,
     /// By profile name.
-    profiles_in_use: Mutex<BTreeMap<String, Arc<Opening>>>,
+    profiles_in_use: Mutex<BTreeMap<String, Arc<OpenProfile>>>,
 }
 
-struct Opening {
+struct OpenProfile {
     profile: Arc<Profile>,
     runs: OnceCell<Arc<Runs>>,
 }
@@ -42,26 +42,26 @@ impl Runtime {
     /// A profile's runs; `None` is the active profile. The first call opens its database and
     /// takes up what an earlier daemon left. One that fails is tried again by the next.
     pub async fn profile(self: &Arc<Self>, name: Option<&str>) -> Result<Arc<Runs>> {
-        let opening = self.opening(self.config.profile(name)?);
-        if let Some(runs) = opening.runs.get() {
+        let entry = self.entry(self.config.profile(name)?);
+        if let Some(runs) = entry.runs.get() {
             return Ok(runs.clone());
         }
         // A task of its own, so that a caller who leaves cannot strand the runs that it took up.
         let runtime = self.clone();
-        let opened = tokio::spawn(async move { runtime.open(&opening).await });
+        let opened = tokio::spawn(async move { runtime.open(&entry).await });
         opened.await.map_err(|error| Error::Internal(error.to_string()))?
     }
 
-    async fn open(&self, opening: &Opening) -> Result<Arc<Runs>> {
+    async fn open(&self, entry: &OpenProfile) -> Result<Arc<Runs>> {
         let open = || async {
             if self.activity.halt.is_cancelled() {
                 return Err(Error::Draining);
             }
-            let (profile, activity) = (opening.profile.clone(), self.activity.clone());
+            let (profile, activity) = (entry.profile.clone(), self.activity.clone());
             let store = (self.wrap_store)(crate::runs::open_store(&profile).await?);
             Runs::open(&self.config, profile, store, activity).await
         };
-        opening.runs.get_or_try_init(open).await.cloned()
+        entry.runs.get_or_try_init(open).await.cloned()
     }
 
     /// The profiles that have been used since the daemon started.
@@ -69,14 +69,14 @@ impl Runtime {
         let profiles = self.config.profiles().borrow().clone();
         let mut profiles_in_use = self.profiles_in_use.lock();
         profiles_in_use.retain(|name, _| profiles.contains_key(name));
-        profiles_in_use.values().filter_map(|opening| opening.runs.get().cloned()).collect()
+        profiles_in_use.values().filter_map(|entry| entry.runs.get().cloned()).collect()
     }
 
     /// Interrupts a profile's runs and closes its database, so that its home can be moved or
     /// deleted. Its next use opens it again.
     pub async fn close_profile(&self, name: &str) {
         let Some(runs) =
-            self.profiles_in_use.lock().get(name).and_then(|opening| opening.runs.get().cloned())
+            self.profiles_in_use.lock().get(name).and_then(|entry| entry.runs.get().cloned())
         else {
             return;
         };
@@ -116,16 +116,16 @@ impl Runtime {
     }
 
     /// A profile that was deleted and made again is a new one.
-    fn opening(&self, profile: Arc<Profile>) -> Arc<Opening> {
+    fn entry(&self, profile: Arc<Profile>) -> Arc<OpenProfile> {
         let mut profiles_in_use = self.profiles_in_use.lock();
-        if let Some(opening) = profiles_in_use
+        if let Some(entry) = profiles_in_use
             .get(profile.name())
-            .filter(|opening| Arc::ptr_eq(&opening.profile, &profile))
+            .filter(|entry| Arc::ptr_eq(&entry.profile, &profile))
         {
-            return opening.clone();
+            return entry.clone();
         }
-        let opening = Arc::new(Opening { profile, runs: OnceCell::new() });
-        profiles_in_use.insert(opening.profile.name().to_owned(), opening.clone());
-        opening
+        let entry = Arc::new(OpenProfile { profile, runs: OnceCell::new() });
+        profiles_in_use.insert(entry.profile.name().to_owned(), entry.clone());
+        entry
     }
 }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use hermes_agent::{Conclusion, Outcome, Progress, Scope, Work};
+use hermes_agent::{Conclusion, Progress, Scope, Work, WorkEnd};
 use hermes_core::{Message, OnRestart, Part, Reason, RunSpec, Step, Task, Time};
 use hermes_store::{Claim, Loaded, MessageRange, Refusal, StoreError};
 use tokio::time::sleep;
 use tracing::Instrument;
 
 use crate::history::{self, Exchange, GO_ON};
-use crate::live::{LiveRun, RETRY, Surroundings};
+use crate::live::{LiveRun, RETRY, WorkerResources};
 use crate::registry::Unstored;
 use crate::runs::Ticket;
 use crate::{ErrorKind, Result, Runs, selection};
@@ -29,22 +29,22 @@ pub(crate) const PANIC_CODE: &str = "internal_panic";
 compile_error!("a panic in one run would end every run; build with panic = \"unwind\"");
 
 /// The end of a run for which the agent has no last step.
-fn ended(live: &LiveRun, reason: Reason) -> Outcome {
+fn ended(live: &LiveRun, reason: Reason) -> WorkEnd {
     let step = Step { state: live.stored_state(), ..Step::default() };
-    Outcome::Ended(Box::new(Conclusion { reason, text: String::new(), step, directories: None }))
+    WorkEnd::Ended(Box::new(Conclusion { reason, text: String::new(), step, directories: None }))
 }
 
 impl Runs {
     pub(crate) fn start_worker(self: &Arc<Self>, claim: Claim, ticket: Ticket) -> Arc<LiveRun> {
         let unstored = self.registry.unstored(&claim.run.id);
-        let around = Surroundings {
+        let resources = WorkerResources {
             store: self.store.clone(),
             metrics: self.metrics.clone(),
             log: self.logs.of(&claim.run.id),
             settings: unstored.settings.clone().unwrap_or_else(|| self.profile.live(None)),
             draining: self.activity.draining.clone(),
         };
-        let live = LiveRun::new(&claim, around);
+        let live = LiveRun::new(&claim, resources);
         self.registry.enter(live.clone());
         let span = self.span(&claim.run.id);
         tokio::spawn(self.clone().attend(live.clone(), claim, unstored, ticket).instrument(span));
@@ -74,21 +74,21 @@ impl Runs {
                     ended(&live, Reason::Error { code: PANIC_CODE.into(), message: message.into() })
                 }
             },
-            () = self.enforce_limits(&live, deadline) => Outcome::Suspended,
-            () = live.keep_storing() => Outcome::Suspended,
+            () = self.enforce_limits(&live, deadline) => WorkEnd::Suspended,
+            () = live.keep_storing() => WorkEnd::Suspended,
         };
         let outcome = match outcome {
-            Outcome::Parked | Outcome::Suspended if !live.release() => {
+            WorkEnd::Parked | WorkEnd::Suspended if !live.release() => {
                 ended(&live, Reason::Stopped)
             }
             outcome => outcome,
         };
         match outcome {
-            Outcome::Ended(conclusion) => {
+            WorkEnd::Ended(conclusion) => {
                 Box::pin(self.settle(&live, *conclusion, exchange, ticket)).await;
             }
-            Outcome::Parked => self.give_back(&live, true).await,
-            Outcome::Suspended => {
+            WorkEnd::Parked => self.give_back(&live, true).await,
+            WorkEnd::Suspended => {
                 self.agent.release_run(&live.lease.run).await;
                 self.give_back(&live, false).await;
                 tracing::info!("run suspended; it goes on when hermesd is started again");
@@ -104,7 +104,7 @@ impl Runs {
         claim: Claim,
         kept: Unstored,
         exchange: &mut Option<Exchange>,
-    ) -> Result<Outcome> {
+    ) -> Result<WorkEnd> {
         if let Some(damage) = &claim.damage {
             return Err(damage.clone().into());
         }

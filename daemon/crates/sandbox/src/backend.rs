@@ -93,7 +93,7 @@ pub(crate) trait Backend: Send + Sync {
 /// The session that a sandbox is for.
 #[derive(Clone, Debug)]
 pub(crate) struct SessionInfo {
-    pub session_id: String,
+    pub session_id: hermes_core::SessionId,
     pub session_key: Option<String>,
     /// The session's directory on the daemon's machine.
     pub host_directory: PathBuf,

@@ -67,11 +67,12 @@ impl Sandboxes {
     /// `declared`.
     pub async fn check(&self, live: Live, declared: Declared) -> Result<Check, Error> {
         let id = format!("check_{:012x}", fastrand::u64(..1 << 48));
-        let session = self.session(SessionSpec { id: id.clone(), ..SessionSpec::default() });
+        let session =
+            self.session(SessionSpec { id: id.as_str().into(), ..SessionSpec::default() });
         let cx = Context {
             linked_skills: Vec::new(),
             live,
-            run_id: id.clone(),
+            run_id: id.as_str().into(),
             grants: declared,
             cancel: CancellationToken::new(),
         };

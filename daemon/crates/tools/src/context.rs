@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_config::{Live, Snapshot};
-use hermes_core::{Platform, Principal, SecretRequest};
+use hermes_core::{Platform, Principal, RunId, SecretRequest, SessionId};
 use hermes_sandbox::{Context, Session};
 use hermes_store::StoreError;
 use serde::Serialize;
@@ -24,8 +24,8 @@ pub struct ToolContext {
 /// The run that a call belongs to.
 pub struct ToolScope {
     pub owner: Principal,
-    pub run_id: String,
-    pub session_id: String,
+    pub run_id: RunId,
+    pub session_id: SessionId,
     /// The scope of memory and of session search.
     pub session_key: Option<String>,
     pub platform: Platform,

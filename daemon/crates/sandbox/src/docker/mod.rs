@@ -63,7 +63,7 @@ impl Docker {
     /// Settings that are in force but have no effect.
     async fn unapplied(&self, snapshot: &Snapshot) -> Result<Vec<String>, Error> {
         let nobody = SessionInfo {
-            session_id: String::new(),
+            session_id: Default::default(),
             session_key: None,
             host_directory: "/nonexistent".into(),
         };

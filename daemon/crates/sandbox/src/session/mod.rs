@@ -14,6 +14,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use hermes_config::keys::terminal;
 use hermes_config::{Live, Snapshot};
+use hermes_core::{RunId, SessionId};
 use hermes_secret::Masker;
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -37,7 +38,7 @@ const RUN_VARIABLE: &str = "HERMESD_RUN_ID";
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionSpec {
-    pub id: String,
+    pub id: SessionId,
     pub key: Option<String>,
     /// A directory on the daemon's machine, for a session that is not already known here.
     pub cwd: Option<PathBuf>,
@@ -47,7 +48,7 @@ pub struct SessionSpec {
 #[derive(Clone)]
 pub struct Context {
     pub live: Live,
-    pub run_id: String,
+    pub run_id: RunId,
     pub grants: Declared,
     /// Where links among the skills lead. A command that could write there could grant itself anything.
     pub linked_skills: Vec<PathBuf>,
@@ -55,7 +56,7 @@ pub struct Context {
 }
 
 pub struct Session {
-    id: String,
+    id: SessionId,
     key: Option<String>,
     pool: Weak<Pool>,
     ended: CancellationToken,
@@ -218,7 +219,7 @@ impl Session {
     async fn release(&self) {
         let Some(open) = self.state.lock().open.take() else { return };
         let pool = self.pool.upgrade();
-        let trees = pool.map(|pool| pool.trees(|id, _| id == self.id)).unwrap_or_default();
+        let trees = pool.map(|pool| pool.trees(|id, _| self.id == id)).unwrap_or_default();
         let release = tokio::spawn(async move {
             join_all(trees.iter().map(|tree| tree.kill())).await;
             open.sandbox.release().await;

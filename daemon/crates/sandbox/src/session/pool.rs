@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use hermes_core::{RunId, SessionId};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -31,7 +32,7 @@ pub(crate) struct Pool {
     /// Wakes the reaper when it has nothing to wait for.
     pub used: Notify,
     pub closed: CancellationToken,
-    sessions: Mutex<HashMap<String, Arc<Session>>>,
+    sessions: Mutex<HashMap<SessionId, Arc<Session>>>,
     trees: Mutex<HashMap<u64, TrackedTree>>,
     next_tree: AtomicU64,
     asked_for: AtomicU64,
@@ -39,8 +40,8 @@ pub(crate) struct Pool {
 }
 
 struct TrackedTree {
-    session_id: String,
-    run_id: String,
+    session_id: SessionId,
+    run_id: RunId,
     tree: Arc<dyn Tree>,
     mode: Mode,
 }
@@ -55,8 +56,8 @@ pub(super) enum Mode {
 /// A job that is still running, or what a command left running with `&`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BackgroundJob {
-    pub run_id: String,
-    pub session_id: String,
+    pub run_id: RunId,
+    pub session_id: SessionId,
 }
 
 /// One of `terminal.max_sandboxes`.
@@ -89,7 +90,7 @@ impl Pool {
     }
 
     /// A busy API makes a session for each request, and most leave nothing worth a lifetime.
-    fn forget_empty(&self, sessions: &mut HashMap<String, Arc<Session>>) {
+    fn forget_empty(&self, sessions: &mut HashMap<SessionId, Arc<Session>>) {
         let trees = self.trees.lock();
         let running: HashSet<_> = trees.values().map(|tracked| &tracked.session_id).collect();
         sessions.retain(|id, session| {
@@ -110,15 +111,15 @@ impl Pool {
     /// Remembers who started a tree, for as long as any of it runs.
     pub(super) fn track(
         self: &Arc<Self>,
-        session_id: &str,
-        run_id: &str,
+        session_id: &SessionId,
+        run_id: &RunId,
         tree: Arc<dyn Tree>,
         mode: Mode,
     ) {
         let id = self.next_tree.fetch_add(1, Ordering::Relaxed);
         let tracked = TrackedTree {
-            session_id: session_id.into(),
-            run_id: run_id.into(),
+            session_id: session_id.clone(),
+            run_id: run_id.clone(),
             tree: tree.clone(),
             mode,
         };
@@ -200,7 +201,7 @@ impl Pool {
             Arc::strong_count(session) == 1
                 && session.key.as_deref() == key
                 && session.holds_permit()
-                && self.trees(|id, _| id == session.id).is_empty()
+                && self.trees(|id, _| session.id == id).is_empty()
         };
         let unused: Vec<_> = self.sessions.lock().values().filter(is_unused).cloned().collect();
         for session in unused {

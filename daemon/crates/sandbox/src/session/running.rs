@@ -96,8 +96,8 @@ impl Session {
 
             let login = sandbox.login_environment(&access).await?;
             let mut env = grants.environment(&access.snapshot, &login);
-            env.insert(RUN_VARIABLE.into(), cx.run_id.clone());
-            env.insert("HERMES_SESSION_ID".into(), self.id.clone());
+            env.insert(RUN_VARIABLE.into(), cx.run_id.to_string());
+            env.insert("HERMES_SESSION_ID".into(), self.id.to_string());
             let masker = grants.masker(&access.snapshot, &access.files).await;
 
             let shell = &mut self.state.lock().shell;

@@ -13,7 +13,7 @@ use crate::{KeyedRun, Refusal, Result, RunFilter, StoreError};
 
 /// What is known of a run that no query looks into.
 #[derive(Serialize, Deserialize)]
-struct Detail {
+struct RunDetail {
     kind: WorkKind,
     #[serde(default)]
     on_restart: OnRestart,
@@ -29,7 +29,15 @@ struct Detail {
 pub(super) fn encode_detail(run: &Run) -> Result<String> {
     let Run { kind, on_restart, source, preview, selection, shutdown_requested_at, ending, .. } =
         run.clone();
-    encode(&Detail { kind, on_restart, source, preview, selection, shutdown_requested_at, ending })
+    encode(&RunDetail {
+        kind,
+        on_restart,
+        source,
+        preview,
+        selection,
+        shutdown_requested_at,
+        ending,
+    })
 }
 
 const COLUMNS: &str = "SELECT id, runs.session_id, created_at, coalesce(finished_at, updated_at),
@@ -41,13 +49,13 @@ fn from_row(row: &Row) -> rusqlite::Result<(Run, Option<StoreError>)> {
     let (run_id, created_at): (RunId, _) = (id(row, 0)?, time(row, 2)?);
     let what = || format!("record of run {run_id}");
     let live_status = row.get_ref(5)?.as_str_or_null()?.and_then(Status::parse);
-    let detail = decode::<Detail>(row.get_ref(4)?.as_str().unwrap_or_default(), what);
+    let detail = decode::<RunDetail>(row.get_ref(4)?.as_str().unwrap_or_default(), what);
     let detail = detail.and_then(|detail| match (&detail.ending, live_status) {
         (None, None) => Err(StoreError::unreadable(what(), "it is neither live nor ended")),
         _ => Ok(detail),
     });
     let damage = detail.as_ref().err().cloned();
-    let detail = detail.unwrap_or_else(|error| Detail {
+    let detail = detail.unwrap_or_else(|error| RunDetail {
         kind: WorkKind::Prompt,
         on_restart: OnRestart::Interrupt,
         source: "unknown".into(),

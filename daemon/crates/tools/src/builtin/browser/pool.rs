@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use hermes_config::{Live, keys};
+use hermes_core::{RunId, SessionId};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
@@ -26,13 +27,13 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) struct Pool {
     pub finder: Finder,
     profiles: Profiles,
-    sessions: Mutex<HashMap<String, Handle>>,
+    sessions: Mutex<HashMap<SessionId, Handle>>,
 }
 
 #[derive(Clone)]
 struct Handle {
     requests: mpsc::Sender<Request>,
-    last_run: String,
+    last_run: RunId,
     closing: CancellationToken,
     closed: CancellationToken,
 }
