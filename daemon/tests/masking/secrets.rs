@@ -34,6 +34,15 @@ fn weak_secrets_are_left_alone_unless_granted_and_doctor_names_them() {
 }
 
 #[test]
+fn doctor_names_a_granted_secret_that_is_too_short_to_mask() {
+    let dotenv = "A_PASSWORD=hunter2\nB_PASSWORD=hunter2\nC_PASSWORD=hunter22\n";
+    let config = "terminal: {env_passthrough: [A_PASSWORD, C_PASSWORD]}";
+    let doctor = Agent::start(Home::new(), config, dotenv).home.ctl(["doctor"]).stdout;
+    let short: Vec<_> = doctor.lines().filter(|line| line.contains("too short")).collect();
+    assert!(short.len() == 1 && short[0].contains("A_PASSWORD"), "{doctor}");
+}
+
+#[test]
 fn a_granted_value_is_masked_as_shells_and_base64_print_it() {
     let dotenv = format!("PW='made$up \"pass`word'\nLONG={}\n", "made-up-1-".repeat(12));
     let agent = Agent::start(Home::new(), "terminal: {env_passthrough: [PW, LONG]}", &dotenv);

@@ -39,7 +39,7 @@ fn examine(files: &Files) -> Vec<Finding> {
         findings.push(Finding::note(message).at(dotenv.place(None)));
     }
     findings.extend(snapshot.ignored_variables());
-    findings.extend(snapshot.weak_secrets());
+    findings.extend(snapshot.weak_secrets().chain(snapshot.short_secrets()));
     findings
 }
 
