@@ -229,6 +229,7 @@ fn parse_work(work: run_submission::Work) -> Work {
                 toolsets: Some(prompt.toolsets).filter(|names| !names.is_empty()),
                 skills: prompt.skills,
                 max_turns: prompt.max_turns,
+                options: Default::default(),
             })
         }
     }

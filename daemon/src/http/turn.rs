@@ -160,8 +160,7 @@ fn kinds(Accepted { events, guard, .. }: Accepted) -> impl Stream<Item = EventKi
         event.map(|Event { kind, .. }| kind).unwrap_or_else(|error| {
             let reason =
                 Reason::Error { code: "session_db_unavailable".into(), message: error.to_string() };
-            let (text, usage) = Default::default();
-            EventKind::Finished(Ending { reason, text, usage, runtime: None, pending_steer: None })
+            EventKind::Finished(Ending::new(reason))
         })
     })
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Runtime, Usage};
+use crate::{Receipt, Runtime, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -69,6 +69,9 @@ pub struct Ending {
     /// Steering that the model never saw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_steer: Option<String>,
+    /// Runs that ended under 0.1.0 have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Box<Receipt>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,6 +92,10 @@ pub enum Reason {
     OutOfTime {
         seconds: f64,
     },
+    /// The answer did not match the run's schema, even after the tries at repair.
+    InvalidOutput {
+        problem: String,
+    },
     Error {
         code: String,
         message: String,
@@ -107,7 +114,7 @@ pub enum Reason {
 impl Ending {
     pub fn new(reason: Reason) -> Self {
         let (text, usage) = Default::default();
-        Self { reason, text, usage, runtime: None, pending_steer: None }
+        Self { reason, text, usage, runtime: None, pending_steer: None, receipt: None }
     }
 
     pub fn status(&self) -> Status {
@@ -128,6 +135,9 @@ impl Ending {
                 format!("the run used all {limit} of its model calls (agent.max_turns)")
             }
             Reason::OutOfTime { seconds } => format!("the run's budget of {seconds} s ran out"),
+            Reason::InvalidOutput { problem } => {
+                format!("the answer does not match the schema: {problem}")
+            }
             Reason::Error { message, .. } => message.clone(),
             Reason::Shutdown => "hermesd shut down before the run ended".into(),
             Reason::Crash => "hermesd died before the run ended; it was not started again".into(),
@@ -144,6 +154,7 @@ impl Ending {
             Reason::Truncated => "output_truncated".into(),
             Reason::OutOfTurns { limit } => format!("max_iterations_reached({limit}/{limit})"),
             Reason::OutOfTime { .. } => "run_budget_exhausted".into(),
+            Reason::InvalidOutput { .. } => "invalid_output".into(),
             Reason::Error { code, .. } => code.clone(),
             Reason::Stopped => "interrupted_by_user".into(),
             Reason::Shutdown => "interrupted_by_shutdown".into(),

@@ -3,11 +3,14 @@
 //! Most of these types are stored in their serde form, so a new field needs a default.
 
 mod approval;
+mod cost;
 mod ending;
 mod event;
 mod ids;
 mod inbox;
 mod message;
+mod options;
+mod receipt;
 mod run;
 mod spec;
 mod step;
@@ -17,11 +20,14 @@ mod usage;
 pub use approval::{
     ApprovalAnswer, ApprovalChoice, ApprovalRequest, PendingApproval, UnknownChoice,
 };
+pub use cost::Cost;
 pub use ending::{Ending, Reason, Status};
 pub use event::{AgentEvent, Event, EventKind, SecretRequest};
 pub use ids::{MessageId, Principal, RunId, SessionId};
 pub use inbox::{Approval, Inbox, Signal, SignalError, Steering};
 pub use message::{ArgumentsError, Message, Opaque, Part, ToolCall, ToolSpec};
+pub use options::{InputFile, RunOptions, Verify, Workspace};
+pub use receipt::{Artifact, ChangedFile, FileStatus, Receipt, Verification};
 pub use run::{RouteSource, Run, Selection, WorkKind, preview};
 pub use spec::{
     ApprovalPolicy, ModelChoice, OnRestart, Platform, RunSpec, SentHistory, Task, Turn,

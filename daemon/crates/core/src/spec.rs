@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Part};
+use crate::{Message, Part, RunOptions};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
@@ -46,6 +46,8 @@ pub struct Turn {
     pub skills: Vec<String>,
     /// Replaces `agent.max_turns`.
     pub max_turns: Option<u64>,
+    #[serde(default)]
+    pub options: RunOptions,
 }
 
 /// Earlier messages that the client sent along, and that the session may not have.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Message, MessageId, PendingApproval, Runtime, Time, Usage};
+use crate::{Message, MessageId, PendingApproval, Receipt, Runtime, Time, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunState {
@@ -29,6 +29,8 @@ pub struct RunState {
     pub fixed_tokens: Option<u64>,
     /// How often each failing call has failed in the same way, by a hash of call and result.
     pub failures: BTreeMap<u64, u64>,
+    #[serde(default)]
+    pub receipt: Receipt,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

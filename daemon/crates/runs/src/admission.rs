@@ -217,6 +217,7 @@ impl Runs {
                     toolsets: prompt.toolsets.clone(),
                     skills: prompt.skills.clone(),
                     max_turns: prompt.max_turns,
+                    options: prompt.options.clone(),
                 };
                 (WorkKind::Prompt, selection, Task::Turn(Box::new(turn)))
             }

@@ -88,7 +88,8 @@ impl Runs {
         }
         let Conclusion { text, step, directories, .. } = conclusion;
         let (usage, runtime) = (step.state.usage, step.state.runtime.clone());
-        let ending = Ending { reason, text: text.clone(), usage, runtime, pending_steer };
+        let receipt = Some(Box::new(step.state.receipt.clone()));
+        let ending = Ending { reason, text: text.clone(), usage, runtime, pending_steer, receipt };
         let (status, at) = (ending.status(), Time::now());
         let kind = EventKind::Finished(ending.clone());
         events.push(Arc::new(Event { seq: next_seq, timestamp: at, kind }));

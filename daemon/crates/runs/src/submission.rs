@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hermes_core::{ApprovalPolicy, Message, OnRestart, Part, Platform};
+use hermes_core::{ApprovalPolicy, Message, OnRestart, Part, Platform, RunOptions};
 use serde_json::Value;
 
 use crate::{Error, ModelRequest, Result, ids};
@@ -57,6 +57,7 @@ pub struct Prompt {
     pub toolsets: Option<Vec<String>>,
     pub skills: Vec<String>,
     pub max_turns: Option<u64>,
+    pub options: RunOptions,
 }
 
 /// The transcript that a run joins.
