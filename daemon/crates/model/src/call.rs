@@ -1,6 +1,6 @@
 //! What goes into one model call and what comes out of it.
 
-use hermes_core::{Message, Runtime, ToolSpec, Usage};
+use hermes_core::{Cost, Message, Runtime, ToolSpec, Usage};
 use hermes_secret::Secret;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,8 @@ pub struct Reply {
     pub message: Message,
     pub finish: Finish,
     pub usage: Usage,
+    /// `None` if the price or the usage is unknown.
+    pub cost: Option<Cost>,
     pub runtime: Runtime,
 }
 

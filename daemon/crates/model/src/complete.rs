@@ -10,6 +10,7 @@ use crate::error::ModelError;
 use crate::health::Observation;
 use crate::models::Models;
 use crate::output::Output;
+use crate::price;
 use crate::remedy::Refused;
 use crate::retry::{Retries, RetryPolicy};
 use crate::route::{Route, Target};
@@ -151,8 +152,9 @@ fn reply(target: &Target, request: &Request<'_>, tuning: &Tuning, mut draft: Dra
         draft.mark_earlier_opaque_dropped();
     }
     let usage = draft.usage;
+    let cost = price::cost(target, usage, draft.cost);
     let (message, finish) = draft.into_message(target.origin(tuning.protocol), request.messages);
-    Reply { message, finish, usage, runtime: target.runtime() }
+    Reply { message, finish, usage, cost, runtime: target.runtime() }
 }
 
 fn emptiness(target: &Target, draft: &Draft) -> ModelError {

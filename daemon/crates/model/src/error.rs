@@ -5,6 +5,9 @@ pub enum ModelError {
     /// No model or key is set, or the settings name something unknown or unsupported.
     #[error("{0}")]
     NotConfigured(String),
+    /// A limit on cost was asked for, and the model has no price.
+    #[error("{0}")]
+    Unpriced(String),
     /// The provider refused the key, or the account cannot pay.
     #[error("{0}")]
     Auth(String),
@@ -33,6 +36,7 @@ impl ModelError {
     pub fn code(&self) -> &'static str {
         match self {
             Self::NotConfigured(_) => "model_not_configured",
+            Self::Unpriced(_) => "model_not_priced",
             Self::Auth(_) => "provider_auth_failed",
             Self::RateLimited(_) => "provider_rate_limited",
             Self::ContextOverflow { .. } => "context_overflow",
@@ -47,6 +51,7 @@ impl ModelError {
     pub(crate) fn text_mut(&mut self) -> Option<&mut String> {
         match self {
             Self::NotConfigured(text)
+            | Self::Unpriced(text)
             | Self::Auth(text)
             | Self::RateLimited(text)
             | Self::ContextOverflow { message: text, .. }

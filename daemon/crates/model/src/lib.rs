@@ -15,6 +15,7 @@ mod models;
 mod network;
 mod no_proxy;
 mod output;
+mod price;
 mod remedy;
 mod resolve;
 mod retry;

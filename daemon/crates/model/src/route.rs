@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use hermes_config::keys::model::{CacheTtl, Effort};
+use hermes_config::keys::pricing::StatedPricing;
 use hermes_core::Runtime;
 use hermes_secret::{Masker, Secret};
 use parking_lot::Mutex;
@@ -17,6 +18,7 @@ use url::Url;
 
 use crate::error::ModelError;
 use crate::network::Network;
+use crate::price;
 
 /// A model and its fallbacks. Once a fallback has served, later calls on this route start there,
 /// so resolve one route for each turn.
@@ -28,7 +30,7 @@ pub struct Route {
 
 struct Chain {
     /// Never empty.
-    targets: Vec<Target>,
+    targets: Vec<Arc<Target>>,
     serving: AtomicUsize,
     /// Why the configured model is not among the targets.
     primary_error: Option<ModelError>,
@@ -39,10 +41,11 @@ struct Chain {
 
 impl Route {
     pub(crate) fn new(
-        targets: Vec<Target>,
+        targets: impl IntoIterator<Item = impl Into<Arc<Target>>>,
         primary_error: Option<ModelError>,
         max_retries: u32,
     ) -> Self {
+        let targets = targets.into_iter().map(Into::into).collect();
         let (serving, shown) = Default::default();
         let chain = Chain { targets, serving, primary_error, max_retries, shown };
         Self { chain: Arc::new(chain), session: None }
@@ -51,6 +54,16 @@ impl Route {
     /// Names the session that the calls belong to. Some providers route and cache by it.
     pub fn in_session(self, id: &str) -> Self {
         Self { session: Some(id.into()), ..self }
+    }
+
+    /// For a turn with a limit on cost: refuses a model with no price, and drops such fallbacks.
+    pub fn priced_only(self) -> Result<Self, ModelError> {
+        price::require(self.serving())?;
+        let Chain { targets, primary_error, max_retries, .. } = &*self.chain;
+        let priced = self.in_turn().filter(|(_, target)| price::require(target).is_ok());
+        let priced = priced.map(|(position, _)| Arc::clone(&targets[position]));
+        let chain = Self::new(priced, primary_error.clone(), *max_retries).chain;
+        Ok(Self { chain, ..self })
     }
 
     /// Who the next call goes to.
@@ -66,7 +79,7 @@ impl Route {
     pub(crate) fn in_turn(&self) -> impl Iterator<Item = (usize, &Target)> {
         let targets = &self.chain.targets;
         let first = self.chain.serving.load(Ordering::Relaxed);
-        targets.iter().enumerate().cycle().skip(first).take(targets.len())
+        targets.iter().map(Arc::as_ref).enumerate().cycle().skip(first).take(targets.len())
     }
 
     pub(crate) fn serve_from(&self, position: usize) {
@@ -96,7 +109,7 @@ impl Route {
 
 impl std::fmt::Debug for Route {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.chain.targets.iter().map(Target::runtime)).finish()
+        f.debug_list().entries(self.chain.targets.iter().map(|target| target.runtime())).finish()
     }
 }
 
@@ -151,6 +164,8 @@ pub(crate) struct Target {
     pub max_tokens: Option<u64>,
     pub context_length: Option<u64>,
     pub vision: bool,
+    /// The operator's prices.
+    pub pricing: Option<StatedPricing>,
     pub effort: Option<Effort>,
     pub service_tier: Option<String>,
     pub cache_ttl: CacheTtl,

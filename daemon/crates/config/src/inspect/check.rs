@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::edit::known::{self, Reader};
+use crate::keys::pricing::StatedPricing;
 use crate::path::{self, Steps};
 use crate::{Finding, Severity, Snapshot, Source, keys};
 
@@ -47,6 +48,7 @@ impl Snapshot {
             .chain(unenforced.iter().map(|(_, finding)| Finding { severity, ..finding.clone() }))
             .chain(unknown)
             .chain(self.misspelt_filters())
+            .chain(self.unusable_prices())
             .chain(self.repeated_names())
             .chain(self.miscased_names())
             .chain(self.refused_grants())
@@ -101,6 +103,29 @@ impl Snapshot {
             }
         }
         findings
+    }
+
+    /// Each `pricing` that cannot be read.
+    fn unusable_prices(&self) -> Vec<Finding> {
+        let (named, listed) = (&keys::model::PROVIDERS, &keys::model::CUSTOM_PROVIDERS);
+        let by_name = self.get(named).into_iter().map(|(name, entry)| (named.path(), name, entry));
+        let by_index = self.get(listed).into_iter().enumerate();
+        let by_index = by_index.map(|(index, entry)| (listed.path(), index.to_string(), entry));
+        let mut stated = vec![(vec!["model".to_owned()], self.get(&keys::model::PRICING).0)];
+        for (section, name, entry) in by_name.chain(by_index) {
+            let steps = vec![section.to_owned(), name];
+            for (id, own) in entry.models {
+                stated.push(([steps.clone(), vec!["models".to_owned(), id]].concat(), own.pricing));
+            }
+            stated.push((steps, entry.limits.pricing));
+        }
+        let finding = |(mut steps, pricing): (Steps, Option<StatedPricing>)| {
+            let error = pricing?.err()?;
+            steps.push("pricing".to_owned());
+            let place = self.yaml_candidates(&steps).next().and_then(|found| found.place);
+            Some(Finding::error(format!("{} {error}", path::display(&steps))).at(place))
+        };
+        stated.into_iter().filter_map(finding).collect()
     }
 
     /// Each grant of one of hermesd's own credentials.

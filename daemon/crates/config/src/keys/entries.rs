@@ -18,6 +18,7 @@ const PROVIDER: &[&str] = &[
     "model",
     "models",
     "name",
+    "pricing",
     "rate_limit_delay",
     "request_timeout_seconds",
     "ssl_ca_cert",

@@ -36,6 +36,7 @@ pub mod approvals;
 pub mod entries;
 pub mod mcp;
 pub mod model;
+pub mod pricing;
 pub mod provider;
 pub(crate) mod python;
 mod record;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hermes_secret::Secret;
 
 use super::Named;
+use super::pricing::ModelPricing;
 use super::provider::{Fallbacks, ProviderEntry};
 
 choices! {
@@ -56,6 +57,8 @@ keys! {
         aliases(&["model.extra_headers"]);
     /// Whether the model takes images.
     SUPPORTS_VISION: Option<bool> = "model.supports_vision";
+    /// The model's `input`, `output`, `cache_read` and `cache_write` prices, in dollars a million tokens.
+    PRICING: ModelPricing = "model.pricing";
     /// Named endpoints.
     PROVIDERS: Named<ProviderEntry> = "providers" => {};
     /// Named endpoints, as a list.

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::entries::spells;
 use super::model::ApiMode;
+use super::pricing::{Pricing, StatedPricing};
 use super::{Choice, Kind, Record, Setting};
 
 #[derive(Clone, Default, Deserialize)]
@@ -35,7 +36,7 @@ pub struct ProviderEntry {
 }
 
 /// Times are in seconds.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct ModelLimits {
     pub context_length: Option<u64>,
     pub max_tokens: Option<u64>,
@@ -43,6 +44,7 @@ pub struct ModelLimits {
     pub first_token_timeout: Option<f64>,
     pub stale_timeout: Option<f64>,
     pub request_timeout: Option<f64>,
+    pub pricing: Option<StatedPricing>,
 }
 
 /// One entry, or a list of them.
@@ -90,7 +92,7 @@ impl From<Value> for ProviderEntry {
 impl ProviderEntry {
     /// The model's own limits, and the entry's where it has none.
     pub fn limits_of(&self, model: &str) -> ModelLimits {
-        let all = self.limits;
+        let all = self.limits.clone();
         let Some((_, own)) = self.models.iter().find(|(id, _)| id == model) else { return all };
         ModelLimits {
             context_length: own.context_length.or(all.context_length),
@@ -99,6 +101,7 @@ impl ProviderEntry {
             first_token_timeout: own.first_token_timeout.or(all.first_token_timeout),
             stale_timeout: own.stale_timeout.or(all.stale_timeout),
             request_timeout: own.request_timeout.or(all.request_timeout),
+            pricing: own.pricing.clone().or(all.pricing),
         }
     }
 }
@@ -147,6 +150,7 @@ impl<'a> Fields<'a> {
             first_token_timeout: self.number("first_token_timeout_seconds"),
             stale_timeout: self.number("stale_timeout_seconds"),
             request_timeout: self.number("request_timeout_seconds"),
+            pricing: Pricing::read(self.get("pricing")),
         }
     }
 }

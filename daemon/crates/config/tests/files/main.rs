@@ -10,6 +10,7 @@ mod layers;
 mod managed;
 mod masking;
 mod mirror;
+mod pricing;
 mod profiles;
 mod properties;
 mod reading;

@@ -15,7 +15,7 @@ use crate::error::ModelError;
 use crate::route::{Route, Target};
 use endpoint::{Endpoint, Key, Requested};
 use entry::filled;
-use table::PROVIDERS;
+pub(crate) use table::PROVIDERS;
 
 const NO_MODEL: &str = "no model is set; run `hermesctl setup`, or `hermesctl config set model.default MODEL` \
     and `hermesctl config set OPENROUTER_API_KEY KEY`. For a server of your own, set `model.provider custom` \

@@ -34,17 +34,21 @@ pub(super) fn build(
         && snapshot.get(&keys::DEFAULT).and_then(filled).is_none_or(|default| default == model);
     let vision = snapshot.get(&keys::SUPPORTS_VISION).filter(|_| is_default);
     let context_length = snapshot.get(&keys::CONTEXT_LENGTH).filter(|_| is_default);
+    let configured = snapshot.get(&keys::DEFAULT).and_then(filled).or(entry.default_model.clone());
+    let is_priced_model = endpoint.is_configured && configured.as_ref() == Some(&model);
+    let pricing = snapshot.get(&keys::PRICING).0.filter(|_| is_priced_model);
     let key_source = endpoint.key.as_ref().map_or("model.api_key", |key| &key.source).to_owned();
     let dialect = table::dialect(endpoint.provider);
     Ok(Target {
         headers: headers(snapshot, &endpoint, protocol)?,
         network: network(snapshot, entry, &endpoint.url),
-        timeouts: timeouts(snapshot, limits, &endpoint.url),
+        timeouts: timeouts(snapshot, &limits, &endpoint.url),
         extra_body: extra_body(snapshot, entry, dialect),
         rate_limit_delay: entry.rate_limit_delay.map(seconds),
         max_tokens: limits.max_tokens.or(snapshot.get(&keys::MAX_TOKENS)),
         context_length: context_length.or(limits.context_length),
         vision: vision.or(limits.supports_vision).unwrap_or(true),
+        pricing: pricing.or(limits.pricing),
         effort: effort(snapshot, choice, &model),
         service_tier: service_tier(snapshot, choice),
         cache_ttl: snapshot.get(&keys::CACHE_TTL),
@@ -172,7 +176,7 @@ fn network(snapshot: &Snapshot, entry: &ProviderEntry, url: &Url) -> Network {
     if url.scheme() == "http" { network.without_tls() } else { network }
 }
 
-fn timeouts(snapshot: &Snapshot, limits: ModelLimits, url: &Url) -> Timeouts {
+fn timeouts(snapshot: &Snapshot, limits: &ModelLimits, url: &Url) -> Timeouts {
     let limit = |own: Option<f64>, key| seconds(own.unwrap_or_else(|| snapshot.get(key)));
     let slow_to_start = is_local(url) && !snapshot.is_set(&keys::FIRST_TOKEN_TIMEOUT);
     let first =

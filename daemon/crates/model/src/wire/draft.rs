@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::mem::take;
 
-use hermes_core::{Message, Opaque, ToolCall, Usage};
+use hermes_core::{Cost, Message, Opaque, ToolCall, Usage};
 use serde_json::Value;
 
 use super::surrogates;
@@ -32,6 +32,8 @@ pub(crate) struct Draft {
     pub(super) calls: Vec<ToolCall>,
     pub(super) opaque: Opaque,
     pub usage: Usage,
+    /// As the provider reported it.
+    pub cost: Option<Cost>,
     /// Set once the provider has said why it stopped.
     pub finish: Option<Finish>,
     /// The model declined the request, whatever its finish reason says.

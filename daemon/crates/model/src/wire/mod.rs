@@ -1,5 +1,6 @@
 //! The three protocols: how a request is written and how its reply is read. No I/O happens here.
 
+mod bill;
 mod chat;
 mod draft;
 mod history;

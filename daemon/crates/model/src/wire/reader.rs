@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::draft::{Draft, Fault};
-use super::{chat, messages, responses, sse, surrogates};
+use super::{bill, chat, messages, responses, sse, surrogates};
 use crate::route::Protocol;
 
 const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -90,6 +90,7 @@ impl Reader {
             },
             Body::Whole(body) => {
                 let body = parse(&String::from_utf8_lossy(&body), "")?;
+                self.draft.cost = bill::reported_cost(&body);
                 self.decoder.whole(&body, &mut self.draft)?;
                 self.draft.ended = true;
             }
@@ -108,7 +109,9 @@ impl Reader {
             self.draft.ended = true;
             Ok(())
         } else if data.starts_with('{') {
-            self.decoder.event(&parse(data, &event.name)?, &mut self.draft)
+            let event = parse(data, &event.name)?;
+            self.draft.cost = bill::reported_cost(&event).or(self.draft.cost);
+            self.decoder.event(&event, &mut self.draft)
         } else if event.name == "error" {
             Err(Fault::Reported(json!({"error": data})))
         } else {

@@ -3,6 +3,7 @@
 mod discovery;
 mod llama;
 mod network;
+mod prices;
 mod protocols;
 mod refusals;
 mod retries;

@@ -58,7 +58,7 @@ pub(super) fn frames(protocol: Protocol, style: Style, step: Step) -> Vec<Frame>
         }
     }
     if !step.verbatim {
-        writer.end(step.hit_length, step.usage);
+        writer.end(step.hit_length, step.usage, step.cost);
     }
     writer.frames
 }
@@ -166,7 +166,13 @@ impl Writer {
         }
     }
 
-    fn end(&mut self, hit_length: bool, (input, output): (u64, u64)) {
+    fn end(&mut self, hit_length: bool, (input, output): (u64, u64), cost: Option<f64>) {
+        let billed = |mut usage: Value| {
+            if let Some(cost) = cost {
+                usage["cost"] = cost.into();
+            }
+            usage
+        };
         let called = self.calls > 0;
         let reason = |length, calls, stop| {
             if hit_length {
@@ -185,13 +191,13 @@ impl Writer {
                     json!([{"index": 0, "delta": {}, "finish_reason": reason}]),
                     Value::Null,
                 );
-                self.chunk(json!([]), usage);
+                self.chunk(json!([]), billed(usage));
                 self.frames.push(Frame::Data(Bytes::from_static(b"data: [DONE]\n\n")));
             }
             Protocol::Messages => {
                 self.close_block();
                 let delta = json!({"stop_reason": reason("max_tokens", "tool_use", "end_turn")});
-                self.event(json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": output}}));
+                self.event(json!({"type": "message_delta", "delta": delta, "usage": billed(json!({"output_tokens": output}))}));
                 self.event(json!({"type": "message_stop"}));
             }
             Protocol::Responses => {
@@ -199,7 +205,7 @@ impl Writer {
                 self.event(json!({"type": format!("response.{status}"), "response": {
                     "status": status,
                     "incomplete_details": hit_length.then(|| json!({"reason": "max_output_tokens"})),
-                    "usage": {"input_tokens": input, "output_tokens": output},
+                    "usage": billed(json!({"input_tokens": input, "output_tokens": output})),
                 }}));
             }
         }

@@ -48,6 +48,7 @@ pub struct Step {
     pub(super) verbatim: bool,
     pub(super) hit_length: bool,
     pub(super) usage: (u64, u64),
+    pub(super) cost: Option<f64>,
 }
 
 impl Step {
@@ -60,6 +61,7 @@ impl Step {
             verbatim: false,
             hit_length: false,
             usage: (10, 5),
+            cost: None,
         }
     }
 
@@ -176,6 +178,11 @@ impl Step {
 
     pub fn usage(self, input: u64, output: u64) -> Self {
         Self { usage: (input, output), ..self }
+    }
+
+    /// Reports this cost in the reply's usage, as OpenRouter does.
+    pub fn cost(self, dollars: f64) -> Self {
+        Self { cost: Some(dollars), ..self }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {

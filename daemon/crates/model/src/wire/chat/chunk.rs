@@ -51,6 +51,7 @@ lenient! {
     pub(super) struct Usage {
         pub prompt_tokens: u64,
         pub completion_tokens: u64,
+        pub total_tokens: u64,
         /// DeepSeek's name for `cached_tokens`.
         pub prompt_cache_hit_tokens: u64,
         pub prompt_tokens_details: TokenDetails,
@@ -78,9 +79,11 @@ pub(super) enum Content {
 impl From<&Usage> for hermes_core::Usage {
     fn from(usage: &Usage) -> Self {
         let details = &usage.prompt_tokens_details;
+        // Gemini and xAI charge for reasoning as output, but count it only in the total.
+        let rest = usage.total_tokens.saturating_sub(usage.prompt_tokens);
         Self {
             input: usage.prompt_tokens,
-            output: usage.completion_tokens,
+            output: usage.completion_tokens.max(if usage.prompt_tokens > 0 { rest } else { 0 }),
             cache_read: details.cached_tokens.max(usage.prompt_cache_hit_tokens),
             cache_write: details.cache_write_tokens,
             reasoning: usage.completion_tokens_details.reasoning_tokens,
