@@ -29,6 +29,8 @@ pub struct Command {
     pub timeout: Option<Duration>,
     /// A command on a terminal leaves the session's directory and exports as they were.
     pub pty: bool,
+    /// It neither gets nor changes the session's directory and exports.
+    pub pristine: bool,
 }
 
 impl Command {
@@ -136,7 +138,10 @@ impl Session {
         command: &Command,
         sink: Option<mpsc::Sender<String>>,
     ) -> Result<Finished, Error> {
-        let prepared = self.prepare(cx).await?;
+        let mut prepared = self.prepare(cx).await?;
+        if command.pristine {
+            (prepared.exports, prepared.directory) = Default::default();
+        }
         let snapshot = &prepared.access.snapshot;
         let configured = || Duration::from_secs(snapshot.get(&terminal::TIMEOUT));
         let timeout = command.timeout.unwrap_or_else(configured);
@@ -171,7 +176,7 @@ impl Session {
         text.source.discard_rest();
         stderr.discard_rest();
 
-        if !exit.timed_out && !exit.stopped {
+        if !exit.timed_out && !exit.stopped && !command.pristine {
             let shell = &mut self.state.lock().shell;
             if command.workdir.is_none() || reports.lost.is_some() {
                 exit.notes.extend(shell.follow_directory(prepared.kind, &reports));

@@ -128,6 +128,7 @@ fn command(args: &Args, cx: &ToolContext) -> Result<Command, String> {
         workdir: args.workdir.as_deref().filter(|workdir| !workdir.is_empty()).map(PathBuf::from),
         timeout: timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
         pty: args.pty,
+        pristine: false,
     })
 }
 
