@@ -32,6 +32,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .btree_map(".")
         .type_attribute(".", "#[derive(serde::Serialize)]")
         .enum_attribute("RunEvent.kind", r#"#[serde(tag = "type", rename_all = "snake_case")]"#)
+        .message_attribute(".hermes.v1.RunChangedFiles", "#[serde(transparent)]")
+        .field_attribute("RunOutcome.output_json", r#"#[serde(serialize_with = "crate::as_json")]"#)
         .skip_debug(HOLD_SECRETS.map(|name| format!(".hermes.v1.{name}")))
         .compile_fds(descriptors)?;
     Ok(())

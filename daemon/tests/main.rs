@@ -4,6 +4,7 @@
 
 mod agent;
 mod approvals;
+mod ci;
 mod cli;
 mod compatibility;
 mod config;

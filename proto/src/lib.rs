@@ -31,3 +31,9 @@ pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 /// Set in the environment of every command that an agent runs.
 pub const RUN_ID_VARIABLE: &str = "HERMESD_RUN_ID";
+
+/// Shows a field that holds JSON as that value, not as a string.
+fn as_json<S: serde::Serializer>(text: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    let value = text.as_deref().map(serde_json::from_str::<serde_json::Value>).transpose();
+    serde::Serialize::serialize(&value.map_err(serde::ser::Error::custom)?, serializer)
+}

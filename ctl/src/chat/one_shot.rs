@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::exit::{self, Exit, Outcome};
 use crate::output;
 use crate::signals::Signals;
-use crate::turn::{Attached, View};
+use crate::turn::{Attached, View, receipt};
 
 enum Printer {
     /// Text and tool lines as they come.
@@ -57,6 +57,7 @@ pub async fn run(mut plan: Plan, args: &Args, cx: &Context) -> Outcome {
     if let Some(error) = error {
         output::error(error);
     }
+    outcome.receipt.iter().for_each(receipt::summarise);
     if let Some(id) = plan.session_id {
         errln!("\nsession_id: {}", output::safe(&id));
     }

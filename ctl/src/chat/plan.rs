@@ -71,7 +71,7 @@ impl Plan {
         self.prompt.skills.clone_from(&self.agent.skills);
     }
 
-    /// Submits a turn. Images and skills go with one turn only; the session keeps them.
+    /// Submits a turn. Images, files and skills go with one turn only; the session keeps them.
     pub async fn submit(
         &mut self,
         text: String,
@@ -90,6 +90,7 @@ impl Plan {
         self.session_id = Some(attached.accepted.session_id.clone());
         self.moves = false;
         self.prompt.images.clear();
+        self.prompt.files.clear();
         self.prompt.skills.clear();
         Ok(attached)
     }

@@ -89,6 +89,15 @@ impl StreamJson {
         if let Some(error) = error {
             line["error"] = error.into();
         }
+        if let Some(reason) = &outcome.turn_exit_reason {
+            line["turn_exit_reason"] = reason.as_str().into();
+        }
+        if let Some(Ok(answer)) = outcome.output_json.as_deref().map(serde_json::from_str) {
+            line["output_json"] = answer;
+        }
+        if let Some(receipt) = &outcome.receipt {
+            line["receipt"] = json!(receipt);
+        }
         self.write(line);
     }
 

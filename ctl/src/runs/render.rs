@@ -3,6 +3,7 @@
 use hermes_proto::v1::{ProfileActivity, Run};
 
 use crate::output::{self, Table, Tone, count, field, paint, safe, time};
+use crate::turn::receipt;
 
 /// `run_` and eight digits, which every command takes for the whole id.
 const SHORT_ID: usize = 12;
@@ -55,6 +56,9 @@ pub fn details(run: &Run) {
     let Some(outcome) = &run.outcome else { return };
     if let Some(usage) = outcome.usage.filter(|usage| usage.total > 0) {
         field("Tokens", format_args!("{} in, {} out", usage.input, usage.output));
+    }
+    if let Some(receipt) = outcome.receipt.as_ref().filter(|_| run.kind != "command") {
+        receipt::show(receipt);
     }
     if let Some(code) = outcome.exit_code {
         field("Exit code", code);

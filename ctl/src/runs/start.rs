@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
 use crate::turn::input::{self, QueryFlags};
-use crate::turn::{self, AgentFlags, Finder, LimitFlags};
+use crate::turn::{self, AgentFlags, Finder, LimitFlags, UnattendedFlags};
 
 const PROMPT_ONLY: [&str; 10] = [
     "prompt",
@@ -33,6 +33,7 @@ The run starts in terminal.cwd unless --in is given. A flagged command waits for
 Examples:
   hermesctl runs start 'Update the changelog' --in .
   hermesctl runs start 'Port the tests' --in . --on-restart resume
+  hermesctl runs start 'Fix the failing test' --in . --worktree --verify 'make test'
   hermesctl runs start --command 'make test' --in .")]
 pub struct Args {
     /// The prompt, taken literally
@@ -44,6 +45,7 @@ pub struct Args {
 
     /// Run a shell command with no model, instead of a prompt
     #[arg(long, value_name = "SCRIPT", conflicts_with_all = PROMPT_ONLY)]
+    #[arg(conflicts_with_all = UnattendedFlags::PROMPT_ONLY)]
     command: Option<String>,
 
     /// What a restart of hermesd does to the run [default: runs.on_restart]

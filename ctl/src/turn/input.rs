@@ -57,11 +57,16 @@ impl QueryFlags {
     }
 }
 
+/// The file that `flag` names.
+pub fn file(flag: &str, path: &Path, max_mib: u64) -> anyhow::Result<Vec<u8>> {
+    let bytes = File::open(path).and_then(|file| read_limited(file, max_mib));
+    bytes.map_err(|cause| unreadable(&format!("{flag} {}", path.display()), &cause))
+}
+
 /// An image file as a `data:` URL. Its first bytes decide the type, not its name.
 pub fn image(path: &Path) -> anyhow::Result<String> {
     let origin = format!("--image {}", path.display());
-    let bytes = File::open(path).and_then(|file| read_limited(file, MAX_IMAGE_MIB));
-    let bytes = bytes.map_err(|cause| unreadable(&origin, &cause))?;
+    let bytes = file("--image", path, MAX_IMAGE_MIB)?;
     let format = match bytes.as_slice() {
         [0x89, b'P', b'N', b'G', ..] => "png",
         [0xff, 0xd8, 0xff, ..] => "jpeg",

@@ -3,8 +3,10 @@
 mod attached;
 pub mod input;
 mod options;
+pub mod receipt;
 mod screen;
 mod session;
+mod unattended;
 mod view;
 mod wrap;
 
@@ -12,4 +14,5 @@ pub use attached::{Attached, Events, client, start};
 pub use options::{AgentFlags, LimitFlags, parse_seconds};
 pub use screen::Screen;
 pub use session::Finder;
+pub use unattended::UnattendedFlags;
 pub use view::View;

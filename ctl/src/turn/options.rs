@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hermes_proto::v1::run_submission::Work;
 use hermes_proto::v1::{RunApprovals, RunPrompt, RunSubmission};
 
-use super::input;
+use super::{UnattendedFlags, input};
 
 const REASONING_LEVELS: [&str; 8] =
     ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
@@ -67,6 +67,9 @@ pub struct LimitFlags {
     /// The tag of a new session [default: cli]
     #[arg(long, value_name = "TAG")]
     pub source: Option<String>,
+
+    #[command(flatten)]
+    unattended: UnattendedFlags,
 }
 
 impl AgentFlags {
@@ -99,19 +102,21 @@ impl AgentFlags {
             toolsets: names(&self.toolsets),
             skills: names(&self.skills),
             max_turns: limits.max_turns,
+            ..limits.unattended.prompt()?
         })
     }
 
-    /// A submission with no session or directory yet. `approvals` holds unless `--yolo` was given.
+    /// A submission with no session or directory yet. `approvals` holds unless a flag says otherwise.
     pub fn submission(
         &self,
         limits: &LimitFlags,
         work: Work,
         approvals: RunApprovals,
     ) -> RunSubmission {
+        let asked = limits.unattended.approvals().or(self.yolo.then_some(RunApprovals::Yolo));
         RunSubmission {
             work: Some(work),
-            approvals: if self.yolo { RunApprovals::Yolo } else { approvals }.into(),
+            approvals: asked.unwrap_or(approvals).into(),
             budget: limits.run_budget,
             source: limits.source.clone(),
             ..RunSubmission::default()

@@ -6,6 +6,8 @@ use hermes_runs::{
     AgentEvent, ApprovalAnswer, Ending, Event, EventKind, PendingApproval, Reason, Run,
 };
 
+use super::receipt;
+
 pub fn accepted(run: &Run) -> v1::RunAccepted {
     v1::RunAccepted {
         run_id: run.id.to_string(),
@@ -17,6 +19,7 @@ pub fn accepted(run: &Run) -> v1::RunAccepted {
 pub fn run(run: Run) -> v1::Run {
     let answered_by = run.ending.as_ref().and_then(|ending| ending.runtime.clone());
     v1::Run {
+        outcome: run.ending.map(|ending| outcome(&run.id, ending)),
         id: run.id.into(),
         session_id: run.session_id.into(),
         status: run.status.to_string(),
@@ -27,14 +30,13 @@ pub fn run(run: Run) -> v1::Run {
         created_at: run.created_at.seconds(),
         updated_at: run.updated_at.seconds(),
         approval: run.approval.map(approval),
-        outcome: run.ending.map(outcome),
         on_restart: run.on_restart.as_str().to_owned(),
         background_jobs: 0,
     }
 }
 
 /// `None` for an event that only repeats others.
-pub fn event(event: Event) -> Option<v1::RunEvent> {
+pub fn event(run_id: &str, event: Event) -> Option<v1::RunEvent> {
     let kind = match event.kind {
         EventKind::Agent(event) => agent_event(event)?,
         EventKind::ApprovalRequested(pending) => Kind::ApprovalRequested(approval(pending)),
@@ -53,7 +55,7 @@ pub fn event(event: Event) -> Option<v1::RunEvent> {
         }
         EventKind::Steered { text } => Kind::Steered(RunText { text }),
         EventKind::Resumed {} => Kind::Resumed(v1::RunResumed {}),
-        EventKind::Finished(ending) => Kind::Finished(outcome(ending)),
+        EventKind::Finished(ending) => Kind::Finished(outcome(run_id, ending)),
     };
     Some(v1::RunEvent { seq: event.seq, timestamp: event.timestamp.seconds(), kind: Some(kind) })
 }
@@ -95,7 +97,7 @@ fn answer_name(answer: ApprovalAnswer) -> &'static str {
     }
 }
 
-fn outcome(ending: Ending) -> v1::RunOutcome {
+fn outcome(run_id: &str, ending: Ending) -> v1::RunOutcome {
     let (exit_code, timed_out) = match ending.reason {
         Reason::Exited { code, timed_out } => (Some(code), timed_out),
         _ => (None, false),
@@ -104,6 +106,9 @@ fn outcome(ending: Ending) -> v1::RunOutcome {
     v1::RunOutcome {
         status: ending.status().to_string(),
         error: ending.error(),
+        turn_exit_reason: ending.exit_reason(),
+        output_json: ending.output_json().map(|json| json.to_string()),
+        receipt: ending.receipt.map(|receipt| receipt::render(run_id, *receipt)),
         text: ending.text,
         usage: Some(v1::Usage {
             input: usage.input,

@@ -10,11 +10,13 @@ mod mcp;
 mod models;
 mod overview;
 mod peer;
+mod receipt;
 mod reflection;
 mod runs;
 mod sandbox;
 mod sessions;
 mod skills;
+mod work;
 
 use std::convert::Infallible;
 use std::sync::Arc;

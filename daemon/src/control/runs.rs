@@ -6,19 +6,18 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use hermes_model::Part;
 use hermes_proto::v1::run_event::Kind;
-use hermes_proto::v1::{self, RunApprovals, run_submission};
+use hermes_proto::v1::{self, RunApprovals};
 use hermes_runs::{
-    Accepted, ApprovalPolicy, Attachment, Events, ModelRequest, Platform, Prompt, Run, RunFilter,
-    Runs, SessionChoice, Submission, Work,
+    Accepted, ApprovalPolicy, Attachment, Events, Platform, Run, RunFilter, RunId, Runs,
+    SessionChoice, Submission,
 };
 use hermes_sandbox::Capabilities;
 use hermes_secret::Secret;
 use tonic::{Request, Response, Status};
 
 use super::lookup::{self, MOST_RUNS, Peer, refusal};
-use super::{activity, events};
+use super::{activity, events, work};
 use crate::Daemon;
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -46,7 +45,7 @@ impl v1::runs_server::Runs for Service {
 
         // The stream holds the guard until the run has ended, and the connection after that.
         let mut guard = Some(guard);
-        let rest = render(events).inspect_ok(move |event| {
+        let rest = render(run.id, events).inspect_ok(move |event| {
             if matches!(event.kind, Some(Kind::Finished(_))) {
                 peer.hold(guard.take());
             }
@@ -86,7 +85,8 @@ impl v1::runs_server::Runs for Service {
 
     async fn watch(&self, request: Request<v1::RunReference>) -> Reply<EventStream> {
         let (runs, run) = self.find(request.into_inner()).await?;
-        Ok(Response::new(render(runs.events(&run.id, None).await.map_err(refusal)?)))
+        let events = runs.events(&run.id, None).await.map_err(refusal)?;
+        Ok(Response::new(render(run.id, events)))
     }
 
     async fn wait(&self, request: Request<v1::RunReference>) -> Reply<v1::Run> {
@@ -170,10 +170,10 @@ impl Service {
             RunApprovals::SingleQuery => ApprovalPolicy::SingleQuery,
             RunApprovals::Ask => ApprovalPolicy::Ask,
             RunApprovals::Yolo => ApprovalPolicy::Yolo,
+            RunApprovals::Deny => ApprovalPolicy::Deny,
         };
         let budget = request.budget.map(Duration::try_from_secs_f64).transpose();
-        let work =
-            request.work.ok_or_else(|| Status::invalid_argument("give a prompt or a command"))?;
+        let work = work::parse(request.work)?;
         let on_restart =
             request.on_restart.as_deref().map(hermes_runs::parse_on_restart).transpose();
         let submission = Submission {
@@ -187,7 +187,7 @@ impl Service {
             budget: budget
                 .map_err(|_| Status::invalid_argument("budget must be a number of seconds"))?,
             attachment,
-            ..Submission::new(Platform::Cli, parse_work(work))
+            ..Submission::new(Platform::Cli, work)
         };
         runs.submit(submission).await.map_err(refusal)
     }
@@ -209,34 +209,9 @@ async fn check_directory(runs: &Runs, directory: &str) -> Result<(), Status> {
     ))))
 }
 
-fn parse_work(work: run_submission::Work) -> Work {
-    match work {
-        run_submission::Work::Command(command) => Work::Command {
-            script: command.script,
-            timeout: command.timeout.map(Duration::from_secs),
-        },
-        run_submission::Work::Prompt(prompt) => {
-            let images = prompt.images.into_iter().map(|url| Part::Image { url, detail: None });
-            Work::from(Prompt {
-                input: std::iter::once(Part::Text(prompt.text)).chain(images).collect(),
-                instructions: None,
-                model: ModelRequest {
-                    model: prompt.model,
-                    provider: prompt.provider,
-                    reasoning_effort: prompt.reasoning,
-                    ..ModelRequest::default()
-                },
-                toolsets: Some(prompt.toolsets).filter(|names| !names.is_empty()),
-                skills: prompt.skills,
-                max_turns: prompt.max_turns,
-                options: Default::default(),
-            })
-        }
-    }
-}
-
-fn render(stream: Events) -> EventStream {
-    stream.map_err(refusal).try_filter_map(|event| ready(Ok(events::event(event)))).boxed()
+fn render(run_id: RunId, stream: Events) -> EventStream {
+    let render = move |event| ready(Ok(events::event(&run_id, event)));
+    stream.map_err(refusal).try_filter_map(render).boxed()
 }
 
 fn reply(run: hermes_runs::Result<Run>) -> Reply<v1::Run> {

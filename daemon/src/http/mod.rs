@@ -14,6 +14,7 @@ mod headers;
 mod ignored;
 mod listeners;
 mod memory;
+mod receipt;
 mod reply_body;
 mod routes;
 mod sse;

@@ -22,6 +22,7 @@ const MAX_LINE_BYTES: usize = 64 * 1024;
 const MAX_DATA_BYTES: usize = MAX_LINE_BYTES - "data: \n".len();
 /// What a frame may hold beside its text.
 const ENVELOPE_BYTES: usize = 16 * 1024;
+const PARSED_ANSWER: &str = "output_json";
 const KEEPALIVE: Duration = Duration::from_secs(10);
 
 /// One server-sent event.
@@ -72,7 +73,13 @@ impl Frames {
         let mut text = serde_json::to_string(&data).unwrap_or_default();
         if text.len() > MAX_DATA_BYTES {
             let mut data = serde_json::to_value(data).unwrap_or_default();
-            if shrink(&mut data, text.len(), answer) {
+            // It is the answer again, and half of it would pass for the whole.
+            let parsed = data.as_object_mut().and_then(|fields| fields.shift_remove(PARSED_ANSWER));
+            let bytes = parsed.as_ref().map_or(text.len(), |_| data.to_string().len());
+            if shrink(&mut data, bytes, answer) {
+                if let Some(parsed) = parsed {
+                    data[PARSED_ANSWER] = parsed;
+                }
                 text = data.to_string();
             }
         }

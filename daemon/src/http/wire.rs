@@ -3,7 +3,10 @@
 use hermes_model::Usage;
 use hermes_runs::{Ending, PendingApproval, Reason, RouteSource, Run, Runs, Selection, Status};
 use serde::Serialize;
+use serde_json::Value;
 use utoipa::ToSchema;
+
+use super::receipt::RunReceipt;
 
 pub(super) const PLATFORM: &str = "hermes-agent";
 
@@ -109,6 +112,9 @@ pub(super) struct Outcome {
     pending_steer: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
+    /// The answer, parsed, if it matches the run's `output_schema`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_json: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
     /// Of a run that was a bare command.
@@ -118,18 +124,24 @@ pub(super) struct Outcome {
     usage: Option<TokenUsage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     runtime: Option<ModelRuntime>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    receipt: Option<RunReceipt>,
 }
 
 impl Outcome {
-    pub fn new(selection: &Selection, ending: &Ending) -> Self {
+    pub fn new(run: &Run, ending: &Ending) -> Self {
         let completed = ending.status() == Status::Completed;
+        let failed_a_check =
+            matches!(ending.reason, Reason::InvalidOutput { .. } | Reason::VerifyFailed { .. });
         Self {
             completed: Some(completed),
             partial: Some(!completed && !ending.text.is_empty()),
             interrupted: Some(matches!(ending.status(), Status::Cancelled | Status::Interrupted)),
             turn_exit_reason: ending.exit_reason(),
             pending_steer: ending.pending_steer.clone(),
-            output: (completed || hit_a_limit(ending)).then(|| ending.text.clone()),
+            output: (completed || failed_a_check || hit_a_limit(ending))
+                .then(|| ending.text.clone()),
+            output_json: ending.output_json(),
             error: ending.error(),
             exit_code: if let Reason::Exited { code, .. } = ending.reason {
                 Some(code)
@@ -137,14 +149,16 @@ impl Outcome {
                 None
             },
             usage: Some(ending.usage.into()),
-            runtime: Some(ModelRuntime::new(selection, Some(ending))),
+            runtime: Some(ModelRuntime::new(&run.selection, Some(ending))),
+            receipt: ending.receipt.clone().map(|receipt| RunReceipt::new(&run.id, *receipt)),
         }
     }
 }
 
 /// The model was still writing or working when its allowance ran out.
 pub(super) fn hit_a_limit(ending: &Ending) -> bool {
-    matches!(ending.reason, Reason::Truncated | Reason::OutOfTurns { .. })
+    use Reason::{OutOfMoney, OutOfTokens, OutOfTurns, Truncated};
+    matches!(ending.reason, Truncated | OutOfTurns { .. } | OutOfTokens { .. } | OutOfMoney { .. })
 }
 
 /// The `hermes` object of a reply that is not a whole answer. Strict clients check that its

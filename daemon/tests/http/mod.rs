@@ -17,5 +17,5 @@ mod python_clients;
 mod resent_history;
 mod responses;
 mod runs;
-mod server;
+pub mod server;
 mod sessions;

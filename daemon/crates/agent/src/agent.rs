@@ -11,7 +11,7 @@ use hermes_sandbox::{Sandboxes, Session};
 use hermes_store::Store;
 use hermes_tools::Tool;
 use hermes_tools::skills::Skills;
-use hermes_tools::toolbox::{self, Selection};
+use hermes_tools::toolbox::{self, Selection, Toolbox};
 use parking_lot::Mutex;
 
 use crate::{Mcp, Toolset};
@@ -63,6 +63,18 @@ impl Agent {
 
     pub fn toolsets(&self, snapshot: &Snapshot, platform: Platform) -> Vec<Toolset> {
         toolbox::describe(&self.all_tools(), &Selection::new(snapshot, platform, None), snapshot)
+    }
+
+    /// Whether a turn that asks for `requested` gets a tool of the built-in `toolset`.
+    pub fn offers_toolset(
+        &self,
+        snapshot: &Snapshot,
+        platform: Platform,
+        requested: Option<&[String]>,
+        toolset: &str,
+    ) -> bool {
+        let selection = Selection::new(snapshot, platform, requested);
+        Toolbox::choose(&self.built_in, &selection, snapshot).has_toolset(toolset)
     }
 
     pub(crate) fn hold(&self, run_id: RunId, sandbox: Arc<Session>) {

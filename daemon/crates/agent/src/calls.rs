@@ -44,6 +44,9 @@ pub(crate) async fn clear(
     proposal: Option<Proposal>,
     has_effects: bool,
 ) -> Result<Clearance, StoreError> {
+    // The receipt tells of `verify` apart.
+    let is_command =
+        proposal.as_ref().is_some_and(Proposal::runs_a_program) && !journal.state.checks.are_due;
     if let (CallState::NotStarted, Some(proposal)) = (&journal.state.call, proposal) {
         match approval::assess(cx, proposal).await {
             Assessment::Allowed => {}
@@ -65,6 +68,7 @@ pub(crate) async fn clear(
     if cx.scope.suspend.is_cancelled() {
         return Ok(Clearance::Later(Exit::Suspended));
     }
+    cx.meter.update(|counts| counts.commands += u64::from(is_command));
     if has_effects {
         start(journal, 1).await?;
     }
@@ -164,10 +168,7 @@ async fn answer_alone(
             // `rm -r "$OUT"/*` must not run in a shell that has no `OUT`.
             let lost_exports = journal.state.owes_restart_notice
                 && journal.state.had_exports
-                && matches!(
-                    prepared.proposal,
-                    Some(Proposal::Command { .. } | Proposal::Script { .. })
-                );
+                && prepared.proposal.as_ref().is_some_and(Proposal::runs_a_program);
             let proposal = prepared.proposal.take().filter(|_| !lost_exports);
             match clear(cx, journal, proposal, has_effects && !lost_exports).await? {
                 Clearance::Go if lost_exports => ToolError::new(EXPORTS_LOST).into(),

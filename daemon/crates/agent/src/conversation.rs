@@ -1,5 +1,5 @@
 //! A turn as steps. The stored state and transcript decide each: answer the open tool calls, call
-//! the model, or end.
+//! the model, check its answer, or end.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -9,6 +9,7 @@ use hermes_config::keys;
 use hermes_core::{AgentEvent, CallState, Message, Reason, ToolSpec, Turn};
 use hermes_model::{Delta, Finish, ModelError, Reply, Request, Route};
 
+use crate::checks::Checker;
 use crate::compaction::{self, BYTES_PER_TOKEN, Compaction, estimate_tokens};
 use crate::journal::Journal;
 use crate::turn::{Exit, TurnError};
@@ -32,6 +33,7 @@ pub(crate) struct Conversation<'a> {
     tools: Vec<ToolSpec>,
     configured_window: u64,
     max_turns: Option<u64>,
+    checker: Checker,
     /// Ends the turn once the reply's other calls have their results.
     looping: Result<(), TurnError>,
 }
@@ -48,13 +50,16 @@ impl<'a> Conversation<'a> {
         let window = cx.agent.models().context_length(route);
         let window =
             cx.scope.cancel.run_until_cancelled(window).await.ok_or(ModelError::Cancelled)?;
-        let system = prompt::build(cx, turn.instructions.as_deref(), window).await?;
+        let checker = Checker { schema: turn.options.output_schema, verify: turn.options.verify };
+        let mut system = prompt::build(cx, turn.instructions.as_deref(), window).await?;
+        system.extend(checker.instructions().map(|section| format!("\n\n{section}")));
         let mut content = turn.input;
         let request = if journal.state.begun {
             let is_request = |message: &&Message| matches!(message, Message::User { content: stored } if stored.starts_with(&content));
             let stored = journal.messages().iter().rfind(is_request).cloned();
             stored.unwrap_or(Message::User { content })
         } else {
+            checker.begin(cx, journal).await?;
             content.extend(skills::load_requested(&cx.for_tools(), &turn.skills).await?);
             let request = Message::User { content };
             journal.push(request.clone());
@@ -67,6 +72,7 @@ impl<'a> Conversation<'a> {
             configured_window: window,
             max_turns: turn.max_turns,
             looping: Ok(()),
+            checker,
             cx,
             route,
             journal,
@@ -84,19 +90,37 @@ impl<'a> Conversation<'a> {
                 Some(Exit::Ended(Reason::Stopped))
             } else if scope.suspend.is_cancelled() {
                 Some(Exit::Suspended)
+            } else if self.journal.state.checks.are_due {
+                self.checker.check(self.cx, self.journal, self.text).await?
             } else if self.journal.open_calls().is_empty() {
                 self.ask_model().await?
             } else {
                 self.answer_calls().await?
             };
             if let Some(exit) = exit {
+                self.release_answer(&exit);
                 return Ok(exit);
             }
         }
     }
 
+    /// A client parses all the text of a turn with a schema, so it gets the last answer alone.
+    fn withholds_text(&self) -> bool {
+        self.checker.schema.is_some()
+    }
+
+    fn release_answer(&self, exit: &Exit) {
+        use Reason::{Answered, InvalidOutput, Truncated, VerifyFailed};
+        if let Exit::Ended(Answered | InvalidOutput { .. } | Truncated | VerifyFailed { .. }) = exit
+            && self.withholds_text()
+        {
+            self.cx.host.emit(AgentEvent::Text { text: self.text.clone() });
+        }
+    }
+
     fn limit(&self) -> Option<u64> {
-        self.max_turns.or_else(|| self.cx.snapshot().get(&keys::agent::MAX_TURNS))
+        let configured = self.cx.snapshot().get(&keys::agent::MAX_TURNS);
+        self.cx.scope.platform.limit(self.max_turns, configured)
     }
 
     fn window(&self) -> u64 {
@@ -142,6 +166,7 @@ impl<'a> Conversation<'a> {
         if let Some(limit) = self.limit().filter(|limit| calls_made >= *limit) {
             return Ok(Some(Exit::Ended(Reason::OutOfTurns { limit })));
         }
+        self.cx.check_limits()?;
         self.add_notices().await?;
 
         let suspend = self.cx.scope.suspend.clone();
@@ -155,6 +180,11 @@ impl<'a> Conversation<'a> {
         self.journal.is_progress = true;
         if !has_calls {
             return match finish {
+                Finish::Stop | Finish::ToolCalls if self.checker.is_needed() => {
+                    self.journal.state.checks.are_due = true;
+                    self.journal.commit().await?;
+                    Ok(None)
+                }
                 Finish::Stop | Finish::ToolCalls => Ok(Some(Exit::Ended(Reason::Answered))),
                 Finish::Length => Ok(Some(Exit::Ended(Reason::Truncated))),
                 Finish::Filtered => Err(ModelError::Rejected(
@@ -163,7 +193,7 @@ impl<'a> Conversation<'a> {
                 .into()),
             };
         }
-        if !self.text.trim().is_empty() {
+        if !self.text.trim().is_empty() && !self.withholds_text() {
             self.cx.host.emit(AgentEvent::Interim { text: self.text.clone() });
         }
         self.journal.state.had_exports = self.cx.sandbox.has_exports();
@@ -204,6 +234,8 @@ impl<'a> Conversation<'a> {
         }
         let mut overflows = 0;
         loop {
+            // Compaction may have used what was left.
+            self.cx.check_limits()?;
             match self.call_model().await {
                 Err(error @ ModelError::ContextOverflow { limit, .. }) => {
                     overflows += 1;
@@ -226,11 +258,14 @@ impl<'a> Conversation<'a> {
     async fn call_model(&mut self) -> Result<Reply, ModelError> {
         let (cx, messages) = (self.cx, self.journal.messages());
         let request = Request { system: &self.system, messages, tools: &self.tools };
-        let mut streamed = String::new();
+        let (mut streamed, withholds_text) = (String::new(), self.withholds_text());
         let mut sink = |delta| {
             cx.host.emit(match delta {
                 Delta::Text(text) => {
                     streamed.push_str(&text);
+                    if withholds_text {
+                        return;
+                    }
                     AgentEvent::Text { text }
                 }
                 Delta::Reasoning(text) => AgentEvent::Reasoning { text },
@@ -239,7 +274,7 @@ impl<'a> Conversation<'a> {
                 }
             });
         };
-        let call = cx.agent.models().complete(self.route, request, &cx.scope.cancel, &mut sink);
+        let call = cx.complete(self.route, request, &mut sink);
         match paced(cx.host.as_ref(), call).await {
             Ok(reply) => {
                 let estimate = estimate_tokens(messages);
@@ -247,7 +282,6 @@ impl<'a> Conversation<'a> {
                 if reply.usage.input > 0 {
                     state.fixed_tokens = Some(reply.usage.input.saturating_sub(estimate));
                 }
-                state.usage += reply.usage;
                 state.model_calls += 1;
                 state.runtime = Some(reply.runtime.clone());
                 Ok(reply)

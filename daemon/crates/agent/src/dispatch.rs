@@ -63,10 +63,12 @@ impl Prepared {
 
     /// Makes the call once it is approved. The run keeps its worker while it waits.
     pub async fn approve_and_run(mut self, cx: &TurnContext) -> ToolOutput {
-        if let Some(proposal) = self.proposal.take()
-            && let Err(refusal) = approval::decide(cx, proposal).await
-        {
-            return self.refused(&refusal);
+        if let Some(proposal) = self.proposal.take() {
+            let is_command = proposal.runs_a_program();
+            if let Err(refusal) = approval::decide(cx, proposal).await {
+                return self.refused(&refusal);
+            }
+            cx.meter.update(|counts| counts.commands += u64::from(is_command));
         }
         self.run(cx).await
     }

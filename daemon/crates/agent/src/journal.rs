@@ -9,6 +9,7 @@ use hermes_store::StoreError;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::meter::Meter;
 use crate::{Host, Progress};
 
 /// The session's named values. Clones share them.
@@ -43,7 +44,9 @@ impl SessionState {
 
 /// Changes gather here until [`Journal::commit`] stores them as one step.
 pub(crate) struct Journal {
+    /// But for what `meter` counts.
     pub state: RunState,
+    pub meter: Meter,
     pub session_state: SessionState,
     /// Whether a model call or a tool call has been finished since the last step.
     pub is_progress: bool,
@@ -58,7 +61,8 @@ impl Journal {
         let (ids, messages) = progress.transcript.into_iter().map(|it| (it.id, it.message)).unzip();
         let values = Values { all: progress.session_state, changed: BTreeSet::new() };
         let session_state = SessionState(Arc::new(values.into()));
-        Self { state: progress.state, session_state, is_progress: false, messages, ids, host }
+        let (meter, state) = (Meter::resume(&progress.state), progress.state);
+        Self { state, meter, session_state, is_progress: false, messages, ids, host }
     }
 
     pub fn messages(&self) -> &[Message] {
@@ -85,8 +89,10 @@ impl Journal {
 
     /// What has changed since the last step.
     pub fn step(&self) -> Step {
+        let mut state = self.state.clone();
+        self.meter.write_to(&mut state);
         Step {
-            state: self.state.clone(),
+            state,
             messages: self.messages[self.ids.len()..].to_vec(),
             summary: None,
             session_state: self.session_state.changes(),

@@ -3,6 +3,7 @@
 mod agent;
 mod approval;
 mod calls;
+mod checks;
 mod compaction;
 mod context;
 mod conversation;
@@ -10,16 +11,19 @@ mod directory;
 mod dispatch;
 mod host;
 mod journal;
+mod meter;
 mod prompt;
 mod result_size;
+mod spending;
 mod turn;
 mod turn_context;
 mod warnings;
 mod work;
 
 pub use agent::Agent;
+pub use checks::schema::{SchemaError, check_schema, check_schema_if_helper};
 pub(crate) use hermes_core::{AgentEvent, ApprovalAnswer, ApprovalPolicy, ApprovalRequest};
-pub use hermes_tools::toolbox::Toolset;
+pub use hermes_tools::toolbox::{Toolset, unknown_names as unknown_toolsets};
 pub use hermes_tools::{
     Mcp, McpState, McpStatus, McpTransport, Platform, SecretRequest, read_html_if_helper, skills,
 };

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 
 use hermes_config::Live;
 use hermes_core::{
-    ApprovalPolicy, Platform, Principal, Reason, RunId, RunState, SessionId, Step, StoredMessage,
+    ApprovalPolicy, Cost, Platform, Principal, Reason, RunId, RunState, SessionId, Step,
+    StoredMessage,
 };
 use hermes_model::ModelError;
 use hermes_store::StoreError;
 use hermes_tools::skills::SkillError;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+
+use crate::SchemaError;
 
 /// Who is running what, where. A turn and a bare command both have one.
 #[derive(Clone)]
@@ -83,6 +86,19 @@ pub(crate) enum TurnError {
     Command(String),
     #[error("the model repeated one failing `{tool}` call {times} times, so the turn was ended")]
     Looping { tool: String, times: u64 },
+    #[error("the run has reached its limit of {limit} tokens")]
+    OutOfTokens { limit: u64 },
+    #[error("the run has reached its limit of {limit}")]
+    OutOfMoney { limit: Cost },
+    #[error(
+        "the cost of a model call is unknown, so max_cost_usd cannot be kept; the provider must \
+         report its usage, and the model needs a price (model.pricing)"
+    )]
+    CostUnknown,
+    #[error("verify was not run: {0}")]
+    Verify(String),
+    #[error("output_schema {0}")]
+    Schema(#[from] SchemaError),
 }
 
 impl From<SkillError> for TurnError {
@@ -94,21 +110,20 @@ impl From<SkillError> for TurnError {
     }
 }
 
-impl TurnError {
-    /// A stable name for API replies and metrics.
-    fn code(&self) -> &'static str {
-        match self {
-            Self::Model(error) => error.code(),
-            Self::Store(error) => error.code(),
-            Self::Setup(_) => "setup_failed",
-            Self::Command(_) => "command_not_run",
-            Self::Looping { .. } => "tool_loop",
-        }
-    }
-}
-
 impl From<TurnError> for Reason {
     fn from(error: TurnError) -> Self {
-        Self::Error { code: error.code().to_owned(), message: error.to_string() }
+        let code = match &error {
+            &TurnError::OutOfTokens { limit } => return Self::OutOfTokens { limit },
+            &TurnError::OutOfMoney { limit } => return Self::OutOfMoney { limit },
+            TurnError::Model(error) => error.code(),
+            TurnError::Store(error) => error.code(),
+            TurnError::Setup(_) => "setup_failed",
+            TurnError::Command(_) => "command_not_run",
+            TurnError::Looping { .. } => "tool_loop",
+            TurnError::CostUnknown => "cost_unknown",
+            TurnError::Verify(_) => "verify_not_run",
+            TurnError::Schema(_) => "schema_not_checked",
+        };
+        Self::Error { code: code.to_owned(), message: error.to_string() }
     }
 }

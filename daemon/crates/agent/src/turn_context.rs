@@ -14,7 +14,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::journal::SessionState;
+use crate::journal::{Journal, SessionState};
+use crate::meter::Meter;
+use crate::spending::AskedLimits;
 use crate::{Agent, Host, Scope, TurnError, directory};
 
 /// The session's directory on each backend, as a map from the backend's name.
@@ -31,21 +33,19 @@ pub(crate) struct TurnContext {
     pub choice: Choice,
     /// The tools offered in this turn.
     pub tools: Toolbox,
+    pub limits: AskedLimits,
+    pub meter: Meter,
     session_state: SessionState,
 }
 
 impl TurnContext {
     /// No tool is offered yet.
-    pub fn new(
-        agent: Arc<Agent>,
-        scope: Scope,
-        host: Arc<dyn Host>,
-        session_state: SessionState,
-    ) -> Self {
+    pub fn new(agent: Arc<Agent>, scope: Scope, host: Arc<dyn Host>, journal: &Journal) -> Self {
         let (id, key) = (scope.session_id.clone(), scope.session_key.clone());
         let sandbox = agent.sandboxes().session(SessionSpec { id, key, cwd: None });
-        let (choice, tools) = Default::default();
-        Self { agent, scope, host, sandbox, choice, tools, session_state }
+        let (choice, tools, limits) = Default::default();
+        let (meter, session_state) = (journal.meter.clone(), journal.session_state.clone());
+        Self { agent, scope, host, sandbox, choice, tools, limits, meter, session_state }
     }
 
     /// Brings the session back to its stored directory. A new run may move it to the caller's.

@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use crate::calls::{self, Clearance};
 use crate::conversation::Conversation;
 use crate::journal::Journal;
+use crate::spending::AskedLimits;
 use crate::turn::{Exit, TurnError};
 use crate::{
     Agent, Conclusion, DIRECTORIES_STATE, Host, Progress, Scope, TurnContext, WorkEnd, prompt,
@@ -31,7 +32,7 @@ impl Work {
     pub fn new(agent: &Arc<Agent>, scope: Scope, progress: Progress, host: Arc<dyn Host>) -> Self {
         let resumed = progress.resumed;
         let journal = Journal::new(progress, host.clone());
-        let cx = TurnContext::new(agent.clone(), scope, host, journal.session_state.clone());
+        let cx = TurnContext::new(agent.clone(), scope, host, &journal);
         agent.let_go(&cx.scope.run_id);
         let reply = journal.messages().iter().rfind(|it| matches!(it, Message::Assistant { .. }));
         let text = reply.filter(|_| journal.state.model_calls > 0).map(Message::text);
@@ -41,6 +42,8 @@ impl Work {
     /// Answers one user message.
     pub async fn turn(mut self, turn: Turn, choice: Choice) -> WorkEnd {
         self.cx.choice = choice;
+        self.cx.limits =
+            AskedLimits { tokens: turn.options.max_total_tokens, cost: turn.options.max_cost };
         let exit = self.try_turn(turn).await;
         self.conclude(exit)
     }
@@ -64,7 +67,7 @@ impl Work {
             journal.state.owes_restart_notice = true;
             journal.commit().await?;
         }
-        let route = agent.models().resolve(&snapshot, &cx.choice)?.in_session(&cx.scope.session_id);
+        let route = cx.route(&cx.choice)?;
         journal.state.runtime.get_or_insert_with(|| route.runtime());
         let unknown = requested.and_then(|names| toolbox::unknown_names(&snapshot, names));
         if let Some(text) = unknown.filter(|_| !journal.state.begun) {
@@ -79,7 +82,11 @@ impl Work {
                 return Ok(Exit::Suspended);
             }
         }
-        cx.tools = Toolbox::choose(&agent.all_tools(), &selection, &snapshot);
+        let all_tools = agent.all_tools();
+        cx.tools = Toolbox::choose(&all_tools, &selection, &snapshot);
+        if let Some(text) = selection.withheld(&all_tools).filter(|_| !journal.state.begun) {
+            cx.host.emit(AgentEvent::Status { kind: "warning".to_owned(), text });
+        }
         Conversation::run(cx, &route, turn, journal, text).await
     }
 

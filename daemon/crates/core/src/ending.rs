@@ -3,8 +3,9 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Receipt, Runtime, Usage};
+use crate::{Cost, Receipt, Runtime, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -61,6 +62,9 @@ pub struct Ending {
     /// The answer, or what there is of one.
     #[serde(default)]
     pub text: String,
+    /// The answer is JSON that matches the run's schema.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub matches_schema: bool,
     #[serde(default)]
     pub usage: Usage,
     /// Who served the last model call.
@@ -88,6 +92,12 @@ pub enum Reason {
     OutOfTurns {
         limit: u64,
     },
+    OutOfTokens {
+        limit: u64,
+    },
+    OutOfMoney {
+        limit: Cost,
+    },
     /// The run's budget was spent.
     OutOfTime {
         seconds: f64,
@@ -95,6 +105,11 @@ pub enum Reason {
     /// The answer did not match the run's schema, even after the tries at repair.
     InvalidOutput {
         problem: String,
+    },
+    /// The run's `verify` command failed every time. `last` says how.
+    VerifyFailed {
+        attempts: u32,
+        last: String,
     },
     Error {
         code: String,
@@ -113,8 +128,13 @@ pub enum Reason {
 
 impl Ending {
     pub fn new(reason: Reason) -> Self {
-        let (text, usage) = Default::default();
-        Self { reason, text, usage, runtime: None, pending_steer: None, receipt: None }
+        let (text, matches_schema, usage, runtime, pending_steer, receipt) = Default::default();
+        Self { reason, text, matches_schema, usage, runtime, pending_steer, receipt }
+    }
+
+    /// The answer of a run with a schema, parsed.
+    pub fn output_json(&self) -> Option<Value> {
+        self.matches_schema.then(|| serde_json::from_str(&self.text).ok()).flatten()
     }
 
     pub fn status(&self) -> Status {
@@ -133,6 +153,15 @@ impl Ending {
             Reason::Truncated => "the model's reply was cut off at its output limit".into(),
             Reason::OutOfTurns { limit } => {
                 format!("the run used all {limit} of its model calls (agent.max_turns)")
+            }
+            Reason::OutOfTokens { limit } => {
+                format!("the run reached its limit of {limit} tokens (max_total_tokens)")
+            }
+            Reason::OutOfMoney { limit } => {
+                format!("the run's cost reached its limit of {limit} (max_cost_usd)")
+            }
+            Reason::VerifyFailed { attempts, last } => {
+                format!("verify did not pass; in check {attempts} of {attempts} it {last}")
             }
             Reason::OutOfTime { seconds } => format!("the run's budget of {seconds} s ran out"),
             Reason::InvalidOutput { problem } => {
@@ -153,6 +182,9 @@ impl Ending {
             Reason::Answered | Reason::Exited { .. } => return None,
             Reason::Truncated => "output_truncated".into(),
             Reason::OutOfTurns { limit } => format!("max_iterations_reached({limit}/{limit})"),
+            Reason::OutOfTokens { .. } => "max_total_tokens_reached".into(),
+            Reason::OutOfMoney { .. } => "max_cost_usd_reached".into(),
+            Reason::VerifyFailed { .. } => "verify_failed".into(),
             Reason::OutOfTime { .. } => "run_budget_exhausted".into(),
             Reason::InvalidOutput { .. } => "invalid_output".into(),
             Reason::Error { code, .. } => code.clone(),

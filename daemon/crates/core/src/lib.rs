@@ -32,6 +32,6 @@ pub use run::{RouteSource, Run, Selection, WorkKind, preview};
 pub use spec::{
     ApprovalPolicy, ModelChoice, OnRestart, Platform, RunSpec, SentHistory, Task, Turn,
 };
-pub use step::{CallState, RunState, Step, StoredMessage, Summary};
+pub use step::{CallState, Checks, RunState, Step, StoredMessage, Summary};
 pub use time::Time;
 pub use usage::{Runtime, Usage};

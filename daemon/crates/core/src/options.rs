@@ -9,9 +9,9 @@ use crate::Cost;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunOptions {
-    /// Of all the run's model calls together. Replaces `agent.max_total_tokens`.
+    /// Of all the run's model calls together. The setting is `agent.max_total_tokens`.
     pub max_total_tokens: Option<u64>,
-    /// Replaces `agent.max_cost_usd`.
+    /// The setting is `agent.max_cost_usd`; see [`crate::Platform::limit`].
     pub max_cost: Option<Cost>,
     /// A JSON Schema that the answer must match.
     pub output_schema: Option<Value>,
@@ -25,6 +25,10 @@ pub struct Verify {
     pub command: String,
     /// How often it is run at most.
     pub attempts: u32,
+}
+
+impl Verify {
+    pub const DEFAULT_ATTEMPTS: u32 = 3;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -40,11 +40,11 @@ pub struct Turn {
     /// Added to the agent's own prompt for this turn.
     pub instructions: Option<String>,
     pub model: ModelChoice,
-    /// Replaces the platform's toolsets.
+    /// Replaces or narrows the platform's toolsets; see [`Platform::may_widen`].
     pub toolsets: Option<Vec<String>>,
     /// Skills to load before the model is called.
     pub skills: Vec<String>,
-    /// Replaces `agent.max_turns`.
+    /// Beside `agent.max_turns`; see [`Platform::limit`].
     pub max_turns: Option<u64>,
     #[serde(default)]
     pub options: RunOptions,
@@ -85,6 +85,19 @@ impl Platform {
             Self::ApiServer => "api_server",
         }
     }
+
+    /// Whether a request may ask for more than the settings allow. Only the operator's socket may.
+    pub fn may_widen(self) -> bool {
+        self == Self::Cli
+    }
+
+    /// The limit that holds for a request. `None` is no limit.
+    pub fn limit<T: Ord>(self, asked: Option<T>, configured: Option<T>) -> Option<T> {
+        match (asked, configured) {
+            (Some(asked), Some(configured)) if !self.may_widen() => Some(asked.min(configured)),
+            (asked, configured) => asked.or(configured),
+        }
+    }
 }
 
 /// What happens to a flagged command.
@@ -99,6 +112,8 @@ pub enum ApprovalPolicy {
     SingleQuery,
     /// Run it, unless it is never allowed or matches `approvals.deny`.
     Yolo,
+    /// Refuse it at once, whatever the settings would do.
+    Deny,
 }
 
 /// What becomes of a run when the daemon stops or dies.

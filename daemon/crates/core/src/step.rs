@@ -2,6 +2,7 @@
 //! step.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,7 +13,7 @@ use crate::{Message, MessageId, PendingApproval, Receipt, Runtime, Time, Usage};
 pub struct RunState {
     /// The prompt is in the transcript.
     pub begun: bool,
-    /// Of the first tool call that has no result, or of a command run's command.
+    /// Of the first tool call that has no result, of `verify`, or of a command run's command.
     pub call: CallState,
     pub usage: Usage,
     pub model_calls: u64,
@@ -31,6 +32,24 @@ pub struct RunState {
     pub failures: BTreeMap<u64, u64>,
     #[serde(default)]
     pub receipt: Receipt,
+    /// An estimate for the model calls whose provider gave no count.
+    #[serde(default)]
+    pub unreported_tokens: u64,
+    #[serde(default)]
+    pub checks: Checks,
+}
+
+/// How far the checking of an answer, by a schema or by `verify`, has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Checks {
+    /// The newest message is an answer that has yet to pass.
+    pub are_due: bool,
+    /// How often in a row the model was asked to mend its answer's form.
+    pub repairs: u32,
+    pub matches_schema: bool,
+    /// Where the turn began, which is where `verify` runs.
+    pub directory: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

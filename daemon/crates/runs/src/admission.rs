@@ -95,6 +95,9 @@ impl Runs {
         submission.validate()?;
         let caller_env = submission.caller_env.take();
         let (has_caller_env, settings) = (caller_env.is_some(), self.profile.live(caller_env));
+        if let Work::Prompt(prompt) = &submission.work {
+            self.check_options(prompt, submission.platform, &settings.now()).await?;
+        }
         let is_large = match &submission.work {
             Work::Prompt(prompt) => is_large(&prompt.input, submission.history.messages()),
             Work::Command { script, .. } => script.len() > 32 << 10,
@@ -201,6 +204,9 @@ impl Runs {
                 let resumed = matches!(submission.session, SessionChoice::Existing(_));
                 let (model, selection) =
                     selector.for_turn(&mut session, &prompt.model, submission.platform, resumed)?;
+                if prompt.options.max_cost.is_some() {
+                    self.check_price(&snapshot, &model)?;
+                }
                 instructions = prompt.instructions.clone().or(inherited_instructions);
                 let sent = submission.history.messages();
                 let turn = Turn {

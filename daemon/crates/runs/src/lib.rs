@@ -15,6 +15,7 @@ mod ids;
 mod live;
 mod log;
 mod metrics;
+mod options;
 mod placement;
 mod reader;
 mod readiness;
@@ -34,14 +35,16 @@ pub use admission::{Accepted, CallerGuard};
 pub use control::parse_status;
 pub use error::{Error, ErrorKind, Result};
 pub use hermes_core::{
-    AgentEvent, ApprovalAnswer, ApprovalChoice, ApprovalPolicy, ApprovalRequest, Ending, Event,
-    EventKind, MessageId, OnRestart, PendingApproval, Platform, Reason, RouteSource, Run, RunId,
-    SecretRequest, Selection, SessionId, SignalError, Status, StoredMessage, Time, WorkKind,
+    AgentEvent, ApprovalAnswer, ApprovalChoice, ApprovalPolicy, ApprovalRequest, Cost, Ending,
+    Event, EventKind, InputFile, MessageId, OnRestart, PendingApproval, Platform, Reason, Receipt,
+    RouteSource, Run, RunId, RunOptions, SecretRequest, Selection, SessionId, SignalError, Status,
+    StoredMessage, Time, WorkKind, Workspace,
 };
 pub use hermes_store::{
     MessagePage, MessageRange, RunFilter, Session, SessionFilter, SessionTotals,
 };
 pub use metrics::Today;
+pub use options::{parse_cost, parse_verify};
 pub use reader::Events;
 pub use readiness::{Check, Readiness};
 pub use responses::{Responses, StoredResponse};

@@ -88,8 +88,15 @@ impl Runs {
         }
         let Conclusion { text, step, directories, .. } = conclusion;
         let (usage, runtime) = (step.state.usage, step.state.runtime.clone());
-        let receipt = Some(Box::new(step.state.receipt.clone()));
-        let ending = Ending { reason, text: text.clone(), usage, runtime, pending_steer, receipt };
+        let ending = Ending {
+            matches_schema: step.state.checks.matches_schema,
+            receipt: Some(Box::new(step.state.receipt.clone())),
+            text: text.clone(),
+            reason,
+            usage,
+            runtime,
+            pending_steer,
+        };
         let (status, at) = (ending.status(), Time::now());
         let kind = EventKind::Finished(ending.clone());
         events.push(Arc::new(Event { seq: next_seq, timestamp: at, kind }));

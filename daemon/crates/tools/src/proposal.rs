@@ -12,3 +12,9 @@ pub enum Proposal {
     /// What happens to which skill, then the lines that leave and enter it.
     SkillChange { diff: String },
 }
+
+impl Proposal {
+    pub fn runs_a_program(&self) -> bool {
+        matches!(self, Self::Command { .. } | Self::Script { .. })
+    }
+}

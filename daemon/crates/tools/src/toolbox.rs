@@ -107,6 +107,8 @@ pub struct Selection {
     chosen: Option<Vec<String>>,
     disabled: Vec<String>,
     every_mcp_server: bool,
+    /// What the operator allows, for a request that may only narrow that.
+    ceiling: Option<Box<Selection>>,
 }
 
 impl Selection {
@@ -126,10 +128,28 @@ impl Selection {
             let implied = requested.is_none() || names.iter().any(|name| is_everything(name));
             implied && !names.is_empty() && !names.iter().any(about_mcp)
         });
-        Self { chosen, disabled: snapshot.get(&keys::agent::DISABLED_TOOLSETS), every_mcp_server }
+        let ceiling = (requested.is_some() && !platform.may_widen())
+            .then(|| Box::new(Self::new(snapshot, platform, None)));
+        let disabled = snapshot.get(&keys::agent::DISABLED_TOOLSETS);
+        Self { chosen, disabled, every_mcp_server, ceiling }
+    }
+
+    /// A warning about the toolsets that a request names and the operator does not allow.
+    pub fn withheld(&self, all: &[Arc<dyn Tool>]) -> Option<String> {
+        let (ceiling, names) = (self.ceiling.as_ref()?, self.chosen.as_ref()?);
+        let is_withheld = |name: &&String| {
+            let mut meant = all.iter().filter(|tool| covers(name, tool.as_ref())).peekable();
+            meant.peek().is_some() && !meant.any(|tool| ceiling.includes(tool.as_ref()))
+        };
+        let withheld: Vec<&str> = names.iter().filter(is_withheld).map(String::as_str).collect();
+        (!withheld.is_empty())
+            .then(|| format!("the operator does not allow these toolsets: {}", withheld.join(", ")))
     }
 
     fn includes(&self, tool: &dyn Tool) -> bool {
+        if self.ceiling.as_ref().is_some_and(|ceiling| !ceiling.includes(tool)) {
+            return false;
+        }
         let named_in = |names: &[String]| names.iter().any(|name| covers(name, tool));
         let implied = self.every_mcp_server && tool.toolset().starts_with(MCP_PREFIX);
         (implied || self.chosen.as_deref().is_none_or(named_in)) && !named_in(&self.disabled)

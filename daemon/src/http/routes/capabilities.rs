@@ -15,7 +15,7 @@ const FEATURES: &str = "chat_completions chat_completions_streaming responses_ap
     responses_streaming run_submission run_status run_events_sse run_stop run_steer \
     run_approval_response tool_progress_events approval_events session_resources model_options \
     session_chat session_chat_streaming session_fork session_model_lock reasoning_streaming \
-    skills_api run_list run_resume";
+    skills_api run_list run_resume run_limits run_output_schema run_verify run_receipt";
 const MISSING_FEATURES: &str =
     "admin_config_rw jobs_admin memory_write_api audio_api realtime_voice";
 

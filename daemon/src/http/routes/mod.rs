@@ -11,6 +11,7 @@ mod response_stream;
 mod responses;
 mod run_control;
 mod run_events;
+mod run_options;
 mod runs;
 mod session_chat;
 mod session_messages;

@@ -177,9 +177,7 @@ impl RunEvents {
             }
             EventKind::Steered { .. } => Fields::Steered { accepted: true },
             EventKind::Resumed {} => Fields::Resumed { unfinished_text_void: true },
-            EventKind::Finished(ending) => {
-                Fields::Finished(Outcome::new(&self.run.selection, ending).into())
-            }
+            EventKind::Finished(ending) => Fields::Finished(Outcome::new(&self.run, ending).into()),
         }]
     }
 }

@@ -5,14 +5,15 @@ use std::time::Duration;
 use axum::Json;
 use axum::response::IntoResponse;
 use hermes_runs::{
-    ApprovalPolicy, History, IDEMPOTENCY_LIFETIME, Idempotency, Prompt, Run, RunFilter,
-    SessionChoice, Time, parse_on_restart, parse_status,
+    History, IDEMPOTENCY_LIFETIME, Idempotency, Prompt, Run, RunFilter, SessionChoice, Time,
+    parse_on_restart, parse_status,
 };
 use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::run_options::OptionFields;
 use crate::http::body::{JsonBody, Payload, Received};
 use crate::http::content::{self, Input, InputMessage, Items, SentInput};
 use crate::http::error::{ApiError, Result};
@@ -48,11 +49,13 @@ struct RunRequest {
     tool_choice: Option<ToolChoice>,
     #[serde(flatten)]
     model: ModelFields,
+    #[serde(flatten)]
+    options: OptionFields,
 }
 
 impl Payload for RunRequest {
     fn check(body: &Value) -> Result<()> {
-        ModelFields::check(body)
+        ModelFields::check(body).and_then(|()| OptionFields::check(body))
     }
 
     fn ineffective(&self) -> Vec<&'static str> {
@@ -107,7 +110,7 @@ impl RunStatus {
             outcome: run
                 .ending
                 .as_ref()
-                .map(|ending| Outcome::new(&run.selection, ending))
+                .map(|ending| Outcome::new(&run, ending))
                 .unwrap_or_default(),
             run_id: run.id.into(),
             session_id: run.session_id.into(),
@@ -139,14 +142,16 @@ pub async fn runs(caller: Caller, headers: HeaderMap, body: JsonBody) -> Result<
     let conversation = content::conversation(request.input, "input")?;
     let sent_history =
         content::history(request.conversation_history)?.map(|sent| conversation.after(sent));
+    request.options.overruled(&caller.snapshot).for_each(|field| body.ignored.add(field));
+    let (approvals, asked) = (request.options.approvals()?, request.options.into_prompt()?);
     let prompt = Prompt {
         input: conversation.prompt,
         instructions: turn::instructions(
             request.instructions.into_iter().chain(conversation.system),
         ),
         model: request.model.into(),
-        toolsets: request.tool_choice.and_then(ToolChoice::toolsets),
-        ..Prompt::default()
+        toolsets: request.tool_choice.and_then(ToolChoice::toolsets).or(asked.toolsets),
+        ..asked
     };
     let mut submission = turn::submission(prompt, &headers)?;
     submission.session = match (present(request.session_id), present(request.previous_response_id))
@@ -161,7 +166,7 @@ pub async fn runs(caller: Caller, headers: HeaderMap, body: JsonBody) -> Result<
         (None, _) => History::Replace(conversation.history),
     };
     submission.idempotency = idempotency;
-    submission.approvals = ApprovalPolicy::Ask;
+    submission.approvals = approvals;
     submission.cwd = present(request.cwd).map(Into::into);
     submission.on_restart = request.on_restart.as_deref().map(parse_on_restart).transpose()?;
     submission.budget = request.run_budget.map(budget).transpose()?;
@@ -211,7 +216,7 @@ pub async fn run_status(caller: Caller, Id(id): Id) -> Result<Json<RunStatus>> {
 #[derive(Serialize, ToSchema)]
 pub struct RunList {
     object: &'static str,
-    /// Without their `output`, which may be long.
+    /// Without their `output` and `receipt`, which may be long.
     data: Vec<RunStatus>,
     has_more: bool,
 }

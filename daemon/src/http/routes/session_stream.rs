@@ -115,7 +115,7 @@ impl SessionStream {
     }
 
     async fn finish(&mut self, ending: Ending, out: &mut Frames) {
-        let mut outcome = Outcome::new(&self.run.selection, &ending);
+        let mut outcome = Outcome::new(&self.run, &ending);
         outcome.output = None;
         let (answer, outcome) = (ending.text.as_str(), &outcome);
         match ending.error().filter(|_| !hit_a_limit(&ending)) {

@@ -35,7 +35,7 @@ pub(crate) async fn decide(cx: &TurnContext, proposal: Proposal) -> Result<(), R
 
 /// Never waits for a person, though it may call the screening model.
 pub(crate) async fn assess(cx: &TurnContext, proposal: Proposal) -> Assessment {
-    match proposal {
+    let assessment = match proposal {
         Proposal::Command { command, workdir } => {
             match command_risks(cx, &command, workdir.as_deref()).await {
                 Ok(risks) => assess_risks(cx, "command", &command, risks).await,
@@ -47,7 +47,33 @@ pub(crate) async fn assess(cx: &TurnContext, proposal: Proposal) -> Assessment {
         }
         Proposal::MemoryChange { diff } => assess_change(cx, &MEMORY, &diff).await,
         Proposal::SkillChange { diff } => assess_change(cx, &SKILLS, &diff).await,
+    };
+    if let Assessment::Refused(refusal) = &assessment {
+        count(cx, refusal);
     }
+    assessment
+}
+
+/// Why a command that is still to come would be refused, if no person or model could allow it.
+pub(crate) async fn sure_refusal(
+    cx: &TurnContext,
+    command: &str,
+    workdir: Option<&str>,
+) -> Option<Refusal> {
+    let refusal = match command_risks(cx, command, workdir).await {
+        Err(refusal) => refusal,
+        Ok(_) if cx.scope.approvals == ApprovalPolicy::Ask => return None,
+        Ok(risks) => match assess_risks(cx, "command", command, risks).await {
+            Assessment::Refused(refusal) => refusal,
+            Assessment::Allowed | Assessment::Ask(_) => return None,
+        },
+    };
+    count(cx, &refusal);
+    Some(refusal)
+}
+
+fn count(cx: &TurnContext, refusal: &Refusal) {
+    cx.meter.update(|counts| counts.denied += u64::from(*refusal != Refusal::Stopped));
 }
 
 /// Acts on a person's answer, also to a request from before a restart.
@@ -57,10 +83,11 @@ pub(crate) async fn settle(
     answer: ApprovalAnswer,
 ) -> Result<(), Refusal> {
     let categories = &request.pattern_keys;
+    let refuse = |refusal| Err(refusal).inspect_err(|refusal| count(cx, refusal));
     match answer {
-        ApprovalAnswer::Deny => return Err(Refusal::Denied),
-        ApprovalAnswer::TimedOut => return Err(Refusal::TimedOut),
-        ApprovalAnswer::Stopped => return Err(Refusal::Stopped),
+        ApprovalAnswer::Deny => return refuse(Refusal::Denied),
+        ApprovalAnswer::TimedOut => return refuse(Refusal::TimedOut),
+        ApprovalAnswer::Stopped => return refuse(Refusal::Stopped),
         ApprovalAnswer::Once => {}
         _ if !request.allow_session => {}
         // Not remembered here as well, so that taking it off the list takes effect at once.
@@ -139,12 +166,13 @@ async fn assess_risks(
 ) -> Assessment {
     let snapshot = cx.snapshot();
     let mode = snapshot.get(&keys::MODE);
-    if risks.is_empty() || mode == Mode::Off {
+    let denies = cx.scope.approvals == ApprovalPolicy::Deny;
+    if risks.is_empty() || (mode == Mode::Off && !denies) {
         return Assessment::Allowed;
     }
     let unasked = match cx.scope.approvals {
         ApprovalPolicy::Yolo => return Assessment::Allowed,
-        ApprovalPolicy::Ask => None,
+        ApprovalPolicy::Ask | ApprovalPolicy::Deny => None,
         ApprovalPolicy::Unattended => {
             Some((&keys::UNATTENDED_MODE, "command_allowlist or approvals.unattended_mode"))
         }
@@ -162,6 +190,9 @@ async fn assess_risks(
         "{noun} {}",
         risks.iter().map(|risk| risk.description()).collect::<Vec<_>>().join(", and ")
     );
+    if denies {
+        return Assessment::Refused(Refusal::ByPolicy(what));
+    }
     if let Some((setting, remedy)) = unasked {
         return if snapshot.get(setting) == DefaultAnswer::Approve {
             Assessment::Allowed
@@ -232,6 +263,9 @@ async fn assess_change(cx: &TurnContext, guarded: &Guarded, diff: &str) -> Asses
             allow_permanent: false,
             smart_denied: false,
         }),
+        ApprovalPolicy::Deny => {
+            Assessment::Refused(Refusal::ByPolicy(format!("call changes {}", guarded.name)))
+        }
         ApprovalPolicy::Unattended | ApprovalPolicy::SingleQuery => {
             Assessment::Refused(Refusal::NobodyToAsk {
                 what: format!("call changes {}", guarded.name),

@@ -15,6 +15,10 @@ pub(crate) enum Refusal {
         "BLOCKED: this {what}. That needs approval, and nobody can be asked in this run. Do not work around it; tell the user, who can allow it with {remedy}."
     )]
     NobodyToAsk { what: String, remedy: &'static str },
+    #[error(
+        "BLOCKED: this {0}. That needs approval, and this run refuses all that does. Do not work around it; say so in your answer."
+    )]
+    ByPolicy(String),
     #[error("BLOCKED: the user denied this. Do not retry it or reach the same result another way.")]
     Denied,
     #[error(
@@ -34,6 +38,7 @@ impl Refusal {
             Self::NobodyToAsk { what, remedy } => {
                 format!("this {what}, which needs approval; allow it with {remedy}")
             }
+            Self::ByPolicy(what) => format!("this {what}, and the run's `approvals` is `deny`"),
             Self::Denied => "the command was denied".to_owned(),
             Self::TimedOut => "nobody answered within approvals.timeout".to_owned(),
             Self::Stopped => return self.to_string(),

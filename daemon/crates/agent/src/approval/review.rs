@@ -7,7 +7,7 @@ use hermes_model::{Choice, Message, Request};
 use hermes_secret::Secret;
 use serde_json::json;
 
-use crate::{ApprovalRequest, TurnContext};
+use crate::{ApprovalRequest, TurnContext, TurnError};
 
 /// A longer command goes straight to a person; a part of it would prove nothing.
 const MAX_BYTES: usize = 16 * 1024;
@@ -42,10 +42,8 @@ pub(super) async fn screen(cx: &TurnContext, request: &ApprovalRequest) -> Advic
     Advice::Unsure
 }
 
-async fn ask(
-    cx: &TurnContext,
-    request: &ApprovalRequest,
-) -> Result<String, hermes_model::ModelError> {
+async fn ask(cx: &TurnContext, request: &ApprovalRequest) -> Result<String, TurnError> {
+    cx.check_limits()?;
     let snapshot = cx.snapshot();
     let given = |key: &hermes_config::Key<Option<String>>| {
         snapshot.get(key).filter(|value| !value.is_empty() && value != "auto")
@@ -58,12 +56,11 @@ async fn ask(
         ..Choice::default()
     };
     let has_own = own.model.is_some() || own.provider.is_some() || own.base_url.is_some();
-    let route = cx.agent.models().resolve(&snapshot, if has_own { &own } else { &cx.choice })?;
-    let route = route.in_session(&cx.scope.session_id);
+    let route = cx.route(if has_own { &own } else { &cx.choice })?;
     let question = json!({"command": request.command, "flagged_because": request.description});
     let messages = [Message::user(question.to_string())];
     let request = Request { system: INSTRUCTIONS, messages: &messages, ..Request::default() };
-    let reply = cx.agent.models().complete(&route, request, &cx.scope.cancel, &mut |_| {}).await?;
+    let reply = cx.complete(&route, request, &mut |_| {}).await?;
     Ok(reply.message.text())
 }
 

@@ -4,7 +4,7 @@ mod plan;
 mod summary;
 
 use hermes_config::{Snapshot, keys};
-use hermes_model::{Delta, Message, ModelError, Request, Route, Usage};
+use hermes_model::{Delta, Message, ModelError, Request, Route};
 use hermes_tools::text::head_and_tail;
 
 use self::plan::Keep;
@@ -72,7 +72,7 @@ impl Compaction<'_> {
         ));
         let max_bytes = tokens_as_bytes((room / 5).min(gain / 2).max(MIN_GAIN_TOKENS));
         let record_bytes = tokens_as_bytes(room.max(MIN_GAIN_TOKENS));
-        let (notes, usage) = match self.summarise(removed, record_bytes, max_bytes).await {
+        let notes = match self.summarise(removed, record_bytes, max_bytes).await {
             Ok(summarised) => summarised,
             Err(
                 error @ (ModelError::ContextOverflow { .. }
@@ -82,7 +82,7 @@ impl Compaction<'_> {
                 self.report(format!(
                     "the model wrote no summary ({error}); keeping an excerpt instead"
                 ));
-                (summary::record(removed, max_bytes), Usage::default())
+                summary::record(removed, max_bytes)
             }
             // The provider is down or the run is stopped: the history stays whole for the next try.
             Err(error) => return Err(error.into()),
@@ -92,7 +92,6 @@ impl Compaction<'_> {
             notes = format!("{notes}\n\n{}", head_and_tail(&tasks, max_bytes / 2));
         }
         let summary = summary::message(&notes, request);
-        journal.state.usage += usage;
         // The correction was partly for the messages that are now gone.
         journal.state.fixed_tokens = journal.state.fixed_tokens.map(|it| it.min(self.window / 4));
         journal.summarise(stretch, summary).await?;
@@ -104,7 +103,7 @@ impl Compaction<'_> {
         removed: &[Message],
         record_bytes: usize,
         notes_bytes: usize,
-    ) -> Result<(String, Usage), ModelError> {
+    ) -> Result<String, ModelError> {
         let system =
             format!("{} Use at most {} words.", summary::INSTRUCTIONS, (notes_bytes / 8).min(2000));
         let messages = [Message::user(summary::record(removed, record_bytes))];
@@ -114,14 +113,12 @@ impl Compaction<'_> {
                 self.cx.host.emit(AgentEvent::Status { kind: kind.as_str().to_owned(), text });
             }
         };
-        let models = self.cx.agent.models();
-        let reply =
-            models.complete(self.route, request, &self.cx.scope.cancel, &mut show_waits).await?;
+        let reply = self.cx.complete(self.route, request, &mut show_waits).await?;
         match reply.message.text() {
             notes if notes.trim().is_empty() => {
                 Err(ModelError::Empty("its reply had no text".to_owned()))
             }
-            notes => Ok((notes, reply.usage)),
+            notes => Ok(notes),
         }
     }
 

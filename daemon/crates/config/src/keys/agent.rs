@@ -8,6 +8,12 @@ keys! {
     /// The most model calls in one run; `unlimited`, `null`, 0 or -1 is no limit.
     MAX_TURNS: Option<u64> = "agent.max_turns" => 90, aliases(&["max_turns"]), min(1.0), nullable(),
         unlimited();
+    /// The most tokens that one run's model calls use, in and out together; unset or 0 is no limit.
+    MAX_TOTAL_TOKENS: Option<u64> = "agent.max_total_tokens", min(1.0), nullable(), unlimited(),
+        strict();
+    /// The most that one run's model calls cost, in US dollars; unset or 0 is no limit. Under one,
+    /// a model with no price is refused.
+    MAX_COST_USD: Option<f64> = "agent.max_cost_usd", min(0.000001), nullable(), strict();
     /// The time zone of the date that the model is told, instead of the machine's.
     TIMEZONE: Option<TimeZone> = "timezone", variable("HERMES_TIMEZONE"),
         format(|name| TimeZone::get(name).is_ok(), "an IANA time zone, such as Europe/Berlin");

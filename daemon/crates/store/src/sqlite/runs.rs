@@ -158,7 +158,9 @@ impl Db<'_> {
             params![owner.as_str(), session_id, status, id_prefix, below, limit],
             |row| {
                 let (mut run, _) = from_row(row)?;
-                run.ending.iter_mut().for_each(|ending| ending.text = String::new());
+                run.ending
+                    .iter_mut()
+                    .for_each(|ending| (ending.text, ending.receipt) = Default::default());
                 Ok(run)
             },
         )
