@@ -8,6 +8,7 @@ packages=(
     chromium                            # the browser tools
     openssl                             # the private-CA test's certificates
     openssh-client openssh-server       # the SSH backend, on loopback
+    jq make                             # the manual's CI job
     git python3 python3-venv util-linux # must work inside a confined command
 )
 # RUNLEVEL=1 keeps the package from starting a system-wide sshd.
