@@ -43,7 +43,11 @@ def literals(clause: Any) -> Iterator[str]:
 def names(provider: Any, model: Any) -> list[str]:
     """The whole names by which the package would find this model and no other."""
     found = {model.id.lower(), *literals(model.match)}
-    found |= {f"accounts/fireworks/models/{model.id}"} if provider.id == "fireworks" else set()
+    found |= (
+        {f"accounts/fireworks/models/{model.id}"}
+        if provider.id == "fireworks"
+        else set()
+    )
     whole = (name for name in found if name[-1].isalnum() and " " not in name)
     return sorted(name for name in whole if provider.find_model(name) is model)
 
@@ -52,22 +56,38 @@ def rate(price: Any, tokens: int) -> Decimal | None:
     """One price for a prompt of this many tokens. A tier applies above its start."""
     if price is None or isinstance(price, Decimal):
         return price
-    rates: list[Decimal] = [price.base, *(t.price for t in price.tiers if tokens > t.start)]
+    rates: list[Decimal] = [
+        price.base,
+        *(t.price for t in price.tiers if tokens > t.start),
+    ]
     return rates[-1]
 
 
 def rows(model: Any, context: dict[str, str]) -> Iterator[list[str]]:
     """A row for each length of prompt. A price that varies through the day is its highest."""
     midnight = datetime.now(UTC).replace(hour=0, minute=0)
-    day = [model.get_prices(midnight + timedelta(hours=hour), context) for hour in range(24)]
-    columns = [[getattr(prices, f"{name}_mtok", None) for prices in day] for name in PRICES]
-    tiers = [tier for column in columns for it in column for tier in getattr(it, "tiers", [])]
+    day = [
+        model.get_prices(midnight + timedelta(hours=hour), context)
+        for hour in range(24)
+    ]
+    columns = [
+        [getattr(prices, f"{name}_mtok", None) for prices in day] for name in PRICES
+    ]
+    tiers = [
+        tier for column in columns for it in column for tier in getattr(it, "tiers", [])
+    ]
     for start in sorted({0, *(tier.start + 1 for tier in tiers)}):
         rates = [[rate(price, start) for price in column] for column in columns]
-        highest = [max((it for it in column if it is not None), default=None) for column in rates]
+        highest = [
+            max((it for it in column if it is not None), default=None)
+            for column in rates
+        ]
         # A model with no price for text, in or out, is not one to chat with or is free for now.
         if highest[0] and highest[1]:
-            yield [str(start), *("-" if it is None else f"{it.normalize():f}" for it in highest)]
+            yield [
+                str(start),
+                *("-" if it is None else f"{it.normalize():f}" for it in highest),
+            ]
 
 
 def lines(provider: Any) -> Iterator[str]:
@@ -99,7 +119,9 @@ def main() -> None:
     licence = package.read_text("licenses/LICENSE")
     if licence is None:
         raise SystemExit(f"{PACKAGE} has no licence file; check its terms")
-    credit = f"The model prices in hermesd come from https://github.com/pydantic/{PACKAGE}."
+    credit = (
+        f"The model prices in hermesd come from https://github.com/pydantic/{PACKAGE}."
+    )
     (here / "LICENSE").write_text(f"{credit}\n\n{licence}")
 
 

@@ -19,7 +19,7 @@ fn with_usage(usage: Value) -> Step {
 }
 
 fn priced(client: &Client) -> Result<Route, ModelError> {
-    client.models.resolve(&client.snapshot, &client.choice).unwrap().priced_only()
+    client.models.resolve(&client.snapshot, &client.choice)?.priced_only()
 }
 
 #[tokio::test]
