@@ -53,6 +53,7 @@ fn the_events_have_the_documented_fields() {
     let output = events[2]["output"].take();
     assert_eq!(output.as_str().unwrap().chars().count(), 5003);
     assert!(output.as_str().unwrap().ends_with("é..."));
+    assert_eq!(events[3].as_object_mut().unwrap().remove("receipt").unwrap()["commands"], 1);
     let tokens = json!({"input": 20, "output": 10, "total": 30, "cache_read": 0, "cache_write": 0});
     assert_eq!(
         events,
