@@ -3,6 +3,7 @@
 //! Most of these types are stored in their serde form, so a new field needs a default.
 
 mod approval;
+mod client;
 mod cost;
 mod ending;
 mod event;
@@ -20,6 +21,7 @@ mod usage;
 pub use approval::{
     ApprovalAnswer, ApprovalChoice, ApprovalRequest, PendingApproval, UnknownChoice,
 };
+pub use client::{Client, RequiredCall};
 pub use cost::Cost;
 pub use ending::{Ending, Reason, Status};
 pub use event::{AgentEvent, Event, EventKind, SecretRequest};

@@ -92,6 +92,7 @@ impl Models {
     ) -> Result<Reply, ModelError> {
         let state = self.state(target);
         let mut tuning = Tuning::new(target);
+        tuning.required_call = route.required_call().cloned();
         state.lock().remedies(target.effort).for_each(|remedy| remedy.apply(&mut tuning));
         let (mut retries, mut applied) = (Retries::new(policy), Vec::new());
         loop {

@@ -78,6 +78,8 @@ pub(crate) enum Remedy {
     PlainParameterNames,
     MaxTools(usize),
     DropTool(String),
+    /// Some models refuse it, always or while they think.
+    NoToolChoice,
 }
 
 impl Remedy {
@@ -106,6 +108,7 @@ impl Remedy {
             Self::PlainParameterNames => tuning.plain_parameter_names = true,
             Self::MaxTools(limit) => tuning.max_tools = Some(limit),
             Self::DropTool(ref name) => tuning.refused_tools.push(name.clone()),
+            Self::NoToolChoice => tuning.tool_choice = false,
         }
     }
 
@@ -113,7 +116,11 @@ impl Remedy {
     pub fn lasts(&self) -> bool {
         !matches!(
             self,
-            Self::CapOnce(_) | Self::DropEarlierOpaque | Self::NoThinking | Self::NoImages
+            Self::CapOnce(_)
+                | Self::DropEarlierOpaque
+                | Self::NoThinking
+                | Self::NoImages
+                | Self::NoToolChoice
         )
     }
 
@@ -133,6 +140,7 @@ impl Remedy {
             }
             Self::Effort(None) | Self::NoThinking => "asking without a reasoning effort".into(),
             Self::DropImage(_) => "asking without that image".into(),
+            Self::NoToolChoice => "asking for the tool call in words".into(),
             Self::NoImages => "asking without the images".into(),
             _ => return None,
         })
@@ -231,6 +239,7 @@ impl Refused<'_> {
         let limit = stated.chain([COMMON_MAX_TOOLS]).find(plausible);
         let is_count = blamed.is_none() && complaint.mentions(&["tools", "functions"]);
         vec![
+            when(&["tool_choice", "tool choice"], Remedy::NoToolChoice),
             when(&["eager_input_streaming"], Remedy::NoEagerArguments),
             limit.and_then(|limit| when(&TOO_MANY, Remedy::MaxTools(limit))).filter(|_| is_count),
             when(&["property keys should match"], Remedy::PlainParameterNames),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use hermes_config::keys::model::{CacheTtl, Effort};
 use hermes_config::keys::pricing::StatedPricing;
-use hermes_core::Runtime;
+use hermes_core::{RequiredCall, Runtime};
 use hermes_secret::{Masker, Secret};
 use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
@@ -26,6 +26,7 @@ use crate::price;
 pub struct Route {
     chain: Arc<Chain>,
     session: Option<Arc<str>>,
+    required_call: Option<RequiredCall>,
 }
 
 struct Chain {
@@ -48,7 +49,7 @@ impl Route {
         let targets = targets.into_iter().map(Into::into).collect();
         let (serving, shown) = Default::default();
         let chain = Chain { targets, serving, primary_error, max_retries, shown };
-        Self { chain: Arc::new(chain), session: None }
+        Self { chain: Arc::new(chain), session: None, required_call: None }
     }
 
     /// Names the session that the calls belong to. Some providers route and cache by it.
@@ -64,6 +65,15 @@ impl Route {
         let priced = priced.map(|(position, _)| Arc::clone(&targets[position]));
         let chain = Self::new(priced, primary_error.clone(), *max_retries).chain;
         Ok(Self { chain, ..self })
+    }
+
+    /// The same route, for calls whose reply must call a tool.
+    pub fn requiring(&self, required_call: Option<RequiredCall>) -> Self {
+        Self { chain: self.chain.clone(), session: self.session.clone(), required_call }
+    }
+
+    pub(crate) fn required_call(&self) -> Option<&RequiredCall> {
+        self.required_call.as_ref()
     }
 
     /// Who the next call goes to.

@@ -26,11 +26,13 @@ pub(crate) use tuning::{COMMON_MAX_TOOLS, ImageId, Tuning};
 
 use crate::call::Request;
 use crate::route::{Protocol, Target};
-use history::History;
+use history::{Content, History, Turn};
 
 /// The JSON body of a streaming request.
 pub(crate) fn body(target: &Target, request: &Request<'_>, tuning: &Tuning) -> String {
-    let history = History::new(target, request, tuning);
+    let mut history = History::new(target, request, tuning);
+    let plea = tuning.required_call.as_ref().filter(|_| !tuning.tool_choice).map(tools::ask_for);
+    history.turns.extend(plea.as_deref().map(|text| Turn::User(vec![Content::Text(text)])));
     let functions = Tools::select(request.tools, tuning).functions(tuning);
     let extra = &target.extra_body;
     let written = match tuning.protocol {

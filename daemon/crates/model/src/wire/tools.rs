@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use hermes_core::ToolSpec;
+use hermes_core::{RequiredCall, ToolSpec};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -31,7 +31,7 @@ pub(crate) struct Tools<'a> {
 }
 
 impl<'a> Tools<'a> {
-    /// Over a limit the last tools go, since hermesd's own come first.
+    /// Over a limit the last tools go, since the client's and hermesd's own come first.
     pub fn select(specs: &'a [ToolSpec], tuning: &Tuning) -> Self {
         let (mut offered, mut left_out) = (Vec::new(), Vec::new());
         for spec in specs {
@@ -75,6 +75,14 @@ impl<'a> Tools<'a> {
             },
         };
         self.offered.iter().map(function).collect()
+    }
+}
+
+/// What stands in for `tool_choice` where that is refused.
+pub(super) fn ask_for(call: &RequiredCall) -> String {
+    match call {
+        RequiredCall::Any => "[Reply with a tool call, not with text.]".to_owned(),
+        RequiredCall::Named(name) => format!("[Reply with a call to `{name}`, not with text.]"),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use hermes_config::keys::model::Effort;
+use hermes_core::RequiredCall;
 
 use super::messages::DEFAULT_MAX_TOKENS;
 use crate::route::{Dialect, Protocol, Target};
@@ -44,6 +45,9 @@ pub(crate) struct Tuning {
     pub plain_parameter_names: bool,
     pub max_tools: Option<usize>,
     pub refused_tools: Vec<String>,
+    pub required_call: Option<RequiredCall>,
+    /// Send that as `tool_choice`. Otherwise a final user message asks for the call.
+    pub tool_choice: bool,
     /// What was wrong with the last reply, sent as a final user message.
     pub correction: Option<String>,
 }
@@ -79,8 +83,14 @@ impl Tuning {
             plain_parameter_names: is_claude,
             max_tools: limits_tools.then_some(COMMON_MAX_TOOLS),
             refused_tools: Vec::new(),
+            required_call: None,
+            tool_choice: true,
             correction: None,
         }
+    }
+
+    pub fn tool_choice(&self) -> Option<&RequiredCall> {
+        self.required_call.as_ref().filter(|_| self.tool_choice)
     }
 
     pub fn accepts_image(&self, url: &str) -> bool {

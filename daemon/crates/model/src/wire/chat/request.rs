@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
 use hermes_config::keys::model::Effort;
+use hermes_core::RequiredCall;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -31,6 +32,20 @@ pub(in crate::wire) struct Body<'a> {
     messages: Vec<Message<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<ToolChoice<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ToolChoice<'a> {
+    Mode(&'static str),
+    Named { r#type: &'static str, function: FunctionName<'a> },
+}
+
+#[derive(Serialize)]
+struct FunctionName<'a> {
+    name: &'a str,
 }
 
 #[derive(Serialize)]
@@ -131,7 +146,7 @@ struct ImageUrl<'a> {
 impl<'a> Body<'a> {
     pub fn new(
         target: &'a Target,
-        tuning: &Tuning,
+        tuning: &'a Tuning,
         history: &'a History<'a>,
         functions: Vec<Function<'a>>,
     ) -> Self {
@@ -152,6 +167,12 @@ impl<'a> Body<'a> {
             service_tier: target.service_tier.as_deref(),
             messages: messages(target, tuning, history),
             tools: functions.into_iter().map(|function| Tool { function }).collect(),
+            tool_choice: tuning.tool_choice().map(|call| match call {
+                RequiredCall::Any => ToolChoice::Mode("required"),
+                RequiredCall::Named(name) => {
+                    ToolChoice::Named { r#type: "function", function: FunctionName { name } }
+                }
+            }),
         }
     }
 }

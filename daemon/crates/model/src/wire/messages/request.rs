@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
 use hermes_config::keys::model::Effort;
+use hermes_core::RequiredCall;
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -28,6 +29,8 @@ pub(in crate::wire) struct Body<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<ToolChoice<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     system: Option<[CachedBlock<'a>; 1]>,
     messages: Vec<Message<'a>>,
 }
@@ -38,6 +41,13 @@ enum Thinking {
     Disabled,
     Enabled { budget_tokens: u64 },
     Adaptive { display: &'static str },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ToolChoice<'a> {
+    Any,
+    Tool { name: &'a str },
 }
 
 #[derive(Serialize)]
@@ -116,12 +126,18 @@ enum ResultContent<'a> {
 impl<'a> Body<'a> {
     pub fn new(
         target: &'a Target,
-        tuning: &Tuning,
+        tuning: &'a Tuning,
         history: &'a History<'a>,
         functions: Vec<Function<'a>>,
     ) -> Self {
         let max_tokens = tuning.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
-        let thinking = tuning.effort.and_then(|effort| thinking(&target.model, effort, max_tokens));
+        let tool_choice = tuning.tool_choice().map(|call| match call {
+            RequiredCall::Any => ToolChoice::Any,
+            RequiredCall::Named(name) => ToolChoice::Tool { name },
+        });
+        // The protocol refuses thinking together with a required call.
+        let asked = tuning.effort.filter(|&effort| tool_choice.is_none() || effort == Effort::Off);
+        let thinking = asked.and_then(|effort| thinking(&target.model, effort, max_tokens));
         let effort = tuning.effort.filter(|_| matches!(thinking, Some(Thinking::Adaptive { .. })));
         let tool = |Function { name, description, parameters }| Tool {
             name,
@@ -152,6 +168,7 @@ impl<'a> Body<'a> {
                 _ => "standard_only",
             }),
             tools: functions.into_iter().map(tool).collect(),
+            tool_choice,
             system: (!history.system.trim().is_empty()).then_some([system]),
             messages,
         }

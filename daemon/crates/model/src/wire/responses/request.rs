@@ -1,4 +1,5 @@
 use hermes_config::keys::model::Effort;
+use hermes_core::RequiredCall;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -22,9 +23,18 @@ pub(in crate::wire) struct Body<'a> {
     service_tier: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<ToolChoice<'a>>,
     #[serde(skip_serializing_if = "str::is_empty")]
     instructions: &'a str,
     input: Vec<Item<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ToolChoice<'a> {
+    Mode(&'static str),
+    Named { r#type: &'static str, name: &'a str },
 }
 
 #[derive(Serialize)]
@@ -83,7 +93,7 @@ enum Part<'a> {
 impl<'a> Body<'a> {
     pub fn new(
         target: &'a Target,
-        tuning: &Tuning,
+        tuning: &'a Tuning,
         history: &'a History<'a>,
         functions: Vec<Function<'a>>,
     ) -> Self {
@@ -99,6 +109,10 @@ impl<'a> Body<'a> {
             }),
             service_tier: target.service_tier.as_deref(),
             tools: functions.into_iter().map(|function| Tool { function, strict: false }).collect(),
+            tool_choice: tuning.tool_choice().map(|call| match call {
+                RequiredCall::Any => ToolChoice::Mode("required"),
+                RequiredCall::Named(name) => ToolChoice::Named { r#type: "function", name },
+            }),
             instructions: &history.system,
             input: history.turns.iter().flat_map(items).collect(),
         }
