@@ -1,12 +1,16 @@
-//! The messages that clients send: roles, text and images, in each of OpenAI's spellings.
+//! The messages that clients send: roles, text, images and files, in each of OpenAI's spellings.
 
-use hermes_model::{Message, Part};
+use hermes_core::InputFile;
+use hermes_model::{Message, Part, ToolCall};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::attachment::SentFile;
 use super::decode::{Deferred, Mismatch, given};
 use super::error::{ApiError, Result};
+use super::images;
+use super::sent_calls::{self, SentCall};
 
 /// The prompt, or a conversation that ends with it.
 #[derive(Deserialize, ToSchema)]
@@ -24,22 +28,48 @@ pub(super) type Items = Vec<InputItem>;
 pub(super) enum InputItem {
     Text(String),
     #[schema(value_type = InputMessage)]
-    Message(Deferred<InputMessage>),
+    Message(Deferred<Box<InputMessage>>),
 }
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct InputMessage {
-    /// `user`, `assistant`, `system` or `developer`. Messages with other roles are left out.
+    /// `user`, `assistant`, `system`, `developer` or `tool`. Messages with other roles are left out.
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = String, required, example = "user")]
     role: Option<Deferred<String>>,
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = Option<Content>)]
     content: Option<SentContent>,
-    /// Items of the types `reasoning`, `function_call` and `function_call_output` are left out.
+    /// `reasoning` items are left out. So are `function_call`, `function_call_output` and the role
+    /// `tool`, but for chat completions and Responses with `gateway.api_server.openai_fields`.
     #[serde(default, rename = "type")]
     #[schema(value_type = Option<String>)]
     kind: Deferred<String>,
+    /// Of an assistant message.
+    #[schema(value_type = Option<Vec<SentCall>>)]
+    tool_calls: Option<Deferred<Vec<SentCall>>>,
+    /// Of a `tool` message.
+    #[schema(value_type = Option<String>)]
+    tool_call_id: sent_calls::Text,
+    /// Of a `function_call` or a `function_call_output`.
+    #[schema(value_type = Option<String>)]
+    call_id: sent_calls::Text,
+    /// Of a `function_call`.
+    #[schema(value_type = Option<String>)]
+    name: sent_calls::Text,
+    /// Of a `function_call`: JSON text.
+    #[schema(value_type = Option<String>)]
+    arguments: sent_calls::Text,
+    /// Of a `function_call_output`.
+    #[schema(value_type = Option<Content>)]
+    output: Option<SentContent>,
+}
+
+/// What becomes of the tool calls and results among a client's messages.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Calls {
+    Kept,
+    LeftOut,
 }
 
 pub(super) type SentContent = Deferred<Option<Content>>;
@@ -55,7 +85,13 @@ pub(super) enum Content {
 /// A [`ContentPart`] or a bare string, or else what is wrong with it.
 #[derive(Deserialize)]
 #[serde(from = "Value")]
-pub(super) struct SentPart(Result<Part, Problem>);
+pub(super) struct SentPart(Result<Piece, Problem>);
+
+#[derive(Debug)]
+enum Piece {
+    Part(Part),
+    File(InputFile),
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -85,6 +121,12 @@ pub(super) enum ContentPart {
         #[schema(value_type = Option<String>)]
         detail: ImageDetail,
     },
+    File {
+        #[serde(default)]
+        #[schema(required)]
+        file: SentFile,
+    },
+    InputFile(SentFile),
 }
 
 type ImageDetail = Deferred<Option<String>>;
@@ -108,11 +150,17 @@ pub(super) struct Conversation {
     /// The texts of the system messages.
     pub system: Vec<String>,
     pub history: Vec<Message>,
-    /// Empty if the history ends with an answer that the model is to go on from.
+    /// Empty if the history ends with an answer, or results, that the model is to go on from.
     pub prompt: Vec<Part>,
+    /// Those of all its messages.
+    pub files: Vec<InputFile>,
 }
 
 impl Conversation {
+    pub fn ends_with_results(&self) -> bool {
+        self.history.last().is_some_and(is_result)
+    }
+
     /// Moves the user messages that directly precede the prompt into it. Where the server holds
     /// the history, the rest is a repeat of it, but these are new.
     pub fn join_unanswered(&mut self) {
@@ -142,21 +190,30 @@ fn is_user(message: &Message) -> bool {
     matches!(message, Message::User { .. })
 }
 
+fn is_result(message: &Message) -> bool {
+    matches!(message, Message::Tool { .. })
+}
+
 /// Reads a prompt, or a list of messages that ends with the prompt or with an answer.
-pub(super) fn conversation(Deferred(input): SentInput, field: &str) -> Result<Conversation> {
-    let items = match input {
+pub(super) fn conversation(input: SentInput, field: &str) -> Result<Conversation> {
+    split(items(input, field)?, field, Calls::LeftOut)
+}
+
+pub(super) fn items(Deferred(input): SentInput, field: &str) -> Result<Items> {
+    Ok(match input {
         Ok(Some(Input::Items(items))) => items,
         Ok(Some(Input::Text(text))) => vec![InputItem::Text(text)],
         Ok(None) => return Err(ApiError::invalid(field, "is required")),
         Err(_) => return Err(ApiError::invalid(field, "must be a string or an array of messages")),
-    };
-    split(items, field)
+    })
 }
 
-pub(super) fn split(items: Items, field: &str) -> Result<Conversation> {
-    let (system, mut history): (Vec<_>, Vec<_>) = messages(items, field)?
+pub(super) fn split(items: Items, field: &str, calls: Calls) -> Result<Conversation> {
+    let mut files = Vec::new();
+    let (system, history): (Vec<_>, Vec<_>) = messages(items, field, calls, &mut files)?
         .into_iter()
         .partition(|message| matches!(message, Message::System { .. }));
+    let mut history = sent_calls::pair(history);
     if !history.last().is_some_and(says_something) {
         return Err(ApiError::invalid(field, "must end with a user message that is not empty"));
     }
@@ -165,12 +222,24 @@ pub(super) fn split(items: Items, field: &str) -> Result<Conversation> {
         _ => Vec::new(),
     };
     history.retain(says_something);
-    Ok(Conversation { system: system.iter().map(Message::text).collect(), history, prompt })
+    let system = system.iter().map(Message::text).collect();
+    let mut conversation = Conversation { system, history, prompt, files };
+    if conversation.history.iter().rfind(|it| !is_user(it)).is_some_and(is_result) {
+        conversation.join_unanswered();
+    }
+    if conversation.prompt.is_empty() || conversation.ends_with_results() {
+        sent_calls::check_last(&conversation.history, field)?;
+    }
+    Ok(conversation)
 }
 
 /// Reads `conversation_history`: its user and assistant messages, unless there are none.
-pub(super) fn history(items: Option<Items>) -> Result<Option<Vec<Message>>> {
-    let mut messages = messages(items.unwrap_or_default(), "conversation_history")?;
+pub(super) fn history(
+    items: Option<Items>,
+    files: &mut Vec<InputFile>,
+) -> Result<Option<Vec<Message>>> {
+    let items = items.unwrap_or_default();
+    let mut messages = messages(items, "conversation_history", Calls::LeftOut, files)?;
     messages.retain(says_something);
     Ok(Some(messages).filter(|messages| !messages.is_empty()))
 }
@@ -178,8 +247,11 @@ pub(super) fn history(items: Option<Items>) -> Result<Option<Vec<Message>>> {
 fn says_something(message: &Message) -> bool {
     match message {
         Message::User { content } => !is_blank(content),
-        Message::Assistant { text, .. } => !text.trim().is_empty(),
-        Message::System { .. } | Message::Tool { .. } => false,
+        Message::Assistant { text, tool_calls, .. } => {
+            !text.trim().is_empty() || !tool_calls.is_empty()
+        }
+        Message::Tool { .. } => true,
+        Message::System { .. } => false,
     }
 }
 
@@ -187,26 +259,49 @@ pub(super) fn is_blank(parts: &[Part]) -> bool {
     parts.iter().all(|part| matches!(part, Part::Text(text) if text.trim().is_empty()))
 }
 
-fn messages(items: Items, field: &str) -> Result<Vec<Message>> {
+fn messages(
+    items: Items,
+    field: &str,
+    calls: Calls,
+    files: &mut Vec<InputFile>,
+) -> Result<Vec<Message>> {
     let read = items
         .into_iter()
         .enumerate()
-        .map(|(index, item)| message(item, &format!("{field}[{index}]")));
+        .map(|(index, item)| message(item, &format!("{field}[{index}]"), calls, files));
     read.filter_map(Result::transpose).collect()
 }
 
-/// `None` for what a client replays of an earlier turn's workings: reasoning, tool calls and
-/// results.
-fn message(item: InputItem, field: &str) -> Result<Option<Message>> {
-    let InputMessage { role, content, kind } = match item {
+/// `None` for what is left out of an earlier turn's workings.
+fn message(
+    item: InputItem,
+    field: &str,
+    calls: Calls,
+    files: &mut Vec<InputFile>,
+) -> Result<Option<Message>> {
+    let sent = *match item {
         InputItem::Text(text) => return Ok(Some(Message::user(text))),
         InputItem::Message(Deferred(message)) => message
             .map_err(|_| ApiError::invalid(field, "must be an object with `role` and `content`"))?,
     };
-    if let Ok("reasoning" | "function_call" | "function_call_output") = kind.0.as_deref() {
-        return Ok(None);
+    let required = |text, name| sent_calls::required(text, field, name);
+    let mut read = |content: Option<SentContent>, name: &str| {
+        parts(content.unwrap_or_default(), &format!("{field}.{name}"), files)
+    };
+    match (sent.kind.0.as_deref(), calls) {
+        (Ok("function_call"), Calls::Kept) => {
+            let (id, name) = (required(sent.call_id, "call_id")?, required(sent.name, "name")?);
+            let arguments = required(sent.arguments, "arguments").unwrap_or_default();
+            return Ok(Some(Message::calling("", vec![ToolCall { id, name, arguments }])));
+        }
+        (Ok("function_call_output"), Calls::Kept) => {
+            let id = required(sent.call_id, "call_id")?;
+            return Ok(Some(sent_calls::result(id, read(sent.output, "output")?)));
+        }
+        (Ok("reasoning" | "function_call" | "function_call_output"), _) => return Ok(None),
+        _ => {}
     }
-    let role = match (&role, &content) {
+    let role = match (&sent.role, &sent.content) {
         (Some(Deferred(Ok(role))), _) => role.as_str(),
         (None, Some(_)) => "user",
         _ => {
@@ -214,17 +309,28 @@ fn message(item: InputItem, field: &str) -> Result<Option<Message>> {
             return Err(ApiError::invalid(field, "must be a string, such as \"user\""));
         }
     };
-    let content = || parts(content.unwrap_or_default(), &format!("{field}.content"));
+    let content = || read(sent.content, "content");
     Ok(match role {
         "system" | "developer" => Some(Message::System { content: content()? }),
         "user" => Some(Message::User { content: content()? }),
-        "assistant" => Some(Message::assistant(Part::join(&content()?))),
+        "assistant" => {
+            let made = sent_calls::calls(sent.tool_calls.filter(|_| calls == Calls::Kept), field)?;
+            Some(Message::calling(images::with_tags(&Part::join(&content()?)), made))
+        }
+        "tool" if calls == Calls::Kept => {
+            Some(sent_calls::result(required(sent.tool_call_id, "tool_call_id")?, content()?))
+        }
         _ => None,
     })
 }
 
-/// Reads a message's content. Neighbouring texts are joined by a newline.
-pub(super) fn parts(Deferred(content): SentContent, field: &str) -> Result<Vec<Part>> {
+/// Reads a message's content. Neighbouring texts are joined by a newline. A file is added to
+/// `files`, and a line that names it takes its place.
+pub(super) fn parts(
+    Deferred(content): SentContent,
+    field: &str,
+    files: &mut Vec<InputFile>,
+) -> Result<Vec<Part>> {
     let items = match content {
         Ok(None) => return Ok(Vec::new()),
         Ok(Some(Content::Text(text))) => return Ok(vec![Part::Text(text)]),
@@ -238,6 +344,14 @@ pub(super) fn parts(Deferred(content): SentContent, field: &str) -> Result<Vec<P
         let part = part.map_err(|(code, problem)| {
             ApiError::bad_request(format!("`{field}[{index}]` {problem}.")).param(field).code(code)
         })?;
+        let part = match part {
+            Piece::Part(part) => part,
+            Piece::File(file) => {
+                let note = hermes_runs::attachment_note(&file.path);
+                files.push(file);
+                Part::Text(note)
+            }
+        };
         match (parts.last_mut(), part) {
             (Some(Part::Text(before)), Part::Text(text)) => before.extend(["\n", &text]),
             (_, part) => parts.push(part),
@@ -247,14 +361,15 @@ pub(super) fn parts(Deferred(content): SentContent, field: &str) -> Result<Vec<P
 }
 
 /// An error code and what is wrong.
-type Problem = (&'static str, String);
+pub(super) type Problem = (&'static str, String);
 
-fn malformed(problem: &str) -> Problem {
+pub(super) fn malformed(problem: &str) -> Problem {
     ("invalid_content_part", problem.to_owned())
 }
 
 fn unsupported(kind: &str) -> Problem {
-    let problem = format!("has the type {kind:?}, but only text and image parts are supported");
+    let problem =
+        format!("has the type {kind:?}, but only text, image and file parts are supported");
     ("unsupported_content_type", problem)
 }
 
@@ -264,20 +379,25 @@ impl From<Value> for SentPart {
     }
 }
 
-fn part(item: Value) -> Result<Part, Problem> {
+fn part(item: Value) -> Result<Piece, Problem> {
+    let is_file = item["type"] == "file" || item["type"] == "input_file";
     let Deferred(part) = match item {
-        Value::String(text) => return Ok(Part::Text(text)),
+        Value::String(text) => return Ok(Piece::Part(Part::Text(text))),
         Value::Object(_) if item["type"].is_string() => item.into(),
         Value::Object(_) => return Err(unsupported("")),
         _ => return Err(malformed("must be an object with a `type`")),
     };
-    use ContentPart::*;
+    use ContentPart::{File, ImageUrl, InputFile, InputImage, InputText, OutputText, Text};
     match part {
-        Ok(Text { text } | InputText { text } | OutputText { text }) => Ok(Part::Text(text)),
-        Ok(ImageUrl { image_url, detail } | InputImage { image_url, detail }) => {
-            image(image_url, detail)
+        Ok(Text { text } | InputText { text } | OutputText { text }) => {
+            Ok(Piece::Part(Part::Text(text)))
         }
+        Ok(ImageUrl { image_url, detail } | InputImage { image_url, detail }) => {
+            image(image_url, detail).map(Piece::Part)
+        }
+        Ok(File { file } | InputFile(file)) => file.read().map(Piece::File),
         Err(Mismatch::UnknownType(kind)) => Err(unsupported(&kind)),
+        Err(_) if is_file => Err(malformed("needs `filename` and `file_data` as strings")),
         Err(_) => Err(malformed("needs `text` as a string")),
     }
 }

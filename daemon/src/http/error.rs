@@ -94,6 +94,16 @@ impl ApiError {
         self
     }
 
+    /// If one of a run's fields is at fault, gives it the name that `names` pairs it with.
+    pub fn rename(mut self, names: &[(&str, &str)]) -> Self {
+        let param = self.detail.param.as_deref();
+        if let Some((field, name)) = names.iter().find(|(field, _)| param == Some(field)) {
+            self.detail.message = self.detail.message.replacen(field, name, 1);
+            self.detail.param = Some((*name).to_owned());
+        }
+        self
+    }
+
     /// Adds `Retry-After`.
     pub fn retry_soon(mut self) -> Self {
         self.retry_soon = true;

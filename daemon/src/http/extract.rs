@@ -120,3 +120,11 @@ pub(super) fn header<'a>(headers: &'a HeaderMap, name: &'static str) -> Result<O
         .map_err(|_| ApiError::invalid(name, "is not valid UTF-8"))?;
     Ok(Some(text.trim()).filter(|text| !text.is_empty()))
 }
+
+pub(super) fn header_flag(headers: &HeaderMap, name: &'static str) -> Result<Option<bool>> {
+    let read = |word| {
+        hermes_config::parse_bool(word)
+            .ok_or_else(|| ApiError::invalid(name, "must be true or false"))
+    };
+    header(headers, name)?.map(read).transpose()
+}

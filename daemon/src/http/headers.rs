@@ -18,7 +18,7 @@ const SECURITY: [(HeaderName, &str); 7] = [
 ];
 
 const READ_HEADERS: &str = "Authorization, Content-Type, Idempotency-Key, X-Hermes-Session-Id, \
-    X-Hermes-Session-Key, X-Hermes-Control-Events, Last-Event-ID";
+    X-Hermes-Session-Key, X-Hermes-Control-Events, X-Hermes-Tool-Items, Last-Event-ID";
 
 const CORS: [(HeaderName, &str); 4] = [
     (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PATCH, DELETE, OPTIONS"),

@@ -2,7 +2,9 @@
 //!
 //! A request passes [`listeners`], [`connection`] and [`gate`] on its way to one of the [`routes`].
 
+mod attachment;
 mod body;
+mod client_tools;
 mod connection;
 mod connection_limit;
 mod content;
@@ -12,11 +14,14 @@ mod extract;
 mod gate;
 mod headers;
 mod ignored;
+mod images;
 mod listeners;
 mod memory;
+mod output_format;
 mod receipt;
 mod reply_body;
 mod routes;
+mod sent_calls;
 mod sse;
 mod text;
 mod turn;

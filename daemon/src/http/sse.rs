@@ -87,6 +87,12 @@ impl Frames {
         self.0.push(b'\n');
     }
 
+    /// Like [`Self::data`], for a frame with calls that the client will make as they are written.
+    pub fn data_unabridged(&mut self, data: impl Serialize) {
+        self.line("data", serde_json::to_string(&data).unwrap_or_default());
+        self.0.push(b'\n');
+    }
+
     /// The mark that ends a chat completion.
     pub fn done(&mut self) {
         self.0.extend_from_slice(b"data: [DONE]\n\n");

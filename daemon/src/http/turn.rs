@@ -17,9 +17,11 @@ use serde::Serialize;
 use sha2::Digest;
 
 use super::body::Received;
+use super::content::Calls;
 use super::error::{ApiError, Result};
 use super::extract::{Caller, header};
 use super::headers::{IDEMPOTENCY_KEY, SESSION_ID, SESSION_KEY, set_text};
+use super::images;
 use super::sse::{self, Render};
 use super::text::clip;
 use super::turn_fields::present;
@@ -31,6 +33,10 @@ const SHARED_RESULT_LIFETIME: Duration = Duration::from_secs(300);
 /// System messages and instructions as one addition to the agent's prompt.
 pub(super) fn instructions(texts: impl IntoIterator<Item = String>) -> Option<String> {
     present(Some(texts.into_iter().collect::<Vec<_>>().join("\n")))
+}
+
+pub(super) fn sent_calls(caller: &Caller) -> Calls {
+    if caller.snapshot.get(&api::OPENAI_FIELDS) { Calls::Kept } else { Calls::LeftOut }
 }
 
 /// Of the body and the headers `names`. It is stored with runs, so the recipe must not change.
@@ -69,6 +75,12 @@ pub(super) fn check_admission(runs: &Runs, headers: &HeaderMap) -> Result<()> {
         Err(hermes_runs::Error::AtCapacity(_)) if headers.contains_key(IDEMPOTENCY_KEY) => Ok(()),
         checked => Ok(checked?),
     }
+}
+
+/// For the routes whose reply is the answer itself. JSON has no place for an image.
+pub(super) fn showing_images(mut prompt: Prompt) -> Prompt {
+    prompt.client.shows_images = prompt.options.output_schema.is_none();
+    prompt
 }
 
 pub(super) fn submission(prompt: Prompt, headers: &HeaderMap) -> Result<Submission> {
@@ -136,7 +148,8 @@ impl Turn {
 
     /// Waits for the end, showing each event before it to `observe`.
     pub async fn finish(self, mut observe: impl FnMut(EventKind)) -> Result<Ended> {
-        let Accepted { run, mut events, guard: _guard, .. } = self.accepted;
+        let Accepted { run, events, guard: _guard, .. } = self.accepted;
+        let mut events = images::inlined(events);
         while let Some(event) = events.next().await {
             match event?.kind {
                 EventKind::Finished(ending) => {
@@ -155,7 +168,7 @@ impl Turn {
 
 /// The turn's events. If they cannot be read, its client is told that it failed.
 fn kinds(Accepted { events, guard, .. }: Accepted) -> impl Stream<Item = EventKind> {
-    events.map(move |event| {
+    images::inlined(events).map(move |event| {
         let _ = &guard;
         event.map(|Event { kind, .. }| kind).unwrap_or_else(|error| {
             let reason =

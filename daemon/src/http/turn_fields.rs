@@ -7,7 +7,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::body::Payload;
-use super::decode::{self, flag};
+use super::decode::{self, Deferred, flag};
 use super::error::Result;
 
 const EFFORTS: [&str; 8] = ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"];
@@ -25,22 +25,66 @@ pub(super) struct ModelFields {
     service_tier: Option<String>,
 }
 
-/// With `none`, no tool is offered or run. `auto` is the default, and other choices have no effect.
+/// With `none`, no tool is offered or run. `auto` is the default. `required`, `function` and
+/// `allowed_tools` need chat completions or Responses, and `gateway.api_server.openai_fields`.
 #[derive(Deserialize, ToSchema)]
 #[serde(untagged)]
 pub(super) enum ToolChoice {
     Plain(String),
     Wrapped {
         r#type: String,
+        /// Responses has the details beside `type`, and chat completions under the type's name.
+        #[serde(flatten)]
+        own: Box<ChoiceDetails>,
+        #[schema(value_type = Option<ChoiceDetails>)]
+        function: Option<Deferred<Box<ChoiceDetails>>>,
+        #[schema(value_type = Option<ChoiceDetails>)]
+        allowed_tools: Option<Deferred<Box<ChoiceDetails>>>,
     },
     #[schema(value_type = Value)]
     Other(IgnoredAny),
 }
 
+#[derive(Deserialize, ToSchema)]
+pub(super) struct ChoiceDetails {
+    /// Of the function.
+    name: Option<String>,
+    /// `auto` or `required`, among the allowed tools.
+    mode: Option<String>,
+    /// The allowed tools, written as in `tools`.
+    #[schema(value_type = Option<Vec<Object>>)]
+    tools: Option<Vec<Value>>,
+}
+
 impl ToolChoice {
-    fn is(&self, word: &str) -> bool {
-        let (Self::Plain(mode) | Self::Wrapped { r#type: mode }) = self else { return false };
+    pub fn is(&self, word: &str) -> bool {
+        let (Self::Plain(mode) | Self::Wrapped { r#type: mode, .. }) = self else { return false };
         mode.trim().eq_ignore_ascii_case(word)
+    }
+
+    /// Whether it asks for more than every route can do.
+    pub fn is_demanding(&self) -> bool {
+        !self.is("none") && !self.is("auto")
+    }
+
+    fn details(&self) -> Option<&ChoiceDetails> {
+        let Self::Wrapped { own, function, allowed_tools, .. } = self else { return None };
+        match function.as_ref().or(allowed_tools.as_ref()) {
+            Some(Deferred(nested)) => nested.as_deref().ok(),
+            None => Some(own),
+        }
+    }
+
+    pub fn function_name(&self) -> Option<&str> {
+        self.details()?.name.as_deref()
+    }
+
+    /// Their names, and whether one of them must be called.
+    pub fn allowed_tools(&self) -> Option<(Vec<&str>, bool)> {
+        let details = self.details().filter(|_| self.is("allowed_tools"))?;
+        let tools = details.tools.iter().flatten();
+        let names = tools.filter_map(|it| it["function"]["name"].as_str().or(it["name"].as_str()));
+        Some((names.collect(), details.mode.as_deref() == Some("required")))
     }
 
     /// The toolsets that take the place of the configured ones.
@@ -52,7 +96,7 @@ impl ToolChoice {
 /// The fields of a turn whose values have no effect.
 pub(super) fn ineffective(model: &ModelFields, tools: Option<&ToolChoice>) -> Vec<&'static str> {
     let mut fields = model.ineffective();
-    fields.extend(tools.filter(|it| !it.is("none") && !it.is("auto")).map(|_| "tool_choice"));
+    fields.extend(tools.filter(|it| it.is_demanding()).map(|_| "tool_choice"));
     fields
 }
 

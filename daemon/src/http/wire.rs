@@ -1,6 +1,6 @@
 //! The shapes in which several routes tell of a run.
 
-use hermes_model::Usage;
+use hermes_model::{ToolCall, Usage};
 use hermes_runs::{Ending, PendingApproval, Reason, RouteSource, Run, Runs, Selection, Status};
 use serde::Serialize;
 use serde_json::Value;
@@ -161,6 +161,33 @@ pub(super) fn hit_a_limit(ending: &Ending) -> bool {
     matches!(ending.reason, Truncated | OutOfTurns { .. } | OutOfTokens { .. } | OutOfMoney { .. })
 }
 
+/// The ending's text is the model's last word, though it may not have been streamed.
+pub(super) fn ends_with_answer(ending: &Ending) -> bool {
+    matches!(ending.reason, Reason::Answered | Reason::Truncated | Reason::InvalidOutput { .. })
+}
+
+/// A call to a tool, as chat completions write it.
+#[derive(Serialize, ToSchema)]
+pub(super) struct ToolCallObject {
+    id: String,
+    r#type: &'static str,
+    function: FunctionCall,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FunctionCall {
+    name: String,
+    /// JSON text.
+    arguments: String,
+}
+
+impl From<&ToolCall> for ToolCallObject {
+    fn from(call: &ToolCall) -> Self {
+        let ToolCall { id, name, arguments } = call.clone();
+        Self { id, r#type: "function", function: FunctionCall { name, arguments } }
+    }
+}
+
 /// The `hermes` object of a reply that is not a whole answer. Strict clients check that its
 /// fields agree with the finish reason.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -174,13 +201,18 @@ pub(super) struct Unfinished {
 
 impl Unfinished {
     pub fn of(ending: &Ending) -> Option<Self> {
-        let failed = !hit_a_limit(ending);
+        let is_invalid = matches!(ending.reason, Reason::InvalidOutput { .. });
+        let failed = !hit_a_limit(ending) && !is_invalid;
         (ending.status() != Status::Completed).then(|| Self {
             completed: false,
             partial: !failed || !ending.text.is_empty(),
             failed,
             error: ending.error().unwrap_or_else(|| "the run was stopped".to_owned()),
-            error_code: if failed { "agent_error" } else { "output_truncated" },
+            error_code: match (failed, is_invalid) {
+                (true, _) => "agent_error",
+                (false, true) => "invalid_output",
+                (false, false) => "output_truncated",
+            },
         })
     }
 }

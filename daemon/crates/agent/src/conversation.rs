@@ -6,14 +6,14 @@ use std::pin::pin;
 use std::task::Poll;
 
 use hermes_config::keys;
-use hermes_core::{AgentEvent, CallState, Message, Reason, ToolSpec, Turn};
+use hermes_core::{AgentEvent, CallState, Client, Message, Reason, ToolSpec, Turn};
 use hermes_model::{Delta, Finish, ModelError, Reply, Request, Route};
 
 use crate::checks::Checker;
 use crate::compaction::{self, BYTES_PER_TOKEN, Compaction, estimate_tokens};
 use crate::journal::Journal;
 use crate::turn::{Exit, TurnError};
-use crate::{Host, TurnContext, calls, prompt, skills, warnings};
+use crate::{Host, TurnContext, calls, client, prompt, skills, warnings};
 
 /// Overflow errors in a row that are answered by compacting further.
 const MAX_OVERFLOWS: u32 = 3;
@@ -31,6 +31,7 @@ pub(crate) struct Conversation<'a> {
     request: Message,
     system: String,
     tools: Vec<ToolSpec>,
+    client: Client,
     configured_window: u64,
     max_turns: Option<u64>,
     checker: Checker,
@@ -54,6 +55,14 @@ impl<'a> Conversation<'a> {
         let mut system = prompt::build(cx, turn.instructions.as_deref(), window).await?;
         system.extend(checker.instructions().map(|section| format!("\n\n{section}")));
         let mut content = turn.input;
+        let mut client = turn.client;
+        if !journal.state.begun && !client.results.is_empty() {
+            client::add_results(journal, std::mem::take(&mut client.results));
+            if content.is_empty() {
+                journal.state.begun = true;
+                journal.commit().await?;
+            }
+        }
         let request = if journal.state.begun {
             let is_request = |message: &&Message| matches!(message, Message::User { content: stored } if stored.starts_with(&content));
             let stored = journal.messages().iter().rfind(is_request).cloned();
@@ -68,7 +77,8 @@ impl<'a> Conversation<'a> {
             request
         };
         let conversation = Self {
-            tools: cx.tools.specs(),
+            tools: [client.tools.clone(), cx.tools.specs()].concat(),
+            client,
             configured_window: window,
             max_turns: turn.max_turns,
             looping: Ok(()),
@@ -94,6 +104,13 @@ impl<'a> Conversation<'a> {
                 self.checker.check(self.cx, self.journal, self.text).await?
             } else if self.journal.open_calls().is_empty() {
                 self.ask_model().await?
+            } else if let Some(calls) =
+                client::calls_to_hand_over(self.cx, &self.client, self.journal.open_calls())
+            {
+                if self.withholds_text() {
+                    self.text.clear();
+                }
+                Some(Exit::Ended(Reason::ClientCalls { calls }))
             } else {
                 self.answer_calls().await?
             };
@@ -173,7 +190,8 @@ impl<'a> Conversation<'a> {
         let Some(reply) = suspend.run_until_cancelled(self.next_reply()).await else {
             return Ok(Some(Exit::Suspended));
         };
-        let Reply { message, finish, .. } = reply?;
+        let Reply { mut message, finish, .. } = reply?;
+        client::sort_calls(self.cx, &self.client, &mut message);
         let has_calls = !message.tool_calls().is_empty();
         *self.text = message.text();
         self.journal.push(message);
@@ -274,7 +292,9 @@ impl<'a> Conversation<'a> {
                 }
             });
         };
-        let call = cx.complete(self.route, request, &mut sink);
+        let required = client::required_call(&self.client, self.journal.state.tool_calls);
+        let route = self.route.requiring(required);
+        let call = cx.complete(&route, request, &mut sink);
         match paced(cx.host.as_ref(), call).await {
             Ok(reply) => {
                 let estimate = estimate_tokens(messages);

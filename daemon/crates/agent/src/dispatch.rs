@@ -125,7 +125,7 @@ pub(crate) fn conclude(
 }
 
 /// Before it is serialised: escaping would hide a value from an exact match.
-fn mask(value: &mut Value, masker: &Masker) {
+pub(crate) fn mask(value: &mut Value, masker: &Masker) {
     match value {
         Value::String(text) => {
             if let Cow::Owned(masked) = masker.mask(text) {

@@ -4,6 +4,7 @@ mod agent;
 mod approval;
 mod calls;
 mod checks;
+mod client;
 mod compaction;
 mod context;
 mod conversation;

@@ -16,7 +16,8 @@ use crate::journal::Journal;
 use crate::spending::AskedLimits;
 use crate::turn::{Exit, TurnError};
 use crate::{
-    Agent, Conclusion, DIRECTORIES_STATE, Host, Progress, Scope, TurnContext, WorkEnd, prompt,
+    Agent, Conclusion, DIRECTORIES_STATE, Host, Progress, Scope, TurnContext, WorkEnd, client,
+    prompt,
 };
 
 /// One worker's time with a run.
@@ -54,7 +55,7 @@ impl Work {
         self.conclude(exit)
     }
 
-    async fn try_turn(&mut self, turn: Turn) -> Result<Exit, TurnError> {
+    async fn try_turn(&mut self, mut turn: Turn) -> Result<Exit, TurnError> {
         let Self { cx, journal, text, .. } = self;
         let (agent, snapshot, requested) =
             (cx.agent.clone(), cx.snapshot(), turn.toolsets.as_deref());
@@ -87,7 +88,16 @@ impl Work {
         if let Some(text) = selection.withheld(&all_tools).filter(|_| !journal.state.begun) {
             cx.host.emit(AgentEvent::Status { kind: "warning".to_owned(), text });
         }
-        Conversation::run(cx, &route, turn, journal, text).await
+        client::make_room(cx, &turn.client)?;
+        let shows_images = turn.client.shows_images;
+        if shows_images {
+            turn.instructions = client::with_images_note(cx, turn.instructions);
+        }
+        let exit = Conversation::run(cx, &route, turn, journal, text).await?;
+        if shows_images && matches!(exit, Exit::Ended(Reason::Answered)) {
+            client::send_images(cx, text).await;
+        }
+        Ok(exit)
     }
 
     async fn try_command(
@@ -142,7 +152,9 @@ impl Work {
                 return WorkEnd::Parked;
             }
         };
-        calls::close_open(&self.cx, &mut self.journal);
+        if !matches!(reason, Reason::ClientCalls { .. }) {
+            calls::close_open(&self.cx, &mut self.journal);
+        }
         let directories = self.journal.session_state.get(DIRECTORIES_STATE);
         let step = self.journal.step();
         WorkEnd::Ended(Box::new(Conclusion { reason, text: self.text, step, directories }))

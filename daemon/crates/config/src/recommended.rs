@@ -22,7 +22,7 @@ static ALL: [Recommendation; 2] = [
     Recommendation {
         key: api::OPENAI_FIELDS.path(),
         value: "true",
-        benefit: "OpenAI clients can run a response in the background",
+        benefit: "OpenAI clients can bring their own tools, and run a response in the background",
         is_on: |snapshot| snapshot.get(&api::OPENAI_FIELDS),
     },
 ];

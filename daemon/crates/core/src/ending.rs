@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Cost, Receipt, Runtime, Usage};
+use crate::{Cost, Receipt, Runtime, ToolCall, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -82,6 +82,10 @@ pub struct Ending {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Reason {
     Answered,
+    /// The model called the client's tools. The session's next turn brings their results.
+    ClientCalls {
+        calls: Vec<ToolCall>,
+    },
     /// A command ended. A timeout gives 124.
     Exited {
         code: i32,
@@ -139,7 +143,9 @@ impl Ending {
 
     pub fn status(&self) -> Status {
         match self.reason {
-            Reason::Answered | Reason::Exited { code: 0, .. } => Status::Completed,
+            Reason::Answered | Reason::ClientCalls { .. } | Reason::Exited { code: 0, .. } => {
+                Status::Completed
+            }
             Reason::Stopped => Status::Cancelled,
             Reason::Shutdown | Reason::Crash | Reason::Stalled { .. } => Status::Interrupted,
             _ => Status::Failed,
@@ -150,6 +156,7 @@ impl Ending {
     pub fn error(&self) -> Option<String> {
         Some(match &self.reason {
             Reason::Answered | Reason::Exited { .. } | Reason::Stopped => return None,
+            Reason::ClientCalls { .. } => return None,
             Reason::Truncated => "the model's reply was cut off at its output limit".into(),
             Reason::OutOfTurns { limit } => {
                 format!("the run used all {limit} of its model calls (agent.max_turns)")
@@ -179,7 +186,7 @@ impl Ending {
     /// The API's `turn_exit_reason`, for a turn that did not finish.
     pub fn exit_reason(&self) -> Option<String> {
         Some(match &self.reason {
-            Reason::Answered | Reason::Exited { .. } => return None,
+            Reason::Answered | Reason::ClientCalls { .. } | Reason::Exited { .. } => return None,
             Reason::Truncated => "output_truncated".into(),
             Reason::OutOfTurns { limit } => format!("max_iterations_reached({limit}/{limit})"),
             Reason::OutOfTokens { .. } => "max_total_tokens_reached".into(),
@@ -192,6 +199,11 @@ impl Ending {
             Reason::Shutdown => "interrupted_by_shutdown".into(),
             Reason::Crash | Reason::Stalled { .. } => "interrupted_by_crash".into(),
         })
+    }
+
+    /// The calls that the client is to make.
+    pub fn client_calls(&self) -> &[ToolCall] {
+        if let Reason::ClientCalls { calls } = &self.reason { calls } else { &[] }
     }
 
     pub fn event_name(&self) -> &'static str {

@@ -72,6 +72,11 @@ pub enum AgentEvent {
         is_error: bool,
         duration: f64,
     },
+    /// An image that the answer names with `tag`, as a `data:` URL. They come in the answer's order.
+    Image {
+        tag: String,
+        url: String,
+    },
     /// A piece of the output of a command run with no model.
     Output {
         text: String,
@@ -93,6 +98,7 @@ impl EventKind {
         match self {
             Self::Agent(AgentEvent::Text { .. }) => "message.delta",
             Self::Agent(AgentEvent::Interim { .. }) => "message.interim",
+            Self::Agent(AgentEvent::Image { .. }) => "message.image",
             Self::Agent(AgentEvent::Reasoning { .. }) => "reasoning.available",
             Self::Agent(AgentEvent::Status { .. }) => "run.status",
             Self::Agent(AgentEvent::ToolStarted { .. }) => "tool.started",

@@ -210,4 +210,9 @@ impl ToolSpec {
     pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
         Self { name: name.into(), description: description.into(), parameters: parameters.into() }
     }
+
+    /// Whether the schema could not be read back once it is stored or sent inside other JSON.
+    pub fn is_too_deep(&self) -> bool {
+        nesting(&self.parameters) > MAX_NESTING
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Part, RunOptions};
+use crate::{Client, Message, Part, RunOptions};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
@@ -48,6 +48,8 @@ pub struct Turn {
     pub max_turns: Option<u64>,
     #[serde(default)]
     pub options: RunOptions,
+    #[serde(default)]
+    pub client: Client,
 }
 
 /// Earlier messages that the client sent along, and that the session may not have.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use hermes_config::{Live, Snapshot, keys};
 use hermes_core::{
-    OnRestart, Part, Principal, Reason, Run, RunId, RunSpec, SentHistory, Signal, Status, Task,
-    Time, Turn, WorkKind,
+    Client, OnRestart, Part, Principal, Reason, Run, RunId, RunSpec, SentHistory, Signal, Status,
+    Task, Time, Turn, WorkKind,
 };
 use hermes_store::{
     Admission, Digests, IdempotencyKey, Limits, Origin, Refusal, Response, StoreError,
@@ -23,7 +23,8 @@ use crate::registry::Unstored;
 use crate::runs::Ticket;
 use crate::selection::Selector;
 use crate::{
-    Attachment, Error, Events, History, Result, Runs, SessionChoice, Submission, Work, ids,
+    Attachment, Error, Events, History, Result, Runs, SessionChoice, Submission, Work, attachments,
+    client_calls, ids,
 };
 
 /// A run that has been committed.
@@ -178,8 +179,14 @@ impl Runs {
         }
         let on_restart = request.on_restart(&snapshot)?;
         let created_at = Time::now();
-        let Placement { mut session, mut origin, inherited_instructions, matched_history, family } =
-            Placement::find(self.store.as_ref(), request).await?;
+        let Placement {
+            mut session,
+            mut origin,
+            inherited_instructions,
+            matched_history,
+            family,
+            awaits_results,
+        } = Placement::find(self.store.as_ref(), request).await?;
         session.key = session.key.or_else(|| submission.session_key.clone());
         let cwd = submission.cwd.as_ref().map(|cwd| cwd.to_string_lossy().into_owned());
         (session.workspace, session.last_active) = (session.workspace.or(cwd), created_at);
@@ -199,7 +206,7 @@ impl Runs {
                 (WorkKind::Command, Default::default(), Task::Command { script, timeout: *timeout })
             }
             Work::Prompt(prompt) => {
-                session.last_run_id = Some(request.run_id.clone());
+                let turn_before = session.last_run_id.replace(request.run_id.clone());
                 let selector = Selector { snapshot: &snapshot, models: self.agent.models() };
                 let resumed = matches!(submission.session, SessionChoice::Existing(_));
                 let (model, selection) =
@@ -208,8 +215,10 @@ impl Runs {
                     self.check_price(&snapshot, &model)?;
                 }
                 instructions = prompt.instructions.clone().or(inherited_instructions);
-                let sent = submission.history.messages();
-                let turn = Turn {
+                let (history, has_input) =
+                    (submission.history.messages(), !prompt.input.is_empty());
+                let (sent, results) = client_calls::divide(history, awaits_results, has_input)?;
+                let mut turn = Turn {
                     input: prompt.input.clone(),
                     history: (!matched_history && !sent.is_empty()).then(|| SentHistory {
                         messages: sent.to_vec(),
@@ -224,7 +233,12 @@ impl Runs {
                     skills: prompt.skills.clone(),
                     max_turns: prompt.max_turns,
                     options: prompt.options.clone(),
+                    client: Client { results: results.to_vec(), ..prompt.client.clone() },
                 };
+                let is_first = turn_before.is_none() && !matches!(origin, Origin::Fork(_));
+                let files =
+                    attachments::new_to_session(&prompt.attachments, &turn, &origin, is_first);
+                turn.options.workspace.files.extend(files);
                 (WorkKind::Prompt, selection, Task::Turn(Box::new(turn)))
             }
         };

@@ -35,6 +35,14 @@ pub(crate) struct BookmarkDetail {
     stopped_answer: Option<String>,
 }
 
+impl BookmarkDetail {
+    /// For a bookmark whose digest says all.
+    pub fn new(family: &str, directories: &Option<Value>) -> Self {
+        let (family, directories) = (family.to_owned(), directories.clone());
+        Self { family, directories, prompt: Lines::default(), stopped_answer: None }
+    }
+}
+
 /// A bookmark that fits a client's history.
 pub(crate) struct Bookmark {
     pub record: hermes_store::Bookmark,
@@ -132,12 +140,14 @@ pub(crate) struct ClientView {
 
 impl ClientView {
     pub fn new(history: &[Message], input: &[Part], session_key: Option<String>) -> Self {
-        let is_answer = |message: &Message| matches!(message, Message::Assistant { .. });
+        let is_reply = |message: &&Message| matches!(message, Message::Assistant { .. });
+        // A tool's result lies between two replies to the same prompt.
+        let is_answer = |it: &Message| is_reply(&it) || matches!(it, Message::Tool { .. });
         let mut groups: Vec<_> = history.chunk_by(|a, b| !is_answer(a) || is_answer(b)).collect();
         let unanswered = groups.pop_if(|group| !group.iter().any(is_answer)).unwrap_or_default();
         let (mut before, mut end, mut answered) = (Digest::default(), 0, Vec::new());
         for (index, group) in groups.iter().enumerate() {
-            let texts = || group.iter().filter(|it| is_answer(it)).map(Message::text);
+            let texts = || group.iter().filter(is_reply).map(Message::text);
             let answer = texts().fold(Content::default(), |answer, text| answer.and(&text));
             end += group.len();
             if index + LOOK_BACK >= groups.len() {
@@ -163,6 +173,10 @@ impl ClientView {
 
     pub fn in_family(self, family: Option<String>) -> Self {
         Self { family, ..self }
+    }
+
+    pub fn family(&self) -> Option<&str> {
+        self.family.as_deref()
     }
 
     /// The bookmarks that fit the history's last exchange, newest first.

@@ -60,6 +60,13 @@ impl Digest {
         })
     }
 
+    /// Of a set of tool calls, in whatever order.
+    pub fn of_calls<'a>(ids: impl Iterator<Item = &'a str>) -> Self {
+        let mut ids: Vec<_> = ids.collect();
+        ids.sort_unstable();
+        ids.iter().fold(Self::default(), |digest, id| digest.then("call", Content::of_text(id)))
+    }
+
     /// For a session whose conversation no client can be known to hold.
     pub fn unmatchable(unique: &str) -> Self {
         Self::default().then("unknown", Content::of_text(unique))

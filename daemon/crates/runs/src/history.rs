@@ -74,9 +74,10 @@ pub(crate) async fn take_up(
     let (parts, transcript) =
         (std::mem::take(&mut turn.input), std::mem::take(&mut progress.transcript));
     let known = digests.clone();
+    let goes_on = parts.is_empty() && turn.client.results.is_empty();
     let (input, change);
     (input, change, turn.input, progress.transcript) = off_runtime(is_large, move || {
-        let change = sent.and_then(|sent| change_for(sent, parts.is_empty(), &transcript, &known));
+        let change = sent.and_then(|sent| change_for(sent, goes_on, &transcript, &known));
         (Content::of_parts(&parts), change, parts, transcript)
     })
     .await?;

@@ -6,7 +6,9 @@
 
 mod activity;
 mod admission;
+mod attachments;
 mod bookmarks;
+mod client_calls;
 mod control;
 mod digest;
 mod error;
@@ -32,6 +34,7 @@ mod submission;
 mod worker;
 
 pub use admission::{Accepted, CallerGuard};
+pub use attachments::attachment_note;
 pub use control::parse_status;
 pub use error::{Error, ErrorKind, Result};
 pub use hermes_core::{

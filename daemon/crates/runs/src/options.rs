@@ -72,6 +72,11 @@ impl Runs {
                 "needs the terminal toolset, which this run lacks",
             ));
         }
+        if prompt.client.required_call.is_some()
+            && !self.agent.may_meet(&prompt.client, platform, toolsets, snapshot)
+        {
+            return Err(Error::invalid("tool_choice", "asks for a tool that is not offered"));
+        }
         match &options.output_schema {
             Some(schema) => check_output_schema(schema).await,
             None => Ok(()),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::admission::Request;
 use crate::bookmarks::Bookmark;
 use crate::digest::Digest;
-use crate::{Error, Result, SessionChoice, Work, ids};
+use crate::{Error, Result, SessionChoice, Work, client_calls, ids};
 
 /// A run's session as the store has it, or as it is to be made.
 pub(crate) struct Placement {
@@ -22,6 +22,8 @@ pub(crate) struct Placement {
     pub matched_history: bool,
     /// The conversation that the history belongs to, if a bookmark says so.
     pub family: Option<String>,
+    /// The session ends with the calls whose results end the client's history.
+    pub awaits_results: bool,
 }
 
 /// A new session that is to start as a copy of `parent`.
@@ -47,8 +49,15 @@ pub(crate) async fn require_session(store: &dyn Store, id: &str) -> Result<Sessi
 impl Placement {
     pub async fn find(store: &dyn Store, request: &Request) -> Result<Self> {
         let (submission, owner) = (&request.submission, Principal::OWNER);
+        if let Some(placement) = Self::after_calls(store, request).await? {
+            return Ok(Self { awaits_results: true, ..placement });
+        }
+        let ends_with_results = !client_calls::results(submission.history.messages()).is_empty()
+            && matches!(&submission.work, Work::Prompt(prompt) if prompt.input.is_empty());
         let found = match &submission.session {
             SessionChoice::New => None,
+            // No session made those calls, however alike the text before them is.
+            SessionChoice::ByHistory if ends_with_results => None,
             SessionChoice::Named(id) => {
                 store.session(owner, SessionName::Id(id.clone())).await?.map(Self::existing)
             }
@@ -82,7 +91,14 @@ impl Placement {
     }
 
     fn of(session: Session, origin: Origin) -> Self {
-        Self { session, origin, inherited_instructions: None, matched_history: false, family: None }
+        Self {
+            session,
+            origin,
+            inherited_instructions: None,
+            matched_history: false,
+            family: None,
+            awaits_results: false,
+        }
     }
 
     fn existing(session: Session) -> Self {
@@ -135,10 +151,14 @@ impl Placement {
             return Ok(None);
         };
 
-        // The bookmark's session if that still ends there, and otherwise a fork.
-        let Bookmark { record, detail, covers, .. } = newest;
-        let name = SessionName::Id(record.session_id.into());
+        let name = SessionName::Id(newest.record.session_id.to_string());
         let Some(session) = store.session(Principal::OWNER, name).await? else { return Ok(None) };
+        Self::at_bookmark(session, newest, request).map(Some)
+    }
+
+    /// The bookmark's session if that still ends there, and otherwise a fork.
+    fn at_bookmark(session: Session, bookmark: Bookmark, request: &Request) -> Result<Self> {
+        let Bookmark { record, detail, covers, .. } = bookmark;
         let then = request.submission.history.messages()[covers..].to_vec();
         let placement = if then.is_empty() && session.last_run_id == Some(record.run_id) {
             Self::at_end(session)
@@ -148,7 +168,46 @@ impl Placement {
             let rest = Fork { session_state, then, ..Fork::default() };
             Self::fork(&session, Some(record.last_message), rest)?
         };
-        Ok(Some(Self { matched_history: true, family: Some(detail.family), ..placement }))
+        Ok(Self { matched_history: true, family: Some(detail.family), ..placement })
+    }
+
+    /// The place of the calls that the client has results for, unless the request names another.
+    async fn after_calls(store: &dyn Store, request: &Request) -> Result<Option<Self>> {
+        let (submission, owner) = (&request.submission, Principal::OWNER);
+        let Some(bookmark) = client_calls::find(store, submission.history.messages()).await? else {
+            return Ok(None);
+        };
+        let name = SessionName::Id(bookmark.record.session_id.to_string());
+        let Some(session) = store.session(owner, name).await? else { return Ok(None) };
+        let run_id = &bookmark.record.run_id;
+        let (fits, response) = match &submission.session {
+            SessionChoice::New => (false, None),
+            SessionChoice::ByHistory => (session.key == submission.session_key, None),
+            SessionChoice::Named(id) | SessionChoice::Existing(id) => {
+                (session.id.as_str() == id && session.last_run_id.as_ref() == Some(run_id), None)
+            }
+            SessionChoice::AfterResponse { id, .. } => {
+                let response = store.response(owner, ResponseName::Id(id.clone())).await?;
+                (response.as_ref().is_some_and(|it| it.run_id == *run_id), response)
+            }
+            SessionChoice::Conversation(name) => {
+                let name = ResponseName::Conversation(name.clone());
+                let Some(response) = store.response(owner, name).await? else { return Ok(None) };
+                // The results are sent again after a failure, which may have been in a fork.
+                let latest = require_session(store, &response.session_id).await?;
+                let fits =
+                    latest.id == session.id || latest.parent_id.as_ref() == Some(&session.id);
+                (fits, Some(response))
+            }
+        };
+        if !fits {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            inherited_instructions: response.and_then(|response| response.instructions),
+            matched_history: matches!(submission.session, SessionChoice::ByHistory),
+            ..Self::at_bookmark(session, bookmark, request)?
+        }))
     }
 
     async fn after(store: &dyn Store, response: Response) -> Result<Self> {

@@ -15,7 +15,7 @@ use crate::history::Exchange;
 use crate::live::{Closing, LiveRun};
 use crate::runs::Ticket;
 use crate::worker::PANIC_CODE;
-use crate::{Error, Runs};
+use crate::{Error, Runs, client_calls};
 
 impl Runs {
     pub(crate) async fn settle(
@@ -101,6 +101,7 @@ impl Runs {
         let kind = EventKind::Finished(ending.clone());
         events.push(Arc::new(Event { seq: next_seq, timestamp: at, kind }));
         let is_cut_short = ending.reason == Reason::Crash;
+        let calls = ending.client_calls().to_vec();
         run.shutdown_requested_at = self.activity.draining_since();
         run.end(ending, at);
 
@@ -119,6 +120,10 @@ impl Runs {
                 };
                 let turn = EndedTurn { stopped, answer: text, streamed, remarks };
                 bookmarks = view.bookmarks(&run.session_id, turn, directories);
+            }
+            if !calls.is_empty() {
+                let view = exchange.view.as_deref();
+                bookmarks.push(client_calls::bookmark(&calls, &run.session_id, view, directories));
             }
         }
         Finish { run, step: step.clone(), events, revision, digests, bookmarks }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hermes_core::{ApprovalPolicy, Message, OnRestart, Part, Platform, RunOptions};
+use hermes_core::{
+    ApprovalPolicy, Client, InputFile, Message, OnRestart, Part, Platform, RunOptions,
+};
 use serde_json::Value;
 
 use crate::{Error, ModelRequest, Result, ids};
@@ -49,7 +51,8 @@ pub enum Work {
 
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {
-    /// With no parts, the model is asked to go on from the assistant message that ends the history.
+    /// With no parts, the model is asked to go on from the assistant message, or the results of
+    /// its calls, that end the history.
     pub input: Vec<Part>,
     /// Added after the session's own prompt. Without any, those of the response it continues apply.
     pub instructions: Option<String>,
@@ -58,6 +61,10 @@ pub struct Prompt {
     pub skills: Vec<String>,
     pub max_turns: Option<u64>,
     pub options: RunOptions,
+    /// Its `results` are taken from the history.
+    pub client: Client,
+    /// The files that the input and the history name with [`crate::attachment_note`].
+    pub attachments: Vec<InputFile>,
 }
 
 /// The transcript that a run joins.
@@ -174,7 +181,10 @@ impl Submission {
     /// Whether the model is asked to go on from its last message.
     fn goes_on(&self) -> bool {
         matches!(&self.work, Work::Prompt(prompt) if prompt.input.is_empty())
-            && matches!(self.history.messages().last(), Some(Message::Assistant { .. }))
+            && matches!(
+                self.history.messages().last(),
+                Some(Message::Assistant { .. } | Message::Tool { .. })
+            )
     }
 
     pub(crate) fn validate(&self) -> Result<()> {

@@ -161,7 +161,7 @@ impl Runs {
                 *exchange = Some(
                     history::take_up(live, &mut turn, &mut progress, digests, kept.view).await?,
                 );
-                if turn.input.is_empty() {
+                if turn.input.is_empty() && turn.client.results.is_empty() {
                     turn.input.push(Part::Text(GO_ON.to_owned()));
                 }
                 let choice = selection::with_credentials(&live.settings.now(), &turn.model)?;

@@ -13,6 +13,7 @@ mod tool;
 pub mod toolbox;
 
 pub use builtin::built_in;
+pub use builtin::files::media;
 pub use builtin::memory::prompt as memory_prompt;
 pub use builtin::todo::unfinished as unfinished_tasks;
 pub use builtin::web::read_html_if_helper;

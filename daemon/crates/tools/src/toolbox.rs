@@ -70,6 +70,10 @@ impl Toolbox {
         Self(offered.cloned().collect())
     }
 
+    pub fn without(&self, is_left_out: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.iter().filter(|tool| !is_left_out(&tool.spec().name)).cloned().collect())
+    }
+
     pub fn get(&self, name: &str) -> Option<&Arc<dyn Tool>> {
         self.0.iter().find(|tool| tool.spec().name == name)
     }

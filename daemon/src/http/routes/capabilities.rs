@@ -15,6 +15,7 @@ const FEATURES: &str = "chat_completions chat_completions_streaming responses_ap
     responses_streaming run_submission run_status run_events_sse run_stop run_steer \
     run_approval_response tool_progress_events approval_events session_resources model_options \
     session_chat session_chat_streaming session_fork session_model_lock reasoning_streaming \
+    structured_output file_parts media_images \
     skills_api run_list run_resume run_limits run_output_schema run_verify run_receipt";
 const MISSING_FEATURES: &str =
     "admin_config_rw jobs_admin memory_write_api audio_api realtime_voice";
@@ -68,6 +69,7 @@ impl Capabilities {
         let features = flags(FEATURES, true).chain(flags(MISSING_FEATURES, false)).chain([
             ("cors", Feature::Present(!caller.snapshot.get(&api::CORS_ORIGINS).is_empty())),
             ("responses_background", Feature::Present(caller.snapshot.get(&api::OPENAI_FIELDS))),
+            ("client_tools", Feature::Present(caller.snapshot.get(&api::OPENAI_FIELDS))),
             ("session_continuity_header", Feature::Header(SESSION_ID)),
             ("session_key_header", Feature::Header(SESSION_KEY)),
             (
@@ -84,7 +86,7 @@ impl Capabilities {
                 mode: "server_agent",
                 tool_execution: "server",
                 split_runtime: false,
-                description: "Tools run where hermesd runs them, never on the client.",
+                description: "Tools run where hermesd runs them, but for those that a client brings.",
             },
             features: features.map(|(name, feature)| (name.to_owned(), feature)).collect(),
             endpoints,

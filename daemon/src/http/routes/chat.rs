@@ -2,6 +2,7 @@
 
 use axum::response::Response;
 use hermes_config::keys::api;
+use hermes_core::RunOptions;
 use hermes_runs::{
     AgentEvent, ApprovalPolicy, EventKind, History, ModelRequest, Prompt, SessionChoice,
 };
@@ -12,28 +13,37 @@ use utoipa::ToSchema;
 
 use super::chat_stream::{ChatStream, ChatUsage, CompletionHead, finish_reason};
 use crate::http::body::{JsonBody, Payload};
+use crate::http::client_tools::ToolFields;
 use crate::http::content::{self, InputMessage, Items};
 use crate::http::decode::flag;
-use crate::http::error::{ApiError, Result};
-use crate::http::extract::{Caller, header};
+use crate::http::error::Result;
+use crate::http::extract::{Caller, header, header_flag};
 use crate::http::headers::SESSION_ID;
+use crate::http::output_format::{self, OutputFormat, SentFormat};
 use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, Turn};
-use crate::http::turn_fields::{self, ModelFields, ToolChoice};
-use crate::http::wire::Unfinished;
+use crate::http::turn_fields::ModelFields;
+use crate::http::wire::{ToolCallObject, Unfinished};
 
 const CONTROL_EVENTS: &str = "X-Hermes-Control-Events";
+
+/// What this route calls the fields of a run.
+const OUR_NAMES: [(&str, &str); 3] =
+    [("output_schema", "response_format"), ("input", "messages"), ("files", "messages")];
 
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"messages": [{"role": "user", "content": "Hello"}]})))]
 struct ChatRequest {
-    /// The last message is the prompt, or an answer to go on from. System messages are added to
-    /// the agent's own prompt.
+    /// The last message is the prompt, a tool's result, or an answer to go on from. System messages
+    /// are added to the agent's own prompt.
     #[schema(value_type = Vec<InputMessage>)]
     messages: Items,
     #[serde(default, deserialize_with = "flag")]
     stream: Option<bool>,
-    tool_choice: Option<ToolChoice>,
+    #[schema(value_type = Option<OutputFormat>)]
+    response_format: SentFormat,
+    #[serde(flatten)]
+    tools: ToolFields,
     #[serde(flatten)]
     model: ModelFields,
 }
@@ -44,7 +54,7 @@ impl Payload for ChatRequest {
     }
 
     fn ineffective(&self) -> Vec<&'static str> {
-        turn_fields::ineffective(&self.model, self.tool_choice.as_ref())
+        self.model.ineffective()
     }
 }
 
@@ -62,7 +72,7 @@ struct ChatCompletion {
 struct ChatChoice {
     index: u32,
     message: ChatAnswer,
-    /// `stop`, `length` or `error`.
+    /// `stop`, `tool_calls`, `length` or `error`.
     finish_reason: &'static str,
 }
 
@@ -72,9 +82,12 @@ struct ChatAnswer {
     content: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<String>,
+    /// Calls to the client's own tools.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<ToolCallObject>,
 }
 
-/// One agent turn in OpenAI's chat format. Tools run on the server.
+/// One agent turn in OpenAI's chat format. Tools run on the server, but for the client's own.
 #[utoipa::path(
     post,
     path = "/v1/chat/completions",
@@ -112,14 +125,12 @@ pub async fn chat_completions(
     turn::check_admission(&runs, &headers)?;
     let (request, body) = body.read::<ChatRequest>().await?;
     let shared_result = turn::shared_result("chat", &body, &headers)?;
-    let conversation = content::split(request.messages, "messages")?;
+    let conversation = content::split(request.messages, "messages", turn::sent_calls(&caller))?;
+    let offer = request.tools.read(&caller, &body.ignored)?;
+    let output_schema =
+        output_format::schema(request.response_format, "response_format", &body.ignored)?;
     let streamed = request.stream == Some(true);
-    let opted_in = header(&headers, CONTROL_EVENTS)?
-        .map(|word| {
-            hermes_config::parse_bool(word)
-                .ok_or_else(|| ApiError::invalid(CONTROL_EVENTS, "must be true or false"))
-        })
-        .transpose()?;
+    let opted_in = header_flag(&headers, CONTROL_EVENTS)?;
     let control_events =
         streamed && opted_in.unwrap_or_else(|| caller.snapshot.get(&api::CONTROL_EVENTS));
 
@@ -127,10 +138,13 @@ pub async fn chat_completions(
         input: conversation.prompt,
         instructions: turn::instructions(conversation.system),
         model: ModelRequest { from_generic_client: true, ..request.model.into() },
-        toolsets: request.tool_choice.and_then(ToolChoice::toolsets),
+        toolsets: offer.toolsets,
+        client: offer.client,
+        attachments: conversation.files,
+        options: RunOptions { output_schema, ..RunOptions::default() },
         ..Prompt::default()
     };
-    let mut submission = turn::submission(prompt, &headers)?;
+    let mut submission = turn::submission(turn::showing_images(prompt), &headers)?;
     submission.session = header(&headers, SESSION_ID)?
         .map_or(SessionChoice::ByHistory, |id| SessionChoice::Named(id.into()));
     submission.history = History::Seed(conversation.history);
@@ -139,7 +153,7 @@ pub async fn chat_completions(
         if control_events { ApprovalPolicy::Ask } else { ApprovalPolicy::Unattended };
     let turn = Turn::start(&caller, &runs, submission, body)
         .await
-        .map_err(|error| error.blame_header("session_id", SESSION_ID))?;
+        .map_err(|error| error.blame_header("session_id", SESSION_ID).rename(&OUR_NAMES))?;
 
     if streamed {
         let stream = ChatStream::new(&caller, turn.run(), control_events);
@@ -153,11 +167,15 @@ pub async fn chat_completions(
     };
     let ended = turn.finish(keep_reasoning).await?;
     let hermes = Unfinished::of(&ended.ending);
-    let message =
-        ChatAnswer { role: "assistant", content: ended.ending.text.clone(), reasoning_content };
+    let message = ChatAnswer {
+        role: "assistant",
+        content: ended.ending.text.clone(),
+        reasoning_content,
+        tool_calls: ended.ending.client_calls().iter().map(Into::into).collect(),
+    };
     let completion = ChatCompletion {
         head: CompletionHead::new("chat.completion", &caller, &ended.run),
-        choices: [ChatChoice { index: 0, message, finish_reason: finish_reason(hermes.as_ref()) }],
+        choices: [ChatChoice { index: 0, message, finish_reason: finish_reason(&ended.ending) }],
         usage: ended.ending.usage.into(),
         hermes,
     };

@@ -4,14 +4,16 @@
 //! every chunk has both, and the named frames about tools and status are valid chunks as well.
 
 use hermes_config::keys::api;
-use hermes_model::Usage;
-use hermes_runs::{AgentEvent, Ending, EventKind, Reason, Run};
+use hermes_model::{ToolCall, Usage};
+use hermes_runs::{AgentEvent, Ending, EventKind, Run};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::http::extract::Caller;
 use crate::http::sse::{Frames, Render, pieces};
-use crate::http::wire::{ApprovalEvent, TurnFailure, Unfinished, completion_id, model_label};
+use crate::http::wire::{
+    ApprovalEvent, TurnFailure, Unfinished, completion_id, ends_with_answer, model_label,
+};
 
 /// The fields that a completion and each of its chunks start with.
 #[derive(Serialize, ToSchema)]
@@ -46,9 +48,10 @@ impl From<Usage> for ChatUsage {
     }
 }
 
-pub fn finish_reason(unfinished: Option<&Unfinished>) -> &'static str {
-    match unfinished {
-        None => "stop",
+pub fn finish_reason(ending: &Ending) -> &'static str {
+    match Unfinished::of(ending) {
+        None if ending.client_calls().is_empty() => "stop",
+        None => "tool_calls",
         Some(Unfinished { failed: false, .. }) => "length",
         Some(_) => "error",
     }
@@ -84,6 +87,26 @@ struct Delta<'a> {
     content: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_calls: Option<[CallDelta<'a>; 1]>,
+}
+
+/// Only a call's first delta has its id, type and name, since clients join what is repeated.
+#[derive(Serialize)]
+struct CallDelta<'a> {
+    index: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    r#type: Option<&'static str>,
+    function: FunctionDelta<'a>,
+}
+
+#[derive(Serialize)]
+struct FunctionDelta<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    arguments: &'a str,
 }
 
 impl<'a> Delta<'a> {
@@ -170,13 +193,29 @@ impl ChatStream {
         }
     }
 
+    fn call(&self, index: usize, call: &ToolCall, out: &mut Frames) {
+        for (position, arguments) in pieces(&call.arguments).enumerate() {
+            let first = (position == 0).then_some(call);
+            let delta = CallDelta {
+                index,
+                id: first.map(|call| call.id.as_str()),
+                r#type: first.map(|_| "function"),
+                function: FunctionDelta { name: first.map(|call| call.name.as_str()), arguments },
+            };
+            out.data(self.chunk(Delta { tool_calls: Some([delta]), ..Delta::content("") }));
+        }
+    }
+
     fn finish(&mut self, ending: &Ending, out: &mut Frames) {
-        if self.text != Text::Flowing && ending.reason == Reason::Answered {
+        if self.text != Text::Flowing && ends_with_answer(ending) {
             self.content(&ending.text, out);
+        }
+        for (index, call) in ending.client_calls().iter().enumerate() {
+            self.call(index, call, out);
         }
         let unfinished = Unfinished::of(ending);
         let mut chunk = self.chunk(Delta::default());
-        chunk.choices[0].finish_reason = Some(finish_reason(unfinished.as_ref()));
+        chunk.choices[0].finish_reason = Some(finish_reason(ending));
         chunk.usage = Some(ending.usage.into());
         // OpenAI's libraries raise on `error`, which a reply that is only cut short does not deserve.
         let failure = unfinished.as_ref().filter(|unfinished| unfinished.failed);

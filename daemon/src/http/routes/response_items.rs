@@ -1,6 +1,7 @@
 //! Builds a response object from a run's events. The reply, the stream and a later `GET` all
 //! come from here, so they cannot disagree.
 
+use hermes_model::ToolCall;
 use hermes_runs::{AgentEvent, Ending, EventKind, Reason, Run, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -9,7 +10,7 @@ use super::response_object::{
     IncompleteDetails, OutputItem, OutputKind, OutputPart, ResponseObject, ToolOutput,
 };
 use crate::http::text::abridge;
-use crate::http::wire::{TurnFailure, model_label};
+use crate::http::wire::{TurnFailure, ends_with_answer, model_label};
 
 /// The length past which nothing is abridged.
 pub const WHOLE: usize = usize::MAX;
@@ -23,6 +24,10 @@ pub struct Envelope {
     pub streamed: bool,
     pub background: bool,
     pub without_tools: bool,
+    pub requires_call: bool,
+    pub one_call_at_a_time: bool,
+    /// The calls that hermesd made are left out, since the client would make them again.
+    pub hides_server_calls: bool,
     pub previous_response_id: Option<String>,
 }
 
@@ -44,6 +49,8 @@ pub enum Item {
         call_id: String,
         output: String,
     },
+    /// For the client to make.
+    ClientCall(ToolCall),
 }
 
 /// What an event did to the item at an index.
@@ -88,6 +95,11 @@ impl ResponseDraft {
             EventKind::Agent(AgentEvent::Interim { .. }) | EventKind::Resumed {} => {
                 self.close_remark(&mut changes);
             }
+            EventKind::Agent(AgentEvent::ToolStarted { .. } | AgentEvent::ToolFinished { .. })
+                if self.envelope.hides_server_calls =>
+            {
+                self.close_remark(&mut changes);
+            }
             // A call with no effects is made again after a restart.
             EventKind::Agent(AgentEvent::ToolStarted { call_id, .. }) if self.is_open(&call_id) => {
             }
@@ -113,7 +125,7 @@ impl ResponseDraft {
     }
 
     fn finish(&mut self, ending: Ending, changes: &mut Vec<Change>) {
-        if self.open_message().is_none() && ending.reason == Reason::Answered {
+        if self.open_message().is_none() && ends_with_answer(&ending) {
             self.grow_message(ending.text.clone(), changes);
         }
         if let Some(Item::Message { text, .. }) = self.open_message()
@@ -122,6 +134,11 @@ impl ResponseDraft {
             text.clone_from(&ending.text);
         }
         self.close(|_| true, changes);
+        for call in ending.client_calls() {
+            let index = self.add(Item::ClientCall(call.clone()), changes);
+            changes.push(Change::Grew(index, call.arguments.clone()));
+            self.close(|_| true, changes);
+        }
         self.ending = Some(ending);
     }
 
@@ -161,6 +178,10 @@ impl ResponseDraft {
         self.ending.is_some()
     }
 
+    pub fn has_client_calls(&self) -> bool {
+        matches!(self.items.last(), Some(Item::ClientCall(_)))
+    }
+
     fn open_message(&mut self) -> Option<&mut Item> {
         let index =
             self.open.iter().find(|&&index| matches!(self.items[index], Item::Message { .. }))?;
@@ -197,7 +218,7 @@ impl ResponseDraft {
         let prefix = match self.items[index] {
             Item::Reasoning { .. } => "rs",
             Item::Message { .. } => "msg",
-            Item::Call { .. } => "fc",
+            Item::Call { .. } | Item::ClientCall(_) => "fc",
             Item::CallOutput { .. } => "fco",
         };
         format!("{prefix}_{}{index:04x}", self.id.trim_start_matches("resp_"))
@@ -224,6 +245,10 @@ impl ResponseDraft {
                 };
                 OutputKind::FunctionCall { call_id: call_id.clone(), name: name.clone(), arguments }
             }
+            Item::ClientCall(call) => {
+                let ToolCall { id: call_id, name, arguments } = call.clone();
+                OutputKind::FunctionCall { call_id, name, arguments }
+            }
             Item::CallOutput { call_id, output } => {
                 let text = abridge(output, most).into_owned();
                 let output = match self.envelope.streamed {
@@ -249,8 +274,14 @@ impl ResponseDraft {
             },
             Some(_) => "incomplete",
         };
-        let shown = (0..self.items.len())
-            .filter(|&index| !matches!(self.items[index], Item::Message { is_remark: true, .. }));
+        // What the model said beside its calls to the client is all that it says in this response.
+        let last_word = ending.filter(|it| self.has_client_calls() && !it.text.trim().is_empty());
+        let is_message = |item: &Item| matches!(item, Item::Message { .. });
+        let last_word = last_word.and_then(|_| self.items.iter().rposition(is_message));
+        let shown = (0..self.items.len()).filter(|&index| {
+            last_word == Some(index)
+                || !matches!(self.items[index], Item::Message { is_remark: true, .. })
+        });
         let error = ending.filter(|_| status == "failed").and_then(Ending::error);
         let cut_off = ending.is_some_and(|ending| ending.reason == Reason::Truncated);
         ResponseObject {
@@ -266,8 +297,12 @@ impl ResponseDraft {
             incomplete_details: cut_off
                 .then_some(IncompleteDetails { reason: "max_output_tokens" }),
             previous_response_id: self.envelope.previous_response_id.clone(),
-            parallel_tool_calls: true,
-            tool_choice: if self.envelope.without_tools { "none" } else { "auto" },
+            parallel_tool_calls: !self.envelope.one_call_at_a_time,
+            tool_choice: match self.envelope {
+                Envelope { without_tools: true, .. } => "none",
+                Envelope { requires_call: true, .. } => "required",
+                _ => "auto",
+            },
             tools: Vec::new(),
         }
     }

@@ -24,8 +24,9 @@ pub struct ResponseObject {
     pub incomplete_details: Option<IncompleteDetails>,
     pub previous_response_id: Option<String>,
     pub parallel_tool_calls: bool,
+    /// `auto`, `none` or `required`, which also stands for a named function.
     pub tool_choice: &'static str,
-    /// Always empty: the client's tools are not used.
+    /// Always empty: the request's tools are not repeated.
     pub tools: Vec<String>,
 }
 

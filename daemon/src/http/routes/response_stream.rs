@@ -1,10 +1,11 @@
 //! A turn as the Responses API's events.
 
+use hermes_model::ToolCall;
 use hermes_runs::{Event, EventKind, Reason};
 use serde::Serialize;
 
 use super::response_items::{Change, Item, ResponseDraft};
-use super::response_object::{OutputItem, OutputPart, ResponseObject};
+use super::response_object::{OutputItem, OutputKind, OutputPart, ResponseObject};
 use crate::http::sse::{Frames, Render, pieces};
 
 /// The characters of a tool's arguments or result in an item's event. Escaped, they fit a line.
@@ -45,6 +46,17 @@ enum Subject<'a> {
         piece: Piece<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         logprobs: Option<[(); 0]>,
+    },
+    ArgumentsPiece {
+        item_id: String,
+        output_index: usize,
+        delta: &'a str,
+    },
+    Arguments {
+        item_id: String,
+        output_index: usize,
+        name: &'a str,
+        arguments: &'a str,
     },
 }
 
@@ -117,7 +129,21 @@ fn events<'a>(draft: &'a ResponseDraft, change: &'a Change) -> Vec<(&'static str
         (Change::Opened(_), Item::Message { .. }) => {
             vec![added(), ("content_part.added", content(Piece::Part(OutputPart::text(""))))]
         }
+        (Change::Opened(_), Item::ClientCall(_)) => {
+            let mut item = whole().begun();
+            if let OutputKind::FunctionCall { arguments, .. } = &mut item.kind {
+                arguments.clear();
+            }
+            vec![("output_item.added", Subject::Item { output_index: index, item })]
+        }
         (Change::Opened(_), _) => vec![added()],
+        (Change::Grew(_, more), Item::ClientCall(_)) => pieces(more)
+            .map(|delta| {
+                let (item_id, output_index) = (draft.item_id(index), index);
+                let piece = Subject::ArgumentsPiece { item_id, output_index, delta };
+                ("function_call_arguments.delta", piece)
+            })
+            .collect(),
         (Change::Grew(_, more), Item::Reasoning { .. }) => pieces(more)
             .map(|delta| ("reasoning_summary_text.delta", summary(Piece::Delta(delta))))
             .collect(),
@@ -134,16 +160,24 @@ fn events<'a>(draft: &'a ResponseDraft, change: &'a Change) -> Vec<(&'static str
             ("content_part.done", content(Piece::Part(OutputPart::text(text)))),
             done(),
         ],
+        (Change::Closed(_), Item::ClientCall(ToolCall { name, arguments, .. })) => {
+            let (item_id, output_index) = (draft.item_id(index), index);
+            let all = Subject::Arguments { item_id, output_index, name, arguments };
+            vec![("function_call_arguments.done", all), done()]
+        }
         (Change::Closed(_), _) => vec![done()],
     }
 }
 
 impl Sequence {
-    fn send(&mut self, name: &str, subject: Subject, answer: &str, out: &mut Frames) {
+    fn send(&mut self, name: &str, subject: Subject, draft: &ResponseDraft, out: &mut Frames) {
         if self.next >= self.first_wanted {
             let name = format!("response.{name}");
             let event = ResponseEvent { r#type: &name, sequence_number: self.next, subject };
-            out.named(&name).data_with_answer(event, answer);
+            match draft.has_client_calls() {
+                true => out.named(&name).data_unabridged(event),
+                false => out.named(&name).data_with_answer(event, draft.answer()),
+            }
         }
         self.next = self.next.saturating_add(1);
     }
@@ -153,14 +187,14 @@ impl Render<EventKind> for ResponseStream {
     fn open(&mut self, out: &mut Frames) {
         for name in ["created", "in_progress"] {
             let subject = Subject::Response { response: self.draft.object(0).into() };
-            self.sequence.send(name, subject, "", out);
+            self.sequence.send(name, subject, &self.draft, out);
         }
     }
 
     async fn item(&mut self, event: EventKind, out: &mut Frames) {
         for change in self.draft.apply(event) {
             for (name, subject) in events(&self.draft, &change) {
-                self.sequence.send(name, subject, self.draft.answer(), out);
+                self.sequence.send(name, subject, &self.draft, out);
             }
         }
     }
@@ -169,8 +203,7 @@ impl Render<EventKind> for ResponseStream {
         let response = Box::new(self.draft.object(TOOL_TEXT_IN_CLOSING));
         // OpenAI's libraries know no `response.cancelled`.
         let name = if response.status == "cancelled" { "incomplete" } else { response.status };
-        let answer = self.draft.answer();
-        self.sequence.send(name, Subject::Response { response }, answer, out);
+        self.sequence.send(name, Subject::Response { response }, &self.draft, out);
     }
 }
 

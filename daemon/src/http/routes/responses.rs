@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use hermes_config::keys::api;
+use hermes_core::RunOptions;
 use hermes_runs::{EventKind, History, ModelRequest, NewResponse, Prompt, SessionChoice};
 use http::HeaderMap;
 use serde::Deserialize;
@@ -14,17 +15,28 @@ use super::response_object::ResponseObject;
 use super::response_stream::ResponseStream;
 use super::stored_response::{self, Stored};
 use crate::http::body::{JsonBody, Payload};
+use crate::http::client_tools::ToolFields;
 use crate::http::content::{self, Input, InputMessage, Items, SentInput};
-use crate::http::decode::{self, flag};
+use crate::http::decode::{self, Deferred, flag};
 use crate::http::error::{ApiError, Result};
-use crate::http::extract::{Caller, Id, Query};
+use crate::http::extract::{Caller, Id, Query, header_flag};
+use crate::http::output_format::{self, OutputFormat, SentFormat};
 use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, Turn};
-use crate::http::turn_fields::{self, ModelFields, ReasoningOptions, ToolChoice, present};
+use crate::http::turn_fields::{ModelFields, ReasoningOptions, present};
 use crate::http::wire::Deleted;
 
 /// The messages of a client's history that `truncation: "auto"` keeps.
 const AUTO_TRUNCATION: usize = 100;
+
+const TOOL_ITEMS: &str = "X-Hermes-Tool-Items";
+
+/// How the `User-Agent` of openai-agents and of pydantic-ai starts. They fail on a call in the
+/// output that is not to a tool of theirs.
+const AGENT_LIBRARIES: [&str; 2] = ["Agents/", "pydantic-ai/"];
+
+/// What this route calls the fields of a run.
+const OUR_NAMES: [(&str, &str); 2] = [("output_schema", "text.format"), ("files", "input")];
 
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"input": "Hello", "conversation": "notes"})))]
@@ -53,9 +65,18 @@ struct ResponseRequest {
     /// OpenAI's spelling of `model_options.reasoning`.
     #[serde(default, deserialize_with = "decode::object")]
     reasoning: Option<ReasoningOptions>,
-    tool_choice: Option<ToolChoice>,
+    #[schema(value_type = Option<TextOptions>)]
+    text: Option<Deferred<TextOptions>>,
+    #[serde(flatten)]
+    tools: ToolFields,
     #[serde(flatten)]
     model: ModelFields,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct TextOptions {
+    #[schema(value_type = Option<OutputFormat>)]
+    format: SentFormat,
 }
 
 impl Payload for ResponseRequest {
@@ -64,7 +85,8 @@ impl Payload for ResponseRequest {
     }
 
     fn ineffective(&self) -> Vec<&'static str> {
-        let mut fields = turn_fields::ineffective(&self.model, self.tool_choice.as_ref());
+        let mut fields = self.model.ineffective();
+        fields.extend(self.text.as_ref().filter(|text| text.0.is_err()).map(|_| "text"));
         let reasoning = self.reasoning.as_ref().filter(|it| it.has_unknown_effort());
         fields.extend(reasoning.map(|_| "reasoning.effort"));
         let truncation = self.truncation.as_deref().filter(|it| !["auto", "disabled"].contains(it));
@@ -96,6 +118,11 @@ impl From<ConversationName> for String {
     params(
         ("X-Hermes-Session-Key" = Option<String>, Header, description = "The scope of memory"),
         (
+            "X-Hermes-Tool-Items" = Option<bool>,
+            Header,
+            description = "Whether the output has the calls that the server made"
+        ),
+        (
             "Idempotency-Key" = Option<String>,
             Header,
             description = "Equal requests share a result, unless streamed"
@@ -126,7 +153,15 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Re
     if background && request.store == Some(false) {
         return Err(ApiError::invalid("store", "cannot be false for a background response"));
     }
-    let mut conversation = content::conversation(request.input, "input")?;
+    let items = content::items(request.input, "input")?;
+    let mut conversation = content::split(items, "input", turn::sent_calls(&caller))?;
+    let offer = request.tools.read(&caller, &body.ignored)?;
+    let format = request.text.and_then(|Deferred(text)| text.ok()?.format);
+    let output_schema = output_format::schema(format, "text.format", &body.ignored)?;
+    let is_program = offer.client_runs_calls
+        || is_agent_library(&headers)
+        || (output_schema.is_some() && caller.snapshot.get(&api::OPENAI_FIELDS));
+    let shows_server_calls = header_flag(&headers, TOOL_ITEMS)?.unwrap_or(!is_program);
     let previous_response_id = present(request.previous_response_id);
     let session =
         match (previous_response_id.clone(), present(request.conversation.map(Into::into))) {
@@ -140,8 +175,13 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Re
             (None, Some(name)) => SessionChoice::Conversation(name),
             (None, None) => SessionChoice::ByHistory,
         };
-    let sent_history =
-        content::history(request.conversation_history)?.map(|sent| conversation.after(sent));
+    let mut sent_history = content::history(request.conversation_history, &mut conversation.files)?
+        .map(|sent| conversation.after(sent));
+    // It has no calls, so it cannot take the place of a transcript that results go on from.
+    if sent_history.take_if(|_| conversation.ends_with_results()).is_some() {
+        body.ignored.add("conversation_history");
+    }
+    let without_tools = offer.is_empty();
     if sent_history.is_some() || !matches!(session, SessionChoice::ByHistory) {
         conversation.join_unanswered();
     }
@@ -161,27 +201,33 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Re
             from_generic_client: true,
             ..request.model.or_reasoning(request.reasoning).into()
         },
-        toolsets: request.tool_choice.and_then(ToolChoice::toolsets),
+        toolsets: offer.toolsets,
+        client: offer.client,
+        attachments: conversation.files,
+        options: RunOptions { output_schema, ..RunOptions::default() },
         ..Prompt::default()
     };
     let (id, streamed) = (new_id()?, request.stream == Some(true));
-    let without_tools = prompt.toolsets.is_some();
     let envelope = Envelope {
         alias: caller.alias(),
         streamed,
         background,
         without_tools,
+        requires_call: prompt.client.required_call.is_some(),
+        one_call_at_a_time: prompt.client.one_call_at_a_time,
+        hides_server_calls: !shows_server_calls,
         previous_response_id,
     };
-    let mut submission = turn::submission(prompt, &headers)?;
+    let mut submission = turn::submission(turn::showing_images(prompt), &headers)?;
     (submission.session, submission.history) = (session, history);
     submission.idempotency = shared_result.filter(|_| !streamed);
     submission.response = (request.store != Some(false))
         .then(|| NewResponse { id: id.clone(), envelope: json!(envelope) });
+    let renamed = |error: ApiError| error.rename(&OUR_NAMES);
     if background {
-        return stored_response::start(&runs, submission, id, envelope).await;
+        return stored_response::start(&runs, submission, id, envelope).await.map_err(renamed);
     }
-    let turn = Turn::start(&caller, &runs, submission, body).await?;
+    let turn = Turn::start(&caller, &runs, submission, body).await.map_err(renamed)?;
 
     let mut draft =
         ResponseDraft::new(turn.response_id().map_or(id, str::to_owned), turn.run(), envelope);
@@ -191,6 +237,11 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Re
     let ended = turn.finish(|event| drop(draft.apply(event))).await?;
     draft.apply(EventKind::Finished(ended.ending.clone()));
     Ok(ended.respond(draft.object(WHOLE)))
+}
+
+fn is_agent_library(headers: &HeaderMap) -> bool {
+    let mut sent = headers.get_all(http::header::USER_AGENT).iter();
+    sent.any(|sent| AGENT_LIBRARIES.iter().any(|name| sent.as_bytes().starts_with(name.as_bytes())))
 }
 
 fn new_id() -> Result<String> {

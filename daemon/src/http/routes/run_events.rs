@@ -134,6 +134,7 @@ impl RunEvents {
             EventKind::Agent(AgentEvent::Reasoning { text } | AgentEvent::Output { text }) => {
                 return pieces(text).map(|text| Fields::Text { text }).collect();
             }
+            EventKind::Agent(AgentEvent::Image { tag, .. }) => Fields::Text { text: tag },
             EventKind::Agent(AgentEvent::Interim { text }) => {
                 Fields::Remark { text, already_streamed: true }
             }

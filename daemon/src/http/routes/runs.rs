@@ -139,13 +139,14 @@ pub async fn runs(caller: Caller, headers: HeaderMap, body: JsonBody) -> Result<
     }
     let (request, body) = body.read::<RunRequest>().await?;
     let idempotency = idempotency(&body, &headers)?;
-    let conversation = content::conversation(request.input, "input")?;
-    let sent_history =
-        content::history(request.conversation_history)?.map(|sent| conversation.after(sent));
+    let mut conversation = content::conversation(request.input, "input")?;
+    let sent_history = content::history(request.conversation_history, &mut conversation.files)?
+        .map(|sent| conversation.after(sent));
     request.options.overruled(&caller.snapshot).for_each(|field| body.ignored.add(field));
     let (approvals, asked) = (request.options.approvals()?, request.options.into_prompt()?);
     let prompt = Prompt {
         input: conversation.prompt,
+        attachments: conversation.files,
         instructions: turn::instructions(
             request.instructions.into_iter().chain(conversation.system),
         ),

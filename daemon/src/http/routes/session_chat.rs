@@ -81,15 +81,17 @@ async fn read_request(
     let codes = ["system_message", "instructions"].map(|field| (field, "invalid_system_message"));
     let (request, body) =
         body.read::<SessionChatRequest>().await.map_err(|error| error.code_by_field(&codes))?;
-    let mut input = content::parts(request.message, "message")?;
+    let mut attachments = Vec::new();
+    let mut input = content::parts(request.message, "message", &mut attachments)?;
     if content::is_blank(&input) {
-        input = content::parts(request.input, "input")?;
+        input = content::parts(request.input, "input", &mut attachments)?;
     }
     if content::is_blank(&input) {
         return Err(ApiError::invalid("message", "is required").code("missing_message"));
     }
     let prompt = Prompt {
         input,
+        attachments,
         instructions: present(request.system_message).or(present(request.instructions)),
         model: ModelRequest {
             lock: request.require_model_lock == Some(true),
@@ -98,7 +100,7 @@ async fn read_request(
         toolsets: request.tool_choice.and_then(ToolChoice::toolsets),
         ..Prompt::default()
     };
-    let submission = turn::submission(prompt, headers)?;
+    let submission = turn::submission(turn::showing_images(prompt), headers)?;
     Ok((Submission { session: SessionChoice::Existing(id), ..submission }, body))
 }
 

@@ -1,13 +1,14 @@
 //! `GET /api/sessions/{session_id}/messages`.
 
 use axum::Json;
-use hermes_model::{Message, Part, ToolCall};
+use hermes_model::{Message, Part};
 use hermes_runs::{MessagePage, StoredMessage};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id, Query};
+use crate::http::wire::ToolCallObject;
 
 const MAX_PAGE: u32 = 500;
 
@@ -53,20 +54,6 @@ pub struct MessageImage {
     detail: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ToolCallObject {
-    id: String,
-    r#type: &'static str,
-    function: FunctionCall,
-}
-
-#[derive(Serialize, ToSchema)]
-struct FunctionCall {
-    name: String,
-    /// JSON text.
-    arguments: String,
-}
-
 impl MessageContent {
     pub fn new(parts: &[Part]) -> Self {
         if parts.iter().all(|part| matches!(part, Part::Text(_))) {
@@ -95,11 +82,6 @@ impl MessageObject {
             Message::Tool { call_id, name, .. } => (Some(call_id.clone()), Some(name.clone())),
             _ => (None, None),
         };
-        let call = |ToolCall { id, name, arguments }: &ToolCall| ToolCallObject {
-            id: id.clone(),
-            r#type: "function",
-            function: FunctionCall { name: name.clone(), arguments: arguments.clone() },
-        };
         let calls = Some(message.tool_calls()).filter(|calls| !calls.is_empty());
         let reasoning = Some(message.reasoning().to_owned()).filter(|text| !text.is_empty());
         Self {
@@ -108,7 +90,7 @@ impl MessageObject {
             role: message.role(),
             content,
             tool_call_id,
-            tool_calls: calls.map(|calls| calls.iter().map(call).collect()),
+            tool_calls: calls.map(|calls| calls.iter().map(Into::into).collect()),
             tool_name,
             timestamp: timestamp.seconds(),
             token_count: None,

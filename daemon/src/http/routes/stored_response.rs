@@ -13,7 +13,7 @@ use super::response_stream::{Rejoinable, ResponseStream};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
 use crate::http::sse::{self, Pace};
-use crate::http::turn;
+use crate::http::{images, turn};
 
 pub struct Stored {
     id: String,
@@ -33,7 +33,7 @@ impl Stored {
         let is_queued = self.envelope.background && self.run.status == Status::Queued;
         let mut draft = ResponseDraft::new(self.id, &self.run, self.envelope);
         if self.run.status.is_terminal() {
-            let mut events = runs.events(&self.run.id, None).await?;
+            let mut events = images::inlined(runs.events(&self.run.id, None).await?);
             while let Some(event) = events.try_next().await? {
                 draft.apply(event.kind);
             }
@@ -55,7 +55,7 @@ impl Stored {
                 "needs a response made with `background: true`",
             ));
         }
-        let events = runs.events(&self.run.id, None).await?;
+        let events = images::inlined(runs.events(&self.run.id, None).await?);
         let pace = Pace { memory: caller.memory.clone(), is_stored: self.run.status.is_terminal() };
         Ok(sse::respond(events, Some(pace), self.renderer(starting_after)))
     }
@@ -76,7 +76,7 @@ pub async fn start(
     let (accepted, headers) = turn::submit(runs, submission).await?;
     let stored = Stored { id: accepted.response_id.unwrap_or(id), run: accepted.run, envelope };
     if stored.envelope.streamed {
-        let stream = sse::respond(accepted.events, None, stored.renderer(None));
+        let stream = sse::respond(images::inlined(accepted.events), None, stored.renderer(None));
         return Ok((headers, stream).into_response());
     }
     Ok((headers, Json(stored.object(runs).await?)).into_response())

@@ -56,7 +56,7 @@ keys! {
     CONTROL_EVENTS: bool = "gateway.api_server.control_events" => false;
     /// What becomes of a chat or response turn whose client hangs up.
     ON_DISCONNECT: OnDisconnect = "gateway.api_server.on_disconnect" => "stop";
-    /// Honour the OpenAI fields that are otherwise ignored: `background` on Responses.
+    /// Honour the OpenAI fields that are otherwise ignored: `tools`, `tool_choice` and `background`.
     OPENAI_FIELDS: bool = "gateway.api_server.openai_fields" => false;
     /// Also serve the other profiles on this one's port, under `/p/NAME/`.
     MULTIPLEX_PROFILES: bool = "gateway.multiplex_profiles" => false,

@@ -6,6 +6,7 @@ pub(crate) mod endings;
 #[cfg(test)]
 mod fuzz;
 mod matching;
+pub mod media;
 mod patch;
 mod patch_format;
 pub(crate) mod policy;
