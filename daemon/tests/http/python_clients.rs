@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hermes_test_support::{API_KEY, ScriptedModel, Step, run};
+use hermes_test_support::{API_KEY, Recorded, ScriptedModel, Step, run};
+use serde_json::{Value, json};
 
 use super::server::Server;
 
@@ -17,7 +18,7 @@ fn server() -> Server {
         "recall" => Step::text(request.texts("user").join(" ")),
         "tool" if !request.ends_with_tool_result() => Step::reasoning("hm")
             .and_text("Looking.")
-            .and_call("terminal", serde_json::json!({"command": "echo out"})),
+            .and_call("terminal", json!({"command": "echo out"})),
         _ => Step::reasoning("easy").and_text("PO").and_text("NG"),
     });
     Server::with(model, "")
@@ -53,6 +54,62 @@ fn the_openai_package_runs_responses_in_the_background() {
     server.set("gateway.api_server.openai_fields", "true");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/http/clients/in_the_background.py");
     assert_eq!(run(client_program("python", &server).arg(script), b"").ok(), "passed\n");
+}
+
+/// The model that `with_agent_libraries.py` expects. It can report our tool's result only if the
+/// client's result has continued the same session.
+fn reporter(request: &Recorded) -> Step {
+    let results = request.tool_results();
+    let Some(ours) = results.first() else { return Step::terminal("echo $((6 * 7))") };
+    let ours: Value = serde_json::from_str(ours).unwrap_or_default();
+    if request.last_user_text() != "the weather" {
+        return Step::text(ours["output"].as_str().unwrap_or_default());
+    }
+    let Some(theirs) = results.get(1) else {
+        return Step::reasoning("hm")
+            .and_text("Asking.")
+            .and_call("weather", json!({"city": "Oslo"}));
+    };
+    let report = json!({"ours": ours["output"], "theirs": theirs});
+    match request
+        .tool_names()
+        .iter()
+        .find(|name| ["final_result", "Report"].contains(&name.as_str()))
+    {
+        Some(output_tool) => Step::call(output_tool, report),
+        None => Step::text(report.to_string()),
+    }
+}
+
+fn run_library(name: &str) {
+    let on = "gateway: {api_server: {openai_fields: true}}\n";
+    let server = Server::with(ScriptedModel::respond(reporter), on);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/http/clients/with_agent_libraries.py");
+    assert_eq!(run(client_program("python", &server).args([script, name]), b"").ok(), "passed\n");
+}
+
+#[test]
+#[ignore = "needs Python with the openai package"]
+fn the_openai_package_parses_answers_and_calls() {
+    run_library("openai_sdk");
+}
+
+#[test]
+#[ignore = "needs Python with openai-agents"]
+fn openai_agents_works() {
+    run_library("openai_agents");
+}
+
+#[test]
+#[ignore = "needs Python with pydantic-ai"]
+fn pydantic_ai_works() {
+    run_library("pydantic_ai");
+}
+
+#[test]
+#[ignore = "needs Python with langchain-openai"]
+fn langchain_works() {
+    run_library("langchain");
 }
 
 #[test]
