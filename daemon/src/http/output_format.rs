@@ -1,6 +1,6 @@
 //! `response_format` and `text.format`: OpenAI's ways to ask for an answer in JSON.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
@@ -38,8 +38,33 @@ struct NamedSchema {
 
 pub(super) type SentFormat = Option<Deferred<OutputFormat>>;
 
-/// The schema that the request's `field` asks the answer to match.
-pub(super) fn schema(format: SentFormat, field: &str, ignored: &Ignored) -> Result<Option<Value>> {
+/// What was asked for, as a response repeats it. LangChain parses a streamed answer only then.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum JsonFormat {
+    JsonObject,
+    JsonSchema {
+        name: String,
+        #[schema(value_type = Object)]
+        schema: Value,
+    },
+}
+
+impl JsonFormat {
+    pub fn into_schema(self) -> Value {
+        match self {
+            Self::JsonObject => json!({"type": "object"}),
+            Self::JsonSchema { schema, .. } => schema,
+        }
+    }
+}
+
+/// The format that the request's `field` asks for, unless that is plain text.
+pub(super) fn read(
+    format: SentFormat,
+    field: &str,
+    ignored: &Ignored,
+) -> Result<Option<JsonFormat>> {
     let format = match format {
         Some(Deferred(Ok(format))) if format.r#type == "text" => return Ok(None),
         Some(Deferred(Ok(format))) if matches!(&*format.r#type, "json_object" | "json_schema") => {
@@ -57,6 +82,10 @@ pub(super) fn schema(format: SentFormat, field: &str, ignored: &Ignored) -> Resu
         }
         None => format.own,
     };
+    if format.r#type == "json_object" && named.schema.is_none() {
+        return Ok(Some(JsonFormat::JsonObject));
+    }
+    let name = named.name.as_ref().and_then(Value::as_str).unwrap_or("answer").to_owned();
     let Value::Object(mut schema) = named.schema.unwrap_or_else(|| json!({"type": "object"}))
     else {
         return Err(ApiError::invalid(field, "needs `schema` as an object"));
@@ -66,5 +95,5 @@ pub(super) fn schema(format: SentFormat, field: &str, ignored: &Ignored) -> Resu
             schema.entry(keyword).or_insert(text);
         }
     }
-    Ok(Some(schema.into()))
+    Ok(Some(JsonFormat::JsonSchema { name, schema: schema.into() }))
 }

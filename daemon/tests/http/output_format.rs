@@ -38,6 +38,10 @@ fn answer(server: &Server, path: &str, stream: bool) -> (String, Value) {
         }
         (_, false) => {
             let response = reply.ok();
+            assert_has(
+                &response["text"]["format"],
+                json!({"type": "json_schema", "name": "Count"}),
+            );
             let message = response["output"].as_array().unwrap().last().unwrap();
             (text(&message["content"][0]["text"]), response["status"].clone())
         }

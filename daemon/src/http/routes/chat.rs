@@ -19,7 +19,7 @@ use crate::http::decode::flag;
 use crate::http::error::Result;
 use crate::http::extract::{Caller, header, header_flag};
 use crate::http::headers::SESSION_ID;
-use crate::http::output_format::{self, OutputFormat, SentFormat};
+use crate::http::output_format::{self, JsonFormat, OutputFormat, SentFormat};
 use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, Turn};
 use crate::http::turn_fields::ModelFields;
@@ -127,8 +127,8 @@ pub async fn chat_completions(
     let shared_result = turn::shared_result("chat", &body, &headers)?;
     let conversation = content::split(request.messages, "messages", turn::sent_calls(&caller))?;
     let offer = request.tools.read(&caller, &body.ignored)?;
-    let output_schema =
-        output_format::schema(request.response_format, "response_format", &body.ignored)?;
+    let format = output_format::read(request.response_format, "response_format", &body.ignored)?;
+    let output_schema = format.map(JsonFormat::into_schema);
     let streamed = request.stream == Some(true);
     let opted_in = header_flag(&headers, CONTROL_EVENTS)?;
     let control_events =

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::response_object::{
-    IncompleteDetails, OutputItem, OutputKind, OutputPart, ResponseObject, ToolOutput,
+    IncompleteDetails, OutputItem, OutputKind, OutputPart, ResponseObject, ResponseText, ToolOutput,
 };
+use crate::http::output_format::JsonFormat;
 use crate::http::text::abridge;
 use crate::http::wire::{TurnFailure, ends_with_answer, model_label};
 
@@ -28,6 +29,7 @@ pub struct Envelope {
     pub one_call_at_a_time: bool,
     /// The calls that hermesd made are left out, since the client would make them again.
     pub hides_server_calls: bool,
+    pub format: Option<JsonFormat>,
     pub previous_response_id: Option<String>,
 }
 
@@ -304,6 +306,7 @@ impl ResponseDraft {
                 _ => "auto",
             },
             tools: Vec::new(),
+            text: self.envelope.format.clone().map(|format| ResponseText { format }),
         }
     }
 }

@@ -4,6 +4,7 @@ use hermes_model::Usage;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::http::output_format::JsonFormat;
 use crate::http::wire::TurnFailure;
 
 #[derive(Serialize, ToSchema)]
@@ -28,6 +29,14 @@ pub struct ResponseObject {
     pub tool_choice: &'static str,
     /// Always empty: the request's tools are not repeated.
     pub tools: Vec<String>,
+    /// Present if the request asked for JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<ResponseText>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ResponseText {
+    pub format: JsonFormat,
 }
 
 #[derive(Serialize, ToSchema)]

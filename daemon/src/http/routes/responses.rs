@@ -20,7 +20,7 @@ use crate::http::content::{self, Input, InputMessage, Items, SentInput};
 use crate::http::decode::{self, Deferred, flag};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id, Query, header_flag};
-use crate::http::output_format::{self, OutputFormat, SentFormat};
+use crate::http::output_format::{self, JsonFormat, OutputFormat, SentFormat};
 use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, Turn};
 use crate::http::turn_fields::{ModelFields, ReasoningOptions, present};
@@ -157,7 +157,8 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Re
     let mut conversation = content::split(items, "input", turn::sent_calls(&caller))?;
     let offer = request.tools.read(&caller, &body.ignored)?;
     let format = request.text.and_then(|Deferred(text)| text.ok()?.format);
-    let output_schema = output_format::schema(format, "text.format", &body.ignored)?;
+    let format = output_format::read(format, "text.format", &body.ignored)?;
+    let output_schema = format.clone().map(JsonFormat::into_schema);
     let is_program = offer.client_runs_calls
         || is_agent_library(&headers)
         || (output_schema.is_some() && caller.snapshot.get(&api::OPENAI_FIELDS));
@@ -216,6 +217,7 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Re
         requires_call: prompt.client.required_call.is_some(),
         one_call_at_a_time: prompt.client.one_call_at_a_time,
         hides_server_calls: !shows_server_calls,
+        format,
         previous_response_id,
     };
     let mut submission = turn::submission(turn::showing_images(prompt), &headers)?;
