@@ -7,8 +7,6 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::content::{Problem, malformed};
-
 const MAX_NAME_BYTES: usize = 120;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -24,14 +22,19 @@ pub(super) struct SentFile {
     file_data: Option<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum FileProblem {
+    #[error("needs the file itself as `file_data`: ids and URLs are not supported")]
+    NoData,
+    #[error("needs `file_data` as base64, or as a `data:` URL that holds base64")]
+    NotBase64,
+}
+
 impl SentFile {
     /// Its directory is named after its content. So a history that is sent again names the same
     /// path, and sessions that share a workspace cannot replace each other's `report.pdf`.
-    pub fn read(self) -> Result<InputFile, Problem> {
-        let data = self.file_data.ok_or_else(|| {
-            let problem = "needs the file itself as `file_data`: ids and URLs are not supported";
-            ("unsupported_content_type", problem.to_owned())
-        })?;
+    pub fn read(self) -> Result<InputFile, FileProblem> {
+        let data = self.file_data.ok_or(FileProblem::NoData)?;
         let (media_type, encoded) = match data.split_once(',') {
             Some((head, encoded)) if head.to_ascii_lowercase().ends_with(";base64") => {
                 (head.split([':', ';']).nth(1), encoded)
@@ -39,9 +42,7 @@ impl SentFile {
             _ => (None, data.as_str()),
         };
         let encoded: Vec<u8> = encoded.bytes().filter(|it| !it.is_ascii_whitespace()).collect();
-        let content = BASE64.decode(encoded).map_err(|_| {
-            malformed("needs `file_data` as base64, or as a `data:` URL that holds base64")
-        })?;
+        let content = BASE64.decode(encoded).map_err(|_| FileProblem::NotBase64)?;
         let name = safe_name(self.filename.as_deref().unwrap_or_default())
             .unwrap_or_else(|| default_name(media_type));
         let directory = hex::encode(&Sha256::digest(&content)[..6]);

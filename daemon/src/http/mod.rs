@@ -8,6 +8,7 @@ mod client_tools;
 mod connection;
 mod connection_limit;
 mod content;
+mod content_parts;
 mod decode;
 mod error;
 mod extract;

@@ -1,6 +1,6 @@
 //! The tool calls and results in a client's messages.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use hermes_model::{Message, Part, ToolCall};
 use serde::Deserialize;
@@ -58,7 +58,7 @@ pub(super) fn result(call_id: String, parts: Vec<Part>) -> Message {
 /// Joins the items that Responses makes of one reply, and names each result after its call.
 pub(super) fn pair(sent: Vec<Message>) -> Vec<Message> {
     let mut messages: Vec<Message> = Vec::with_capacity(sent.len());
-    let mut names = std::collections::HashMap::new();
+    let mut names = HashMap::new();
     for mut message in sent {
         names.extend(message.tool_calls().iter().map(|call| (call.id.clone(), call.name.clone())));
         match (messages.last_mut(), &mut message) {

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::session_messages::MessageContent;
 use super::session_stream::SessionStream;
 use crate::http::body::{JsonBody, Payload, Received};
-use crate::http::content::{self, Content, SentContent};
+use crate::http::content_parts::{self, Content, SentContent};
 use crate::http::decode::flag;
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id};
@@ -82,11 +82,11 @@ async fn read_request(
     let (request, body) =
         body.read::<SessionChatRequest>().await.map_err(|error| error.code_by_field(&codes))?;
     let mut attachments = Vec::new();
-    let mut input = content::parts(request.message, "message", &mut attachments)?;
-    if content::is_blank(&input) {
-        input = content::parts(request.input, "input", &mut attachments)?;
+    let mut input = content_parts::parts(request.message, "message", &mut attachments)?;
+    if content_parts::is_blank(&input) {
+        input = content_parts::parts(request.input, "input", &mut attachments)?;
     }
-    if content::is_blank(&input) {
+    if content_parts::is_blank(&input) {
         return Err(ApiError::invalid("message", "is required").code("missing_message"));
     }
     let prompt = Prompt {
