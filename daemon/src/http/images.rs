@@ -29,7 +29,7 @@ pub(super) fn inlined(
 #[derive(Default)]
 struct Inliner {
     held: String,
-    /// `held` starts with a whole opening.
+    /// `held` starts with what looks like a tag.
     has_tag: bool,
     /// Tags and URLs.
     images: Vec<(String, String)>,
@@ -62,12 +62,19 @@ impl Inliner {
         if self.has_tag {
             return String::new();
         }
-        let held = &self.held;
-        let tag = OPENINGS.iter().filter_map(|opening| held.find(opening)).min();
         let starts = OPENINGS.iter().flat_map(|it| (1..it.len()).map(move |end| &it[..end]));
-        let maybe = starts.filter(|start| held.ends_with(start)).map(str::len).max().unwrap_or(0);
-        let end = tag.unwrap_or(held.len() - maybe);
-        self.has_tag = tag.is_some();
+        let partial = starts.filter(|start| self.held.ends_with(start)).map(str::len).max();
+        let (mut end, mut line_start) = (self.held.len() - partial.unwrap_or(0), 0);
+        for line in self.held.split_inclusive('\n') {
+            if let Some(at) = OPENINGS.iter().filter_map(|opening| line.find(opening)).min() {
+                self.has_tag = may_name_a_file(&line[at..]);
+                if self.has_tag || !line.ends_with('\n') {
+                    end = line_start + at;
+                    break;
+                }
+            }
+            line_start += line.len();
+        }
         self.held.drain(..end).collect()
     }
 
@@ -81,6 +88,13 @@ impl Inliner {
         }
         text + rest
     }
+}
+
+/// Tells a tag from a heading such as "SOCIAL MEDIA:", which must not hold up the rest. A very long
+/// line passes too, so that it is not searched again for each piece.
+fn may_name_a_file(line: &str) -> bool {
+    let has_extension = |pair: &[u8]| pair[0] == b'.' && pair[1].is_ascii_alphabetic();
+    line.len() > 4096 || line.as_bytes().windows(2).any(has_extension)
 }
 
 /// An earlier answer as the model wrote it.
@@ -102,6 +116,14 @@ mod tests {
     use hermes_runs::{Ending, Reason};
 
     use super::*;
+
+    #[test]
+    fn a_heading_holds_back_only_its_own_line() {
+        let mut inliner = Inliner::default();
+        let sent =
+            ["SOCIAL MEDIA: a", " plan.\nOne", " MEDIA:a.png\n", "Two"].map(|it| inliner.pass(it));
+        assert_eq!(sent, ["SOCIAL ", "MEDIA: a plan.\nOne", " ", ""]);
+    }
 
     #[test]
     fn however_an_answer_is_cut_its_stream_equals_its_end_and_reads_back() {

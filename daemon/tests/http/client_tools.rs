@@ -329,6 +329,20 @@ fn without_the_setting_tools_and_results_are_ignored() {
 }
 
 #[test]
+fn a_replayed_output_with_our_calls_still_finds_its_session() {
+    let server = Server::echoing(ON);
+    let (mut history, mut sessions) = (Vec::new(), Vec::new());
+    for prompt in ["$ true", "$ echo", "hi"] {
+        history.push(user(prompt));
+        let reply = server.api.post(RESPONSES, json!({"input": history}));
+        sessions.push(reply.session_id());
+        history.extend(reply.ok()["output"].as_array().unwrap().clone());
+    }
+    sessions.dedup();
+    assert_eq!((sessions.len(), server.model.last_request().tool_results().len()), (1, 2));
+}
+
+#[test]
 fn our_calls_are_left_out_only_for_clients_that_would_make_them_again() {
     for yaml in ["", ON] {
         let server = Server::echoing(yaml);
