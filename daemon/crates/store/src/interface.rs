@@ -8,10 +8,10 @@ use hermes_core::{Event, Principal, Reason, Run, RunId, SessionId, Signal, Store
 use serde_json::Value;
 
 use crate::{
-    Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, Finish, Finished,
-    Fork, KeyedRun, Lease, Loaded, MessageRange, Response, ResponseName, Result, RunFilter, RunSet,
-    SearchHit, SearchQuery, SearchScope, Session, SessionChange, SessionFilter, SessionName,
-    Signalled,
+    Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, FilePiece, Finish,
+    Finished, Fork, KeyedRun, Lease, Loaded, MessageRange, Response, ResponseName, Result, RunFile,
+    RunFilter, RunSet, SearchHit, SearchQuery, SearchScope, Session, SessionChange, SessionFilter,
+    SessionName, Signalled,
 };
 
 pub trait Store: RunStore + SessionStore + Upkeep {}
@@ -57,6 +57,17 @@ pub trait RunStore: Send + Sync {
 
     /// The next page of a run's events, from number `from` on.
     async fn events(&self, owner: &Principal, id: &str, from: u64) -> Result<Vec<Event>>;
+
+    /// Keeps pieces of files for as long as the run is kept. One that exists is replaced.
+    async fn save_files(&self, lease: &Lease, pieces: Vec<FilePiece>) -> Result<()>;
+
+    async fn file_piece(
+        &self,
+        owner: &Principal,
+        id: &str,
+        file: &RunFile,
+        number: u32,
+    ) -> Result<Option<Vec<u8>>>;
 }
 
 #[async_trait]

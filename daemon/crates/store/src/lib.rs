@@ -9,6 +9,7 @@ mod format;
 mod interface;
 mod response;
 mod run;
+mod run_file;
 mod session;
 mod sqlite;
 
@@ -20,6 +21,7 @@ pub use run::{
     Admission, Claim, ClaimRequest, Claims, Commit, Committed, Finish, Finished, HistoryChange,
     IdempotencyKey, KeyedRun, Lease, Loaded, Origin, RunFilter, RunSet, Signalled,
 };
+pub use run_file::{FilePiece, RunFile};
 pub use session::{
     Digests, Fork, MessagePage, MessageRange, SearchHit, SearchOrder, SearchQuery, SearchScope,
     Session, SessionChange, SessionFilter, SessionName, SessionTotals,

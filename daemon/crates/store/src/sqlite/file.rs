@@ -19,6 +19,7 @@ const APPLICATION_ID: i64 = 0x4852_4d44;
 const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("migrations/001_initial.sql")),
     M::up(include_str!("migrations/002_durable_runs.sql")),
+    M::up(include_str!("migrations/003_run_files.sql")),
 ];
 /// How long a statement waits for another program's lock.
 pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(10);

@@ -13,6 +13,7 @@ mod live;
 mod messages;
 mod operations;
 mod responses;
+mod run_files;
 mod runs;
 mod search;
 mod search_text;

@@ -15,10 +15,11 @@ use super::db::Db;
 use super::file::LOCK_PATIENCE;
 use super::handle::{Query, Sqlite, blocking};
 use crate::{
-    Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, DiskSpace, Finish,
-    Finished, Fork, IdleSessions, KeyedRun, Lease, Loaded, MessageRange, Phase, Refusal, Response,
-    ResponseName, Result, RunFilter, RunSet, RunStore, SearchHit, SearchQuery, SearchScope,
-    Session, SessionChange, SessionFilter, SessionName, SessionStore, Signalled, Upkeep,
+    Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, DiskSpace,
+    FilePiece, Finish, Finished, Fork, IdleSessions, KeyedRun, Lease, Loaded, MessageRange, Phase,
+    Refusal, Response, ResponseName, Result, RunFile, RunFilter, RunSet, RunStore, SearchHit,
+    SearchQuery, SearchScope, Session, SessionChange, SessionFilter, SessionName, SessionStore,
+    Signalled, Upkeep,
 };
 
 /// What one transaction of upkeep takes on, so that a backlog does not hold up new runs.
@@ -121,6 +122,22 @@ impl RunStore for Sqlite {
     async fn events(&self, owner: &Principal, id: &str, from: u64) -> Result<Vec<Event>> {
         let (owner, id) = (owner.clone(), id.to_owned());
         self.read(move |db| db.events(&owner, &id, from)).await
+    }
+
+    async fn save_files(&self, lease: &Lease, pieces: Vec<FilePiece>) -> Result<()> {
+        let lease = lease.clone();
+        self.write(move |db| db.save_files(&lease, &pieces)).await
+    }
+
+    async fn file_piece(
+        &self,
+        owner: &Principal,
+        id: &str,
+        file: &RunFile,
+        number: u32,
+    ) -> Result<Option<Vec<u8>>> {
+        let (owner, id, name) = (owner.clone(), id.to_owned(), file.key());
+        self.read(move |db| db.file_piece(&owner, &id, &name, number)).await
     }
 }
 

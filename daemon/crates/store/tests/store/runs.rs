@@ -150,3 +150,29 @@ async fn a_principal_sees_and_changes_nothing_of_anothers() {
     let own = Admission { key: key(), origin: Origin::New, ..admission("own", "own") };
     assert!(store.admit(other, own).await.unwrap().is_some(), "the key is free for them");
 }
+
+#[tokio::test]
+async fn a_runs_files_need_its_lease_are_its_owners_and_go_with_it() {
+    let (_home, store) = open().await;
+    let claim = admit(&store, "r", "s", ALL.limits).await.unwrap().unwrap();
+    let file = RunFile::Artifact("diff".into());
+    let piece =
+        |bytes: &[u8]| vec![FilePiece { file: file.clone(), number: 0, bytes: bytes.into() }];
+    for bytes in [&b"first"[..], b"\0\xff"] {
+        store.save_files(&claim.lease, piece(bytes)).await.unwrap();
+    }
+    store.finish(&claim.lease, finish(&claim)).await.unwrap();
+    let late = store.save_files(&claim.lease, piece(b"late")).await;
+    assert_eq!(late, Err(Refusal::LeaseLost.into()));
+
+    assert_eq!(store.file_piece(OWNER, "r", &file, 0).await, Ok(Some(vec![0, 255])));
+    let stranger = Principal::new("stranger".into());
+    for (owner, file, number) in
+        [(OWNER, &file, 1), (OWNER, &RunFile::Diff, 0), (&stranger, &file, 0)]
+    {
+        assert_eq!(store.file_piece(owner, "r", file, number).await, Ok(None));
+    }
+    store.expire_runs(Time::now() + std::time::Duration::from_secs(1), false).await.unwrap();
+    admit(&store, "r", "s", ALL.limits).await.unwrap();
+    assert_eq!(store.file_piece(OWNER, "r", &file, 0).await, Ok(None));
+}
