@@ -1,5 +1,6 @@
 //! `hermesctl runs`: start, inspect and control runs, whichever door they came through.
 
+mod files;
 mod follow;
 mod render;
 mod start;
@@ -97,6 +98,17 @@ enum Command {
     },
     /// Refuse the command that a run is waiting on; the run goes on
     Deny { run: String },
+    /// Print a patch of what a run with a checkpoint or a worktree changed, for `git apply`
+    Diff { run: String },
+    /// Put back the files that such a run changed
+    Undo {
+        run: String,
+        /// Also those that were edited since the run
+        #[arg(long)]
+        force: bool,
+    },
+    /// List, print or save a run's artifacts
+    Artifacts(files::ArtifactArgs),
 }
 
 struct Runs {
@@ -129,6 +141,9 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
         Command::Approve { run, always: true, .. } => connect().await?.answer(run, "always").await,
         Command::Approve { run, .. } => connect().await?.answer(run, "once").await,
         Command::Deny { run } => connect().await?.answer(run, "deny").await,
+        Command::Diff { run } => connect().await?.diff(run).await,
+        Command::Undo { run, force } => connect().await?.undo(run, force).await,
+        Command::Artifacts(wanted) => connect().await?.artifacts(wanted).await,
     }
 }
 

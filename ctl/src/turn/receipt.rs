@@ -16,6 +16,9 @@ pub fn show(receipt: &RunReceipt) {
     if let Some(branch) = &receipt.branch {
         field("Branch", safe(branch));
     }
+    if let Some(worktree) = &receipt.worktree {
+        field("Worktree", safe(worktree));
+    }
     if let Some(changed) = &receipt.changed_files {
         field("Changed", count(changed.files.len(), "file"));
         list(changed.files.iter().map(|file| format!("{:<8}  {}", file.status, file.path)));
@@ -24,6 +27,11 @@ pub fn show(receipt: &RunReceipt) {
         field("Artifacts", count(receipt.artifacts.len(), "file"));
         list(receipt.artifacts.iter().map(|file| format!("{} ({} bytes)", file.path, file.bytes)));
     }
+    if !receipt.left_out.is_empty() {
+        field("Left out", count(receipt.left_out.len(), "path"));
+        list(receipt.left_out.iter().map(|it| format!("{:<10}  {}", it.reason, it.path)));
+    }
+    receipt.warnings.iter().for_each(|warning| field("Warning", safe(warning)));
 }
 
 fn list(lines: impl ExactSizeIterator<Item = String>) {
@@ -39,11 +47,17 @@ pub fn summarise(receipt: &RunReceipt) {
     let changed = receipt.changed_files.as_ref().map(|changed| changed.files.len());
     let artifacts = Some(receipt.artifacts.len());
     let files = |number: Option<usize>, noun| number.filter(|n| *n > 0).map(|n| count(n, noun));
+    // Most projects have ignored files and a `.env`, which `runs show` lists.
+    let is_usual = |reason: &str| matches!(reason, "ignored" | "refused");
+    let withheld = receipt.left_out.iter().filter(|it| !is_usual(&it.reason)).count();
+    receipt.warnings.iter().for_each(output::warning);
     let facts = [
         receipt.verify.map(|verify| format!("verify {}", verdict(verify))),
         files(changed, "changed file"),
         receipt.branch.as_ref().map(|branch| format!("branch {branch}")),
+        receipt.worktree.as_ref().map(|worktree| format!("worktree {worktree}")),
         files(artifacts, "artifact"),
+        Some(withheld).filter(|n| *n > 0).map(|n| format!("{} left out", count(n, "path"))),
     ];
     let facts: Vec<String> = facts.into_iter().flatten().collect();
     if !facts.is_empty() {

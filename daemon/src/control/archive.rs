@@ -16,8 +16,8 @@ use walkdir::{DirEntry, WalkDir};
 
 /// At the top of a profile's home: what is made again when needed, and Python Hermes's own
 /// program and database.
-const LEFT_OUT: [&str; 7] =
-    ["backups", "cache", "hermes-agent", "logs", "node", "sandboxes", "state.db"];
+const LEFT_OUT: [&str; 8] =
+    ["backups", "cache", "checkpoints", "hermes-agent", "logs", "node", "sandboxes", "state.db"];
 
 /// Writes `root` to `sink`. `databases` maps a profile's home to a consistent copy of its database.
 pub fn write(

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use hermes_proto::v1::run_event::Kind;
 use hermes_proto::v1::{self, RunApprovals};
 use hermes_runs::{
-    Accepted, ApprovalPolicy, Attachment, Events, Platform, Run, RunFilter, RunId, Runs,
+    Accepted, ApprovalPolicy, Attachment, Download, Events, Platform, Run, RunFilter, RunId, Runs,
     SessionChoice, Submission,
 };
 use hermes_sandbox::Capabilities;
@@ -17,11 +17,12 @@ use hermes_secret::Secret;
 use tonic::{Request, Response, Status};
 
 use super::lookup::{self, MOST_RUNS, Peer, refusal};
-use super::{activity, events, work};
+use super::{activity, events, receipt, work};
 use crate::Daemon;
 
 type Reply<T> = Result<Response<T>, Status>;
 type EventStream = BoxStream<'static, Result<v1::RunEvent, Status>>;
+type FileStream = BoxStream<'static, Result<v1::RunFilePiece, Status>>;
 
 pub struct Service(pub Arc<Daemon>);
 
@@ -29,6 +30,8 @@ pub struct Service(pub Arc<Daemon>);
 impl v1::runs_server::Runs for Service {
     type AttachStream = EventStream;
     type WatchStream = EventStream;
+    type DiffStream = FileStream;
+    type ReadArtifactStream = FileStream;
     type StopAllStream = BoxStream<'static, Result<v1::RunStopAllReply, Status>>;
 
     async fn start(&self, request: Request<v1::RunSubmission>) -> Reply<v1::RunAccepted> {
@@ -146,6 +149,30 @@ impl v1::runs_server::Runs for Service {
         runs.answer_secret(&run.id, &request.request_id, secret).await.map_err(refusal)?;
         reply(runs.get(&run.id).await)
     }
+
+    async fn diff(&self, request: Request<v1::RunReference>) -> Reply<FileStream> {
+        let (runs, run) = self.find(request.into_inner()).await?;
+        Ok(pieces(runs.diff(&run, Platform::Cli).map_err(refusal)?))
+    }
+
+    async fn undo(&self, request: Request<v1::RunUndoRequest>) -> Reply<v1::RunChangedFiles> {
+        let request = request.into_inner();
+        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        let files = runs.undo(run, Platform::Cli, request.force).await.map_err(refusal)?;
+        Ok(Response::new(receipt::changed_files(files)))
+    }
+
+    async fn list_artifacts(&self, request: Request<v1::RunReference>) -> Reply<v1::RunArtifacts> {
+        let (runs, run) = self.find(request.into_inner()).await?;
+        let artifacts = runs.artifacts(&run, Platform::Cli).map_err(refusal)?;
+        Ok(Response::new(v1::RunArtifacts { artifacts: receipt::artifacts(artifacts) }))
+    }
+
+    async fn read_artifact(&self, request: Request<v1::RunArtifactRequest>) -> Reply<FileStream> {
+        let request = request.into_inner();
+        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        Ok(pieces(runs.artifact(&run, Platform::Cli, &request.path).map_err(refusal)?.1))
+    }
 }
 
 impl Service {
@@ -212,6 +239,10 @@ async fn check_directory(runs: &Runs, directory: &str) -> Result<(), Status> {
 fn render(run_id: RunId, stream: Events) -> EventStream {
     let render = move |event| ready(Ok(events::event(&run_id, event)));
     stream.map_err(refusal).try_filter_map(render).boxed()
+}
+
+fn pieces(file: Download) -> Response<FileStream> {
+    Response::new(file.map_ok(|bytes| v1::RunFilePiece { bytes }).map_err(refusal).boxed())
 }
 
 fn reply(run: hermes_runs::Result<Run>) -> Reply<v1::Run> {

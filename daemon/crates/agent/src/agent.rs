@@ -12,12 +12,15 @@ use hermes_store::Store;
 use hermes_tools::Tool;
 use hermes_tools::skills::Skills;
 use hermes_tools::toolbox::{self, Selection, Toolbox};
+use hermes_workspace::Workspaces;
 use parking_lot::Mutex;
 
 use crate::{Mcp, Toolset};
 
 pub struct Agent {
     profile: Arc<Profile>,
+    pub(crate) store: Arc<dyn Store>,
+    workspaces: Workspaces,
     models: Models,
     sandboxes: Arc<Sandboxes>,
     skills: Skills,
@@ -35,7 +38,9 @@ impl Agent {
             sandboxes: Sandboxes::new(profile.clone()),
             skills: Skills::new(profile.clone()),
             mcp: Mcp::new(profile.clone()),
-            built_in: hermes_tools::built_in(store),
+            built_in: hermes_tools::built_in(store.clone()),
+            workspaces: Workspaces::new(profile.home(), store.clone()),
+            store,
             parked: Mutex::default(),
             profile,
         })
@@ -51,6 +56,10 @@ impl Agent {
 
     pub fn sandboxes(&self) -> &Arc<Sandboxes> {
         &self.sandboxes
+    }
+
+    pub fn workspaces(&self) -> &Workspaces {
+        &self.workspaces
     }
 
     pub fn skills(&self) -> &Skills {

@@ -16,6 +16,7 @@ use crate::dispatch::{self, Answered, Prepared};
 use crate::journal::Journal;
 use crate::result_size::ResultBudget;
 use crate::turn::Exit;
+use crate::workspace;
 
 const MAX_PARALLEL_CALLS: usize = 8;
 
@@ -67,6 +68,9 @@ pub(crate) async fn clear(
     }
     if cx.scope.suspend.is_cancelled() {
         return Ok(Clearance::Later(Exit::Suspended));
+    }
+    if has_effects && let Err(exit) = workspace::before_change(cx, journal).await {
+        return Ok(Clearance::Later(exit));
     }
     cx.meter.update(|counts| counts.commands += u64::from(is_command));
     if has_effects {
@@ -130,6 +134,9 @@ pub(crate) async fn answer_next(
             return Ok(Err(Exit::Suspended));
         }
         if effects {
+            if let Err(exit) = workspace::before_change(cx, journal).await {
+                return Ok(Err(exit));
+            }
             start(journal, batch.len()).await?;
         }
         let all = batch.iter().map(|call| {

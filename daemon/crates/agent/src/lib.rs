@@ -20,6 +20,7 @@ mod turn;
 mod turn_context;
 mod warnings;
 mod work;
+mod workspace;
 
 pub use agent::Agent;
 pub use checks::schema::{SchemaError, check_schema, check_schema_if_helper};

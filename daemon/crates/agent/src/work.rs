@@ -17,7 +17,7 @@ use crate::spending::AskedLimits;
 use crate::turn::{Exit, TurnError};
 use crate::{
     Agent, Conclusion, DIRECTORIES_STATE, Host, Progress, Scope, TurnContext, WorkEnd, client,
-    prompt,
+    prompt, workspace,
 };
 
 /// One worker's time with a run.
@@ -93,6 +93,10 @@ impl Work {
         if shows_images {
             turn.instructions = client::with_images_note(cx, turn.instructions);
         }
+        let asked = std::mem::take(&mut turn.options.workspace);
+        if !journal.state.begun {
+            turn.input.extend(Box::pin(workspace::open(cx, journal, asked)).await?);
+        }
         let exit = Conversation::run(cx, &route, turn, journal, text).await?;
         if shows_images && matches!(exit, Exit::Ended(Reason::Answered)) {
             client::send_images(cx, text).await;
@@ -114,6 +118,9 @@ impl Work {
             return Ok(Exit::Ended(Reason::Crash));
         }
         cx.enter_directory(journal.state.begun).await?;
+        if !journal.state.begun {
+            Box::pin(workspace::open_for_command(cx, journal)).await?;
+        }
         journal.state.begun = true;
         let proposal = Proposal::Command { command: script.clone(), workdir: None };
         match calls::clear(cx, journal, Some(proposal), true).await? {

@@ -1,7 +1,7 @@
 //! Settings that are off only because a release never changes a default.
 
 use crate::Snapshot;
-use crate::keys::{api, storage};
+use crate::keys::{api, storage, workspace};
 
 pub struct Recommendation {
     pub key: &'static str,
@@ -12,7 +12,7 @@ pub struct Recommendation {
     is_on: fn(&Snapshot) -> bool,
 }
 
-static ALL: [Recommendation; 2] = [
+static ALL: [Recommendation; 3] = [
     Recommendation {
         key: storage::ON_RESTART.path(),
         value: "resume",
@@ -24,6 +24,12 @@ static ALL: [Recommendation; 2] = [
         value: "true",
         benefit: "OpenAI clients can bring their own tools, and run a response in the background",
         is_on: |snapshot| snapshot.get(&api::OPENAI_FIELDS),
+    },
+    Recommendation {
+        key: workspace::CHECKPOINTS.path(),
+        value: "true",
+        benefit: "what a run did to files can be undone",
+        is_on: |snapshot| snapshot.get(&workspace::CHECKPOINTS),
     },
 ];
 

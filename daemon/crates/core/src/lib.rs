@@ -17,6 +17,7 @@ mod spec;
 mod step;
 mod time;
 mod usage;
+mod workspace;
 
 pub use approval::{
     ApprovalAnswer, ApprovalChoice, ApprovalRequest, PendingApproval, UnknownChoice,
@@ -29,7 +30,7 @@ pub use ids::{MessageId, Principal, RunId, SessionId};
 pub use inbox::{Approval, Inbox, Signal, SignalError, Steering};
 pub use message::{ArgumentsError, Message, Opaque, Part, ToolCall, ToolSpec};
 pub use options::{InputFile, RunOptions, Verify, Workspace};
-pub use receipt::{Artifact, ChangedFile, FileStatus, Receipt, Verification};
+pub use receipt::{Artifact, ChangedFile, FileStatus, LeftOut, Omission, Receipt, Verification};
 pub use run::{RouteSource, Run, Selection, WorkKind, preview};
 pub use spec::{
     ApprovalPolicy, ModelChoice, OnRestart, Platform, RunSpec, SentHistory, Task, Turn,
@@ -37,3 +38,4 @@ pub use spec::{
 pub use step::{CallState, Checks, RunState, Step, StoredMessage, Summary};
 pub use time::Time;
 pub use usage::{Runtime, Usage};
+pub use workspace::{Checkpoint, Recording, WorkspaceState, Worktree};

@@ -20,7 +20,13 @@ pub struct Receipt {
     /// Known only with a checkpoint or a worktree.
     pub changed_files: Option<Vec<ChangedFile>>,
     pub branch: Option<String>,
+    /// The directory of the worktree, unless it was removed as unchanged.
+    pub worktree: Option<String>,
     pub artifacts: Vec<Artifact>,
+    /// What is missing from the checkpoint, the diff or the artifacts.
+    pub left_out: Vec<LeftOut>,
+    /// What else went wrong with those.
+    pub warnings: Vec<String>,
 }
 
 impl Receipt {
@@ -64,4 +70,40 @@ impl FileStatus {
 pub struct Artifact {
     pub path: String,
     pub bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub path: String,
+    pub reason: Omission,
+}
+
+/// In the order in which a receipt lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Omission {
+    /// It would give away a secret.
+    Secret,
+    Size,
+    /// The file tools would not read it.
+    Refused,
+    /// An artifact is never a link.
+    Link,
+    /// It is closed to the sandbox's user, or is a device, pipe or socket.
+    Unreadable,
+    /// By git's rules.
+    Ignored,
+}
+
+impl Omission {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Secret => "secret",
+            Self::Size => "size",
+            Self::Refused => "refused",
+            Self::Link => "link",
+            Self::Unreadable => "unreadable",
+            Self::Ignored => "ignored",
+        }
+    }
 }

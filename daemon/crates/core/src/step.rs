@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Message, MessageId, PendingApproval, Receipt, Runtime, Time, Usage};
+use crate::{Message, MessageId, PendingApproval, Receipt, Runtime, Time, Usage, WorkspaceState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunState {
@@ -37,6 +37,9 @@ pub struct RunState {
     pub unreported_tokens: u64,
     #[serde(default)]
     pub checks: Checks,
+    /// Only of a run that has a checkpoint, a worktree, files or artifacts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<Box<WorkspaceState>>,
 }
 
 /// How far the checking of an answer, by a schema or by `verify`, has come.

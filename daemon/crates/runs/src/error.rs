@@ -44,6 +44,11 @@ pub enum Error {
     ModelLockUnavailable(String),
     #[error("there is no stored response {0:?}")]
     ResponseNotFound(String),
+    #[error("the run has no artifact {0:?}")]
+    ArtifactNotFound(String),
+    /// A run's files cannot be had or put back as things stand.
+    #[error("{problem}")]
+    Workspace { code: &'static str, problem: String },
     #[error("internal error: {0}")]
     Internal(String),
 }
@@ -109,6 +114,8 @@ impl Error {
             Self::SessionBusy(_) => (Conflict, "session_active_turn"),
             Self::ModelLockUnavailable(_) => (Conflict, "model_lock_unavailable"),
             Self::ResponseNotFound(_) => (NotFound, "response_not_found"),
+            Self::ArtifactNotFound(_) => (NotFound, "artifact_not_found"),
+            Self::Workspace { code, .. } => (Conflict, *code),
         };
         (kind, Some(code))
     }

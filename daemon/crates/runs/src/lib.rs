@@ -32,16 +32,17 @@ mod sessions;
 mod settlement;
 mod submission;
 mod worker;
+mod workspace;
 
 pub use admission::{Accepted, CallerGuard};
 pub use attachments::attachment_note;
 pub use control::parse_status;
 pub use error::{Error, ErrorKind, Result};
 pub use hermes_core::{
-    AgentEvent, ApprovalAnswer, ApprovalChoice, ApprovalPolicy, ApprovalRequest, Cost, Ending,
-    Event, EventKind, InputFile, MessageId, OnRestart, PendingApproval, Platform, Reason, Receipt,
-    RouteSource, Run, RunId, RunOptions, SecretRequest, Selection, SessionId, SignalError, Status,
-    StoredMessage, Time, WorkKind, Workspace,
+    AgentEvent, ApprovalAnswer, ApprovalChoice, ApprovalPolicy, ApprovalRequest, Artifact,
+    ChangedFile, Cost, Ending, Event, EventKind, InputFile, MessageId, OnRestart, PendingApproval,
+    Platform, Reason, Receipt, RouteSource, Run, RunId, RunOptions, SecretRequest, Selection,
+    SessionId, SignalError, Status, StoredMessage, Time, WorkKind, Workspace,
 };
 pub use hermes_store::{
     MessagePage, MessageRange, RunFilter, Session, SessionFilter, SessionTotals,
@@ -59,3 +60,4 @@ pub use submission::{
     Attachment, History, IDEMPOTENCY_LIFETIME, Idempotency, NewResponse, Prompt, SessionChoice,
     Submission, Work, parse_on_restart,
 };
+pub use workspace::Download;

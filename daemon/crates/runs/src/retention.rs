@@ -63,6 +63,8 @@ impl Runs {
                 let oldest = self.store.expire_runs(ago(lifetime), keyed).await?;
                 wait = wait.min(until_expiry(oldest, lifetime));
             }
+            let span = Duration::try_from_secs_f64(lifetime).unwrap_or(Duration::MAX);
+            self.agent.workspaces().expire(span).await;
             // A command's session holds nothing but a directory, and goes when its run does.
             let empty = self.store.idle_sessions(ago(lifetime), Some(ids::EXEC_SOURCE)).await?;
             self.expire_sessions(empty.ids, ago(lifetime)).await?;

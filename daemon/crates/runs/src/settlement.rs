@@ -25,6 +25,9 @@ impl Runs {
         exchange: Option<Exchange>,
         ticket: Ticket,
     ) {
+        if conclusion.step.state.workspace.is_some() {
+            Box::pin(self.close_workspace(live, &mut conclusion)).await;
+        }
         let (mut finish, stored) = loop {
             let finish = self.prepare(live, &conclusion, exchange.as_ref()).await;
             match self.store.finish(&live.lease, finish.clone()).await {

@@ -29,7 +29,7 @@ pub use grants::{
     Declared, Verdict, Withheld, command_variable, judge_file, judge_variable, withheld_variables,
 };
 pub use output::{Capture, Captured, Lingering, Sanitizer, SavedOutput, Text};
-pub use paths::external_skill_directories;
+pub use paths::{WORKSPACE, external_skill_directories};
 pub use sandboxes::Sandboxes;
 pub use session::{
     BackgroundJob, Command, Context, Directories, Exit, Finished, Job, JobLog, Process, Program,

@@ -8,7 +8,7 @@ use hermes_config::keys::terminal::{self, HomeMode};
 use nix::unistd::{User, geteuid};
 
 /// The one directory of the Hermes home that confined commands may write in.
-pub(crate) const WORKSPACE: &str = "workspace";
+pub const WORKSPACE: &str = "workspace";
 
 pub(crate) fn account() -> Option<&'static User> {
     static ACCOUNT: std::sync::OnceLock<Option<User>> = std::sync::OnceLock::new();

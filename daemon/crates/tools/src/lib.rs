@@ -14,6 +14,7 @@ pub mod toolbox;
 
 pub use builtin::built_in;
 pub use builtin::files::media;
+pub use builtin::files::rules::PathRules;
 pub use builtin::memory::prompt as memory_prompt;
 pub use builtin::todo::unfinished as unfinished_tasks;
 pub use builtin::web::read_html_if_helper;

@@ -11,6 +11,7 @@ mod response_stream;
 mod responses;
 mod run_control;
 mod run_events;
+mod run_files;
 mod run_options;
 mod runs;
 mod session_chat;
@@ -66,6 +67,10 @@ fn all() -> OpenApiRouter {
         .routes(routes!(run_control::run_stop))
         .routes(routes!(run_control::run_steer))
         .routes(routes!(run_control::run_approval))
+        .routes(routes!(run_files::run_diff))
+        .routes(routes!(run_files::run_undo))
+        .routes(routes!(run_files::run_artifacts))
+        .routes(routes!(run_files::run_artifact))
         .routes(routes!(sessions::sessions, sessions::session_create))
         .routes(routes!(sessions::session, sessions::session_update, sessions::session_delete))
         .routes(routes!(sessions::session_fork))
@@ -80,6 +85,10 @@ pub(super) fn router() -> Router {
         Router::from(all())
             // OpenAPI has no way to say that an id may hold slashes.
             .route("/v1/models/{model_id}/{*rest}", axum::routing::get(discovery::model))
+            .route(
+                "/v1/runs/{run_id}/artifacts/{path}/{*rest}",
+                axum::routing::get(run_files::run_artifact),
+            )
             .method_not_allowed_fallback(async || {
                 (StatusCode::METHOD_NOT_ALLOWED, "405: Method Not Allowed")
             })

@@ -49,6 +49,7 @@ pub mod terminal;
 pub mod tools;
 pub(crate) mod unenforced;
 pub mod web;
+pub mod workspace;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -71,6 +72,7 @@ pub(crate) static AREAS: &[(&str, &[&Spec])] = &[
     ("Web and browser", web::ALL),
     ("HTTP API", api::ALL),
     ("Runs and storage", storage::ALL),
+    ("Workspaces", workspace::ALL),
     ("Secret sources", secrets::ALL),
 ];
 

@@ -31,7 +31,7 @@ impl Files<'_> {
         let argv = program.iter().chain(request).map(|&word| word.to_owned()).collect();
         // A session's start-up file could print into the reply.
         let env = [("BASH_ENV".to_owned(), String::new())].into();
-        let program = Program { argv, env, timeout: Some(TIMEOUT), workdir: None };
+        let program = Program { argv, env, timeout: Some(TIMEOUT), ..Program::default() };
         let mut process = self.session.spawn(self.context, program).await?;
         let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
             (process.stdin.take(), process.stdout.take(), process.stderr.take())

@@ -13,7 +13,7 @@ use nix::fcntl::OFlag;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Refused with all below them, and with any suffix that a backup, journal or lock would add.
-const PRIVATE: [&str; 25] = [
+const PRIVATE: [&str; 26] = [
     "config.yaml",
     "config-state",
     "auth.json",
@@ -30,6 +30,7 @@ const PRIVATE: [&str; 25] = [
     "response_store.db",
     "profiles",
     "backups",
+    "checkpoints",
     "state-snapshots",
     "sessions",
     "logs",

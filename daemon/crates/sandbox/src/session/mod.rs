@@ -120,9 +120,41 @@ impl Session {
         self.state.lock().shell.directories.set(BackendKind::Local, Some(directory));
     }
 
+    /// Moves the session to a directory of the configured backend.
+    pub fn move_to(&self, snapshot: &Snapshot, directory: PathBuf) {
+        if let Ok(kind) = BackendKind::configured(snapshot) {
+            self.state.lock().shell.move_to(kind, Some(directory));
+        }
+    }
+
+    /// A name that two sessions share when a path leads both to the same files.
+    pub fn file_system(&self, snapshot: &Snapshot) -> String {
+        let text = |key| snapshot.get::<Option<String>>(key).unwrap_or_default();
+        let backend = crate::backend_name(snapshot);
+        match BackendKind::configured(snapshot) {
+            Ok(BackendKind::Local) => backend,
+            Ok(BackendKind::Ssh) => {
+                let (user, host) = (text(&terminal::SSH_USER), text(&terminal::SSH_HOST));
+                format!("{backend} {user}@{host}:{}", snapshot.get(&terminal::SSH_PORT))
+            }
+            Ok(BackendKind::Docker) if snapshot.get(&terminal::DOCKER_MOUNT_CWD_TO_WORKSPACE) => {
+                format!("{backend} on {}", self.host_directory(snapshot).display())
+            }
+            Ok(BackendKind::Docker) if snapshot.get(&terminal::CONTAINER_PERSISTENT) => {
+                format!("{backend} of key {:?}", self.key.as_deref().unwrap_or_default())
+            }
+            _ => format!("{backend} of session {}", self.id),
+        }
+    }
+
     /// What to store, so that [`Self::restore`] can bring the session back to where it was.
     pub fn directories(&self) -> Directories {
         self.state.lock().shell.directories.clone()
+    }
+
+    pub fn has_background_jobs(&self) -> bool {
+        let jobs = self.pool().map(|pool| pool.background_jobs()).unwrap_or_default();
+        jobs.iter().any(|job| job.session_id == self.id)
     }
 
     /// Whether its commands have exported or unset a variable.

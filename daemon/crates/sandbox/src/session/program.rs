@@ -27,6 +27,8 @@ pub struct Program {
     pub workdir: Option<PathBuf>,
     /// By default `terminal.timeout`.
     pub timeout: Option<Duration>,
+    /// It does not get the session's exports.
+    pub without_exports: bool,
 }
 
 /// A running [`Program`]. Its output is not masked. Dropping it ends all that it started.
@@ -74,7 +76,10 @@ impl Session {
         if program.argv.iter().chain(program.env.values()).any(|text| text.contains('\0')) {
             return Err(Error::Nul);
         }
-        let prepared = self.prepare(cx).await?;
+        let mut prepared = self.prepare(cx).await?;
+        if program.without_exports {
+            prepared.exports = Default::default();
+        }
         let mut env = prepared.unattended_env("");
         env.extend(prepared.exports.set.clone());
         env.retain(|name, _| !prepared.exports.unset.contains(name));

@@ -11,6 +11,7 @@ mod patch;
 mod patch_format;
 pub(crate) mod policy;
 mod read;
+pub(crate) mod rules;
 mod search;
 mod search_hints;
 mod workspace;

@@ -26,7 +26,7 @@ const SHELL_START_UP: &[&str] = &[
 const PRIVATE: &[&str] = &[
     "auth", "auth.json", "auth.lock", ".anthropic_oauth.json", "webhook_subscriptions.json",
     "cache/bws_cache.json", "mcp-tokens", "pairing", "sessions", "memories", "profiles",
-    "skills/.hub", "skill-trust.json", "active_profile", "config-state",
+    "skills/.hub", "skill-trust.json", "active_profile", "config-state", "checkpoints",
 ];
 const PRIVATE_PREFIXES: &[&str] = &[".env", "config.yaml", "hermesd.", "state.db"];
 
@@ -74,6 +74,11 @@ impl Policy {
                         .iter()
                         .any(|start| inside.to_string_lossy().starts_with(start))
             })
+    }
+
+    /// Those of Hermes and of the user.
+    pub(super) fn homes(&self) -> impl Iterator<Item = &PathBuf> {
+        self.homes.iter().chain(&self.real_home)
     }
 
     /// Why `path` may not be shown, if it may not.
