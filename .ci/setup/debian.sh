@@ -20,6 +20,6 @@ mkdir -p /run/sshd
 if [ ! -e "$HERMESD_TEST_ROOT.done" ]; then
     rm -rf --one-file-system "$HERMESD_TEST_ROOT"
     mmdebstrap --variant=minbase --dpkgopt=force-unsafe-io \
-        --include=systemd,dbus,dbus-user-session,libpam-systemd,procps,python3 trixie "$HERMESD_TEST_ROOT"
+        --include=systemd,dbus,dbus-user-session,libpam-systemd,procps,python3,git trixie "$HERMESD_TEST_ROOT"
     touch "$HERMESD_TEST_ROOT.done"
 fi

@@ -20,3 +20,4 @@ mod skills;
 mod systemd;
 mod tools;
 mod web;
+mod workspace;

@@ -13,7 +13,7 @@ fn image() -> String {
     std::env::var("HERMESD_TEST_IMAGE").expect("source .ci/env.sh")
 }
 
-fn rig() -> Rig {
+pub fn rig() -> Rig {
     Rig::new(
         Home::new(),
         &format!("  backend: docker\n  docker_image: {}\n  docker_network: false\n", image()),

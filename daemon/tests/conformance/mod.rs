@@ -1,11 +1,11 @@
 //! One set of promises, kept by every backend.
 
 mod cases;
-mod docker;
+pub mod docker;
 mod local;
 mod modal;
-mod rig;
-mod ssh;
+pub mod rig;
+pub mod ssh;
 
 /// Makes a test of each case. The module's `rig()` gives a daemon on its backend.
 macro_rules! conformance {

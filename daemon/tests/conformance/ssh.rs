@@ -7,7 +7,7 @@ use nix::unistd::Pid;
 use super::rig::{Rig, unique_sleep};
 
 /// A real sshd on loopback that accepts no variables, with `remote` as its user's home.
-fn rig() -> Rig {
+pub fn rig() -> Rig {
     let (home, port) = (Home::new(), free_port());
     let place = home.user_dir().display().to_string();
     for key in ["host_key", "user_key"] {

@@ -1,0 +1,50 @@
+use serde_json::json;
+
+use super::{Rig, changed};
+use crate::http::server::id_of;
+
+#[test]
+fn undo_names_what_was_edited_since_and_changes_nothing_unless_forced() {
+    let rig = Rig::new();
+    rig.sh("echo 1 | tee a b deleted other");
+    let run = rig.record("echo 2 | tee a b added; rm deleted");
+    rig.sh("echo 3 | tee a deleted other; chmod +x added");
+    let id = id_of(&run, "run_id");
+    let refusal = rig.home.ctl(["runs", "undo", &id]).exits(1).stderr;
+    assert!(
+        refusal.contains(r#""a", "added", "deleted""#) && !refusal.contains("\"b\""),
+        "{refusal}"
+    );
+    rig.undo(&run, false).refused(409, "undo_conflict");
+    assert_eq!(rig.sh("cat a added b deleted | xargs"), "3 2 2 3");
+
+    rig.home.ctl(["runs", "undo", &id, "--force"]).ok();
+    assert_eq!(rig.sh("grep . * | xargs"), "a:1 b:1 deleted:1 other:3");
+    assert_eq!(rig.undo(&run, false).ok()["files"], json!([]));
+}
+
+#[test]
+fn undo_keeps_later_files_and_never_writes_through_a_link() {
+    let rig = Rig::new();
+    rig.sh("mkdir d ../outside; echo 1 | tee d/x was-a-file; echo 2 > ../outside/x");
+    let run = rig
+        .record("echo 2 > d/x; rm was-a-file; mkdir was-a-file new; touch {was-a-file,new}/made");
+    rig.sh("rm -r d; ln -s ../outside d; touch {was-a-file,new}/mine");
+    let refusal = id_of(&rig.undo(&run, false).refused(409, "undo_conflict"), "message");
+    assert!(refusal.ends_with(r#""d", "d/x", "was-a-file/mine""#), "{refusal}");
+    rig.undo(&run, true).ok();
+    assert_eq!(rig.sh("cat d/x was-a-file ../outside/x; ls new"), "1\n1\n2\nmine");
+}
+
+#[test]
+fn a_run_that_deleted_its_whole_directory_is_undone_after_a_restart() {
+    let mut rig = Rig::new();
+    rig.sh("mkdir -p work/private; chmod 700 work/private; echo 1 > work/private/a");
+    let options = json!({"checkpoint": true, "cwd": rig.project.join("work")});
+    let run = rig.run("$ cd ..; rm -r work", options);
+    assert_eq!(changed(&run), ["deleted private/a"]);
+    rig.server.restart();
+    rig.sh("rm -r ../.hermes/checkpoints");
+    assert_eq!(rig.undo(&run, false).ok()["files"], run["receipt"]["changed_files"]);
+    assert_eq!(rig.sh("cat work/private/a; stat -c %a work/private"), "1\n700");
+}
