@@ -2,6 +2,7 @@
 
 mod access;
 mod approvals;
+mod attachments;
 mod bad_input;
 mod chat;
 mod chat_stream;

@@ -238,7 +238,11 @@ impl Runs {
                 let is_first = turn_before.is_none() && !matches!(origin, Origin::Fork(_));
                 let files =
                     attachments::new_to_session(&prompt.attachments, &turn, &origin, is_first);
-                turn.options.workspace.files.extend(files);
+                if !files.is_empty() {
+                    turn.options.workspace.files.extend(files);
+                    let (asked, toolsets) = (&turn.options.workspace, turn.toolsets.as_deref());
+                    self.check_workspace(asked, toolsets, submission.platform, &snapshot)?;
+                }
                 (WorkKind::Prompt, selection, Task::Turn(Box::new(turn)))
             }
         };

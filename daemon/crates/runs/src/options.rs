@@ -77,7 +77,7 @@ impl Runs {
         {
             return Err(Error::invalid("tool_choice", "asks for a tool that is not offered"));
         }
-        self.check_workspace(prompt, platform, snapshot)?;
+        self.check_workspace(&options.workspace, toolsets, platform, snapshot)?;
         match &options.output_schema {
             Some(schema) => check_output_schema(schema).await,
             None => Ok(()),

@@ -8,12 +8,12 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use hermes_agent::Conclusion;
 use hermes_config::Snapshot;
-use hermes_core::{Artifact, ChangedFile, Platform, Principal, Receipt, Run};
+use hermes_core::{Artifact, ChangedFile, Platform, Principal, Receipt, Run, Workspace};
 use hermes_store::RunFile;
 use hermes_workspace::Undone;
 
 use crate::live::LiveRun;
-use crate::{Error, Prompt, Result, Runs};
+use crate::{Error, Result, Runs};
 
 /// What a shutdown allows for it, after the run's own grace.
 const CLOSING_GRACE: Duration = Duration::from_secs(3);
@@ -27,14 +27,12 @@ pub type Download = BoxStream<'static, Result<Vec<u8>>>;
 impl Runs {
     pub(crate) fn check_workspace(
         &self,
-        prompt: &Prompt,
+        asked: &Workspace,
+        toolsets: Option<&[String]>,
         platform: Platform,
         snapshot: &Snapshot,
     ) -> Result<()> {
-        let asked = &prompt.options.workspace;
-        let offers = |toolset| {
-            self.agent.offers_toolset(snapshot, platform, prompt.toolsets.as_deref(), toolset)
-        };
+        let offers = |toolset| self.agent.offers_toolset(snapshot, platform, toolsets, toolset);
         for (field, is_used, checked) in [
             ("files", !asked.files.is_empty(), hermes_workspace::check_files(&asked.files)),
             (
