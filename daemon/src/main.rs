@@ -38,6 +38,7 @@ fn main() -> ExitCode {
     hermes_process::run_if_helper();
     hermes_sandbox::files::run_if_helper();
     hermes_agent::read_html_if_helper();
+    hermes_agent::read_document_if_helper();
     hermes_agent::check_schema_if_helper();
     let arguments = Arguments::parse();
     if arguments.on_demand {

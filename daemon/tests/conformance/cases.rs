@@ -146,6 +146,17 @@ pub fn file_tools_act_in_the_sandbox(rig: Rig) {
     );
 }
 
+pub fn images_and_documents_are_read_from_the_sandbox(rig: Rig) {
+    rig.enter_scratch("a");
+    rig.sh("a", r"printf 'GIF89a\x80\x02\xe0\x01\0\0\0' > a.gif");
+    let image = rig.call("a", "read_file", json!({"path": "a.gif"}));
+    assert_eq!(image["hint"], "This is a GIF image of 640 x 480 pixels.");
+    // Larger than any text file that is read whole.
+    rig.sh("a", r#"printf '{"cells": [%9000000s{"cell_type": "code", "source": "x"}]}' > a.ipynb"#);
+    let notebook = rig.call("a", "read_file", json!({"path": "a.ipynb"}));
+    assert_eq!(notebook["content"], "1|--- Cell 1 (code) ---\n2|x");
+}
+
 pub fn scripts_run_and_call_tools(rig: Rig) {
     let directory = rig.enter_scratch("a");
     let code = "import os\nfrom hermes_tools import terminal\nprint(os.getcwd(), terminal('echo inner')['output'].strip())";

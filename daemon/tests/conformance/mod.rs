@@ -20,6 +20,7 @@ macro_rules! conformance {
             nothing_outlives_the_daemon
             background_jobs_take_input_and_can_be_killed
             file_tools_act_in_the_sandbox
+            images_and_documents_are_read_from_the_sandbox
             grants_follow_the_settings_at_each_command
             a_skill_brings_its_grants_and_files
             no_secret_value_is_left_anywhere

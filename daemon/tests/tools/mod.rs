@@ -2,6 +2,7 @@
 
 mod code;
 mod context;
+mod documents;
 mod encodings;
 mod files;
 mod memory;

@@ -14,6 +14,7 @@ pub mod toolbox;
 
 pub use builtin::built_in;
 pub use builtin::files::media;
+pub use builtin::files::read_document_if_helper;
 pub use builtin::files::rules::PathRules;
 pub use builtin::memory::prompt as memory_prompt;
 pub use builtin::todo::unfinished as unfinished_tasks;

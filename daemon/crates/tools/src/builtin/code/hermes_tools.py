@@ -18,7 +18,7 @@ _T = TypeVar("_T")
 # Each tool's parameters in positional order. cross_profile is accepted and has no effect.
 _PARAMETERS = {
     "terminal": "command timeout workdir",
-    "read_file": "path offset limit",
+    "read_file": "path offset limit raw",
     "write_file": "path content cross_profile",
     "search_files": "pattern target path file_glob limit offset output_mode context",
     "patch": "path old_string new_string replace_all mode patch cross_profile",

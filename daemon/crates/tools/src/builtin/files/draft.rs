@@ -9,6 +9,7 @@ use hermes_text::Charset;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
+use super::document;
 use super::encoding::{Encoding, decode_as};
 use super::endings::plain;
 use super::workspace::{MAX_FILE_BYTES, not_a_file};
@@ -155,6 +156,7 @@ impl ChangeSet {
             let existed = entry.kind != Kind::Missing;
             match next {
                 Next::Content { bytes, mode } => {
+                    document::check_replacement(&entry, &bytes)?;
                     let path = entry.path;
                     if !matches!(summary.lint, Some(Lint::Error { .. })) {
                         summary.lint = lint(&path, &before, &after).or(summary.lint);

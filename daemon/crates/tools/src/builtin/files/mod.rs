@@ -1,12 +1,15 @@
 //! `read_file`, `write_file`, `patch` and `search_files`.
 
+mod document;
 mod draft;
 pub(crate) mod encoding;
 pub(crate) mod endings;
 #[cfg(test)]
 mod fuzz;
+mod image;
 mod matching;
 pub mod media;
+mod page;
 mod patch;
 mod patch_format;
 pub(crate) mod policy;
@@ -20,6 +23,7 @@ mod write;
 use std::sync::Arc;
 
 use crate::tool::Tool;
+pub use document::read_document_if_helper;
 
 const TOOLSET: &str = "file";
 

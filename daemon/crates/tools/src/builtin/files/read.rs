@@ -6,20 +6,20 @@ use hermes_model::ToolSpec;
 use hermes_sandbox::files::{Entry, Kind};
 use hermes_text::Decoded;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::document::{DocumentError, Format, MAX_DOCUMENT_BYTES};
 use super::encoding::{Encoding, decode};
-use super::workspace::{MAX_FILE_BYTES, Workspace, bytes_to_mask, clip, not_a_file};
+use super::image::Image;
+use super::page::{Content, Page};
+use super::workspace::{MAX_FILE_BYTES, Workspace, bytes_to_mask, not_a_file};
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
 use crate::{ToolContext, arguments};
 
 const DEFAULT_LINES: usize = 500;
-/// Keeps a page of wide characters within the size of one result.
-const MAX_PAGE_BYTES: usize = 200 * 1024;
 /// Lines fetched around a page of a large file, so that a key that spans lines is recognised.
 const MARGIN_LINES: usize = 200;
-const IMAGE_TYPES: &[&str] = &["png", "jpg", "jpeg", "gif", "webp", "bmp", "ico"];
 
 pub(super) struct ReadFile(ToolSpec);
 
@@ -31,31 +31,16 @@ struct Args {
     offset: usize,
     /// Lines; default 500
     limit: Option<usize>,
-}
-
-#[derive(Default, Serialize)]
-struct Content {
-    content: String,
-    total_lines: usize,
-    truncated: bool,
-    is_binary: bool,
-    is_image: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    next_offset: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    encoding: Option<String>,
-    file_size: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    directory_instructions: Option<String>,
+    /// A notebook's JSON, to edit it
+    #[serde(default)]
+    raw: bool,
 }
 
 impl ReadFile {
     pub fn new() -> Self {
         Self(arguments::spec::<Args>(
             "read_file",
-            "Read a text file. Each line comes as `N|text`; the `N|` is not in the file. If truncated, go on from next_offset.",
+            "Read text, an image, PDF, docx, xlsx or notebook. Each line comes as `N|text`; the `N|` is not in the file. If truncated, go on from next_offset.",
         ))
     }
 }
@@ -97,81 +82,91 @@ impl Tool for ReadFile {
             line_chars: settings.get(&keys::tools::OUTPUT_MAX_LINE_LENGTH),
             chars: settings.get(&keys::tools::FILE_READ_MAX_CHARS),
         };
-        let (mut bytes, mut known_total, mut skipped) = (std::mem::take(&mut entry.bytes), None, 0);
-        if !entry.whole && !bytes.contains(&0) {
-            skipped = (page.first - 1).saturating_sub(MARGIN_LINES);
-            let window = (skipped as u64 + 1, page.lines.saturating_add(2 * MARGIN_LINES) as u64);
-            let width = bytes_to_mask(page.line_chars);
-            let lines = workspace
-                .files()
-                .lines(&entry.path, window, width, MAX_FILE_BYTES as usize)
-                .await?;
-            (known_total, bytes) = (Some(lines.0 as usize), lines.1);
-        }
-        let masker = workspace.masker.clone();
-        let rendered = tokio::task::spawn_blocking(move || {
-            let (text, encoding) = match known_total {
-                Some(_) => {
-                    let Decoded { text, encoding, lossy } = hermes_text::decode(&bytes, None);
-                    (text, Encoding { stored: encoding, damaged: lossy })
-                }
-                None => decode(&bytes).filter(|_| entry.whole)?,
-            };
-            let text = encoding.shown(&text);
-            let total = known_total.unwrap_or_else(|| text.lines().count());
-            let content = page.render(&masker.mask_lines(&text), skipped, total);
-            Some(Content { encoding: encoding.note(), ..content })
-        });
-        ToolOutput::of(&Content {
-            file_size: entry.size,
-            directory_instructions: workspace.new_instructions(&entry.nearby).await?,
-            ..rendered.await?.unwrap_or_else(|| binary(&entry))
-        })
+        let (nearby, file_size) = (std::mem::take(&mut entry.nearby), entry.size);
+        let (content, image) = match Format::of(&entry).filter(|_| !args.raw) {
+            Some(format) => (read_document(&workspace, entry, format, page).await?, None),
+            None => read_plain(&workspace, entry, page).await?,
+        };
+        let directory_instructions = workspace.new_instructions(&nearby).await?;
+        let output = ToolOutput::of(&Content { file_size, directory_instructions, ..content })?;
+        Ok(ToolOutput { images: Vec::from_iter(image), ..output })
     }
 }
 
-struct Page {
-    first: usize,
-    lines: usize,
-    line_chars: usize,
-    chars: usize,
+async fn read_document(
+    workspace: &Workspace<'_>,
+    mut entry: Entry,
+    format: Format,
+    page: Page,
+) -> Result<Content, ToolError> {
+    let path = entry.path.to_string_lossy().into_owned();
+    if !entry.whole && entry.size <= MAX_DOCUMENT_BYTES {
+        entry = workspace.files().open(&path, MAX_DOCUMENT_BYTES, &[]).await?;
+        workspace.check_read(&entry)?;
+    }
+    let text = match entry.whole {
+        true => workspace.until_stopped(format.text(&entry.bytes)).await??,
+        false => Err(DocumentError::TooLarge),
+    };
+    let (content, hint) = match text {
+        Ok(text) => {
+            let masker = workspace.masker.clone();
+            let render = move || page.render_wrapped(&masker.mask_lines(&text));
+            let content = tokio::task::spawn_blocking(render).await?;
+            (Content { extracted_from: Some(format), ..content }, format.hint().to_owned())
+        }
+        // It is text, and can be mended as text: after a merge conflict, say.
+        Err(error) if format == Format::Notebook => {
+            let (content, _) = read_plain(workspace, entry, page).await?;
+            let hint = format!("This is the file as it is stored, since as a notebook it {error}.");
+            (content, workspace.masker.mask(&hint).into_owned())
+        }
+        Err(error) => {
+            return Err(ToolError::new(workspace.masker.mask(&format!("{path} {error}"))));
+        }
+    };
+    Ok(Content { hint: content.hint.or(Some(hint)), ..content })
 }
 
-impl Page {
-    /// `text` is a file of `total` lines, less the first `skipped`.
-    fn render(&self, text: &str, skipped: usize, total: usize) -> Content {
-        let (mut content, mut chars, mut next) = (Vec::new(), 0, self.first);
-        let mut bytes = 0;
-        for line in text.lines().skip(self.first - 1 - skipped).take(self.lines) {
-            let line = format!("{next}|{}", clip(line, self.line_chars.min(self.chars)));
-            chars += line.chars().count() + 1;
-            bytes += line.len() + 1;
-            if !content.is_empty() && (chars > self.chars || bytes > MAX_PAGE_BYTES) {
-                break;
-            }
-            content.push(line);
-            next += 1;
-        }
-        Content {
-            content: content.join("\n"),
-            total_lines: total,
-            truncated: next <= total,
-            next_offset: (next <= total).then_some(next),
-            hint: (self.first > total.max(1))
-                .then(|| format!("offset {} is past the last line", self.first)),
-            ..Content::default()
-        }
+/// The file as it is stored, and its `data:` URL if it is an image that can be shown.
+async fn read_plain(
+    workspace: &Workspace<'_>,
+    entry: Entry,
+    page: Page,
+) -> Result<(Content, Option<String>), ToolError> {
+    let masker = workspace.masker.clone();
+    let render = move |text: &str, encoding: Encoding, skipped, total: Option<usize>| {
+        let text = encoding.shown(text);
+        let total = total.unwrap_or_else(|| text.lines().count());
+        let content = page.render(&masker.mask_lines(&text), skipped, total);
+        (Content { encoding: encoding.note(), ..content }, None)
+    };
+    if entry.whole || entry.bytes.contains(&0) {
+        let whole = move || match decode(&entry.bytes).filter(|_| entry.whole) {
+            Some((text, encoding)) => render(&text, encoding, 0, None),
+            None => binary(&entry),
+        };
+        return Ok(tokio::task::spawn_blocking(whole).await?);
     }
+    let skipped = (page.first - 1).saturating_sub(MARGIN_LINES);
+    let window = (skipped as u64 + 1, page.lines.saturating_add(2 * MARGIN_LINES) as u64);
+    let (files, width) = (workspace.files(), bytes_to_mask(page.line_chars));
+    let (total, bytes) = files.lines(&entry.path, window, width, MAX_FILE_BYTES as usize).await?;
+    let part = move || {
+        let Decoded { text, encoding, lossy } = hermes_text::decode(&bytes, None);
+        render(&text, Encoding { stored: encoding, damaged: lossy }, skipped, Some(total as usize))
+    };
+    Ok(tokio::task::spawn_blocking(part).await?)
 }
 
-fn binary(entry: &Entry) -> Content {
-    let extension = entry.path.extension().unwrap_or_default();
-    Content {
-        is_binary: true,
-        is_image: IMAGE_TYPES.iter().any(|image| extension.eq_ignore_ascii_case(image)),
-        hint: Some("This is not a text file; inspect or convert it with a command.".into()),
-        ..Content::default()
-    }
+fn binary(entry: &Entry) -> (Content, Option<String>) {
+    let (is_image, hint, url) = match Image::of(entry) {
+        Some(Image { description, url }) => (true, description, url),
+        None => {
+            (false, "This is not a text file; inspect or convert it with a command.".into(), None)
+        }
+    };
+    (Content { is_binary: true, is_image, hint: Some(hint), ..Content::default() }, url)
 }
 
 /// Files beside a missing one that may have been meant, the likeliest first.

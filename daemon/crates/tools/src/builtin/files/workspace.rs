@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hermes_config::Snapshot;
 use hermes_sandbox::Context;
-use hermes_sandbox::files::{Entry, Files, Kind};
+use hermes_sandbox::files::{Entry, FileError, Files, Kind};
 use hermes_secret::Masker;
 
 use super::encoding::decode;
@@ -55,6 +55,10 @@ impl<'a> Workspace<'a> {
     pub async fn open(&self, path: &str) -> Result<Entry, ToolError> {
         check_path(path)?;
         Ok(self.files().open(path, MAX_FILE_BYTES, instructions::DIRECTORY_FILES).await?)
+    }
+
+    pub async fn until_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, FileError> {
+        self.cx.scope.cancel.run_until_cancelled(work).await.ok_or(FileError::Stopped)
     }
 
     pub fn check_read(&self, entry: &Entry) -> Result<(), ToolError> {

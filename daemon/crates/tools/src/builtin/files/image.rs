@@ -1,0 +1,51 @@
+//! An image file, as a model is shown it.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hermes_sandbox::files::Entry;
+use imagesize::{ImageSize, ImageType};
+
+/// What every provider with vision accepts: 5 MiB in base64, and so many pixels on a side.
+const MAX_BYTES: u64 = 5 * 1024 * 1024 / 4 * 3;
+const MAX_SIDE: usize = 8000;
+const EXTENSIONS: &[&str] =
+    &["png", "jpg", "jpeg", "gif", "webp", "bmp", "ico", "tif", "tiff", "heic", "avif"];
+
+pub(super) struct Image {
+    /// All that a model without vision learns.
+    pub description: String,
+    /// A `data:` URL, if the image can be shown.
+    pub url: Option<String>,
+}
+
+impl Image {
+    /// For a file that is not text. Only its header is parsed.
+    pub fn of(entry: &Entry) -> Option<Self> {
+        let unshown = |description| Some(Self { description, url: None });
+        let (name, kind) = match imagesize::image_type(&entry.bytes) {
+            Ok(ImageType::Png) => ("PNG", "png"),
+            Ok(ImageType::Jpeg) => ("JPEG", "jpeg"),
+            Ok(ImageType::Gif) => ("GIF", "gif"),
+            Ok(ImageType::Webp) => ("WebP", "webp"),
+            _ => {
+                let extension = entry.path.extension()?;
+                EXTENSIONS.iter().find(|known| extension.eq_ignore_ascii_case(known))?;
+                return unshown(
+                    "This image is not shown: it is damaged, or is not a PNG, JPEG, GIF or WebP. Convert it with a command.".into(),
+                );
+            }
+        };
+        let too_large = format!(
+            "This {name} image is not shown: it is over 3.75 MiB, or {MAX_SIDE} pixels on a side. Make a smaller copy with a command."
+        );
+        match imagesize::blob_size(&entry.bytes) {
+            _ if entry.size > MAX_BYTES => unshown(too_large),
+            Ok(ImageSize { width, height }) if width.max(height) > MAX_SIDE => unshown(too_large),
+            Ok(ImageSize { width: width @ 1.., height: height @ 1.. }) => Some(Self {
+                description: format!("This is a {name} image of {width} x {height} pixels."),
+                url: Some(format!("data:image/{kind};base64,{}", STANDARD.encode(&entry.bytes))),
+            }),
+            _ => unshown(format!("This {name} image is not shown: it is damaged.")),
+        }
+    }
+}
