@@ -92,8 +92,10 @@ fn lines(result: &Value) -> Vec<&str> {
 fn an_image_is_shown_to_a_model_that_can_see_and_described_to_one_that_cannot() {
     let agent = Agent::start();
     let heavy = [png(9, 9), vec![0; 4 << 20]].concat();
-    let files = [("plot", png(640, 480)), ("wide.png", png(8001, 1)), ("heavy.png", heavy)];
-    let [plot, wide, heavy] = read(&agent, files);
+    let tagged = ("tagged.png", [png(9, 9), SECRET.into()].concat());
+    let files = [tagged, ("plot", png(640, 480)), ("wide.png", png(8001, 1)), ("heavy.png", heavy)];
+    let [tagged, plot, wide, heavy] = read(&agent, files);
+    assert_eq!(tagged["hint"], "This PNG image is not shown: the file holds a secret.");
     assert_eq!(plot["hint"], "This is a PNG image of 640 x 480 pixels.");
     for result in [wide, heavy] {
         assert!(result["hint"].as_str().unwrap().contains("Make a smaller copy"), "{result}");

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hermes_sandbox::files::Entry;
+use hermes_secret::Masker;
 use imagesize::{ImageSize, ImageType};
 
 /// What every provider with vision accepts: 5 MiB in base64, and so many pixels on a side.
@@ -20,7 +21,7 @@ pub(super) struct Image {
 
 impl Image {
     /// For a file that is not text. Only its header is parsed.
-    pub fn of(entry: &Entry) -> Option<Self> {
+    pub fn of(entry: &Entry, masker: &Masker) -> Option<Self> {
         let unshown = |description| Some(Self { description, url: None });
         let (name, kind) = match imagesize::image_type(&entry.bytes) {
             Ok(ImageType::Png) => ("PNG", "png"),
@@ -41,6 +42,9 @@ impl Image {
         match imagesize::blob_size(&entry.bytes) {
             _ if entry.size > MAX_BYTES => unshown(too_large),
             Ok(ImageSize { width, height }) if width.max(height) > MAX_SIDE => unshown(too_large),
+            _ if holds_secret(&entry.bytes, masker) => {
+                unshown(format!("This {name} image is not shown: the file holds a secret."))
+            }
             Ok(ImageSize { width: width @ 1.., height: height @ 1.. }) => Some(Self {
                 description: format!("This is a {name} image of {width} x {height} pixels."),
                 url: Some(format!("data:image/{kind};base64,{}", STANDARD.encode(&entry.bytes))),
@@ -48,4 +52,10 @@ impl Image {
             _ => unshown(format!("This {name} image is not shown: it is damaged.")),
         }
     }
+}
+
+/// In its metadata, say. Base64 would hide it from the masker.
+pub(super) fn holds_secret(bytes: &[u8], masker: &Masker) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    masker.mask(&text) != text
 }

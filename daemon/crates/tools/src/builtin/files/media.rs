@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hermes_sandbox::files::Kind;
 use regex::Regex;
 
+use super::image::holds_secret;
 use super::workspace::{Workspace, check_path, not_a_file};
 use crate::{ToolContext, ToolError};
 
@@ -64,8 +65,7 @@ async fn read(path: &str, room: &mut u64, cx: &ToolContext) -> Result<String, To
     let kind = media_type(&bytes).ok_or_else(|| ToolError::new("the file is not an image"))?;
     let size = bytes.len() as u64;
     let encode = move || {
-        let text = String::from_utf8_lossy(&bytes);
-        let is_clean = masker.mask(&text) == text;
+        let is_clean = !holds_secret(&bytes, &masker);
         is_clean.then(|| format!("data:{kind};base64,{}", BASE64_STANDARD.encode(&bytes)))
     };
     let url = tokio::task::spawn_blocking(encode).await?;

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use hermes_config::keys;
 use hermes_model::ToolSpec;
 use hermes_sandbox::files::{Entry, Kind};
+use hermes_secret::Masker;
 use hermes_text::Decoded;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -142,9 +143,10 @@ async fn read_plain(
         (Content { encoding: encoding.note(), ..content }, None)
     };
     if entry.whole || entry.bytes.contains(&0) {
+        let masker = workspace.masker.clone();
         let whole = move || match decode(&entry.bytes).filter(|_| entry.whole) {
             Some((text, encoding)) => render(&text, encoding, 0, None),
-            None => binary(&entry),
+            None => binary(&entry, &masker),
         };
         return Ok(tokio::task::spawn_blocking(whole).await?);
     }
@@ -159,8 +161,8 @@ async fn read_plain(
     Ok(tokio::task::spawn_blocking(part).await?)
 }
 
-fn binary(entry: &Entry) -> (Content, Option<String>) {
-    let (is_image, hint, url) = match Image::of(entry) {
+fn binary(entry: &Entry, masker: &Masker) -> (Content, Option<String>) {
+    let (is_image, hint, url) = match Image::of(entry, masker) {
         Some(Image { description, url }) => (true, description, url),
         None => {
             (false, "This is not a text file; inspect or convert it with a command.".into(), None)
