@@ -112,7 +112,7 @@ fn a_repository_inside_is_recorded_and_a_patch_from_a_subdirectory_applies() {
 #[test]
 fn changes_to_files_that_the_index_vouches_for_are_found() {
     let rig = Rig::new();
-    rig.sh("mkdir d; echo 1 | tee mode same-size gone d/x untouched");
+    rig.sh("mkdir d loop; echo 1 | tee mode same-size gone d/x loop/x untouched");
     let made = std::time::Instant::now();
     // Younger files are read again whatever the index says.
     wait_until("the files to be three seconds old", || made.elapsed().as_secs() >= 3);
@@ -121,11 +121,19 @@ fn changes_to_files_that_the_index_vouches_for_are_found() {
     }
     let run = rig.record(
         "chmod 600 mode; touch -r same-size ../time; echo 2 > same-size; touch -r ../time same-size; \
-         rm gone; mv d ../moved; ln -s ../moved d; touch untouched",
+         rm gone; mv d ../moved; ln -s ../moved d; touch untouched; rm -r loop; ln -s loop loop",
     );
     assert_eq!(
         changed(&run),
-        ["added d", "deleted d/x", "deleted gone", "modified mode", "modified same-size"]
+        [
+            "added d",
+            "deleted d/x",
+            "deleted gone",
+            "added loop",
+            "deleted loop/x",
+            "modified mode",
+            "modified same-size"
+        ]
     );
 }
 

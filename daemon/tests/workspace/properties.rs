@@ -132,7 +132,9 @@ fn the_diff_applies_and_undo_restores_bytes_modes_links_deletions_and_odd_names(
             git_apply(&copy, &rig.diff(&run));
             assert_eq!(as_git_sees(tree(&copy)), as_git_sees(tree(&root)), "seed {seed}");
         }
-        rig.undo(&run, false).ok();
+        let undone = rig.undo(&run, false);
+        let status = undone.status;
+        assert_eq!(status, 200, "seed {seed}: {}", undone.text());
         assert_eq!(tree(&root), before, "seed {seed}");
     }
 }

@@ -95,8 +95,7 @@ impl Scan {
             name => Listing { left_out: BTreeMap::new(), ..copy.listing(name)? },
         };
         let since = since.map(|name| copy.listing(name)).transpose()?.unwrap_or_default();
-        let mut dropped = report.stale.clone();
-        dropped.extend(report.found.keys().filter(|path| has_content(&listing, path)).cloned());
+        let dropped = outdated(&listing, &report);
         dropped.iter().for_each(|path| drop(listing.nodes.remove(path)));
         let (wanted, is_whole) = self.choose(&report, &since, &mut listing);
         if listing.nodes.len() + wanted.len() > MOST_FILES {
@@ -213,7 +212,12 @@ impl Scan {
     }
 
     /// Has the index changed to match, and asks for the files.
-    fn ask(&self, channel: &mut Channel, dropped: &[InnerPath], wanted: &[&Found]) -> Result<()> {
+    fn ask(
+        &self,
+        channel: &mut Channel,
+        dropped: &BTreeSet<InnerPath>,
+        wanted: &[&Found],
+    ) -> Result<()> {
         channel.send_line("update")?;
         channel.send_block(|block| {
             // From the back, so that git need not move the entries behind each.
@@ -230,8 +234,23 @@ impl Scan {
     }
 }
 
-fn has_content(listing: &Listing, path: &InnerPath) -> bool {
-    listing.nodes.get(path).is_some_and(Node::has_content)
+/// The files of `listing` that the report no longer vouches for.
+fn outdated(listing: &Listing, report: &Report) -> BTreeSet<InnerPath> {
+    let mut outdated: BTreeSet<_> = report.stale.iter().cloned().collect();
+    for (path, found) in &report.found {
+        match listing.nodes.get(path).map(Node::has_content) {
+            Some(true) => drop(outdated.insert(path.clone())),
+            // git says nothing of the files of a directory that has become a loop of links.
+            Some(false) if found.kind == Some(Kind::Link) => {
+                let after = listing.nodes.range(path..).map(|(it, _)| it);
+                let near = after.take_while(|it| it.bytes().starts_with(path.bytes()));
+                outdated
+                    .extend(near.filter(|it| it.as_path().starts_with(path.as_path())).cloned());
+            }
+            _ => {}
+        }
+    }
+    outdated
 }
 
 /// A directory that holds no file of the index is in every report for as long as it exists.
