@@ -49,9 +49,14 @@ pub fn report() {
         took
     };
     let first = run(true) - run(false);
-    // A run takes two checkpoints.
-    let checkpoint = Samples::take(20, || (run(true) - run(false)) / 2.0).median();
-    let status = Samples::take(20, || time(|| git(&project, &["status"]))).median();
+    // In turns, so that both meet the same load. A run takes two checkpoints.
+    let mut statuses = Vec::new();
+    let checkpoint = Samples::take(20, || {
+        statuses.push(time(|| git(&project, &["status"])));
+        (run(true) - run(false)) / 2.0
+    });
+    statuses.sort_by(f64::total_cmp);
+    let (checkpoint, status) = (checkpoint.median(), statuses[statuses.len() / 2]);
     println!("| {FILES} files | Time | Beside `git status` |\n|---|---|---|");
     let rows = [
         ("`git status`", status),
