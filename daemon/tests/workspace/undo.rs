@@ -1,6 +1,7 @@
+use hermes_test_support::{Home, ScriptedModel, Step};
 use serde_json::json;
 
-use super::{Rig, changed};
+use super::{NO_APPROVALS, Rig, changed, sh};
 use crate::http::server::id_of;
 
 #[test]
@@ -47,4 +48,26 @@ fn a_run_that_deleted_its_whole_directory_is_undone_after_a_restart() {
     rig.sh("rm -r ../.hermes/checkpoints");
     assert_eq!(rig.undo(&run, false).ok()["files"], run["receipt"]["changed_files"]);
     assert_eq!(rig.sh("cat work/private/a; stat -c %a work/private"), "1\n700");
+}
+
+#[test]
+fn an_ordinary_users_read_only_directories_are_undone_and_closed_files_are_named() {
+    let change =
+        "echo 2 > fixed/a; chmod 600 closed; mkdir -p new/deep; touch new/deep/a; chmod -R a-w new";
+    let (home, model) = (
+        Home::of_ordinary_user(),
+        ScriptedModel::start([Step::terminal(change), Step::text("done")]),
+    );
+    home.use_model(&model);
+    home.append("config.yaml", NO_APPROVALS);
+    home.write(home.project().join("fixed/a"), "1");
+    home.write(home.project().join("closed"), "1");
+    sh(&home.project(), "chmod 555 fixed; chmod 0 closed");
+    let _daemon = home.start();
+    home.ctl(["chat", "-q", "go", "--checkpoints"]).ok();
+    let id = id_of(&home.ctl(["runs", "list", "--json"]).json()[0], "id");
+    assert!(home.ctl(["runs", "show", &id]).ok().contains("unreadable  closed"));
+    home.ctl(["runs", "undo", &id]).ok();
+    let state = sh(&home.project(), "ls; stat -c %a fixed; cat fixed/a; chmod u+w fixed");
+    assert_eq!(state, "closed\nfixed\n555\n1");
 }

@@ -149,14 +149,23 @@ op_read() {
     receive wanted && send_wanted
 }
 
-# Changes nothing until all has arrived.
+# Changes nothing until all has arrived, and all the directories can be written.
 op_restore() {
-    receive remove && receive if-empty && receive owners && receive content
-    direct <"$t/remove" | xargs -0r rm -rf -- || exit 1
+    local directory status=0
+    receive parents && receive remove && receive if-empty && receive owners && receive content
+    : >"$t/read-only"
+    while IFS= read -r -d '' directory; do
+        [[ -d $directory && ! -L $directory && ! -w $directory ]] || continue
+        [[ -O $directory ]] || fail "nothing was changed, as $directory cannot be written"
+        printf '%s\0' "$directory" >>"$t/read-only"
+    done < <(printf '.\0' | cat - "$t/parents" | direct)
+    xargs -0r chmod u+w -- <"$t/read-only" || exit 1
+    direct <"$t/remove" | xargs -0r rm -rf -- || status=1
     direct <"$t/if-empty" | xargs -0r rmdir -- 2>/dev/null
-    tar -x --preserve-permissions --no-same-owner --touch -f "$t/content" || exit 1
+    ((status)) || tar -x --preserve-permissions --no-same-owner --touch -f "$t/content" || status=1
     ((EUID != 0)) || xargs -0r -n 2 chown -h <"$t/owners" 2>/dev/null
-    return 0
+    direct <"$t/read-only" | find_each -maxdepth 0 -type d -exec chmod u-w '{}' +
+    ((status == 0)) || fail "some files were not put back; mend that, and undo again with force"
 }
 
 [[ $1 != restore ]] || mkdir -p -- "$2" || exit 1

@@ -169,7 +169,9 @@ impl Plan {
                 plan.edited.insert(path.clone());
             }
             plan.files.extend(file);
-            plan.remove.extend(present.contains_key(path).then(|| path.clone()));
+            // A file that is to be replaced stays until then, in case the undo fails half way.
+            let is_replaced = before.as_ref().is_some_and(Node::has_content) && !is_directory(path);
+            plan.remove.extend((present.contains_key(path) && !is_replaced).then(|| path.clone()));
             if let Some(node) = before {
                 plan.restore.push((path.clone(), node.clone()));
                 let obstacles =
@@ -199,6 +201,10 @@ impl Undo {
 
     fn send(&self, channel: &mut Channel, plan: &Plan) -> Result<()> {
         channel.is_ready()?;
+        let restored = plan.restore.iter().map(|(path, _)| path);
+        let touched = restored.chain(&plan.remove).chain(&plan.remove_if_empty);
+        let parents: BTreeSet<_> = touched.filter_map(|path| path.parents().next()).collect();
+        channel.send_paths(&parents)?;
         channel.send_paths(&plan.remove)?;
         channel.send_paths(plan.remove_if_empty.iter().rev())?;
         channel.send_block(|block| {
