@@ -20,6 +20,8 @@ use crate::{Error, Result};
 const MOST_COPIES: usize = 200;
 /// Marks a copy that may have objects which nothing needs.
 const UNTIDY: &str = "untidy";
+/// Starts the name of a copy that is being deleted.
+const TRASH: &str = "deleted-";
 
 #[derive(Clone)]
 pub(crate) struct Checkpoints(PathBuf);
@@ -58,10 +60,22 @@ fn children(directory: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     fs::read_dir(directory).into_iter().flatten().flatten()
 }
 
+/// A large copy can take minutes, for which neither a run nor a shutdown should wait.
+fn delete_later(trash: PathBuf) {
+    let _ = std::thread::Builder::new().name("trash".into()).spawn(|| fs::remove_dir_all(trash));
+}
+
 impl Checkpoints {
     pub fn new(home: &Path) -> Self {
         // Python Hermes keeps its own beside this.
         Self(home.join("checkpoints/copies"))
+    }
+
+    /// Deletes what an earlier daemon began to.
+    pub fn empty_trash(&self) {
+        let beside = self.0.parent().into_iter().flat_map(children);
+        let trash = beside.filter(|entry| entry.file_name().to_string_lossy().starts_with(TRASH));
+        trash.for_each(|entry| delete_later(entry.path()));
     }
 
     pub fn copy_of(&self, file_system: &str, root: &str) -> Copy {
@@ -120,9 +134,11 @@ impl Copy {
             return;
         };
         if !self.pins().iter().any(|(run, pin)| is_live(pin, run)) {
-            self.forget_head();
-            if let Err(error) = fs::remove_dir_all(&self.0) {
-                tracing::warn!("{} cannot be deleted: {error}", self.0.display());
+            let Some(store) = self.0.ancestors().nth(2) else { return };
+            let trash = store.join(format!("{TRASH}{}", hermes_core::Time::now().micros()));
+            match fs::rename(&self.0, &trash) {
+                Ok(()) => delete_later(trash),
+                Err(error) => tracing::warn!("{} cannot be deleted: {error}", self.0.display()),
             }
         }
     }

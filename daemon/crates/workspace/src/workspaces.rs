@@ -227,7 +227,11 @@ impl Workspaces {
     /// Deletes the copies of the directories in which no run has ended for `lifetime`.
     pub async fn expire(&self, lifetime: Duration) {
         let (checkpoints, is_live) = (self.checkpoints.clone(), is_live(&self.store));
-        let _ = spawn_blocking(move || checkpoints.prune(lifetime, u64::MAX, &is_live)).await;
+        let _ = spawn_blocking(move || {
+            checkpoints.empty_trash();
+            checkpoints.prune(lifetime, u64::MAX, &is_live);
+        })
+        .await;
     }
 }
 
