@@ -230,5 +230,23 @@ fn checkpoints_and_artifacts_go_when_their_run_does() {
     assert_eq!((pieces(), rig.copies()), (4, 1));
     rig.set("runs.retention_days", "0.000001");
     wait_until("both to go", || (pieces(), rig.copies()) == (0, 0));
+    wait_until("the copy's files to go", || rig.sh("ls ../.hermes/checkpoints") == "copies");
     rig.get(&run, "diff").refused(404, "run_not_found");
+}
+
+#[test]
+fn the_setting_may_be_written_as_one_value() {
+    let rig = Rig::with("checkpoints: true\n");
+    assert!(!rig.home.ctl(["config", "check"]).ok().contains("checkpoints"));
+    assert_eq!(changed(&rig.run("$ touch a", json!({}))), ["added a"]);
+    let get = |key| rig.home.ctl(["config", "get", key]).ok();
+    rig.set("checkpoints.max_file_size_mb", "2");
+    assert_eq!(get("checkpoints.enabled"), "true\n");
+    rig.set("checkpoints", "false");
+    assert_eq!(
+        [get("checkpoints.enabled"), get("checkpoints.max_file_size_mb")],
+        ["false\n", "2\n"]
+    );
+    rig.home.ctl(["config", "unset", "checkpoints.enabled"]).ok();
+    assert_eq!(get("checkpoints.max_file_size_mb"), "2\n");
 }

@@ -14,9 +14,13 @@ impl Target {
     /// The row that it sets.
     pub fn spec(&self, snapshot: &Snapshot) -> Option<&'static Spec> {
         match self {
-            // Bare `model` is a setting only as a scalar.
-            Self::Key(steps) if steps == &["model"] && snapshot.tree["model"].is_object() => None,
-            Self::Key(steps) => keys::find(&path::display(steps)),
+            Self::Key(steps) => {
+                // Bare `model` is a setting only as a scalar.
+                let name = path::display(steps);
+                let is_section =
+                    keys::shorthand(&name).is_some() && snapshot.tree[&name].is_object();
+                keys::find(&name).filter(|_| !is_section)
+            }
             Self::Variable(name) => keys::for_variable(name),
         }
     }

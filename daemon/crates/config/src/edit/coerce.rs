@@ -77,7 +77,7 @@ pub(super) fn validate(tree: &Value, steps: &[String]) -> Result<()> {
                 && spelling == key;
             if bare_item {
                 return Err(refusal(spec, &spelling, value));
-            } else if !(value.is_object() && spelling == "model") {
+            } else if !(value.is_object() && keys::shorthand(&spelling).is_some()) {
                 check(spec, &spelling, value)?;
             }
             for (step, entry, kind) in spec.misshapen(value) {

@@ -31,12 +31,15 @@ pub(super) fn check_key(snapshot: &Snapshot, verb: &str, steps: &[String]) -> Re
     let refuse = |file: &Path| Err(refusal(verb, &format!("'{key}'"), file));
     let managed = &layers.managed_yaml.content.tree;
     // A scalar `model` pins `model.default` alone, which the loop below finds.
-    let beside_model = key.starts_with("model.") && !managed["model"].is_object();
-    if pins(managed, steps) && !beside_model {
+    let beside_shorthand = key.split_once('.').is_some_and(|(section, _)| {
+        keys::shorthand(section).is_some() && !managed[section].is_object()
+    });
+    if pins(managed, steps) && !beside_shorthand {
         return refuse(&layers.managed_yaml.path);
     }
     let overlaps = |other: &str| {
-        path::is_within(other, &key) || path::is_within(&key, other) && other != "model"
+        path::is_within(other, &key)
+            || path::is_within(&key, other) && keys::shorthand(other).is_none()
     };
     for spec in
         keys::all().filter(|spec| spec.spellings().iter().any(|spelling| overlaps(spelling)))

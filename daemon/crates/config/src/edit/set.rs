@@ -114,12 +114,13 @@ impl Draft {
             true => self.appended(&steps, text)?,
             false => coerce::coerce(&steps, text, &mut self.outcome.warnings),
         };
-        if let Some(section) = self.tree["model"]
-            .as_object()
-            .filter(|_| steps == ["model"] && !value.is_object() && !options.force)
+        let name = path::display(&steps);
+        if let Some(key) = keys::shorthand(&name).filter(|_| !value.is_object() && !options.force)
+            && let Some(section) = self.tree[&name].as_object()
         {
-            self.outcome.statements.push(Statement::Redirected { siblings: section.len() });
-            steps.push("default".to_owned());
+            let redirected = Statement::Redirected { siblings: section.len() };
+            self.outcome.statements.extend((name == "model").then_some(redirected));
+            steps.push(key.to_owned());
         }
         managed::check_key(&self.before, "set", &steps)?;
         self.guard_section(&steps, &value, options.force)?;
@@ -218,8 +219,8 @@ impl Draft {
             }
         }
         if scalar::text(node).is_some_and(|text| !text.is_empty()) {
-            if parent == "model" {
-                self.tree["model"] = json!({ "default": node });
+            if let Some(key) = keys::shorthand(&parent) {
+                self.tree[&parent] = json!({ key: node });
             } else {
                 self.outcome
                     .warnings

@@ -44,13 +44,13 @@ impl Draft {
         // Another spelling of the key would take its place.
         let shown = path::display(&steps);
         for spelling in keys::find(&shown)
-            .filter(|_| shown != "model")
+            .filter(|_| keys::shorthand(&shown).is_none())
             .into_iter()
             .flat_map(keys::Spec::spellings)
         {
             let other = path::declared(&spelling);
             if path::get(&self.tree, &other)
-                .is_some_and(|held| !(held.is_object() && spelling == "model"))
+                .is_some_and(|held| !(held.is_object() && keys::shorthand(&spelling).is_some()))
             {
                 removed |= tree::take(&mut self.tree, &other).is_some();
                 self.outcome.notes.push(format!("Removed its other spelling, {spelling}"));

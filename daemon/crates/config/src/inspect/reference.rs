@@ -20,9 +20,11 @@ pub fn json_schema() -> Value {
         });
         *node = describe(spec);
     }
-    // `model` is a model's id or a section.
-    let model = &mut root["properties"]["model"];
-    *model = json!({ "type": ["string", "object", "null"], "properties": model["properties"] });
+    // These are one value or a section.
+    for (name, kind) in [("model", "string"), ("checkpoints", "boolean")] {
+        let node = &mut root["properties"][name];
+        *node = json!({ "type": [kind, "object", "null"], "properties": node["properties"] });
+    }
     root
 }
 

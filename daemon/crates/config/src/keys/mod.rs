@@ -94,6 +94,11 @@ pub(crate) fn find(path: &str) -> Option<&'static Spec> {
     BY_SPELLING.get(path).copied()
 }
 
+/// The key that a section stands for when it is given one value, as in `model: NAME`.
+pub(crate) fn shorthand(section: &str) -> Option<&'static str> {
+    find(section)?.path.strip_prefix(section)?.strip_prefix('.')
+}
+
 /// Whether `path` holds rows and is not a setting itself.
 pub(crate) fn is_section(path: &str) -> bool {
     find(path).is_none() && all().any(|spec| crate::path::is_within(spec.path, path))
