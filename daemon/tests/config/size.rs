@@ -15,7 +15,8 @@ fn peak_bytes(daemon: &Daemon) -> usize {
 #[test]
 fn a_long_list_costs_a_few_hundred_bytes_an_item_and_stays_out_of_the_history() {
     const ITEMS: usize = 50_000;
-    let home = Home::new();
+    // Otherwise the peak depends on which threads, each with its own free memory, did the work.
+    let home = Home::new().env("MALLOC_ARENA_MAX", "1");
     let daemon = home.start();
     config(&home, "set terminal.timeout 5").ok();
     let before = peak_bytes(&daemon);
