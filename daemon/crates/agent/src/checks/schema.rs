@@ -102,8 +102,8 @@ fn validate(input: Vec<u8>) -> io::Result<Vec<u8>> {
         // The message opens with the value, which may be long, and ends with what is wrong.
         one_line(&hermes_tools::text::head_and_tail(&problem, MAX_PROBLEM_CHARS), usize::MAX)
     };
-    let finding = match jsonschema::options().offline().should_validate_formats(true).build(schema)
-    {
+    // The crate is built without the features that would fetch a reference.
+    let finding = match jsonschema::options().should_validate_formats(true).build(schema) {
         Ok(validator) => Finding::Problems(
             validator.iter_errors(answer).take(MAX_PROBLEMS).map(describe).collect(),
         ),
