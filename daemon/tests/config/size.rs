@@ -6,17 +6,20 @@ use hermes_test_support::{Daemon, Home};
 
 use super::{YAML, config};
 
+/// Without the program's own pages, of which the kernel maps megabytes more or fewer by chance.
 fn peak_bytes(daemon: &Daemon) -> usize {
     let status = fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+    let bytes = |name| {
+        let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+        line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+    };
+    bytes("VmHWM:") - bytes("RssFile:")
 }
 
 #[test]
 fn a_long_list_costs_a_few_hundred_bytes_an_item_and_stays_out_of_the_history() {
     const ITEMS: usize = 50_000;
-    // Otherwise the peak depends on which threads, each with its own free memory, did the work.
-    let home = Home::new().env("MALLOC_ARENA_MAX", "1");
+    let home = Home::new();
     let daemon = home.start();
     config(&home, "set terminal.timeout 5").ok();
     let before = peak_bytes(&daemon);
