@@ -124,6 +124,15 @@ fn assert_opens_whole(fixture: &Path) {
         assert!(model.last_tool_result().contains("approved"));
     }
 
+    // From format 3 on, it holds a run's diff and artifact.
+    for answer in record["answers"].as_object().unwrap().values() {
+        if answer["receipt"]["changed_files"].is_array() {
+            let id = answer["run_id"].as_str().unwrap();
+            assert!(home.ctl(["runs", "diff", id]).ok().ends_with("+4.2\n"));
+            assert_eq!(home.ctl(["runs", "artifacts", id, "depth.txt"]).ok(), "4.2\n");
+        }
+    }
+
     home.ctl(["config", "undo"]).ok();
     assert_eq!(home.ctl(["config", "get", "terminal.timeout"]).ok(), "90\n");
     assert_eq!(home.ctl(["-p", "work", "config", "get", "terminal.timeout"]).ok(), "30\n");

@@ -84,6 +84,22 @@ fn write_runs(home: &Home, api: &Api, model: &ScriptedModel) {
     home.ctl(["exec", "--in", "/usr", "--", "echo output; exit 3"]).exits(3);
 }
 
+/// A run with a full receipt: a cost, a check, a changed file and an artifact.
+fn write_checked_run(api: &Api, model: &ScriptedModel) {
+    let directory = format!("{USER_DIR}/chart");
+    fs::create_dir(&directory).unwrap();
+    model.push([Step::terminal("echo 4.2 > depth.txt").cost(0.01), Step::text("4.2").cost(0.02)]);
+    let body = json!({
+        "input": "Sound it.",
+        "cwd": directory,
+        "checkpoint": true,
+        "artifacts": ["*.txt"],
+        "verify": "test -s depth.txt",
+        "output_schema": {"type": "number"},
+    });
+    assert_eq!(api.settled(&api.post("/v1/runs", body).run_id())["status"], "completed");
+}
+
 /// Returns their ids.
 fn write_responses(api: &Api, model: &ScriptedModel) -> [Value; 2] {
     model.push([Step::terminal("echo 06:12"), Step::text("At dawn."), Step::text("At noon.")]);
@@ -127,6 +143,7 @@ fn answers(home: &Home, api: &Api, responses: &[Value]) -> Map<String, Value> {
             format!("runs show --json {id}"),
             format!("/v1/runs/{id}"),
             format!("/v1/runs/{id}/events"),
+            format!("/v1/runs/{id}/artifacts"),
             format!("/api/sessions/{session}"),
             format!("/api/sessions/{session}/messages"),
         ]);
@@ -153,6 +170,7 @@ fn opt_in_write_the_home_of_this_version() {
         let mut daemon = home.start();
         write_settings(&home);
         write_runs(&home, &api, &model);
+        write_checked_run(&api, &model);
         let (responses, chat_session) = (write_responses(&api, &model), write_chat(&api, &model));
         daemon.stop();
 
