@@ -38,7 +38,11 @@ async fn print_file(mut pieces: Streaming<RunFilePiece>) -> Outcome {
 
 impl Runs {
     pub(super) async fn diff(mut self, id: String) -> Outcome {
-        let mut pieces = self.client.diff(self.reference(id)).await?.into_inner();
+        let run = self.reference(id);
+        let mut pieces = self.client.diff(run.clone()).await?.into_inner();
+        // They say what the patch lacks, which nobody sees in a file that it is sent to.
+        let receipt = self.client.get(run).await?.into_inner().outcome.and_then(|it| it.receipt);
+        receipt.iter().flat_map(|receipt| &receipt.warnings).for_each(output::warning);
         if !self.json {
             return print_file(pieces).await;
         }

@@ -80,6 +80,8 @@ fn what_is_left_out_is_named_and_never_deleted_by_undo() {
         assert!(left_out(&run).contains(&expected.to_owned()), "{expected}: {run}");
     }
     assert!(rig.diff(&run).starts_with("# Left out of this patch: grows\n"));
+    let said = rig.home.ctl(["runs", "diff", &id_of(&run, "run_id")]).exits(0).stderr;
+    assert!(said.contains("the diff lacks changes to: grows, new-big"), "{said}");
     assert!(rig.undo(&run, false).refused(409, "undo_conflict").to_string().contains("grows"));
     rig.undo(&run, true).ok();
     assert_eq!(rig.sh("cat build/out build/tracked x.log big grows | xargs"), "1 1 2 2 small");
@@ -147,12 +149,13 @@ fn a_diff_leaves_out_each_file_that_would_show_a_secret() {
     ));
     let run = rig.record(
         "echo x | tee -a far near .env; rm removed; base64 ../secret > encoded; \
+         iconv -t utf-16le ../secret > wide; \
          cat ../secret /dev/zero | head -c 99 > binary; ln -s $(cat ../secret) link; touch $(cat ../secret)",
     );
     let (diff, left_out) = (rig.diff(&run), left_out(&run));
     assert!(!format!("{diff}{run}").contains(SECRET), "{diff}{run}");
     assert_eq!(diff.matches("diff --git").count(), 1, "{diff}");
-    assert_eq!(left_out.iter().filter(|it| it.starts_with("secret ")).count(), 6, "{run}");
+    assert_eq!(left_out.iter().filter(|it| it.starts_with("secret ")).count(), 7, "{run}");
     rig.undo(&run, false).ok();
     assert_eq!(rig.read("removed"), format!("{SECRET}\n"));
     git_apply(&rig.project, &diff);

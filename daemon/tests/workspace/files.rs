@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Rig, changed};
+use super::{Rig, changed, warnings};
 
 fn file(path: &str) -> Value {
     json!({"path": path, "content": "given"})
@@ -74,4 +74,13 @@ fn a_link_out_or_a_refused_path_fails_the_run_and_nothing_is_written() {
         rig.failure("look", json!({"files": [file(".bashrc")], "cwd": rig.home.user_dir()}));
     assert!(error.contains("will not write .bashrc"), "{error}");
     assert_eq!(rig.model.request_count(), 0);
+}
+
+#[test]
+fn replacing_a_file_that_the_checkpoint_leaves_out_is_a_warning() {
+    let rig = Rig::in_repository();
+    rig.sh("echo local.cfg > .gitignore; echo mine > local.cfg");
+    let run =
+        rig.run("go", json!({"checkpoint": true, "files": [file("local.cfg"), file("a.txt")]}));
+    assert_eq!(warnings(&run), r#"["`files` replaced local.cfg, which undo cannot bring back"]"#);
 }

@@ -1,7 +1,7 @@
 use hermes_test_support::{Home, ScriptedModel, Step};
 use serde_json::json;
 
-use super::{NO_APPROVALS, Rig, changed, sh};
+use super::{NO_APPROVALS, Rig, changed, sh, warnings};
 use crate::http::server::id_of;
 
 #[test]
@@ -70,4 +70,16 @@ fn an_ordinary_users_read_only_directories_are_undone_and_closed_files_are_named
     home.ctl(["runs", "undo", &id]).ok();
     let state = sh(&home.project(), "ls; stat -c %a fixed; cat fixed/a; chmod u+w fixed");
     assert_eq!(state, "closed\nfixed\n555\n1");
+}
+
+#[test]
+fn undo_does_not_remove_the_only_copy_of_a_file_that_was_never_recorded() {
+    let rig = Rig::in_repository();
+    rig.sh("echo local.cfg > .gitignore; echo precious > local.cfg");
+    let run = rig.record("mv local.cfg settings.cfg");
+    assert!(warnings(&run).contains("local.cfg"), "{run}");
+    assert!(rig.undo(&run, false).refused(409, "undo_conflict").to_string().contains("local.cfg"));
+    assert_eq!(rig.read("settings.cfg"), "precious\n");
+    rig.undo(&run, true).ok();
+    assert_eq!(rig.sh("ls"), "a.txt");
 }

@@ -80,18 +80,18 @@ fn a_session_stays_in_its_worktree_until_it_is_sent_elsewhere() {
 
     let second = later("$ echo 2 > second", Value::Null);
     let third = later(&format!("$ echo 3 > third; {COMMIT} Both"), json!(rig.project));
-    assert_eq!([changed(&second), changed(&third)], [["added app/second"], ["added app/third"]]);
+    assert_eq!([changed(&second), changed(&third)], [["added app/second"], ["added third"]]);
     assert_eq!(second["receipt"]["branch"], third["receipt"]["branch"]);
     assert_eq!(rig.sh("git status --porcelain"), "");
     git_apply(&rig.project, &rig.diff(&third));
-    assert_eq!(rig.read("app/third"), "3\n");
+    assert_eq!(rig.read("third"), "3\n");
 
     rig.sh(&format!("rm -r {}", id_of(&third["receipt"], "worktree")));
-    assert_eq!(changed(&later("$ rm second", Value::Null)), ["deleted app/second"]);
+    assert_eq!(changed(&later("$ rm app/second", Value::Null)), ["deleted app/second"]);
 
     rig.api.post(&format!("{SESSIONS}/s/fork"), json!({"id": "fork"})).expect(201);
     let forked = rig.run("$ mv third fourth", json!({"session_id": "fork", "cwd": null}));
-    assert_eq!(changed(&forked), ["added app/fourth", "deleted app/third"]);
+    assert_eq!(changed(&forked), ["added fourth", "deleted third"]);
     assert_ne!(forked["receipt"]["branch"], third["receipt"]["branch"]);
 
     let left = later("$ touch here", json!(rig.home.user_dir().join("elsewhere")));
@@ -132,4 +132,63 @@ fn a_worktree_needs_a_repository_with_a_commit_and_the_setting_only_warns() {
     );
     assert_eq!(rig.sh("ls"), "a");
     assert_eq!(rig.run("$ touch made", json!({}))["receipt"]["branch"], Value::Null);
+}
+
+#[test]
+fn work_that_git_status_does_not_show_keeps_its_worktree() {
+    let rig = Rig::in_repository();
+    rig.sh(&format!(
+        "git config core.fileMode false; mkdir lib; \
+         git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; {COMMIT} Submodule"
+    ));
+    assert_eq!(rig.run("$ ls lib", worktree())["receipt"]["worktree"], Value::Null);
+    for work in [
+        "echo work > lib/new.c",
+        "git update-index --skip-worktree a.txt; echo 2 > a.txt",
+        "chmod +x a.txt",
+        "rm .git",
+    ] {
+        let run = rig.run(&format!("$ {work}"), worktree());
+        assert!(Path::new(&id_of(&run["receipt"], "worktree")).join("a.txt").exists(), "{work}");
+    }
+}
+
+#[test]
+fn a_later_run_starts_from_the_head_of_its_own_directory() {
+    let rig = Rig::in_repository();
+    let later = |input: &str, cwd: &Path| {
+        rig.run(input, json!({"workspace": "worktree", "session_id": "s", "cwd": cwd}));
+    };
+    later("look", &rig.project);
+    rig.sh(&format!("echo newer > a.txt; {COMMIT} Newer"));
+    later("$ cat a.txt", &rig.project);
+    assert_eq!(rig.model.last_tool_json()["output"], "newer");
+
+    rig.sh(&format!("git init -q inner; cd inner; echo inner > a.txt; {COMMIT} Start"));
+    later("$ cat a.txt", &rig.project.join("inner"));
+    assert_eq!(rig.model.last_tool_json()["output"], "inner");
+}
+
+#[test]
+fn a_partial_clone_starts_no_program_that_its_settings_name() {
+    let rig = Rig::in_repository();
+    let (clone, ran) = (rig.home.user_dir().join("clone"), rig.home.user_dir().join("ran"));
+    rig.sh(&format!(
+        "git config uploadpack.allowFilter true; \
+         git clone -q --filter=blob:none --no-checkout file://$PWD ../clone; \
+         git -C ../clone config remote.origin.uploadpack 'touch {} && git-upload-pack'",
+        ran.display()
+    ));
+    let error = rig.failure("go", json!({"workspace": "worktree", "cwd": clone}));
+    assert!(error.contains("cannot make a worktree") && !ran.exists(), "{error}");
+}
+
+#[test]
+fn no_worktree_is_made_outside_the_safe_root() {
+    let rig = Rig::in_repository();
+    rig.set("HERMES_WRITE_SAFE_ROOT", rig.home.user_dir().join("other").to_str().unwrap());
+    assert!(rig.failure("go", worktree()).contains("HERMES_WRITE_SAFE_ROOT"));
+    assert!(!rig.project.join(".git/hermesd").exists());
+    rig.set("HERMES_WRITE_SAFE_ROOT", rig.project.to_str().unwrap());
+    assert!(rig.run("$ touch made", worktree())["receipt"]["worktree"].is_string());
 }

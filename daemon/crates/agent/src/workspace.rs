@@ -132,18 +132,21 @@ async fn find_worktree(
         return Ok((None, false));
     }
     let (site, fail) = (site(cx).await?, failed("cannot make a worktree"));
-    if let Some(worktree) = &known {
+    let workspaces = cx.agent.workspaces();
+    if let Some(worktree) = &mut known {
         let has_left = worktree.file_system != site.file_system()
             || (cx.scope.cwd.is_some()
-                && Place::of(&site.directory().await.map_err(&fail)?, worktree)
-                    == Place::Elsewhere);
+                && !workspaces.follow(&site, worktree).await.map_err(&fail)?);
         if has_left {
             known = None;
             cx.set_state(WORKTREE_STATE, &known).await?;
         }
     }
     let from = match known {
-        Some(own) if own.session == cx.scope.session_id => return Ok((Some(own), false)),
+        Some(mut own) if own.session == cx.scope.session_id => {
+            workspaces.renew_base(&site, &mut own).await.map_err(&fail)?;
+            return Ok((Some(own), false));
+        }
         Some(of_parent) => {
             cx.sandbox.move_to(&cx.snapshot(), of_parent.origin.into());
             of_parent.branch
@@ -151,7 +154,7 @@ async fn find_worktree(
         None if wanted => String::new(),
         None => return Ok((None, false)),
     };
-    let planned = cx.agent.workspaces().plan_worktree(&site, cx.scope.session_id.clone(), &from);
+    let planned = workspaces.plan_worktree(&site, cx.scope.session_id.clone(), &from);
     Ok((Some(planned.await.map_err(fail)?), true))
 }
 
@@ -185,6 +188,15 @@ async fn place_files(
     placement.write_new(&site).await.map_err(&fail)?;
     if placement.replaces_files() {
         take_checkpoint(cx, journal).await?;
+        if let Some(Recording::Begun(checkpoint)) =
+            journal.state.workspace.as_ref().map(|state| &state.recording)
+        {
+            let lost = cx.agent.workspaces().unrecorded(checkpoint, placement.replaced()).await;
+            for path in lost.map_err(&fail)? {
+                let text = format!("`files` replaced {path}, which undo cannot bring back");
+                warn(cx, journal, text);
+            }
+        }
         journal.commit().await?;
         placement.write_the_rest(&site).await.map_err(&fail)?;
     }

@@ -114,6 +114,14 @@ impl Runs {
                     named(&paths)
                 ),
             )),
+            Ok(Undone::MayHaveMoved(paths)) => Err(refused(
+                "undo_conflict",
+                format!(
+                    "nothing was undone; force it if the run's new files are not the only copy of \
+                     what it moved or deleted unrecorded: {}",
+                    named(&paths)
+                ),
+            )),
             Ok(Undone::Shared(others)) => Err(refused(
                 "undo_conflict",
                 format!(

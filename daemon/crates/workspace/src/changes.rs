@@ -34,6 +34,8 @@ pub(crate) struct Changes {
     pub overlaps: Vec<RunId>,
     /// In the order of their paths.
     pub list: Vec<Change>,
+    /// What the first checkpoint left out, and is gone. It may be among the added files.
+    pub vanished: Vec<InnerPath>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,15 +77,33 @@ pub(crate) fn between(before: &Listing, after: &Listing) -> Vec<Change> {
     changes.collect()
 }
 
-/// Returns what the diff leaves out. It blocks.
+pub(crate) fn vanished(before: &Listing, after: &Listing) -> Vec<InnerPath> {
+    let is_gone = |path: &&InnerPath| !after.nodes.contains_key(*path) && !after.omits(path);
+    before.left_out.keys().filter(is_gone).cloned().collect()
+}
+
+pub(crate) fn new_and_too_large(before: &Listing, after: &Listing) -> Vec<InnerPath> {
+    let large = after.left_out.iter().filter(|(_, reason)| **reason == Omission::Size);
+    let is_new = |path: &&InnerPath| !before.nodes.contains_key(*path) && !before.omits(path);
+    large.map(|(path, _)| path).filter(is_new).cloned().collect()
+}
+
+#[derive(Default)]
+pub(crate) struct Gaps {
+    pub not_in_diff: Vec<InnerPath>,
+    /// Those of them for which the checkpoint has given no reason.
+    pub left_out: Vec<LeftOut>,
+}
+
+/// It blocks.
 pub(crate) fn store(
     changes: Changes,
     copy: &Copy,
     masker: &Masker,
     writer: &mut Writer,
-) -> Result<Vec<LeftOut>> {
+) -> Result<Gaps> {
     let (mut notes, mut diff) = (String::new(), String::new());
-    let (mut left_out, mut kept) = (Vec::new(), HashSet::new());
+    let (mut gaps, mut kept) = (Gaps::default(), HashSet::new());
     for change in &changes.list {
         let [old, new] = [&change.before, &change.after].map(|node| {
             let node = node.as_ref().filter(|node| node.has_content());
@@ -105,9 +125,9 @@ pub(crate) fn store(
                 let name = masker.mask(&String::from_utf8_lossy(&path)).into_owned();
                 notes +=
                     &format!("# Left out of this patch: {}\n", patch::quoted("", name.as_bytes()));
-                // Otherwise the checkpoint has given its reason.
+                gaps.not_in_diff.push(change.path.clone());
                 if !change.is_after_unknown {
-                    left_out
+                    gaps.left_out
                         .push(report::left_out(&change.path, part.err().unwrap_or(Omission::Size)));
                 }
             }
@@ -117,5 +137,5 @@ pub(crate) fn store(
     writer.add(&RunFile::Diff, diff.as_bytes())?;
     let list = serde_json::to_vec(&Stored::Current(changes)).map_err(StoreError::from)?;
     writer.add(&RunFile::Changes, &list)?;
-    writer.flush().map(|()| left_out)
+    writer.flush().map(|()| gaps)
 }

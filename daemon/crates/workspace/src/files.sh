@@ -4,6 +4,8 @@
 set -u -o pipefail
 export LC_ALL=C PATH=$PATH:/usr/bin:/bin
 unset CDPATH POSIXLY_CORRECT TAR_OPTIONS "${!GIT_@}"
+# A partial clone fetches what it lacks, with a program that its settings name.
+export GIT_ALLOW_PROTOCOL=
 
 fail() {
     printf '%s\n' "$1" >&2

@@ -87,6 +87,14 @@ impl Placement {
         !self.replacing.is_empty()
     }
 
+    pub fn replaced(&self) -> Vec<PathBuf> {
+        let path = |change: &Change| match change {
+            Change::Write { path, .. } => Some(path.clone()),
+            _ => None,
+        };
+        self.replacing.iter().filter_map(path).collect()
+    }
+
     pub async fn write_new(&mut self, site: &Site) -> Result<()> {
         write(site, std::mem::take(&mut self.new)).await
     }

@@ -8,6 +8,7 @@ use hermes_secret::Masker;
 use crate::path::InnerPath;
 
 const MOST_LEFT_OUT: usize = 100;
+const MOST_NAMED: usize = 10;
 const MOST_CHANGED: usize = 5000;
 
 /// One more than a receipt takes, so that it can tell that there are more.
@@ -19,6 +20,13 @@ pub(crate) fn first_left_out(all: &BTreeMap<InnerPath, Omission>) -> Vec<LeftOut
 
 pub(crate) fn left_out(path: &InnerPath, reason: Omission) -> LeftOut {
     LeftOut { path: path.to_string(), reason }
+}
+
+/// A warning that names the first of `paths`, if there are any.
+pub(crate) fn naming(what: &str, paths: &[InnerPath]) -> Option<String> {
+    let named: Vec<_> = paths.iter().take(MOST_NAMED).map(InnerPath::to_string).collect();
+    let more = if paths.len() > MOST_NAMED { " and more" } else { "" };
+    (!named.is_empty()).then(|| format!("{what}: {}{more}", named.join(", ")))
 }
 
 /// Sorts, cuts and masks the lists. A file's name may be a secret too.

@@ -7,7 +7,10 @@ pub(crate) fn in_text(masker: &Masker, text: &str) -> bool {
 }
 
 pub(crate) fn in_bytes(masker: &Masker, bytes: &[u8]) -> bool {
-    in_text(masker, &String::from_utf8_lossy(bytes))
+    let text = String::from_utf8_lossy(bytes);
+    in_text(masker, &text)
+        // Programs hold their strings as UTF-16 or UTF-32, with no mark.
+        || in_text(masker, &text.replace('\0', ""))
         || in_text(masker, &hermes_text::decode(bytes, None).text)
 }
 

@@ -31,6 +31,9 @@ pub enum Undone {
     Restored(Vec<ChangedFile>),
     /// Nothing was changed, as these paths were edited after the run.
     Edited(Vec<String>),
+    /// Nothing was changed, as the files to remove may be all that is left of these, which were
+    /// never recorded.
+    MayHaveMoved(Vec<String>),
     /// Nothing was changed, as these runs worked in the directory at the same time, or do now.
     Shared(Vec<RunId>),
 }
@@ -83,9 +86,12 @@ impl Workspaces {
             script::exchange(site, script, &["read", &checkpoint.root], look).await?;
 
         let masker = site.masker().await;
+        let shown = |path: &InnerPath| masker.mask(&path.to_string()).into_owned();
         if !force && !plan.edited.is_empty() {
-            let shown = |path: &InnerPath| masker.mask(&path.to_string()).into_owned();
             return Ok(Undone::Edited(plan.edited.iter().map(shown).collect()));
+        }
+        if !force && !plan.remove.is_empty() && !undo.changes.vanished.is_empty() {
+            return Ok(Undone::MayHaveMoved(undo.changes.vanished.iter().map(shown).collect()));
         }
         if plan.remove.is_empty() && plan.remove_if_empty.is_empty() && plan.restore.is_empty() {
             return Ok(Undone::Restored(Vec::new()));

@@ -1,6 +1,6 @@
 //! A run's first checkpoint, and all that happens to its workspace when it ends.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use tokio::task::spawn_blocking;
 use crate::changes::{self, Change, Changes};
 use crate::checkpoints::{Checkpoints, Pin};
 use crate::listing::Listing;
+use crate::path::InnerPath;
 use crate::scan::{Limits, Scan};
 use crate::script::{self, Channel, Start, wait_for};
 use crate::stored::Writer;
@@ -83,6 +84,21 @@ impl Workspaces {
             script::exchange(site, (script::FILES, start), &["scan", root], talk).await?;
         receipt.left_out = left_out;
         Ok(checkpoint)
+    }
+
+    /// Those of these absolute paths that `checkpoint` leaves out.
+    pub async fn unrecorded(
+        &self,
+        checkpoint: &Checkpoint,
+        paths: Vec<PathBuf>,
+    ) -> Result<Vec<String>> {
+        let Checkpoint { file_system, root, snapshot, .. } = checkpoint.clone();
+        let copy = self.checkpoints.copy_of(&file_system, &root);
+        let listing = spawn_blocking(move || copy.listing(&snapshot)).await??;
+        let inner = paths.iter().filter_map(|path| {
+            InnerPath::new(path.strip_prefix(&root).ok()?.as_os_str().as_encoded_bytes())
+        });
+        Ok(inner.filter(|path| listing.omits(path)).map(|path| path.to_string()).collect())
     }
 
     /// Stores the changes and the artifacts, and removes an unchanged worktree. What goes wrong,
@@ -182,16 +198,28 @@ impl Workspaces {
             grants: site.context.grants.clone(),
             overlaps: overlaps.clone(),
             list: Vec::new(),
+            vanished: Vec::new(),
         };
         let (masker, mut writer) =
             (site.masker().await, Writer::new(self.store.clone(), lease.clone()));
-        let (files, left_out) = spawn_blocking(move || {
-            let before = copy.listing(&changes.checkpoint.snapshot)?;
-            changes.list = changes::between(&before, &copy.listing(&last)?);
+        let (files, left_out, warnings) = spawn_blocking(move || {
+            let (before, after) =
+                (copy.listing(&changes.checkpoint.snapshot)?, copy.listing(&last)?);
+            changes.list = changes::between(&before, &after);
+            changes.vanished = changes::vanished(&before, &after);
             let files: Vec<_> = changes.list.iter().filter_map(Change::of_file).collect();
-            Ok::<_, Error>((files, changes::store(changes, &copy, &masker, &mut writer)?))
+            let gone = report::naming(
+                "undo cannot bring back what the checkpoint left out, and this is gone",
+                &changes.vanished,
+            );
+            let stored = changes::store(changes, &copy, &masker, &mut writer)?;
+            let lacking =
+                [stored.not_in_diff, changes::new_and_too_large(&before, &after)].concat();
+            let lacking = report::naming("the diff lacks changes to", &lacking);
+            Ok::<_, Error>((files, stored.left_out, [gone, lacking]))
         })
         .await??;
+        receipt.warnings.extend(warnings.into_iter().flatten());
         if !files.is_empty() && !overlaps.is_empty() {
             let others = overlaps.iter().map(RunId::as_str).collect::<Vec<_>>().join(", ");
             receipt.warnings.push(format!(

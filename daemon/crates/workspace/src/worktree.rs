@@ -65,8 +65,35 @@ impl Workspaces {
             format!("{repository}/hermesd/worktrees")
         };
         let (path, branch) = (format!("{parent}/{name}"), format!("hermes/{name}"));
+        if has_safe_roots && let Some(reason) = site.rules().await?.unwritable(path.as_ref(), None)
+        {
+            return Err(Error::Refused { path, reason });
+        }
         let file_system = site.file_system();
         Ok(Worktree { session, file_system, origin, checkout, repository, path, branch, base })
+    }
+
+    /// Whether a session that was sent to a directory keeps its worktree. One in the checkout becomes
+    /// the worktree's origin, unless it belongs to a repository of its own.
+    pub async fn follow(&self, site: &Site, worktree: &mut Worktree) -> Result<bool> {
+        match Place::of(&site.directory().await?, worktree) {
+            Place::InCheckout => {
+                let [origin, checkout, _, _] = run(site, Start::InSession, &["locate", ""]).await?;
+                worktree.origin = origin;
+                Ok(checkout == worktree.checkout)
+            }
+            place => Ok(place == Place::Inside),
+        }
+    }
+
+    /// A worktree whose branch was removed starts again from the checkout's HEAD.
+    pub async fn renew_base(&self, site: &Site, worktree: &mut Worktree) -> Result<()> {
+        let arguments = ["start", &worktree.checkout, &worktree.branch];
+        let [commit] = run(site, Start::Anywhere, &arguments).await?;
+        if !commit.is_empty() {
+            worktree.base = commit;
+        }
+        Ok(())
     }
 
     /// Makes what does not exist of it.

@@ -3,6 +3,8 @@
 set -u -o pipefail
 export LC_ALL=C PATH=$PATH:/usr/bin:/bin
 unset CDPATH GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_NAMESPACE
+# A partial clone fetches what it lacks, with a program that its settings name.
+export GIT_ALLOW_PROTOCOL=
 
 fail() {
     printf '%s\n' "$1" >&2
@@ -37,6 +39,14 @@ op_locate() {
     printf '%s\0' "$(pwd -P)" "$top" "$repository" "$commit"
 }
 
+# start CHECKOUT BRANCH: the commit to make BRANCH from, or nothing if it exists.
+op_start() {
+    local commit=''
+    cd -- "$1" || exit 1
+    git rev-parse -q --verify "refs/heads/$2" >/dev/null || commit=$(git rev-parse -q --verify 'HEAD^{commit}')
+    printf '%s\0' "$commit"
+}
+
 # add REPOSITORY PATH BRANCH COMMIT. It may be repeated, and takes up a branch that exists.
 op_add() {
     [[ ! -e $2/.git ]] || return 0
@@ -54,23 +64,32 @@ op_fill() {
     mkdir -p -- "$2"
 }
 
+# Prints something if there may be work where `git status` does not look: in a file that is marked
+# as unchanged or as skipped, or in a submodule's directory.
+unseen_work() {
+    local path
+    git ls-files -v | grep '^[a-z]'
+    while IFS= read -r -d '' path; do
+        [[ ! -e $path && ! -L $path ]] || ls -A -- "$path"
+    done < <(git ls-files -z -v --stage | sed -zn 's/^\(S\|. 160000\) [^\t]*\t//p')
+}
+
 # remove REPOSITORY PATH BRANCH COMMIT, if nothing would be lost. Prints the branch if it stays.
 op_remove() {
-    local branch status
+    local branch=$3 status
     if [[ -e $2/.git ]]; then
         cd -- "$2" && no_filters || exit 1
         branch=$(git symbolic-ref -q --short HEAD)
-        status=$(git status --porcelain --untracked-files=normal --ignored --ignore-submodules=dirty) || exit 1
-        # status does not look at a file that is marked as unchanged.
-        status+=$(git ls-files -v | grep '^[a-z]')
+        status=$(git -c core.fileMode=true status --porcelain -unormal --ignored --ignore-submodules=dirty) || exit 1
+        status+=$(unseen_work)
         if ! has_index && [[ $(ls -A) == .git ]]; then
             git -C "$1" worktree remove --force -- "$2"
         elif [[ -z $status && $branch == "$3" && $(git rev-parse HEAD) == "$4" ]]; then
             git -C "$1" worktree remove -- "$2" 2>/dev/null
         fi
         cd / || exit 1
-        [[ ! -e $2 ]] || { printf '%s\0' kept "$branch" && return; }
     fi
+    [[ ! -e $2 ]] || { printf '%s\0' kept "$branch" && return; }
     cd -- "$1" || exit 1
     branch=$3
     [[ $(git rev-parse -q --verify "refs/heads/$3") != "$4" ]] || git branch --quiet -D "$3" 2>/dev/null
