@@ -151,3 +151,12 @@ fn a_bad_value_is_refused_by_name() {
     );
     assert_eq!(server.api.get(RUNS).ok()["data"], json!([]));
 }
+
+#[test]
+fn replies_with_no_answer_in_them_count() {
+    let only_thought = Step::reasoning("hm").length().usage(10, 495);
+    let server = server([Step::empty(), Step::call("todo", json!({})), only_thought], "");
+    server.set("model.pricing", PRICING);
+    let run = server.run_until("failed", json!({}));
+    assert_has(&run, json!({"usage": {"total_tokens": 535}, "receipt": {"cost_usd": 1.04}}));
+}

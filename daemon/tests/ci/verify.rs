@@ -119,8 +119,9 @@ fn no_secret_comes_out_through_a_check() {
     let server =
         server([Step::text("a"), Step::text("b")], "terminal: {env_passthrough: [DEPLOY_TOKEN]}\n");
     server.set("DEPLOY_TOKEN", secret);
-    let id =
-        server.start_with(json!({"verify": "echo got $DEPLOY_TOKEN; false", "verify_attempts": 2}));
+    let id = server.start_with(
+        json!({"verify": format!("echo got $DEPLOY_TOKEN; false {secret}"), "verify_attempts": 2}),
+    );
     let events = server.api.events(&id).text();
     assert!(events.contains("got [hermesd:masked]") && !events.contains(secret), "{events}");
     assert!(!server.model.last_request().contains(secret));
@@ -141,4 +142,19 @@ fn the_form_is_checked_before_the_work_and_again_after_a_fix() {
         json!({"verify": "ls fixed", "output_schema": {"type": "integer"}}),
     );
     assert_has(&run, json!({"output_json": 2, "receipt": {"verify": {"attempts": 2}}}));
+}
+
+#[test]
+fn a_later_turn_is_checked_where_the_caller_sent_the_session() {
+    let server = Server::with(ScriptedModel::always(Step::text("done")), "");
+    let wander = || Step::terminal("mkdir -p other; touch other/ok; cd other");
+    for (session, cwd) in [("sent", json!(server.home.project())), ("unsent", json!(null))] {
+        server.model.push([wander()]);
+        server.api.run_to_end(json!({"input": "go", "session_id": session, "cwd": cwd}));
+        for (verify, status) in [("test -e ok", "failed"), ("test -e other/ok", "completed")] {
+            let id =
+                server.api.submit(json!({"input": "go", "session_id": session, "verify": verify}));
+            server.api.wait_for_status(&id, status);
+        }
+    }
 }

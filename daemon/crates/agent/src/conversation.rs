@@ -53,7 +53,7 @@ impl<'a> Conversation<'a> {
             cx.scope.cancel.run_until_cancelled(window).await.ok_or(ModelError::Cancelled)?;
         let checker = Checker { schema: turn.options.output_schema, verify: turn.options.verify };
         let mut system = prompt::build(cx, turn.instructions.as_deref(), window).await?;
-        system.extend(checker.instructions().map(|section| format!("\n\n{section}")));
+        system.extend(checker.instructions(cx).map(|section| format!("\n\n{section}")));
         let mut content = turn.input;
         let mut client = turn.client;
         if !journal.state.begun && !client.results.is_empty() {
@@ -286,6 +286,7 @@ impl<'a> Conversation<'a> {
                     }
                     AgentEvent::Text { text }
                 }
+                Delta::Wasted { .. } => return,
                 Delta::Reasoning(text) => AgentEvent::Reasoning { text },
                 Delta::Status { kind, text } => {
                     AgentEvent::Status { kind: kind.as_str().to_owned(), text }

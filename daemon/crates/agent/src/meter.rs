@@ -19,6 +19,14 @@ pub(crate) struct Counts {
     pub denied: u64,
 }
 
+impl Counts {
+    pub fn add(&mut self, usage: Usage, cost: Option<Cost>) {
+        self.usage += usage;
+        self.spent += cost.unwrap_or_default();
+        self.has_unpriced_calls |= cost.is_none();
+    }
+}
+
 impl Meter {
     pub fn resume(RunState { usage, unreported_tokens, receipt, .. }: &RunState) -> Self {
         Self(Arc::new(Mutex::new(Counts {

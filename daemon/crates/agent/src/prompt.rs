@@ -1,5 +1,7 @@
 //! The system prompt. Its bytes stay the same from turn to turn, so that providers' caches hit.
 
+use std::path::PathBuf;
+
 use hermes_config::{Snapshot, keys};
 use hermes_sandbox::{Capabilities, backend_name};
 use hermes_store::StoreError;
@@ -81,6 +83,11 @@ impl SessionStart {
 
 pub(crate) async fn has_begun(cx: &TurnContext) -> Result<bool, StoreError> {
     Ok(cx.state::<Option<SessionStart>>(STATE_KEY).await?.is_some())
+}
+
+pub(crate) async fn first_directory(cx: &TurnContext) -> Result<Option<PathBuf>, StoreError> {
+    let start: Option<SessionStart> = cx.state(STATE_KEY).await?;
+    Ok(start.and_then(|start| start.directory).map(PathBuf::from))
 }
 
 /// Sections go from the most widely shared to the most particular, for the cache's sake too.

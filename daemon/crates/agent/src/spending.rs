@@ -54,19 +54,21 @@ impl TurnContext {
     ) -> Result<Reply, ModelError> {
         let mut has_begun = false;
         let mut watch = |delta| {
-            has_begun |= !matches!(delta, Delta::Status { .. });
+            match delta {
+                Delta::Wasted { usage, cost } => self.meter.update(|used| used.add(usage, cost)),
+                Delta::Text(_) | Delta::Reasoning(_) => has_begun = true,
+                Delta::Status { .. } => {}
+            }
             sink(delta);
         };
         let reply = self.agent.models().complete(route, request, &self.scope.cancel, &mut watch);
         let reply = reply.await;
         self.meter.update(|used| match &reply {
             Ok(reply) => {
-                used.usage += reply.usage;
+                used.add(reply.usage, reply.cost);
                 if reply.usage.total() == 0 {
                     used.unreported_tokens += estimate(request, reply);
                 }
-                used.spent += reply.cost.unwrap_or_default();
-                used.has_unpriced_calls |= reply.cost.is_none();
             }
             // A reply that broke off has no count, and a run that had only such is not free.
             Err(_) => used.has_unpriced_calls |= has_begun && used.spent == Cost::default(),

@@ -1,5 +1,6 @@
 //! What the steps of one turn share.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -21,6 +22,7 @@ use crate::{Agent, Host, Scope, TurnError, directory};
 
 /// The session's directory on each backend, as a map from the backend's name.
 pub const DIRECTORIES_STATE: &str = "directories";
+const GIVEN_DIRECTORY_STATE: &str = "given_directory";
 
 /// One per run. `agent` leads to the profile, the models and the skills.
 #[derive(Clone)]
@@ -53,9 +55,15 @@ impl TurnContext {
         self.sandbox.restore(self.state(DIRECTORIES_STATE).await?);
         if let Some(cwd) = self.scope.cwd.as_ref().filter(|_| !begun) {
             self.sandbox.set_cwd(directory::usable(cwd, &self.snapshot()).await?);
+            self.set_state(GIVEN_DIRECTORY_STATE, &self.sandbox.cwd(&self.snapshot())).await?;
             self.save_directories().await?;
         }
         Ok(())
+    }
+
+    /// Where a caller last sent the session.
+    pub async fn given_directory(&self) -> Result<Option<PathBuf>, StoreError> {
+        self.state(GIVEN_DIRECTORY_STATE).await
     }
 
     /// Adds where the session is to the next step, if it has moved.

@@ -51,7 +51,7 @@ pub struct Checks {
     /// How often in a row the model was asked to mend its answer's form.
     pub repairs: u32,
     pub matches_schema: bool,
-    /// Where the turn began, which is where `verify` runs.
+    /// Where `verify` runs.
     pub directory: Option<PathBuf>,
 }
 

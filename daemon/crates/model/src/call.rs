@@ -50,7 +50,15 @@ pub enum Finish {
 pub enum Delta {
     Text(String),
     Reasoning(String),
-    Status { kind: StatusKind, text: String },
+    Status {
+        kind: StatusKind,
+        text: String,
+    },
+    /// An attempt held no answer, and the provider counted its tokens all the same.
+    Wasted {
+        usage: Usage,
+        cost: Option<Cost>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

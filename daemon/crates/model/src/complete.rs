@@ -109,7 +109,13 @@ impl Models {
                 session: tuning.session_header.then(|| route.session_token()),
             };
             let failure = match self.attempt(target, post, reader, output).await {
-                Ok(draft) if draft.is_empty() => emptiness(target, &draft).into(),
+                Ok(draft) if draft.is_empty() => {
+                    if draft.usage.total() > 0 {
+                        let cost = price::cost(target, draft.usage, draft.cost);
+                        output.show(Delta::Wasted { usage: draft.usage, cost });
+                    }
+                    emptiness(target, &draft).into()
+                }
                 Ok(draft) => {
                     let mut state = state.lock();
                     state.last_call = Some(Observation::success());

@@ -24,8 +24,8 @@ impl Checker {
     }
 
     /// What the system prompt says of the checks.
-    pub fn instructions(&self) -> impl Iterator<Item = String> {
-        let verify = self.verify.as_ref().map(verify::instructions);
+    pub fn instructions(&self, cx: &TurnContext) -> impl Iterator<Item = String> + use<> {
+        let verify = self.verify.as_ref().map(|verify| verify::instructions(cx, verify));
         verify.into_iter().chain(self.schema.as_ref().map(schema::instructions))
     }
 
@@ -33,7 +33,7 @@ impl Checker {
     pub async fn begin(&self, cx: &TurnContext, journal: &mut Journal) -> Result<(), TurnError> {
         let Some(verify) = &self.verify else { return Ok(()) };
         journal.state.receipt.verify = Some(Verification::default());
-        journal.state.checks.directory = cx.sandbox.cwd(&cx.snapshot());
+        journal.state.checks.directory = verify::directory(cx, journal).await?;
         verify::check_allowed(cx, verify, journal).await
     }
 

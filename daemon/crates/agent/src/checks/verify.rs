@@ -1,10 +1,12 @@
 //! Runs the caller's `verify` command, as any other command with effects is run.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use hermes_config::keys::terminal;
 use hermes_core::{AgentEvent, CallState, Reason, Verification, Verify};
 use hermes_sandbox::{Command, Finished};
+use hermes_store::StoreError;
 use hermes_tools::Proposal;
 use hermes_tools::text::{head_and_tail, one_line};
 use serde_json::json;
@@ -13,7 +15,7 @@ use crate::approval::{self, Refusal};
 use crate::calls::{self, Clearance};
 use crate::journal::Journal;
 use crate::turn::Exit;
-use crate::{TurnContext, TurnError};
+use crate::{TurnContext, TurnError, prompt};
 
 /// The name under which a check shows among the tool calls.
 const NAME: &str = "verify";
@@ -29,13 +31,31 @@ pub(super) enum Outcome {
     },
 }
 
-pub(super) fn instructions(verify: &Verify) -> String {
+pub(super) fn instructions(cx: &TurnContext, verify: &Verify) -> String {
     format!(
         "# How your work is checked\nWhen you give your answer, hermesd runs the command below in \
-         a new shell, in the directory where this turn began. The task is done only if it exits 0. \
+         a new shell, in the directory that you were given. The task is done only if it exits 0. \
          Make it pass by doing the task, never by weakening what it checks.\n{}",
-        verify.command
+        cx.snapshot().masker().mask(&verify.command)
     )
+}
+
+/// The last directory that a caller chose. The session's own follows the model's `cd`, after which
+/// `make test` might check only a part.
+pub(super) async fn directory(
+    cx: &TurnContext,
+    journal: &Journal,
+) -> Result<Option<PathBuf>, StoreError> {
+    if cx.scope.cwd.is_some() {
+        return Ok(cx.sandbox.cwd(&cx.snapshot()));
+    }
+    if let Some(worktree) = journal.state.workspace.as_ref().and_then(|it| it.worktree.as_ref()) {
+        return Ok(Some(worktree.directory().into()));
+    }
+    match cx.given_directory().await? {
+        None => prompt::first_directory(cx).await,
+        given => Ok(given),
+    }
 }
 
 fn workdir(journal: &Journal) -> Option<String> {
