@@ -46,7 +46,13 @@ fn parse_prompt(prompt: RunPrompt) -> Result<Prompt, Status> {
             workspace: Workspace {
                 worktree: prompt.worktree,
                 checkpoint: prompt.checkpoint,
-                files: files.map(|it| InputFile { path: it.path, content: it.content }).collect(),
+                files: files
+                    .map(|it| InputFile {
+                        path: it.path,
+                        content: it.content,
+                        never_replaces: false,
+                    })
+                    .collect(),
                 artifacts: prompt.artifacts,
             },
         },

@@ -46,7 +46,7 @@ impl SentFile {
         let name = safe_name(self.filename.as_deref().unwrap_or_default())
             .unwrap_or_else(|| default_name(media_type));
         let directory = hex::encode(&Sha256::digest(&content)[..6]);
-        Ok(InputFile { path: format!("uploads/{directory}/{name}"), content })
+        Ok(InputFile { path: format!("uploads/{directory}/{name}"), content, never_replaces: true })
     }
 }
 

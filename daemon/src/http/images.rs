@@ -8,6 +8,7 @@ use hermes_runs::{AgentEvent, Event, EventKind, Result};
 
 /// What a tag starts with.
 const OPENINGS: [&str; 2] = ["`MEDIA:", "MEDIA:"];
+const IMAGE_TARGET: &str = "](data:image/";
 
 /// A run's events with its images in their text. From a reply's first tag on, text is held back
 /// until the reply's end, when the images are known.
@@ -31,6 +32,9 @@ struct Inliner {
     held: String,
     /// `held` starts with what looks like a tag.
     has_tag: bool,
+    /// What was sent ends with the `](` of a Markdown link.
+    is_in_link: bool,
+    last_sent: Option<char>,
     /// Tags and URLs.
     images: Vec<(String, String)>,
 }
@@ -47,8 +51,8 @@ impl Inliner {
             EventKind::Agent(AgentEvent::Interim { .. } | AgentEvent::ToolStarted { .. })
             | EventKind::Resumed {} => released = std::mem::take(self).held,
             EventKind::Finished(ending) => {
-                ending.text = self.fill(&ending.text);
-                released = self.fill(&self.held);
+                ending.text = self.fill(&ending.text, false);
+                released = self.fill(&self.held, self.is_in_link);
             }
             _ => {}
         }
@@ -75,14 +79,24 @@ impl Inliner {
             }
             line_start += line.len();
         }
-        self.held.drain(..end).collect()
+        let sent: String = self.held.drain(..end).collect();
+        for next in sent.chars() {
+            self.is_in_link = self.last_sent.replace(next) == Some(']') && next == '(';
+        }
+        sent
     }
 
-    fn fill(&self, mut rest: &str) -> String {
+    /// A tag that is the target of a link stays there, as its title.
+    fn fill(&self, mut rest: &str, starts_in_link: bool) -> String {
         let mut text = String::new();
         for (tag, url) in &self.images {
             if let Some((before, after)) = rest.split_once(tag.as_str()) {
-                text.extend([before, "![", tag, "](", url, ")"]);
+                text += before;
+                if text.ends_with("](") || (text.is_empty() && starts_in_link) {
+                    text.extend([url, " (", tag, ")"]);
+                } else {
+                    text.extend(["![", tag, "](", url, ")"]);
+                }
                 rest = after;
             }
         }
@@ -99,16 +113,19 @@ fn may_name_a_file(line: &str) -> bool {
 
 /// An earlier answer as the model wrote it.
 pub(super) fn with_tags(answer: &str) -> String {
-    let mut pieces = answer.split("![");
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let image = piece.split_once(']').and_then(|(tag, rest)| {
-            let (_, after) = rest.strip_prefix("(data:image/")?.split_once(')')?;
-            OPENINGS.iter().any(|opening| tag.starts_with(opening)).then_some([tag, after])
-        });
-        text.extend(image.unwrap_or(["![", piece]));
+    let is_tag = |text: &str| OPENINGS.iter().any(|opening| text.starts_with(opening));
+    let (mut text, mut rest) = (String::new(), answer);
+    while let Some((before, image)) = rest.split_once(IMAGE_TARGET)
+        && let Some((target, after)) = image.split_once(')')
+    {
+        match (target.split_once(" ("), before.rsplit_once("![")) {
+            (Some((_, title)), _) if is_tag(title) => text.extend([before, "](", title]),
+            (None, Some((before, tag))) if is_tag(tag) => text.extend([before, tag]),
+            _ => text.extend([before, IMAGE_TARGET, target, ")"]),
+        }
+        rest = after;
     }
-    text
+    text + rest
 }
 
 #[cfg(test)]
@@ -116,6 +133,20 @@ mod tests {
     use hermes_runs::{Ending, Reason};
 
     use super::*;
+
+    #[test]
+    fn a_tag_in_a_markdown_image_becomes_its_target_wherever_the_stream_is_cut() {
+        let (answer, url) = ("See ![chart](MEDIA:a.png).", "data:image/png;base64,AA==");
+        for cut in 0..answer.len() {
+            let mut inliner = Inliner::default();
+            let sent = inliner.pass(&answer[..cut]) + &inliner.pass(&answer[cut..]);
+            inliner.images.push(("MEDIA:a.png".to_owned(), url.to_owned()));
+            let whole = sent + &inliner.fill(&inliner.held, inliner.is_in_link);
+            assert_eq!(whole, format!("See ![chart]({url} (MEDIA:a.png))."));
+            assert_eq!(inliner.fill(answer, false), whole);
+            assert_eq!(with_tags(&whole), answer);
+        }
+    }
 
     #[test]
     fn a_heading_holds_back_only_its_own_line() {

@@ -71,3 +71,15 @@ fn files_that_cannot_be_taken_are_refused() {
     assert!(error["message"].as_str().unwrap().contains("`file` toolset"), "{error}");
     assert!(!workspace.join("uploads").exists() && server.model.request_count() == 0);
 }
+
+#[test]
+fn a_file_that_another_session_has_edited_is_not_replaced() {
+    let (server, workspace) = server();
+    let send = || server.api.post(CHAT, json!({"messages": [attaching("a.txt", "aGk=")]})).ok();
+    let [first, second] = ["a.txt", "2-a.txt"].map(|name| workspace.join(HI).join(name));
+    send();
+    std::fs::write(&first, "edited").unwrap();
+    send();
+    assert_eq!([&first, &second].map(|it| std::fs::read_to_string(it).unwrap()), ["edited", "hi"]);
+    assert!(server.model.last_request().last_user_text().contains(second.to_str().unwrap()));
+}

@@ -50,6 +50,9 @@ pub struct InputFile {
     pub path: String,
     #[serde(with = "as_base64")]
     pub content: Vec<u8>,
+    /// If another file has the path, this one gets a numbered name beside it.
+    #[serde(default)]
+    pub never_replaces: bool,
 }
 
 mod as_base64 {

@@ -45,7 +45,7 @@ impl Runs {
             if is_used && !offers("file") {
                 return Err(Error::invalid(
                     field,
-                    "needs the `file` toolset, which this run lacks",
+                    "needs the `file` toolset, which the settings, `toolsets` or `tool_choice` leave out",
                 ));
             }
         }

@@ -10,6 +10,7 @@ use crate::path::InnerPath;
 use crate::{Error, Result, Site};
 
 const MOST_FILES: usize = 100;
+const MOST_NAMESAKES: usize = 100;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
@@ -57,7 +58,13 @@ impl Placement {
     /// Refuses all of them if one may not be written.
     pub async fn plan(site: &Site, directory: &str, files: Vec<InputFile>) -> Result<Self> {
         let (mut placement, rules) = (Self::default(), site.rules().await?);
-        for InputFile { path, content } in files {
+        for file in files {
+            let path = if file.never_replaces {
+                free_path(site, directory, &file).await?
+            } else {
+                file.path
+            };
+            let content = file.content;
             let spelled: PathBuf = Path::new(directory).join(&path).components().collect();
             let whole = spelled.to_string_lossy().into_owned();
             let entry = site.files().open(&whole, content.len() as u64, &[]).await?;
@@ -102,6 +109,20 @@ impl Placement {
     pub async fn write_the_rest(&mut self, site: &Site) -> Result<()> {
         write(site, std::mem::take(&mut self.replacing)).await
     }
+}
+
+/// The file's path, or else `2-NAME`, `3-NAME` and so on: the first that is free or has its content.
+async fn free_path(site: &Site, directory: &str, file: &InputFile) -> Result<String> {
+    let (parent, name) = file.path.split_at(file.path.rfind('/').map_or(0, |slash| slash + 1));
+    let numbered = (2..=MOST_NAMESAKES).map(|number| format!("{parent}{number}-{name}"));
+    for path in std::iter::once(file.path.clone()).chain(numbered) {
+        let whole = format!("{directory}/{path}");
+        let entry = site.files().open(&whole, file.content.len() as u64, &[]).await?;
+        if entry.kind == Kind::Missing || (entry.whole && entry.bytes == file.content) {
+            return Ok(path);
+        }
+    }
+    Err(Error::Refused { path: file.path.clone(), reason: "too many edited copies are there" })
 }
 
 async fn write(site: &Site, changes: Vec<Change>) -> Result<()> {

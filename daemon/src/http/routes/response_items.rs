@@ -93,6 +93,11 @@ impl ResponseDraft {
                 self.grow(Item::Reasoning { text: String::new() }, text, &mut changes);
             }
             EventKind::Agent(AgentEvent::Text { text }) => self.grow_message(text, &mut changes),
+            // pydantic-ai joins the texts of a stream.
+            EventKind::Agent(AgentEvent::Interim { .. }) if self.envelope.hides_server_calls => {
+                self.grow_message("\n\n".to_owned(), &mut changes);
+                self.close_remark(&mut changes);
+            }
             // Text that a restart made void stays out of the output, as a remark does.
             EventKind::Agent(AgentEvent::Interim { .. }) | EventKind::Resumed {} => {
                 self.close_remark(&mut changes);

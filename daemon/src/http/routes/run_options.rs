@@ -127,6 +127,6 @@ impl SentFile {
                 return Err(ApiError::invalid(format!("files[{index}]"), problem));
             }
         };
-        Ok(InputFile { path: self.path, content })
+        Ok(InputFile { path: self.path, content, never_replaces: false })
     }
 }
