@@ -3,7 +3,7 @@
 
 use hermes_test_support::ScriptedModel;
 
-use crate::measure::{RESIDENT, Samples, allow_many_files, median_time, memory, spin_until, time};
+use crate::measure::{ANONYMOUS, Samples, allow_many_files, median_time, memory, spin_until, time};
 use crate::subject::{FLAGGED, PLAIN, Program, SLOW, Subject, WITH_COMMAND, model};
 
 fn resuming(model: &ScriptedModel, places: usize) -> Subject {
@@ -28,11 +28,11 @@ pub fn waiting() {
         let model = model();
         let mut subject = resuming(&model, 8);
         subject.complete(PLAIN);
-        let before = memory(subject.pid(), RESIDENT);
+        let before = memory(subject.pid(), ANONYMOUS);
         subject.start_runs(count, input);
         let at_work = if input == SLOW { 8 } else { 0 };
         spin_until("them to wait", || subject.live_runs(status) + at_work >= count);
-        let added = memory(subject.pid(), RESIDENT) - before;
+        let added = memory(subject.pid(), ANONYMOUS) - before;
         let healthy = Samples::take(20, || subject.restart()).median();
         let listed = || subject.restart() + time(|| drop(subject.get("/v1/runs")));
         let listed = Samples::take(20, listed).median();

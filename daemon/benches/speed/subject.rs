@@ -32,7 +32,8 @@ pub fn model() -> ScriptedModel {
             Step::terminal("echo $((42 * 101))")
         } else if prompt.starts_with(FLAGGED) {
             Step::terminal("dd if=/dev/null of=/dev/null")
-        } else if prompt.starts_with(SLOW) {
+        } else if request.texts("user").iter().any(|text| text.starts_with(SLOW)) {
+            // After a restart, the last text is hermesd's notice of it.
             Step::hang()
         } else {
             Step::text(ANSWER)
