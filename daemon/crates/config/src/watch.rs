@@ -20,6 +20,7 @@ use crate::disk::{self, Identity};
 
 /// A file that is written to but never closed is applied after this much quiet.
 const ABANDONED_AFTER: Duration = Duration::from_secs(30);
+const LET_EVENTS_MERGE: Duration = Duration::from_millis(1);
 /// How often the files are read when events cannot tell of a change.
 pub(crate) const POLL: Duration = Duration::from_secs(1);
 
@@ -193,9 +194,17 @@ impl Watcher {
 }
 
 fn start(activity: Arc<Activity>) -> notify::Result<RecommendedWatcher> {
+    let mut previous = None;
     let on_event = move |event: notify::Result<Event>| {
-        if event.map_or(true, |event| activity.note(&event)) {
-            activity.wake.notify_one();
+        if event.as_ref().map_or(true, |event| activity.note(event)) {
+            previous = None;
+            return activity.wake.notify_one();
+        }
+        // The database beside the files would wake this thread for each page that it writes. The
+        // kernel merges equal events that wait, so a repeat also shows that none were waiting.
+        let event = event.ok().map(|event| (event.kind, event.paths));
+        if std::mem::replace(&mut previous, event) == previous {
+            std::thread::sleep(LET_EVENTS_MERGE);
         }
     };
     let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;

@@ -1,11 +1,26 @@
 //! List prices at the providers' own addresses. `prices/refresh.py` writes the table.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use hermes_config::keys::pricing::Pricing;
 use url::Url;
 
-/// Searched as text, so it needs no loading.
 const TABLE: &str = include_str!("../../prices/prices.tsv");
 const STANDARD_TIER: &str = "standard";
+
+/// Each host's stretch of the table, found at the first model call.
+static BY_HOST: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
+    let (mut stretches, mut end) = (BTreeMap::new(), 0);
+    for line in TABLE.split_inclusive('\n') {
+        let start = end;
+        end += line.len();
+        if let Some((host, _)) = line.split_once('\t') {
+            stretches.entry(host).or_insert(start..end).end = end;
+        }
+    }
+    stretches.into_iter().map(|(host, stretch)| (host, &TABLE[stretch])).collect()
+});
 
 pub(super) struct Query<'a> {
     pub url: &'a Url,
@@ -47,7 +62,7 @@ impl<'a> Row<'a> {
 }
 
 pub(super) fn find(query: &Query<'_>) -> Option<Pricing> {
-    find_in(TABLE, query)
+    find_in(BY_HOST.get(query.url.host_str()?)?, query)
 }
 
 fn find_in(table: &str, query: &Query<'_>) -> Option<Pricing> {
@@ -133,6 +148,7 @@ mod tests {
         assert!(lines.len() > 100);
         for line in lines {
             let (host, rest) = line.split_once('\t').unwrap();
+            assert!(BY_HOST[host].contains(line), "{line}");
             let prefix = format!("https://{host}");
             assert!(PROVIDERS.iter().any(|known| known.base_url.starts_with(&prefix)), "{line}");
             let Pricing { input, output, .. } = Row::parse(rest).expect(line).pricing;

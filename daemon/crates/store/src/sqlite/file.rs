@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::{statfs, statvfs};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 use rusqlite_migration::{M, Migrations};
 
@@ -88,6 +89,8 @@ impl DatabaseFile {
             "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
              PRAGMA journal_size_limit = 8388608;",
         )?;
+        // Or SQLite compiles a statement again whenever a value might suit a partial index.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         if version < MIGRATIONS.len() as i64 {
             Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(|error| {
                 match error {
