@@ -25,5 +25,5 @@ fn the_cases_hold_under_the_system_unit() {
     machine.root("systemctl daemon-reload; systemctl start hermesd").ok();
     let report = || machine.root("journalctl -o cat -u hermesd").stdout;
     wait_until("the cases to end", || report().contains("test result:"));
-    assert!(report().contains("test result: ok. 13 passed"), "{}", report());
+    assert!(report().contains("test result: ok. 14 passed"), "{}", report());
 }
