@@ -77,7 +77,7 @@ impl<'a> Conversation<'a> {
             request
         };
         let conversation = Self {
-            tools: [client.tools.clone(), cx.tools.specs()].concat(),
+            tools: client.tools.iter().cloned().chain(cx.tools.specs()).collect(),
             client,
             configured_window: window,
             max_turns: turn.max_turns,

@@ -67,7 +67,12 @@ impl RunStore for Sqlite {
 
     async fn load(&self, lease: &Lease) -> Result<Loaded> {
         let lease = lease.clone();
-        self.read(move |db| db.load(&lease)).await
+        self.read(move |db| {
+            // One lock on the file for all of its queries.
+            let _view = db.connection.unchecked_transaction().map_err(|e| db.shared.note(e))?;
+            db.load(&lease)
+        })
+        .await
     }
 
     async fn commit(&self, lease: &Lease, commit: Commit) -> Result<Committed> {
