@@ -12,6 +12,9 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 use super::file::{DatabaseFile, LOCK_PATIENCE};
 use crate::{Counts, DiskSpace, Result, StoreError};
 
+/// SQLite folds the write-ahead log into the file at 4 MiB, which one commit can overshoot.
+const LOG_BYTES: u64 = 6 << 20;
+
 /// What the handles and the thread share.
 #[derive(Debug)]
 pub(crate) struct Shared {
@@ -19,11 +22,14 @@ pub(crate) struct Shared {
     /// The latest failure of the disk or the file.
     fault: Mutex<Option<StoreError>>,
     pub counts: Mutex<Counts>,
+    /// At the last look, the disk might soon have had no room for what the write-ahead log holds.
+    pub is_tight: AtomicBool,
 }
 
 impl Shared {
     pub fn new(file: DatabaseFile) -> Arc<Self> {
-        Arc::new(Self { file, fault: Mutex::default(), counts: Mutex::default() })
+        let (fault, counts, is_tight) = Default::default();
+        Arc::new(Self { file, fault, counts, is_tight })
     }
 
     pub fn fault(&self) -> Option<StoreError> {
@@ -100,7 +106,10 @@ impl<'a> Db<'a> {
     /// Fails if new work should not be taken on, because it might not be kept.
     pub fn check_room(&self) -> Result<()> {
         self.check_sound()?;
-        if self.disk_space().is_ok_and(DiskSpace::is_nearly_full) {
+        let Ok(space) = self.disk_space() else { return Ok(()) };
+        let free_bytes = space.free_bytes.saturating_sub(LOG_BYTES);
+        self.shared.is_tight.store(DiskSpace { free_bytes, ..space }.is_nearly_full(), Relaxed);
+        if space.is_nearly_full() {
             return Err(StoreError::Full);
         }
         Ok(())

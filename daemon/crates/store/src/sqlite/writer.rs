@@ -1,6 +1,7 @@
 //! The one thread that writes. Whatever queued up during a commit shares the next one.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
@@ -118,6 +119,11 @@ impl Writer<'_> {
         }
         let begun = begun.map_err(|error| self.db.shared.note(error));
         let commit = begun.and_then(|_| self.commit(writes));
+        // A log that no longer fits into the file cannot be reused, and then not even a deletion
+        // can be written.
+        if self.db.shared.is_tight.load(Relaxed) {
+            self.db.checkpoint(false);
+        }
         writes.drain(..).for_each(|write| write.work.reply(commit.clone()));
     }
 
