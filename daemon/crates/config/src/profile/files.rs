@@ -19,8 +19,9 @@ use crate::{Error, Result, Severity, Snapshot, disk, sources};
 
 /// How long a file must stay missing or empty before that is believed.
 const BLANK_GRACE: Duration = Duration::from_secs(1);
-/// The time that the watcher gets to report a write that overlapped our read.
-const EVENT_LAG: Duration = Duration::from_millis(2);
+/// The time that the watcher gets to report a write that overlapped our read. It may rest for the
+/// first millisecond.
+const EVENT_LAG: Duration = Duration::from_millis(3);
 
 pub(crate) struct Files {
     snapshots: watch::Sender<Arc<Snapshot>>,
