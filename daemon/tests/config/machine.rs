@@ -150,6 +150,8 @@ fn a_save_while_descriptors_are_exhausted_applies_once_they_are_back() {
 fn a_full_disk_refuses_a_change_and_leaves_both_files_as_they_were() {
     let apart = Apart::start("mount -t tmpfs -o size=8m home .");
     let files = "ls -A . config-state | grep -v hermesd.db; cat config.yaml .env";
+    // A database that was half made when the disk filled would give its space back.
+    apart.sh("ctl runs list").ok();
     apart.sh("ctl config set terminal.timeout 5; cat /dev/zero > filler || true").ok();
     let before = apart.sh(files).ok();
     for change in ["set terminal.timeout 6", "set A_TOKEN made-up", "unset terminal.timeout"] {
