@@ -7,11 +7,12 @@ packages=(
     lintian                             # checks our package
     chromium                            # the browser tools
     openssl                             # the private-CA test's certificates
+    postgresql pgbouncer                # the other store
     openssh-client openssh-server       # the SSH backend, on loopback
     jq make                             # the manual's CI job
     git python3 python3-venv util-linux # must work inside a confined command
 )
-# RUNLEVEL=1 keeps the package from starting a system-wide sshd.
+# RUNLEVEL=1 keeps the package from starting system-wide servers.
 RUNLEVEL=1 apt_install "${packages[@]}"
 # sshd, run as root, insists on this directory.
 mkdir -p /run/sshd

@@ -10,7 +10,8 @@ use std::time::Duration;
 use anyhow::Context;
 use hermes_config::{Config, keys};
 use hermes_proto::home::Home;
-use hermes_runs::Runtime;
+use hermes_runs::{Runs, Runtime};
+use hermes_store::StoreError;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
@@ -32,6 +33,8 @@ const LAST_CALL: Duration = Duration::from_secs(2);
 
 /// Clients that waited for the start are answered first. A run that comes sooner opens what it needs.
 const WARM_UP_AFTER: Duration = Duration::from_millis(20);
+
+const OPEN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// How long clients get to read a run's last events once the runs have ended.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -169,7 +172,7 @@ fn inherited_environment() -> BTreeMap<String, String> {
 /// Settles what a crash left, containers included, and connects MCP servers, before a run needs it.
 async fn warm_up(runtime: Arc<Runtime>, profile: String) {
     sleep(WARM_UP_AFTER).await;
-    match runtime.profile(Some(&profile)).await {
+    match open_when_reachable(&runtime, &profile).await {
         Ok(runs) => {
             let (agent, snapshot) = (runs.agent(), runs.profile().snapshot());
             let (health, ()) =
@@ -180,6 +183,27 @@ async fn warm_up(runtime: Arc<Runtime>, profile: String) {
         }
         Err(_) if runtime.is_draining() => {}
         Err(error) => tracing::error!(profile, "{error}"),
+    }
+}
+
+/// Stored runs must go on without a request to wake them, also if PostgreSQL starts after hermesd.
+async fn open_when_reachable(
+    runtime: &Arc<Runtime>,
+    profile: &str,
+) -> hermes_runs::Result<Arc<Runs>> {
+    let mut said = None;
+    loop {
+        match runtime.profile(Some(profile)).await {
+            Err(hermes_runs::Error::Store(
+                error @ (StoreError::Unreachable(_) | StoreError::Unusable(_)),
+            )) => {
+                if said.replace(error.clone()).as_ref() != Some(&error) {
+                    tracing::error!(profile, "{error}");
+                }
+                sleep(OPEN_AGAIN_AFTER).await;
+            }
+            outcome => return outcome,
+        }
     }
 }
 

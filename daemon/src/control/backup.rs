@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
+use hermes_config::keys;
 use hermes_proto::v1::BackupPiece;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -31,9 +32,11 @@ pub async fn start(daemon: &Daemon) -> Result<Pieces, Status> {
         .tempdir_in(&root)
         .map_err(failure)?;
     let profiles = daemon.config.profiles().borrow().clone();
-    let mut databases = BTreeMap::new();
+    let (mut databases, mut left_out) = (BTreeMap::new(), Vec::new());
     for (name, profile) in profiles {
-        if profile.home().join(hermes_store::FILE_NAME).exists() {
+        if profile.snapshot().is_set(&keys::storage::DATABASE_URL) {
+            left_out.push(format!("the PostgreSQL database of the profile {name} (use pg_dump)"));
+        } else if profile.home().join(hermes_store::FILE_NAME).exists() {
             let copy = scratch.path().join(&name);
             lookup::runs(daemon, &name)
                 .await?
@@ -49,7 +52,10 @@ pub async fn start(daemon: &Daemon) -> Result<Pieces, Status> {
         let sink = BufWriter::with_capacity(PIECE_BYTES, Sink(&sender));
         let summary = archive::write(&root, &databases, sink).map_err(failure);
         drop(scratch);
-        let last = summary.map(|summary| BackupPiece { data: Vec::new(), summary: Some(summary) });
+        let last = summary.map(|mut summary| {
+            summary.left_out.extend(left_out);
+            BackupPiece { data: Vec::new(), summary: Some(summary) }
+        });
         // It fails only if the client has left.
         let _ = sender.blocking_send(last);
     });

@@ -25,20 +25,15 @@ impl Server {
 
     /// The model answers "re: " and the prompt, and runs a prompt that starts with "$ ".
     pub fn echoing(yaml: &str) -> Self {
-        let model = ScriptedModel::respond(|request| {
-            let prompt = request.last_user_text();
-            match prompt.strip_prefix("$ ") {
-                Some(_) if request.ends_with_tool_result() => Step::text("ran it"),
-                Some(command) => Step::terminal(command),
-                None => Step::text(format!("re: {prompt}")),
-            }
-        });
-        Self::with(model, yaml)
+        Self::with(echoing_model(), yaml)
     }
 
     /// `MODEL_URL` in `yaml` stands for the model's.
     pub fn with(model: ScriptedModel, yaml: &str) -> Self {
-        let home = Home::new();
+        Self::in_home(Home::new(), model, yaml)
+    }
+
+    pub fn in_home(home: Home, model: ScriptedModel, yaml: &str) -> Self {
         home.use_model(&model);
         home.append("config.yaml", &yaml.replace("MODEL_URL", &model.url()));
         let api = Client::new(&home.enable_api());
@@ -54,6 +49,17 @@ impl Server {
     pub fn set(&self, key: &str, value: &str) {
         self.home.ctl(["config", "set", key, value]).ok();
     }
+}
+
+pub fn echoing_model() -> ScriptedModel {
+    ScriptedModel::respond(|request| {
+        let prompt = request.last_user_text();
+        match prompt.strip_prefix("$ ") {
+            Some(_) if request.ends_with_tool_result() => Step::text("ran it"),
+            Some(command) => Step::terminal(command),
+            None => Step::text(format!("re: {prompt}")),
+        }
+    })
 }
 
 pub fn user(text: &str) -> Value {

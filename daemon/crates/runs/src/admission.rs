@@ -177,6 +177,7 @@ impl Runs {
         if let Some(finding) = snapshot.refuses_runs() {
             return Err(Error::BrokenConfig { finding: finding.to_string() });
         }
+        self.check_store_choice(&snapshot)?;
         let on_restart = request.on_restart(&snapshot)?;
         let created_at = Time::now();
         let Placement {

@@ -20,6 +20,8 @@ pub enum Error {
         /// The file and line, for the operator alone.
         finding: String,
     },
+    #[error("database.url has been set or removed since the store was opened; restart hermesd")]
+    StoreChanged,
     #[error(transparent)]
     Store(StoreError),
     #[error(transparent)]
@@ -100,6 +102,7 @@ impl Error {
             }
             Self::AtCapacity(_) => (AtCapacity, "rate_limit_exceeded"),
             Self::BrokenConfig { .. } => (Unavailable, "config_invalid"),
+            Self::StoreChanged => (Unavailable, "session_db_unavailable"),
             Self::Store(error @ StoreError::Unreadable { .. }) => (Damaged, error.code()),
             Self::Store(error) => (Unavailable, error.code()),
             Self::Profile(_) => (NotFound, "profile_not_found"),

@@ -66,7 +66,8 @@ impl Runtime {
             runs.disk_check()
         );
         checks.extend([model, sandbox]);
-        checks.extend(store_checks(writable.err().map(Error::from), true));
+        let chosen = runs.check_store_choice(&snapshot);
+        checks.extend(store_checks(chosen.err().or(writable.err().map(Error::from)), true));
         checks.push(disk);
         let active_runs = runs.live_count() as usize;
         let queues = json!({"active_api_runs": active_runs, "process_completions": 0, "active_delegations": 0});
@@ -91,12 +92,17 @@ fn config_check(snapshot: &Snapshot) -> Check {
 
 /// `state_db` is about the file, and `session_store` about writing to it now.
 fn store_checks(error: Option<Error>, is_open: bool) -> [Check; 2] {
-    use hermes_store::StoreError::{Damaged, Replaced};
+    use hermes_store::StoreError::{Damaged, Replaced, Unreachable};
     let is_unsound = !is_open || matches!(error, Some(Error::Store(Damaged(_) | Replaced)));
     let cause = error.as_ref().map(Error::to_string);
     let file =
         Check::new("state_db", is_unsound.then_some("the database cannot be read"), Value::Null);
-    let store = Check::new("session_store", error.map(|_| "unavailable"), Value::Null);
+    let problem = error.map(|error| match error {
+        Error::Store(Unreachable(_)) => "the database cannot be reached",
+        Error::StoreChanged => "database.url has changed, and needs a restart",
+        _ => "unavailable",
+    });
+    let store = Check::new("session_store", problem, Value::Null);
     [file.because(cause.clone().filter(|_| is_unsound)), store.because(cause)]
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hermes_agent::Agent;
-use hermes_config::{Config, Profile, keys};
+use hermes_config::{Config, Profile};
 use hermes_core::RunId;
-use hermes_store::{JournalMode, Sqlite, Store};
+use hermes_store::Store;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -44,15 +44,6 @@ pub struct Runs {
 pub(crate) struct Ticket {
     _counted: Share,
     _awaited: TaskTrackerToken,
-}
-
-pub(crate) async fn open_store(profile: &Profile) -> Result<Arc<dyn Store>> {
-    let mode = match profile.snapshot().get(&keys::storage::JOURNAL_MODE) {
-        keys::storage::JournalMode::Auto => JournalMode::Auto,
-        keys::storage::JournalMode::Wal => JournalMode::Wal,
-        keys::storage::JournalMode::Delete => JournalMode::Delete,
-    };
-    Ok(Arc::new(Sqlite::open(profile.home(), mode).await?))
 }
 
 impl Runs {
@@ -116,6 +107,7 @@ impl Runs {
         };
         let is_removed = tokio::select! {
             never = self.keep_scheduling() => match never {},
+            never = self.keep_following() => match never {},
             never = self.keep_retention() => match never {},
             () = self.halt.cancelled() => false,
             is_removed = removed => is_removed,

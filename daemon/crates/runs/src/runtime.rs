@@ -58,7 +58,7 @@ impl Runtime {
                 return Err(Error::Draining);
             }
             let (profile, activity) = (entry.profile.clone(), self.activity.clone());
-            let store = (self.wrap_store)(crate::runs::open_store(&profile).await?);
+            let store = (self.wrap_store)(crate::database::open(&profile).await?);
             Runs::open(&self.config, profile, store, activity).await
         };
         entry.runs.get_or_try_init(open).await.cloned()

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use hermes_agent::Conclusion;
 use hermes_core::{Ending, Event, EventKind, Reason, Status, Step, Time};
-use hermes_store::{Digests, Finish, Finished, MessageRange, StoreError};
+use hermes_store::{Digests, Finish, Finished, MessageRange, Refusal, StoreError};
 
 use crate::bookmarks::EndedTurn;
 use crate::digest::Digest;
@@ -33,6 +33,10 @@ impl Runs {
             match self.store.finish(&live.lease, finish.clone()).await {
                 Ok(Finished::Stored) => break (finish, Ok(())),
                 Ok(Finished::Signalled(inbox)) => live.receive(inbox),
+                // The next worker decides how it ends.
+                Err(StoreError::Refused(Refusal::LeaseLost)) => {
+                    return self.agent.release_run(&live.lease.run).await;
+                }
                 // An answer that the transcript lacks must not pass for a completed turn.
                 Err(error) if !conclusion.step.messages.is_empty() => {
                     conclusion.step = Step { state: conclusion.step.state, ..Step::default() };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use hermes_agent::{Conclusion, Progress, Scope, Work, WorkEnd};
 use hermes_core::{Message, OnRestart, Part, Reason, RunSpec, Step, Task, Time};
-use hermes_store::{Claim, Loaded, MessageRange, Refusal, StoreError};
+use hermes_store::{Claim, Loaded, MessageRange, Refusal, Replicas, StoreError};
 use tokio::time::sleep;
 use tracing::Instrument;
 
@@ -59,10 +59,16 @@ impl Runs {
         ticket: Ticket,
     ) {
         let deadline = claim.budget.map(|budget| (claim.run.created_at + budget, budget));
+        let tenure = self.store.replicas().map(Replicas::tenure);
+        let lease_lost = async {
+            let Some(tenure) = &tenure else { return pending().await };
+            tenure.until_lost().await;
+        };
         let mut exchange = None;
         let work = Box::pin(self.work(&live, claim, kept, &mut exchange));
         let outcome = tokio::select! {
             biased;
+            () = lease_lost => WorkEnd::Suspended,
             worked = AssertUnwindSafe(work).catch_unwind() => match worked {
                 Ok(Ok(outcome)) => outcome,
                 Ok(Err(error)) if live.cancel.is_cancelled() && error.kind() != ErrorKind::Damaged => {
@@ -91,7 +97,7 @@ impl Runs {
             WorkEnd::Suspended => {
                 self.agent.release_run(&live.lease.run).await;
                 self.give_back(&live, false).await;
-                tracing::info!("run suspended; it goes on when hermesd is started again");
+                tracing::info!("run suspended; the next worker takes it up");
             }
         }
         self.registry.leave(&live);

@@ -28,6 +28,16 @@ pub enum StoreError {
     Unavailable(String),
     #[error("hermesd.db cannot be used, as another program has locked it; end that program")]
     Locked,
+    #[error("PostgreSQL cannot be reached ({0}); check the server and database.url")]
+    Unreachable(String),
+    /// The link failed during a commit, and stayed down for longer than a lease.
+    #[error("PostgreSQL went away during the write, which may or may not have been stored")]
+    Undecided,
+    #[error("PostgreSQL cannot be used: {0}")]
+    Unusable(String),
+    /// Two transactions got in each other's way. The store tries again before it gives this.
+    #[error("the database is too busy; try again")]
+    Conflict,
     /// Damage to one run or session, which leaves the others alone.
     #[error("the stored {what} is damaged ({cause}); other runs and sessions are not affected")]
     Unreadable { what: String, cause: String },

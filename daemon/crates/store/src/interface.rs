@@ -1,17 +1,18 @@
 //! The operations of a store. One that names a principal sees nothing of another's.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_core::{Event, Principal, Reason, Run, RunId, SessionId, Signal, StoredMessage, Time};
+use nix::sys::statvfs;
 use serde_json::Value;
 
 use crate::{
     Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, FilePiece, Finish,
-    Finished, Fork, KeyedRun, Lease, Loaded, MessageRange, Response, ResponseName, Result, RunFile,
-    RunFilter, RunSet, SearchHit, SearchQuery, SearchScope, Session, SessionChange, SessionFilter,
-    SessionName, Signalled,
+    Finished, Fork, KeyedRun, Lease, Loaded, MessageRange, Replicas, Response, ResponseName,
+    Result, RunFile, RunFilter, RunSet, SearchHit, SearchQuery, SearchScope, Session,
+    SessionChange, SessionFilter, SessionName, Signalled,
 };
 
 pub trait Store: RunStore + SessionStore + Upkeep {}
@@ -24,7 +25,13 @@ pub trait RunStore: Send + Sync {
     /// As of the latest write.
     fn counts(&self) -> Counts;
 
-    /// Ends the leases of an earlier daemon. Its runs that cannot resume are told to stop.
+    /// Present if daemons can share this store.
+    fn replicas(&self) -> Option<&dyn Replicas> {
+        None
+    }
+
+    /// Ends the leases of this home's earlier daemon. Its runs that cannot resume are told to stop.
+    /// It comes before any run is admitted or claimed.
     async fn recover(&self) -> Result<()>;
 
     /// Stores a run, and claims it if it can start at once.
@@ -173,7 +180,7 @@ pub struct IdleSessions {
     pub next_activity: Option<Time>,
 }
 
-/// Room on the file system that holds the database.
+/// Room on the file system that holds the home.
 #[derive(Debug, Clone, Copy)]
 pub struct DiskSpace {
     pub free_bytes: u64,
@@ -181,6 +188,15 @@ pub struct DiskSpace {
 }
 
 impl DiskSpace {
+    pub(crate) fn at(path: &Path) -> Result<Self> {
+        let disk = statvfs::statvfs(path).map_err(std::io::Error::from)?;
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.fragment_size());
+        // Blocks reserved for root are neither used nor ours, so they are left out, as `df` does.
+        let used = disk.blocks().saturating_sub(disk.blocks_free());
+        let free = disk.blocks_available();
+        Ok(Self { free_bytes: bytes(free), total_bytes: bytes(used.saturating_add(free)) })
+    }
+
     /// Whether what is left should be kept for the work already accepted.
     pub fn is_nearly_full(self) -> bool {
         const RESERVE: u64 = 16 << 20;

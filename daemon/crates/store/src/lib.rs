@@ -1,21 +1,27 @@
 //! One profile's sessions, messages, runs, events and stored responses.
 //!
 //! [`Store`] is the interface. Each of its operations is whole: it happens once, or not at all.
-//! [`Sqlite`] is the store in a profile's home.
+//! [`Sqlite`] is the store in a profile's home, and [`Postgres`] the one that daemons can share.
 
 mod counts;
 mod error;
 mod format;
 mod interface;
+mod postgres;
+mod replicas;
 mod response;
+mod rows;
 mod run;
 mod run_file;
+mod search_text;
 mod session;
 mod sqlite;
 
 pub use counts::{Counts, Limits, Phase};
 pub use error::{Refusal, Result, StoreError};
 pub use interface::{DiskSpace, IdleSessions, RunStore, SessionStore, Store, Upkeep};
+pub use postgres::{Postgres, PostgresOptions};
+pub use replicas::{Replicas, Tenure};
 pub use response::{Bookmark, NewBookmark, Response, ResponseName};
 pub use run::{
     Admission, Claim, ClaimRequest, Claims, Commit, Committed, Finish, Finished, HistoryChange,
@@ -27,3 +33,9 @@ pub use session::{
     Session, SessionChange, SessionFilter, SessionName, SessionTotals,
 };
 pub use sqlite::{FILE_NAME, JournalMode, Sqlite};
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Query(error.to_string()))?
+}

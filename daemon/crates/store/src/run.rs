@@ -194,7 +194,7 @@ pub struct Signalled {
 pub enum RunSet {
     Of(Principal),
     OfSession(Principal, SessionId),
-    /// Everyone's that cannot outlive the daemon.
+    /// Everyone's that cannot outlive this daemon.
     NotResumable,
 }
 

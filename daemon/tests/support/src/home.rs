@@ -11,12 +11,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Uid};
 use tempfile::TempDir;
 
-use crate::{Daemon, Ran, ScriptedModel, run};
+use crate::{Daemon, Database, Ran, ScriptedModel, run};
 
 /// The key of the API listener that [`Home::enable_api`] sets up.
 pub const API_KEY: &str = "made-up-api-key-for-tests";
 
-const NOBODY: u32 = 65534;
+pub(crate) const NOBODY: u32 = 65534;
 
 /// A scratch directory that holds a user's `~`, with `.hermes` and `project` in it.
 pub struct Home {
@@ -26,6 +26,7 @@ pub struct Home {
     /// The user that programs run as, if it is not the tests' own.
     user: Option<u32>,
     env: Vec<(String, String)>,
+    database: Option<Database>,
 }
 
 /// The built `hermesd` or `hermesctl`.
@@ -48,12 +49,15 @@ impl Home {
         let scratch = tempfile::Builder::new().prefix("hermesd-test-").tempdir().unwrap();
         fs::create_dir(scratch.path().join("project")).unwrap();
         let programs = program("hermesd").parent().unwrap().to_owned();
+        let database = Database::if_chosen();
+        let url = database.iter().map(|it| ("HERMESD_DATABASE_URL".to_owned(), it.url()));
         Self {
             hermes_home: scratch.path().join(".hermes"),
             scratch,
             programs,
             user: None,
-            env: Vec::new(),
+            env: url.collect(),
+            database,
         }
     }
 
@@ -87,6 +91,11 @@ impl Home {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.to_owned(), value.as_ref().to_str().unwrap().to_owned()));
         self
+    }
+
+    /// The server that holds its store, if the tests are run on PostgreSQL.
+    pub fn database(&self) -> Option<&Database> {
+        self.database.as_ref()
     }
 
     /// `$HERMES_HOME`.

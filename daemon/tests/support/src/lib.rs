@@ -3,7 +3,9 @@
 #![expect(clippy::unwrap_used, reason = "a harness fails its test by panicking")]
 
 mod daemon;
+mod database;
 mod home;
+mod link;
 mod machine;
 pub mod model;
 mod port;
@@ -12,7 +14,9 @@ mod terminal;
 mod wait;
 
 pub use daemon::Daemon;
+pub use database::{DATABASE_PASSWORD, Database};
 pub use home::{API_KEY, Home, program};
+pub use link::Link;
 pub use machine::{Machine, checkout};
 pub use model::{Gate, Provider, Recorded, ScriptedModel, Step};
 pub use nix::sys::signal::Signal;

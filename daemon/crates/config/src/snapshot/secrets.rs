@@ -14,7 +14,7 @@ use crate::{keys, path, scalar, yaml};
 
 /// Sections whose credentials are hermesd's own.
 const INFRASTRUCTURE_SECTIONS: &str = "model providers custom_providers fallback_providers \
-    fallback_model auxiliary delegation api_server gateway platforms";
+    fallback_model auxiliary delegation api_server gateway platforms database";
 const KEY_VARIABLE_SETTINGS: [&str; 4] = ["key_env", "api_key_env", "keyEnv", "apiKeyEnv"];
 const BRIEF_CHARS: usize = 60;
 const MOST_WEAK: usize = 1000;
@@ -194,7 +194,7 @@ pub(crate) fn is_secret_at(at: &[&str], text: &str) -> bool {
         ["mcp_servers", _, "env" | "headers", name] => {
             is_secret_setting(name) || holds_secret(name, text) || is_opaque(text)
         }
-        ["model", "api"] => true,
+        ["model", "api"] | ["database", "url"] => true,
         [name] => {
             is_secret_setting(name)
                 || names_secret(name)

@@ -5,8 +5,8 @@ use hermes_core::{OnRestart, Principal, RunId};
 use rusqlite::params;
 
 use super::db::{Db, id, optional_id};
-use super::runs::encode_detail;
 use crate::format::encode;
+use crate::rows::run::encode_detail;
 use crate::{
     Admission, Claim, IdempotencyKey, Origin, Phase, Refusal, Result, Session, StoreError,
 };

@@ -1,18 +1,13 @@
 //! Handing runs to workers, and taking them back from a daemon that has gone.
 
-use std::time::Duration;
-
 use hermes_core::{Principal, Reason, RunId, Signal, Time, WorkKind};
 use rusqlite::params;
 
 use super::db::{Db, id, optional_time};
 use super::live::read_inbox;
 use crate::format::{decode, encode};
+use crate::rows::live::{LEAP, budget};
 use crate::{Claim, ClaimRequest, Claims, Lease, Phase, Refusal, Result, RunSet};
-
-/// After a crash, event numbers leap to a multiple of this, at least this far ahead. A worker
-/// never has as many events that it has shown and not stored.
-const LEAP: i64 = 1_000_000;
 
 const HAS_DEADLINE: &str = "deadline IS NOT NULL AND phase IN ('behind', 'ready', 'parked')";
 
@@ -124,7 +119,6 @@ impl Db<'_> {
             let what = || format!("state of run {run_id}");
             let state = row.get_ref(5)?.as_str_or_null()?.map(|it| decode(it, what)).transpose();
             let inbox = read_inbox(row, 6, &run_id)?;
-            let budget = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
             let (session, epoch) = (run.session_id.clone(), row.get(0)?);
             Ok(Claim {
                 lease: Lease { owner, run: run_id.clone(), session, epoch },

@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use nix::sys::{statfs, statvfs};
+use nix::sys::statfs;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 use rusqlite_migration::{M, Migrations};
@@ -36,15 +36,6 @@ pub enum JournalMode {
     Delete,
 }
 
-fn disk_space(path: &Path) -> Result<DiskSpace> {
-    let disk = statvfs::statvfs(path).map_err(std::io::Error::from)?;
-    let bytes = |blocks: u64| blocks.saturating_mul(disk.fragment_size());
-    // Blocks reserved for root are neither used nor ours, so they are left out, as `df` does.
-    let used = disk.blocks().saturating_sub(disk.blocks_free());
-    let free = disk.blocks_available();
-    Ok(DiskSpace { free_bytes: bytes(free), total_bytes: bytes(used.saturating_add(free)) })
-}
-
 #[derive(Debug)]
 pub(crate) struct DatabaseFile {
     path: PathBuf,
@@ -58,7 +49,9 @@ impl DatabaseFile {
     pub fn open(home: &Path, mode: JournalMode) -> Result<(Self, Connection)> {
         Self::try_open(home, mode).map_err(|error| match error {
             // No room for the log's index is, to SQLite, just an I/O error.
-            StoreError::Unavailable(_) if disk_space(home).is_ok_and(DiskSpace::is_nearly_full) => {
+            StoreError::Unavailable(_)
+                if DiskSpace::at(home).is_ok_and(DiskSpace::is_nearly_full) =>
+            {
                 StoreError::Full
             }
             error => error,
@@ -123,7 +116,7 @@ impl DatabaseFile {
     }
 
     pub fn disk_space(&self) -> Result<DiskSpace> {
-        disk_space(&self.path)
+        DiskSpace::at(&self.path)
     }
 
     /// Writes a consistent copy to a new, owner-only file. No run resumes from it.

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use super::db::{Db, Shared};
 use super::file::{DatabaseFile, JournalMode, LOCK_PATIENCE};
 use super::writer::{self, Call, Job, Work, Write};
-use crate::{Result, StoreError};
+use crate::{Result, StoreError, blocking};
 
 const QUEUE_LENGTH: usize = 1024;
 
@@ -159,10 +159,4 @@ impl Drop for Waiter {
         self.0.abandoned.store(true, Relaxed);
         self.0.running.lock().iter().for_each(InterruptHandle::interrupt);
     }
-}
-
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Query(error.to_string()))?
 }

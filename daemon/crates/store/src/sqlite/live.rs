@@ -7,40 +7,27 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRe
 use rusqlite::{Row, ToSql, params};
 
 use super::db::{Db, id};
-use crate::format::{decode, encode};
+use crate::format::encode;
+use crate::rows::live;
 use crate::{Counts, Lease, Phase, Refusal, Result, RunSet};
-
-const PHASES: [(Phase, &str); 5] = [
-    (Phase::Behind, "behind"),
-    (Phase::Ready, "ready"),
-    (Phase::Stopped, "stopped"),
-    (Phase::Working, "working"),
-    (Phase::Parked, "parked"),
-];
 
 impl ToSql for Phase {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(PHASES.iter().find(|(phase, _)| phase == self).map_or("", |(_, name)| name).into())
+        Ok(self.as_str().into())
     }
 }
 
 impl FromSql for Phase {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let text = value.as_str()?;
-        let found = PHASES.iter().find(|(_, name)| *name == text);
-        found.map(|(phase, _)| *phase).ok_or(FromSqlError::InvalidType)
+        Self::parse(value.as_str()?).ok_or(FromSqlError::InvalidType)
     }
 }
 
 /// Reads the columns `revision`, `stop` and `inbox`, the first of which is at `index`.
 pub(super) fn read_inbox(row: &Row, index: usize, run: &str) -> rusqlite::Result<Result<Inbox>> {
-    let what = || format!("inbox of run {run}");
-    let revision = row.get::<_, i64>(index)? as u64;
-    let stop = row.get_ref(index + 1)?.as_str_or_null()?.map(|text| decode(text, what));
-    let rest = row.get_ref(index + 2)?.as_str_or_null()?.map(|text| decode::<Inbox>(text, what));
-    Ok(stop
-        .transpose()
-        .and_then(|stop| Ok(Inbox { revision, stop, ..rest.transpose()?.unwrap_or_default() })))
+    let text =
+        |offset: usize| Ok::<_, rusqlite::Error>(row.get_ref(index + offset)?.as_str_or_null()?);
+    Ok(live::inbox(row.get(index)?, text(1)?, text(2)?, run))
 }
 
 pub(super) struct LiveRow {
@@ -81,14 +68,8 @@ impl Db<'_> {
         Ok(self.live_row(&lease.run)?.filter(holds).ok_or(Refusal::LeaseLost)?)
     }
 
-    /// A run with no worker moves to the phase that its inbox calls for.
     pub(super) fn save_inbox(&self, number: i64, phase: Phase, inbox: &Inbox) -> Result<()> {
-        let phase = match phase {
-            Phase::Working => phase,
-            _ if inbox.stop.is_some() => Phase::Stopped,
-            Phase::Parked if inbox.waiting().is_none() => Phase::Ready,
-            _ => phase,
-        };
+        let phase = phase.with(inbox);
         let sql = "UPDATE live_runs SET (phase, status, revision, stop, inbox, updated_at)
                      = (?2, ?3, ?4, ?5, ?6, ?7) WHERE run = ?1";
         let values = params![
@@ -111,13 +92,7 @@ impl Db<'_> {
         signal: Signal,
     ) -> Result<(Inbox, Vec<String>)> {
         let row = self.live_row(run)?.ok_or(Refusal::Signal(SignalError::Ended))?;
-        let mut inbox = match (row.inbox, &signal) {
-            // No damage may stand in the way of a stop.
-            (Err(_), Signal::Stop(_)) => Inbox::default(),
-            (inbox, _) => inbox?,
-        };
-        let status = inbox.status(row.phase == Phase::Working);
-        let settled = inbox.receive(signal, kind, status).map_err(Refusal::Signal)?;
+        let (inbox, settled) = live::after_signal(row.inbox, row.phase, kind, signal)?;
         self.save_inbox(row.number, row.phase, &inbox)?;
         Ok((inbox, settled))
     }

@@ -16,7 +16,6 @@ mod responses;
 mod run_files;
 mod runs;
 mod search;
-mod search_text;
 mod sessions;
 mod steps;
 #[cfg(test)]

@@ -13,7 +13,8 @@ use serde_json::Value;
 
 use super::db::Db;
 use super::file::LOCK_PATIENCE;
-use super::handle::{Query, Sqlite, blocking};
+use super::handle::{Query, Sqlite};
+use crate::blocking;
 use crate::{
     Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, DiskSpace,
     FilePiece, Finish, Finished, Fork, IdleSessions, KeyedRun, Lease, Loaded, MessageRange, Phase,

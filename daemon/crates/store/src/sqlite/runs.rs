@@ -1,96 +1,32 @@
 //! Runs as their clients see them.
 
-use hermes_core::{
-    Ending, OnRestart, Principal, Reason, Run, RunId, Selection, Status, Time, WorkKind,
-};
+use hermes_core::{Principal, Run, RunId, Status};
 use rusqlite::{Row, params};
-use serde::{Deserialize, Serialize};
 
 use super::db::{Db, id, optional_time, time};
 use super::live::read_inbox;
-use crate::format::{decode, encode};
+use crate::rows::run::RunRow;
 use crate::{KeyedRun, Refusal, Result, RunFilter, StoreError};
-
-/// What is known of a run that no query looks into.
-#[derive(Serialize, Deserialize)]
-struct RunDetail {
-    kind: WorkKind,
-    #[serde(default)]
-    on_restart: OnRestart,
-    source: String,
-    preview: String,
-    selection: Selection,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    shutdown_requested_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    ending: Option<Ending>,
-}
-
-pub(super) fn encode_detail(run: &Run) -> Result<String> {
-    let Run { kind, on_restart, source, preview, selection, shutdown_requested_at, ending, .. } =
-        run.clone();
-    encode(&RunDetail {
-        kind,
-        on_restart,
-        source,
-        preview,
-        selection,
-        shutdown_requested_at,
-        ending,
-    })
-}
 
 const COLUMNS: &str = "SELECT id, runs.session_id, created_at, coalesce(finished_at, updated_at),
                               detail, live_runs.status, revision, stop, inbox";
 const ALL_RUNS: &str = "runs LEFT JOIN live_runs ON run = number";
 
-/// A run that cannot be read is shown all the same, with the damage as its ending.
 fn from_row(row: &Row) -> rusqlite::Result<(Run, Option<StoreError>)> {
-    let (run_id, created_at): (RunId, _) = (id(row, 0)?, time(row, 2)?);
-    let what = || format!("record of run {run_id}");
-    let live_status = row.get_ref(5)?.as_str_or_null()?.and_then(Status::parse);
-    let detail = decode::<RunDetail>(row.get_ref(4)?.as_str().unwrap_or_default(), what);
-    let detail = detail.and_then(|detail| match (&detail.ending, live_status) {
-        (None, None) => Err(StoreError::unreadable(what(), "it is neither live nor ended")),
-        _ => Ok(detail),
-    });
-    let damage = detail.as_ref().err().cloned();
-    let detail = detail.unwrap_or_else(|error| RunDetail {
-        kind: WorkKind::Prompt,
-        on_restart: OnRestart::Interrupt,
-        source: "unknown".into(),
-        preview: "(damaged)".into(),
-        selection: Selection::default(),
-        shutdown_requested_at: None,
-        ending: live_status.is_none().then(|| {
-            Ending::new(Reason::Error { code: error.code().into(), message: error.to_string() })
-        }),
-    });
-    let inbox = live_status.map(|_| read_inbox(row, 6, &run_id)).transpose()?;
-    let approval = inbox.and_then(|inbox| inbox.ok()?.waiting().cloned());
-    let run = Run {
+    let run_id: RunId = id(row, 0)?;
+    let live = match row.get_ref(5)?.as_str_or_null()?.and_then(Status::parse) {
+        Some(status) => Some((status, read_inbox(row, 6, &run_id)?)),
+        None => None,
+    };
+    let stored = RunRow {
         id: run_id,
         session_id: id(row, 1)?,
-        status: detail
-            .ending
-            .as_ref()
-            .map(Ending::status)
-            .or(live_status)
-            .unwrap_or(Status::Failed),
-        kind: detail.kind,
-        on_restart: detail.on_restart,
-        source: detail.source,
-        preview: detail.preview,
-        selection: detail.selection,
-        created_at,
-        updated_at: optional_time(row, 3)?.unwrap_or(created_at),
-        last_event: (detail.ending.as_ref().map(Ending::event_name))
-            .or(approval.as_ref().map(|_| "approval.request")),
-        approval,
-        shutdown_requested_at: detail.shutdown_requested_at,
-        ending: detail.ending,
+        created_at: time(row, 2)?,
+        updated_at: optional_time(row, 3)?,
+        detail: row.get_ref(4)?.as_str().unwrap_or_default(),
+        live,
     };
-    Ok((run, damage))
+    Ok(stored.read())
 }
 
 impl Db<'_> {

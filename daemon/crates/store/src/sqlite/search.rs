@@ -4,8 +4,8 @@ use hermes_core::{Message, MessageId, Principal, SessionId};
 use rusqlite::params;
 
 use super::db::{Db, id};
-use super::search_text::{match_expression, separated, snippet};
 use crate::format::decode;
+use crate::search_text::{match_expression, separated, snippet};
 use crate::{MessageRange, Result, SearchHit, SearchOrder, SearchQuery, SearchScope};
 
 /// What is indexed in one transaction, so that a long backlog does not hold up runs.

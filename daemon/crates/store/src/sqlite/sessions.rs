@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::db::{Db, id, optional_id, optional_time, time};
 use crate::format::{decode, encode};
+use crate::rows::session::{read_config, stored_config};
 use crate::{
     Digests, Fork, Refusal, Result, Session, SessionChange, SessionFilter, SessionName,
     SessionTotals,
@@ -28,8 +29,6 @@ macro_rules! select {
 }
 
 fn from_row(row: &Row) -> rusqlite::Result<Session> {
-    // Text that is no JSON stays text, and fails only the turns that need the model.
-    let config = |text: String| decode(&text, String::new).unwrap_or(Value::String(text));
     Ok(Session {
         id: id(row, 0)?,
         key: row.get(1)?,
@@ -38,7 +37,7 @@ fn from_row(row: &Row) -> rusqlite::Result<Session> {
         preview: row.get(4)?,
         system_prompt: row.get(5)?,
         model: row.get(6)?,
-        model_config: row.get::<_, Option<String>>(7)?.map_or(Value::Null, config),
+        model_config: read_config(row.get(7)?),
         workspace: row.get(8)?,
         parent_id: optional_id(row, 9)?,
         last_run_id: optional_id(row, 10)?,
@@ -62,10 +61,6 @@ fn from_row(row: &Row) -> rusqlite::Result<Session> {
         },
         digests: Digests { answered: row.get(27)?, streamed: row.get(28)? },
     })
-}
-
-fn stored_config(config: &Value) -> Result<Option<String>> {
-    (!config.is_null()).then(|| encode(config)).transpose()
 }
 
 impl Db<'_> {
@@ -173,9 +168,7 @@ impl Db<'_> {
         self.execute(sql, [&fork.parent, to])?;
         self.set_session_state(to, &fork.session_state)?;
         if fork.ends_parent {
-            let end_reason = Some(Some("branched".to_owned()));
-            let change = SessionChange { end_reason, ..SessionChange::default() };
-            self.change_session(owner, &fork.parent, change)?;
+            self.change_session(owner, &fork.parent, SessionChange::branched())?;
         }
         Ok(())
     }
@@ -187,21 +180,14 @@ impl Db<'_> {
         change: SessionChange,
     ) -> Result<Session> {
         let mut session = self.require_session(owner, id)?;
-        if let Some(title) = change.title {
+        if let Some(title) = &change.title {
             self.check_title(owner, &session.id, title.as_deref())?;
-            session.title = title;
         }
-        if let Some(reason) = change.end_reason {
-            (session.ended_at, session.end_reason) = (reason.is_some().then(Time::now), reason);
-        }
-        if let Some(model) = change.model {
-            (session.model, session.model_config) = model;
+        let sets_model = change.model.is_some();
+        change.apply(&mut session);
+        if sets_model {
             self.set_model(&session)?;
         }
-        session.pinned = change.pinned.unwrap_or(session.pinned);
-        session.archived = change.archived.unwrap_or(session.archived);
-        session.hidden = change.hidden.unwrap_or(session.hidden);
-        session.unread = change.unread.unwrap_or(session.unread);
         let sql =
             "UPDATE sessions SET (title, ended_at, end_reason, pinned, archived, hidden, unread)
                      = (?2, ?3, ?4, ?5, ?6, ?7, ?8) WHERE id = ?1";

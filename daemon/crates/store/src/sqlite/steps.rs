@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use hermes_core::{Approval, CallState, Event, MessageId, RunSpec, Status, Step, Task};
+use hermes_core::{Event, MessageId, RunSpec, Status, Step, Task};
 use rusqlite::params;
 
 use super::db::Db;
-use super::runs::encode_detail;
 use crate::format::{decode, encode};
+use crate::rows::live;
+use crate::rows::run::encode_detail;
 use crate::{
     Commit, Committed, Digests, Finish, Finished, HistoryChange, Lease, Loaded, MessagePage, Phase,
     Refusal, Result,
@@ -38,8 +39,7 @@ impl Db<'_> {
 
     pub fn commit(&self, lease: &Lease, commit: &Commit) -> Result<Committed> {
         let row = self.leased(lease)?;
-        let stored = row.inbox?;
-        let (mut inbox, mut message_ids) = (stored.clone(), Vec::new());
+        let (mut inbox, mut message_ids) = (row.inbox?, Vec::new());
         self.append_events(row.number, &commit.events)?;
         if let Some(history) = &commit.history {
             message_ids = self.change_history(&lease.session, history)?;
@@ -49,10 +49,6 @@ impl Db<'_> {
             let sql = "UPDATE live_runs SET state = ?2, resumptions = iif(?3, 0, resumptions)
                        WHERE run = ?1";
             self.execute(sql, params![row.number, encode(&step.state)?, step.is_progress])?;
-            inbox.steering.forget_before(commit.steered);
-            inbox.approvals.retain(
-                |it| matches!(&step.state.call, CallState::Asking(asked) if *asked == it.pending),
-            );
         }
         if let Some(pending) = &commit.ask {
             let sql =
@@ -60,11 +56,9 @@ impl Db<'_> {
             let answer_by = pending.requested_at.seconds() + pending.timeout as f64;
             self.execute(sql, params![row.number, answer_by])?;
             self.note_alive()?;
-            inbox.approvals.push(Approval { pending: pending.clone(), answer: None });
         }
-        inbox.stop = inbox.stop.or_else(|| commit.stop.clone());
-        if inbox != stored {
-            inbox.revision += 1;
+        if let Some(changed) = live::after_commit(&inbox, commit) {
+            inbox = changed;
             self.save_inbox(row.number, Phase::Working, &inbox)?;
         }
         Ok(Committed { message_ids, inbox })

@@ -32,7 +32,7 @@ async fn a_backup_is_private_whole_and_never_overwrites() {
 
 #[tokio::test]
 async fn a_damaged_foreign_or_newer_database_is_refused_and_left_alone() {
-    let (home, store) = open().await;
+    let (home, store) = open_sqlite().await;
     say(&store, "s", None, &["kept"]).await;
     store.close().await;
     let path = home.path().join(FILE_NAME);
@@ -61,7 +61,7 @@ async fn a_damaged_foreign_or_newer_database_is_refused_and_left_alone() {
 #[tokio::test]
 async fn a_database_or_log_deleted_while_open_is_noticed() {
     for name in ["hermesd.db", "hermesd.db-wal"] {
-        let (home, store) = open().await;
+        let (home, store) = open_sqlite().await;
         store.check().await.unwrap();
         fs::remove_file(home.path().join(name)).unwrap();
         assert_eq!(store.check().await, Err(StoreError::Replaced), "{name}");
@@ -70,7 +70,7 @@ async fn a_database_or_log_deleted_while_open_is_noticed() {
 
 #[tokio::test]
 async fn a_database_may_be_a_link_and_may_change_its_journal() {
-    let (elsewhere, store) = open().await;
+    let (elsewhere, store) = open_sqlite().await;
     say(&store, "s", None, &["kept"]).await;
     store.close().await;
     let home = TempDir::new().unwrap();
@@ -90,7 +90,7 @@ fn size_on_disk(home: &TempDir) -> u64 {
 
 #[tokio::test]
 async fn deleted_space_goes_back_to_the_disk() {
-    let (home, store) = open().await;
+    let (home, store) = open_sqlite().await;
     say(&store, "s", None, &[&"x".repeat(1 << 20)]).await;
     store.delete_session(OWNER, "s").await.unwrap();
     store.reclaim().await.unwrap();
@@ -101,7 +101,7 @@ async fn deleted_space_goes_back_to_the_disk() {
 
 #[tokio::test]
 async fn equal_text_is_stored_once_and_lasts_as_long_as_any_session_has_it() {
-    let (home, store) = open().await;
+    let (home, store) = open_sqlite().await;
     let long = "long ".repeat(40_000);
     for number in 0..20 {
         let id = format!("s{number}");
@@ -121,7 +121,7 @@ async fn equal_text_is_stored_once_and_lasts_as_long_as_any_session_has_it() {
 
 #[tokio::test]
 async fn another_programs_write_lock_holds_up_no_read_and_no_check() {
-    let (home, store) = open().await;
+    let (home, store) = open_sqlite().await;
     say(&store, "s", None, &["kept"]).await;
     let other = rusqlite::Connection::open(home.path().join(FILE_NAME)).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();

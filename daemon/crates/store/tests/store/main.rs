@@ -1,7 +1,10 @@
-//! The store against real files. Only `file` knows that it is SQLite.
+//! The stores against real files and servers. Only `file` and `server` know which store it is;
+//! `HERMESD_TEST_STORE=postgresql` puts the others on PostgreSQL.
 #![expect(clippy::unwrap_used, reason = "tests fail by panicking")]
 
 mod file;
 mod rig;
 mod runs;
+mod server;
+mod sessions;
 mod transcripts;

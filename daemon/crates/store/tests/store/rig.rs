@@ -1,15 +1,38 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use hermes_core::*;
 pub use hermes_store::*;
+pub use hermes_test_support::Database;
 pub use tempfile::TempDir;
 
 pub const OWNER: &Principal = Principal::OWNER;
 
-pub async fn open() -> (TempDir, Sqlite) {
+pub async fn open_sqlite() -> (TempDir, Sqlite) {
     let home = TempDir::new().unwrap();
     let store = Sqlite::open(home.path(), JournalMode::Auto).await.unwrap();
     (home, store)
+}
+
+pub fn options(url: &str, home: &TempDir) -> PostgresOptions {
+    let (url, home) = (hermes_secret::Secret::new(url), home.path().to_owned());
+    PostgresOptions { url, profile: None, home, lease: Duration::from_secs(120) }
+}
+
+pub async fn join(options: PostgresOptions) -> Result<Postgres> {
+    let store = Postgres::open(options).await?;
+    store.recover().await.map(|()| store)
+}
+
+/// The store that the tests are run on, and what it is kept in.
+pub async fn open() -> ((TempDir, Option<Database>), &'static dyn Store) {
+    let Some(database) = Database::if_chosen() else {
+        let (home, store) = open_sqlite().await;
+        return ((home, None), Box::leak(Box::new(store)));
+    };
+    let home = TempDir::new().unwrap();
+    let store = join(options(&database.url(), &home)).await.unwrap();
+    ((home, Some(database)), Box::leak(Box::new(store)))
 }
 
 /// Run `id` in the session `session`, which must exist.

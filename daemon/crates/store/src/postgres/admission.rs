@@ -1,0 +1,145 @@
+//! Storing a new run. Unique indexes settle races for a key or a name, the lock on the session's
+//! row settles the order of its runs, and the queue's lock settles the limits.
+
+use futures_util::future::try_join;
+use hermes_core::{OnRestart, Principal, RunId, Status};
+
+use super::claims::SANDBOX_HOLDER;
+use super::db::Db;
+use super::values::params;
+use crate::format::encode;
+use crate::rows::run::encode_detail;
+use crate::rows::session::stored_config;
+use crate::{
+    Admission, Claim, IdempotencyKey, Origin, Phase, Refusal, Result, Session, StoreError,
+};
+
+impl Db {
+    pub async fn admit(
+        &self,
+        replica: i64,
+        owner: &Principal,
+        admission: &Admission,
+    ) -> Result<Option<Claim>> {
+        let Admission { run, key, limits, .. } = admission;
+        if let Some(key) = key {
+            self.free_key(owner, key).await?;
+        }
+        let placed = self.place(owner, &admission.session, &admission.origin).await;
+        placed.map_err(|error| match error {
+            StoreError::Refused(Refusal::SessionExists(_) | Refusal::NoSession(_)) => {
+                Refusal::Stale.into()
+            }
+            error => error,
+        })?;
+        let (number, phase, is_ours) = self.insert_run(replica, owner, admission).await?;
+        if let Some((response, keep)) = &admission.response {
+            self.insert_response(owner, response, *keep).await?;
+        }
+
+        let mut has_place = true;
+        if limits.concurrent > 0 {
+            // Sent together. The second begins when the first has the lock.
+            let ((), mut counts) = try_join(self.lock_queue(), self.counts()).await?;
+            let own = (phase, Status::Queued, run.on_restart);
+            counts.0.iter_mut().filter(|it| (it.0, it.1, it.2) == own).for_each(|it| it.3 -= 1);
+            if !limits.admit(&counts) {
+                return Err(Refusal::AtCapacity.into());
+            }
+            // A place goes first to the runs that have been waiting for one.
+            has_place = limits.free_places(&counts) > Some(counts.in_phase(Phase::Ready));
+        }
+        if phase != Phase::Ready || !has_place || !is_ours {
+            return Ok(None);
+        }
+        Ok(self.claim_runs(replica, vec![number]).await?.pop())
+    }
+
+    /// Returns its number, its phase, and whether this replica may claim it.
+    async fn insert_run(
+        &self,
+        replica: i64,
+        owner: &Principal,
+        admission: &Admission,
+    ) -> Result<(i64, Phase, bool)> {
+        // A run that cannot resume always has a replica, with whose lease it ends.
+        let sql = format!(
+            "WITH new AS (
+               INSERT INTO hermesd.runs (session_id, principal, id, status, created_at,
+                                         idempotency_key, fingerprint, detail, messages_after)
+               VALUES ($1, $2, $3, 'queued', $4, $5, $6, $7, nextval('hermesd.message_ids'))
+               RETURNING number),
+             spec AS (INSERT INTO hermesd.run_specs SELECT number, $8 FROM new)
+             INSERT INTO hermesd.live_runs (run, session_id, phase, status, resumes, updated_at,
+                                            budget, deadline, replica)
+             SELECT number, $1,
+               CASE WHEN EXISTS (SELECT FROM hermesd.live_runs WHERE session_id = $1)
+                 THEN 'behind' ELSE 'ready' END,
+               'queued', $9, $4, $10, $4 + $10,
+               coalesce({SANDBOX_HOLDER}, CASE WHEN NOT $9 THEN $11 END)
+             FROM new RETURNING run, phase = 'ready', coalesce(replica, $11) = $11"
+        );
+        let Admission { run, key, spec, budget, .. } = admission;
+        let values = params![
+            run.session_id,
+            owner,
+            run.id,
+            run.created_at,
+            key.as_ref().map(|key| &key.key),
+            key.as_ref().map(|key| &key.fingerprint),
+            encode_detail(run)?,
+            encode(spec)?,
+            run.on_restart == OnRestart::Resume,
+            budget.map(|budget| budget.as_secs_f64()),
+            replica,
+        ];
+        let row = self.one(&sql, values).await?;
+        Ok((row.get(0)?, if row.get(1)? { Phase::Ready } else { Phase::Behind }, row.get(2)?))
+    }
+
+    async fn free_key(&self, owner: &Principal, key: &IdempotencyKey) -> Result<()> {
+        let sql = "SELECT id FROM hermesd.runs WHERE principal = $1 AND idempotency_key = $2";
+        let Some(holder) = self.first(sql, params![owner, key.key]).await? else { return Ok(()) };
+        if Some(holder.text::<RunId>(0)?) != key.taken_from {
+            return Err(Refusal::Stale.into());
+        }
+        let sql =
+            "UPDATE hermesd.runs SET idempotency_key = NULL, fingerprint = NULL WHERE id = $1";
+        self.execute(sql, params![key.taken_from]).await
+    }
+
+    async fn place(&self, owner: &Principal, session: &Session, origin: &Origin) -> Result<()> {
+        let (after, sets_model, sets_digests) = match origin {
+            Origin::New => return self.insert_session(owner, session, None).await,
+            Origin::Fork(fork) => return self.insert_session(owner, session, Some(fork)).await,
+            Origin::Existing { after, sets_model, sets_digests } => {
+                (after, sets_model, sets_digests)
+            }
+        };
+        let sql = "UPDATE hermesd.sessions SET key = coalesce(key, $3),
+                     workspace = coalesce(workspace, $4), last_run_id = coalesce($5, last_run_id),
+                     last_active = greatest(last_active, $6), ended_at = NULL, end_reason = NULL,
+                     model = CASE WHEN $9 THEN $10 ELSE model END,
+                     model_config = CASE WHEN $9 THEN $11 ELSE model_config END
+                   WHERE principal = $1 AND id = $2
+                     AND (NOT $7 OR last_run_id IS NOT DISTINCT FROM $8) RETURNING TRUE";
+        let values = params![
+            owner,
+            session.id,
+            session.key,
+            session.workspace,
+            session.last_run_id,
+            session.last_active,
+            after.is_some(),
+            after,
+            sets_model,
+            session.model,
+            stored_config(&session.model_config)?,
+        ];
+        self.first(sql, values).await?.ok_or(Refusal::Stale)?;
+        if *sets_digests {
+            self.set_digests(&session.id, &session.digests).await?;
+        }
+        Ok(())
+    }
+}

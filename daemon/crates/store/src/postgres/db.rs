@@ -1,0 +1,165 @@
+//! One connection, and what its errors mean.
+
+use std::error::Error as _;
+use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_postgres::Client;
+use tokio_postgres::types::ToSql;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::address::Address;
+use super::schema::Schema;
+use super::values::{Param, Row, params};
+use crate::{Result, StoreError};
+
+/// The longest that one statement may take.
+const STATEMENT_LIMIT: Duration = Duration::from_secs(60);
+/// The longest that connecting may take, to all of the URL's hosts together.
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+
+/// Holds the cause while the database does not answer.
+pub(super) type Away = watch::Receiver<Option<StoreError>>;
+
+/// Clones share the connection, which closes with the last of them.
+#[derive(Clone)]
+pub(super) struct Db(Arc<Connection>);
+
+struct Connection {
+    client: Client,
+    schema: Schema,
+    /// Its key in `last_writes`.
+    key: i64,
+    writes: AtomicI64,
+    away: Option<Away>,
+    _driver: AbortOnDropHandle<()>,
+}
+
+/// Names one transaction.
+#[derive(Clone, Copy)]
+pub(super) struct Write {
+    connection: i64,
+    number: i64,
+}
+
+impl Db {
+    /// With `away`, its statements are given up as soon as that holds a cause.
+    pub async fn connect(address: &Address, schema: Schema, away: Option<Away>) -> Result<Self> {
+        let connect = address.config.connect(address.tls.clone());
+        let (client, connection) = answer(connect, CONNECT_LIMIT, away.clone()).await?;
+        let _driver = AbortOnDropHandle::new(tokio::spawn(async move { drop(connection.await) }));
+        let random = getrandom::u64().map_err(|error| StoreError::Query(error.to_string()))?;
+        let (key, writes) = ((random >> 1) as i64, AtomicI64::new(0));
+        Ok(Self(Arc::new(Connection { client, schema, key, writes, away, _driver })))
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.0.client.is_closed()
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.0.schema
+    }
+
+    /// Statements with no parameters, in one round trip.
+    pub async fn batch(&self, sql: &str) -> Result<()> {
+        let sql = self.0.schema.apply(sql);
+        answer(self.0.client.batch_execute(&sql), STATEMENT_LIMIT, self.0.away.clone()).await
+    }
+
+    pub async fn all(&self, sql: &str, params: Vec<Param>) -> Result<Vec<Row>> {
+        let (sql, mut typed) = (self.0.schema.apply(sql), Vec::new());
+        for Param(value, kind) in &params {
+            typed.push((&**value as &(dyn ToSql + Sync), kind.clone()));
+        }
+        let query = self.0.client.query_typed(&sql, &typed);
+        let rows = answer(query, STATEMENT_LIMIT, self.0.away.clone()).await?;
+        Ok(rows.into_iter().map(Row).collect())
+    }
+
+    pub async fn first(&self, sql: &str, params: Vec<Param>) -> Result<Option<Row>> {
+        Ok(self.all(sql, params).await?.into_iter().next())
+    }
+
+    /// For a statement that always gives a row.
+    pub async fn one(&self, sql: &str, params: Vec<Param>) -> Result<Row> {
+        self.first(sql, params).await?.ok_or_else(|| StoreError::Query("a row is missing".into()))
+    }
+
+    pub async fn execute(&self, sql: &str, params: Vec<Param>) -> Result<()> {
+        self.all(sql, params).await.map(drop)
+    }
+
+    /// The server ends the transaction if we fall silent for `patience`, so that a frozen daemon
+    /// holds no lock for long.
+    pub async fn begin(&self, patience: Duration) -> Result<Write> {
+        let (connection, number) = (self.0.key, self.0.writes.fetch_add(1, Relaxed) + 1);
+        let sql = format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED;
+             SET LOCAL idle_in_transaction_session_timeout = {};
+             INSERT INTO hermesd.last_writes VALUES ({connection}, {number})
+               ON CONFLICT (connection) DO UPDATE SET number = {number}, written_at = now()",
+            patience.as_millis()
+        );
+        self.batch(&sql).await.map(|()| Write { connection, number })
+    }
+
+    /// Waits for the end of another connection's transaction, which has locked this row.
+    pub async fn was_committed(&self, write: Write) -> Result<bool> {
+        let sql = "INSERT INTO hermesd.last_writes AS last VALUES ($1, 0)
+                   ON CONFLICT (connection) DO UPDATE SET number = last.number RETURNING number";
+        Ok(self.one(sql, params![write.connection]).await?.get::<i64>(0)? == write.number)
+    }
+}
+
+async fn answer<T>(
+    request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    limit: Duration,
+    away: Option<Away>,
+) -> Result<T> {
+    let gone = async move {
+        let Some(mut away) = away else { return pending().await };
+        let cause = away.wait_for(Option::is_some).await.ok().and_then(|cause| cause.clone());
+        cause.unwrap_or(StoreError::Closed)
+    };
+    tokio::select! {
+        biased;
+        answer = timeout(limit, request) => answer.map_err(|_| silent())?.map_err(StoreError::from),
+        cause = gone => Err(cause),
+    }
+}
+
+pub(super) fn silent() -> StoreError {
+    StoreError::Unreachable("it does not answer".into())
+}
+
+/// A server's error is given without its detail, which may quote what was stored.
+pub(super) fn cause(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(error), _) => error.message().to_owned(),
+        (None, Some(source)) => format!("{error}: {source}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let Some(code) = error.code().map(|state| state.code()) else {
+            return Self::Unreachable(cause(&error));
+        };
+        match (code.get(..2).unwrap_or_default(), code) {
+            // A deadlock, or a key that another transaction has just taken or deleted.
+            ("40", _) | (_, "23505" | "23503") => Self::Conflict,
+            // The link, a shutdown, a standby, our own silence, or no connection to spare.
+            ("08" | "57", _) | (_, "25006" | "25P03" | "53300") => Self::Unreachable(cause(&error)),
+            // The login, the database's name, its resources, or the user's rights.
+            ("28" | "3D" | "53" | "58", _) | (_, "42501") => Self::Unusable(cause(&error)),
+            _ => Self::Query(cause(&error)),
+        }
+    }
+}

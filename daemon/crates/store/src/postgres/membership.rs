@@ -1,0 +1,285 @@
+//! This daemon's lease: taking it, renewing it, losing it, and taking up the runs of lost ones.
+//!
+//! A lease expires on the database's clock. The daemon counts from before it asked, and stops
+//! early by the time that its commands need to end, so they have ended when others take over.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hermes_core::{Reason, Time};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::{sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::db::{Db, silent};
+use super::handle::{Access, Shared};
+use super::values::params;
+use crate::format::encode;
+use crate::rows::live::LEAP;
+use crate::{Result, StoreError, Tenure};
+
+const RETRY: Duration = Duration::from_millis(200);
+
+pub(super) struct Membership {
+    lease: Duration,
+    /// The same for each daemon of this home until the machine restarts, and for no other.
+    home: String,
+    /// For people.
+    name: String,
+    term: Mutex<Term>,
+    pub deadline: watch::Sender<Instant>,
+    /// Wakes whoever waits for a change that no operation of this replica made.
+    pub changed: Notify,
+    pub closed: CancellationToken,
+}
+
+/// One lease, from its start to its loss.
+#[derive(Clone, Default)]
+struct Term {
+    id: Option<i64>,
+    lost: CancellationToken,
+    tenures: TaskTracker,
+}
+
+impl Membership {
+    /// It blocks.
+    pub fn new(home: &Path, lease: Duration) -> Result<Self> {
+        let (directory, host) = (std::fs::metadata(home)?, nix::unistd::gethostname());
+        let host = host.unwrap_or_default().to_string_lossy().into_owned();
+        let pid = std::process::id();
+        // With no id for this boot, a restarted daemon waits for the last one's lease like any other.
+        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
+            .unwrap_or_else(|_| Time::now().micros().to_string());
+        Ok(Self {
+            lease,
+            home: format!("{} {host} {} {}", boot.trim(), directory.dev(), directory.ino()),
+            name: format!("{host}:{pid}"),
+            term: Mutex::default(),
+            deadline: watch::Sender::new(Instant::now()),
+            changed: Notify::new(),
+            closed: CancellationToken::new(),
+        })
+    }
+
+    /// Of this replica, while its lease holds.
+    pub fn id(&self) -> Option<i64> {
+        let term = self.term.lock();
+        term.id.filter(|_| !term.lost.is_cancelled() && Instant::now() < *self.deadline.borrow())
+    }
+
+    pub fn require_id(&self) -> Result<i64> {
+        self.id().ok_or_else(lapsed)
+    }
+
+    pub fn holds(&self, id: Option<i64>) -> bool {
+        id.is_some() && id == self.id()
+    }
+
+    pub fn tenure(&self) -> Tenure {
+        let term = self.term.lock();
+        Tenure { lost: term.lost.clone(), _held: term.tenures.token() }
+    }
+
+    /// How long either end waits for the other before it gives the connection up.
+    pub fn patience(&self) -> Duration {
+        (self.lease / 3).min(Duration::from_secs(5))
+    }
+
+    fn renewal_interval(&self) -> Duration {
+        (self.lease / 8).min(Duration::from_secs(1))
+    }
+
+    fn extend(&self, asked_at: Instant) {
+        let for_commands_to_end = (self.lease / 3).min(Duration::from_secs(2));
+        self.deadline.send_replace(asked_at + self.lease - for_commands_to_end);
+    }
+
+    /// Returns the id that it had.
+    fn give_up(&self) -> Option<i64> {
+        let term = self.term.lock();
+        term.lost.cancel();
+        self.deadline.send_modify(|deadline| *deadline = Instant::now().min(*deadline));
+        term.id
+    }
+}
+
+fn lapsed() -> StoreError {
+    StoreError::Unreachable("this daemon's lease has run out".into())
+}
+
+impl Shared {
+    /// Takes a lease in the place of this home's earlier one, and keeps it from then on.
+    pub async fn join(self: &Arc<Self>) -> Result<()> {
+        let is_first = self.membership.term.lock().id.is_none();
+        let db = self.pool.dedicated().await?;
+        self.take_lease(&db, true).await?;
+        if is_first {
+            let (shared, closed) = (self.clone(), self.membership.closed.clone());
+            tokio::spawn(closed.run_until_cancelled_owned(async move { shared.stay(db).await }));
+        }
+        Ok(())
+    }
+
+    /// Ends the lease, so that others need not wait for it.
+    pub async fn leave(&self) {
+        self.membership.closed.cancel();
+        let Some(id) = self.membership.give_up() else { return };
+        let leave = self.run(Access::Write, |db| async move {
+            let sql = "UPDATE hermesd.replicas SET expires_at = '-infinity' WHERE id = $1";
+            db.execute(sql, params![id]).await?;
+            db.free_orphans().await
+        });
+        let _ = timeout(Duration::from_secs(2), leave).await;
+    }
+
+    /// With `replaces`, this home's earlier lease is ended instead of being left to expire.
+    async fn take_lease(&self, db: &Db, replaces: bool) -> Result<()> {
+        let (membership, asked_at) = (&self.membership, Instant::now());
+        db.begin(membership.patience()).await?;
+        let id = db.add_replica(membership, replaces).await?;
+        db.free_orphans().await?;
+        db.batch("COMMIT").await?;
+        self.read_counts(db).await?;
+        membership.give_up();
+        membership.extend(asked_at);
+        *membership.term.lock() = Term { id: Some(id), ..Term::default() };
+        Ok(())
+    }
+
+    /// Renews the lease, and takes a new one after its loss.
+    async fn stay(&self, db: Db) {
+        let (membership, mut db) = (&self.membership, Some(db));
+        loop {
+            let term = membership.term.lock().clone();
+            let mut limit = Instant::now() + membership.patience();
+            let id = membership.id();
+            if id.is_some() {
+                limit = limit.min(*membership.deadline.borrow());
+            } else {
+                if !term.lost.is_cancelled() {
+                    tracing::error!("the lease has run out; this daemon gives up its runs");
+                }
+                membership.give_up();
+                term.tenures.close();
+                term.tenures.wait().await;
+                limit = Instant::now() + membership.lease;
+            }
+            let outcome = timeout_at(limit.into(), self.renew(db.take(), id)).await;
+            let outcome = outcome.unwrap_or_else(|_| Err(silent()));
+            self.note(outcome.as_ref().err());
+            db = outcome.ok();
+            sleep(if db.is_some() { membership.renewal_interval() } else { RETRY }).await;
+        }
+    }
+
+    /// Returns the connection for the next time.
+    async fn renew(&self, db: Option<Db>, id: Option<i64>) -> Result<Db> {
+        let db = match db.filter(|db| !db.is_closed()) {
+            Some(db) => db,
+            None => self.pool.dedicated().await?,
+        };
+        let (membership, asked_at) = (&self.membership, Instant::now());
+        let Some(id) = id else {
+            self.take_lease(&db, false).await?;
+            membership.changed.notify_one();
+            return Ok(db);
+        };
+        let sql = "UPDATE hermesd.replicas SET renewed_at = clock_timestamp(),
+                     expires_at = clock_timestamp() + make_interval(secs => $2)
+                   WHERE id = $1 AND expires_at > clock_timestamp()
+                   RETURNING EXISTS (SELECT FROM hermesd.live_runs WHERE replica = ANY (ARRAY(
+                     SELECT id FROM hermesd.replicas WHERE expires_at <= clock_timestamp())))";
+        let renewed = db.first(sql, params![id, membership.lease.as_secs_f64()]).await?;
+        // Once the deadline has passed, commands have been ended, whatever the database says.
+        let Some(renewed) = renewed.filter(|_| membership.holds(Some(id))) else {
+            if membership.term.lock().id == Some(id) {
+                membership.give_up();
+            }
+            return Err(lapsed());
+        };
+        membership.extend(asked_at);
+        if renewed.get(0)? {
+            db.free_orphans().await?;
+            self.read_counts(&db).await?;
+            membership.changed.notify_one();
+        }
+        Ok(db)
+    }
+
+    fn note(&self, failure: Option<&StoreError>) {
+        let cause = failure.map(|error| match error {
+            StoreError::Unreachable(cause) | StoreError::Unusable(cause) => cause.clone(),
+            other => other.to_string(),
+        });
+        let away = cause.map(StoreError::Unreachable);
+        match (self.pool.away.send_replace(away.clone()), away) {
+            (None, Some(error)) => tracing::error!("{error}"),
+            (Some(_), None) => {
+                tracing::info!("PostgreSQL answers again");
+                self.membership.changed.notify_one();
+            }
+            _ => return,
+        }
+        self.pool.forget_idle();
+    }
+}
+
+impl Db {
+    async fn add_replica(&self, membership: &Membership, replaces: bool) -> Result<i64> {
+        let Membership { home, name, lease, .. } = membership;
+        self.lock_queue().await?;
+        let sql = "UPDATE hermesd.replicas SET expires_at = '-infinity' WHERE home = $1 AND $2";
+        self.execute(sql, params![home, replaces]).await?;
+        let sql =
+            "SELECT name FROM hermesd.replicas WHERE expires_at > clock_timestamp() AND home <> $1";
+        if let Some(other) = self.first(sql, params![home]).await? {
+            return Err(StoreError::Unusable(format!(
+                "another hermesd ({}) uses this database, and daemons cannot share one; stop it, or \
+                 use another database",
+                other.text::<String>(0)?
+            )));
+        }
+        // Nobody could answer an approval while no daemon was running.
+        let sql = "UPDATE hermesd.live_runs SET answer_by = answer_by + (
+                     SELECT extract(epoch FROM clock_timestamp() - max(renewed_at))::float8
+                     FROM hermesd.replicas)
+                   WHERE answer_by IS NOT NULL AND NOT EXISTS (
+                     SELECT FROM hermesd.replicas WHERE expires_at > clock_timestamp())";
+        self.execute(sql, params![]).await?;
+        let sql = "WITH writes AS (
+                     DELETE FROM hermesd.last_writes WHERE connection IN (
+                       SELECT connection FROM hermesd.last_writes
+                       WHERE written_at < now() - interval '1 day' FOR UPDATE SKIP LOCKED)),
+                   gone AS (
+                     DELETE FROM hermesd.replicas WHERE renewed_at < now() - interval '1 day'
+                       AND NOT EXISTS (SELECT FROM hermesd.live_runs WHERE replica = id))
+                   INSERT INTO hermesd.replicas (home, name, version, expires_at)
+                   VALUES ($1, $2, $3, clock_timestamp() + make_interval(secs => $4)) RETURNING id";
+        let values = params![home, name, env!("CARGO_PKG_VERSION"), lease.as_secs_f64()];
+        self.one(sql, values).await?.get(0)
+    }
+
+    /// Frees the runs of replicas whose leases have expired. Those that cannot resume are told to
+    /// stop. The lock on a replica's row keeps out a renewal that is under way.
+    async fn free_orphans(&self) -> Result<()> {
+        let sql = "UPDATE hermesd.live_runs SET replica = NULL,
+                     next_seq = CASE phase WHEN 'working' THEN $2 * (2 + next_seq / $2)
+                                ELSE next_seq END,
+                     stop = CASE WHEN resumes THEN stop ELSE coalesce(stop, $1) END,
+                     revision = revision + (NOT resumes)::int,
+                     phase = CASE WHEN stop IS NOT NULL OR NOT resumes THEN 'stopped'
+                             WHEN phase = 'working' THEN 'ready' ELSE phase END,
+                     status = CASE WHEN stop IS NOT NULL OR NOT resumes THEN 'stopping'
+                              WHEN status = 'running' THEN 'queued' ELSE status END
+                   WHERE run IN (
+                     SELECT run FROM hermesd.live_runs WHERE replica = ANY (ARRAY(
+                       SELECT id FROM hermesd.replicas WHERE expires_at <= clock_timestamp()
+                       FOR SHARE SKIP LOCKED))
+                     FOR UPDATE SKIP LOCKED)";
+        self.execute(sql, params![encode(&Reason::Crash)?, LEAP]).await
+    }
+}

@@ -1,0 +1,176 @@
+//! What a worker reads and writes under its lease.
+
+use std::sync::Arc;
+
+use hermes_core::{CallState, Event, MessageId, RunSpec, Status, Step, Task};
+
+use super::claims::SANDBOX_HOLDER;
+use super::db::Db;
+use super::values::params;
+use crate::format::{decode, encode};
+use crate::rows::live;
+use crate::rows::run::encode_detail;
+use crate::{
+    Commit, Committed, Digests, Finish, Finished, HistoryChange, Lease, Loaded, MessagePage, Phase,
+    Refusal, Result,
+};
+
+impl Db {
+    /// Only the lease's holder writes what this reads, so it needs no transaction.
+    pub async fn load(&self, replica: i64, lease: &Lease) -> Result<Loaded> {
+        let (row, session) = (self.leased(replica, lease).await?, lease.session.as_str());
+        let sql = "SELECT answered_digest, streamed_digest,
+                     (SELECT spec FROM hermesd.run_specs WHERE run = $2)
+                   FROM hermesd.sessions WHERE id = $1";
+        let found = self.first(sql, params![session, row.number]).await?;
+        let found = found.ok_or_else(|| Refusal::NoSession(session.to_owned()))?;
+        let what = || format!("request of run {}", lease.run);
+        let spec: RunSpec = decode(found.plain(2)?.unwrap_or_default(), what)?;
+        Ok(Loaded {
+            inbox: row.inbox?,
+            digests: Digests { answered: found.get(0)?, streamed: found.get(1)? },
+            transcript: match spec.task {
+                Task::Turn(_) => self.messages(session, &MessagePage::default().into()).await?,
+                Task::Command { .. } => Vec::new(),
+            },
+            session_state: self.session_state(session, None).await?,
+            spec,
+        })
+    }
+
+    pub async fn commit(&self, replica: i64, lease: &Lease, commit: &Commit) -> Result<Committed> {
+        let row = self.leased(replica, lease).await?;
+        let (mut inbox, mut message_ids) = (row.inbox.clone()?, Vec::new());
+        self.append_events(&row, &commit.events).await?;
+        if let Some(history) = &commit.history {
+            message_ids = self.change_history(&lease.session, history).await?;
+        }
+        if let Some(step) = &commit.step {
+            message_ids.extend(self.write_step(lease, step).await?);
+            let sql = "UPDATE hermesd.live_runs SET state = $2,
+                         resumptions = CASE WHEN $3 THEN 0 ELSE resumptions END WHERE run = $1";
+            self.execute(sql, params![row.number, encode(&step.state)?, step.is_progress]).await?;
+            if matches!(step.state.call, CallState::Started { .. }) {
+                let sql = "UPDATE hermesd.sessions SET replica = $2
+                           WHERE id = $1 AND replica IS DISTINCT FROM $2";
+                self.execute(sql, params![lease.session, replica]).await?;
+            }
+        }
+        if let Some(pending) = &commit.ask {
+            let answer_by = pending.requested_at.seconds() + pending.timeout as f64;
+            let sql = "UPDATE hermesd.live_runs SET answer_by = $2 WHERE run = $1";
+            self.execute(sql, params![row.number, answer_by]).await?;
+        }
+        if let Some(changed) = live::after_commit(&inbox, commit) {
+            inbox = changed;
+            self.save_inbox(row.number, Phase::Working, &inbox).await?;
+        }
+        Ok(Committed { message_ids, inbox })
+    }
+
+    /// A parked run stays with this replica, which keeps its sandbox, unless that is stopping.
+    pub async fn release(
+        &self,
+        replica: i64,
+        lease: &Lease,
+        events: &[Arc<Event>],
+        park: bool,
+    ) -> Result<()> {
+        let row = self.leased(replica, lease).await?;
+        self.append_events(&row, events).await?;
+        let phase = if park { Phase::Parked } else { Phase::Ready };
+        self.save_inbox(row.number, phase, &row.inbox?).await?;
+        let sql = "UPDATE hermesd.live_runs SET replica = NULL WHERE run = $1 AND resumes
+                     AND (NOT $2 OR (SELECT draining FROM hermesd.replicas WHERE id = $3))";
+        self.execute(sql, params![row.number, park, replica]).await
+    }
+
+    pub async fn finish(&self, replica: i64, lease: &Lease, finish: &Finish) -> Result<Finished> {
+        let row = self.leased(replica, lease).await?;
+        if let Some(inbox) = row.inbox.as_ref().ok().filter(|it| it.revision > finish.revision) {
+            return Ok(Finished::Signalled(inbox.clone()));
+        }
+        // This locks the session, so a run that is being admitted to it is either seen or sees the end.
+        self.add_to_session(finish).await?;
+        self.append_events(&row, &finish.events).await?;
+        self.write_step(lease, &finish.step).await?;
+        self.mark_end(lease, &finish.bookmarks).await?;
+
+        // A record that cannot be read is left for whoever wants to look at it.
+        let (status, detail) = match self.require_run(&lease.owner, &lease.run).await? {
+            (_, None) => (finish.run.status, Some(encode_detail(&finish.run)?)),
+            (_, Some(_)) => (Status::Failed, None),
+        };
+        let sql = format!(
+            "WITH ended AS (
+               UPDATE hermesd.runs SET status = $3, finished_at = $4, detail = coalesce($5, detail)
+               WHERE number = $2),
+             gone AS (DELETE FROM hermesd.live_runs WHERE run = $2)
+             UPDATE hermesd.live_runs SET phase = 'ready',
+               replica = coalesce({SANDBOX_HOLDER}, CASE WHEN NOT resumes THEN replica END)
+             WHERE phase = 'behind'
+               AND run = (SELECT min(run) FROM hermesd.live_runs WHERE session_id = $1 AND run <> $2)"
+        );
+        let at = finish.run.updated_at;
+        self.execute(&sql, params![lease.session, row.number, status.as_str(), at, detail]).await?;
+        Ok(Finished::Stored)
+    }
+
+    async fn change_history(
+        &self,
+        session: &str,
+        change: &HistoryChange,
+    ) -> Result<Vec<MessageId>> {
+        if change.replaces {
+            self.hide_messages(session).await?;
+        }
+        if let Some(digests) = &change.digests {
+            self.set_digests(session, digests).await?;
+        }
+        self.append_messages(session, "", &change.messages).await
+    }
+
+    async fn write_step(&self, lease: &Lease, step: &Step) -> Result<Vec<MessageId>> {
+        self.set_session_state(&lease.session, &step.session_state).await?;
+        let mut ids = Vec::new();
+        if let Some(summary) = &step.summary {
+            ids.push(self.compact(&lease.session, summary).await?);
+        }
+        ids.extend(self.append_messages(&lease.session, &lease.run, &step.messages).await?);
+        Ok(ids)
+    }
+
+    async fn add_to_session(&self, Finish { run, step, digests, .. }: &Finish) -> Result<()> {
+        // `least` keeps a provider's absurd count from overflowing.
+        let sql = "UPDATE hermesd.sessions SET last_active = greatest(last_active, $2),
+                     model = CASE WHEN model_config IS NULL THEN coalesce($3, model) ELSE model END,
+                     api_call_count = least(api_call_count, $4 - $5) + $5,
+                     tool_call_count = least(tool_call_count, $4 - $6) + $6,
+                     input_tokens = least(input_tokens, $4 - $7) + $7,
+                     output_tokens = least(output_tokens, $4 - $8) + $8,
+                     cache_read_tokens = least(cache_read_tokens, $4 - $9) + $9,
+                     cache_write_tokens = least(cache_write_tokens, $4 - $10) + $10,
+                     reasoning_tokens = least(reasoning_tokens, $4 - $11) + $11,
+                     answered_digest = CASE WHEN $12 THEN $13 ELSE answered_digest END,
+                     streamed_digest = CASE WHEN $12 THEN $14 ELSE streamed_digest END
+                   WHERE id = $1";
+        let state = &step.state;
+        let values = params![
+            run.session_id,
+            run.updated_at,
+            state.runtime.as_ref().map(|runtime| &runtime.model),
+            i64::MAX,
+            state.model_calls,
+            state.tool_calls,
+            state.usage.input,
+            state.usage.output,
+            state.usage.cache_read,
+            state.usage.cache_write,
+            state.usage.reasoning,
+            digests.is_some(),
+            digests.as_ref().map(|digests| &digests.answered),
+            digests.as_ref().map(|digests| &digests.streamed),
+        ];
+        self.execute(sql, values).await
+    }
+}

@@ -1,0 +1,27 @@
+//! The real programs on a real PostgreSQL server.
+
+mod outages;
+mod settings;
+
+use hermes_test_support::{Home, ScriptedModel};
+use serde_json::Value;
+
+use crate::http::client::Client;
+use crate::http::server::{Server, echoing_model};
+
+/// A daemon on the database at `url`. See [`Server::echoing`] for its model.
+fn daemon_on(url: &str, yaml: &str) -> Server {
+    daemon_with(echoing_model(), url, yaml)
+}
+
+fn daemon_with(model: ScriptedModel, url: &str, yaml: &str) -> Server {
+    Server::in_home(Home::new().env("HERMESD_DATABASE_URL", url), model, yaml)
+}
+
+fn store_check(api: &Client) -> Value {
+    api.get("/health/detailed").ok()["readiness"]["checks"]["session_store"].clone()
+}
+
+fn is_ready(api: &Client) -> bool {
+    store_check(api)["status"] == "ok"
+}
