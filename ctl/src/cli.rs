@@ -10,7 +10,7 @@ use crate::exit::{Exit, Outcome};
 use crate::turn::AgentFlags;
 use crate::{
     backup, chat, config, exec, manual, mcp, runs, sandbox, service, sessions, setup, skills,
-    status,
+    status, store,
 };
 
 const AFTER_HELP: &str = "\
@@ -76,6 +76,8 @@ enum Command {
     Mcp(mcp::Args),
     /// Save the home in an archive, while the daemon runs
     Backup(backup::Args),
+    /// Move runs and sessions between SQLite and PostgreSQL
+    Store(store::Args),
     /// Install or remove the systemd user service
     Service(service::Args),
     /// Print a completion script for a shell
@@ -121,6 +123,7 @@ impl Cli {
             Command::Sandbox(args) => sandbox::run(args, cx).await,
             Command::Mcp(args) => mcp::run(args, cx).await,
             Command::Backup(args) => backup::run(args, cx).await,
+            Command::Store(args) => store::run(args, cx).await,
             Command::Service(args) => service::run(args).await,
             Command::Completions(args) => manual::completions(args, command()),
             Command::Man(args) => manual::man(args, command()),

@@ -23,6 +23,7 @@ mod setup;
 mod signals;
 mod skills;
 mod status;
+mod store;
 mod turn;
 
 use std::process::ExitCode;

@@ -16,6 +16,7 @@ mod runs;
 mod sandbox;
 mod sessions;
 mod skills;
+mod store;
 mod work;
 
 use std::convert::Infallible;
@@ -60,6 +61,7 @@ fn routes(daemon: &Arc<Daemon>) -> Routes {
         .add_service(v1::skills_server::SkillsServer::new(skills::Service(daemon.clone())))
         .add_service(runs.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(v1::sandbox_server::SandboxServer::new(sandbox::Service(daemon.clone())))
+        .add_service(v1::store_server::StoreServer::new(store::Service(daemon.clone())))
         .add_service(v1::sessions_server::SessionsServer::new(sessions::Service(daemon.clone())))
 }
 

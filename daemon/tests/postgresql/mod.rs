@@ -1,5 +1,6 @@
 //! The real programs on a real PostgreSQL server.
 
+mod copy;
 mod outages;
 mod settings;
 

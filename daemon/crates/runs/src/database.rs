@@ -12,17 +12,16 @@ use crate::{Error, Result, Runs};
 pub(crate) async fn open(profile: &Profile) -> Result<Arc<dyn Store>> {
     Ok(match open_postgres(profile).await? {
         Some(postgres) => Arc::new(postgres),
-        None => Arc::new(open_sqlite(profile).await?),
+        None => Arc::new(Sqlite::open(profile.home(), journal_mode(profile)).await?),
     })
 }
 
-pub(crate) async fn open_sqlite(profile: &Profile) -> Result<Sqlite> {
-    let mode = match profile.snapshot().get(&storage::JOURNAL_MODE) {
+pub(crate) fn journal_mode(profile: &Profile) -> JournalMode {
+    match profile.snapshot().get(&storage::JOURNAL_MODE) {
         storage::JournalMode::Auto => JournalMode::Auto,
         storage::JournalMode::Wal => JournalMode::Wal,
         storage::JournalMode::Delete => JournalMode::Delete,
-    };
-    Ok(Sqlite::open(profile.home(), mode).await?)
+    }
 }
 
 /// `None` if the settings name no server.

@@ -1,5 +1,5 @@
 use hermes_core::{Reason, SignalError, UnknownChoice};
-use hermes_store::{Limits, Refusal, StoreError};
+use hermes_store::{CopyError, Limits, Refusal, StoreError};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -20,8 +20,17 @@ pub enum Error {
         /// The file and line, for the operator alone.
         finding: String,
     },
-    #[error("database.url has been set or removed since the store was opened; restart hermesd")]
+    #[error(
+        "database.url has been set or removed since the store was opened; restart hermesd, or bring \
+         the history along with `hermesctl store copy`"
+    )]
     StoreChanged,
+    #[error("the profile's store is being copied; try again when that has ended")]
+    Copying,
+    #[error("database.url is not set; set it to the PostgreSQL database to copy to or from")]
+    NoDatabaseUrl,
+    #[error("nothing was copied: {0}")]
+    Copy(#[from] CopyError),
     #[error(transparent)]
     Store(StoreError),
     #[error(transparent)]
@@ -102,7 +111,8 @@ impl Error {
             }
             Self::AtCapacity(_) => (AtCapacity, "rate_limit_exceeded"),
             Self::BrokenConfig { .. } => (Unavailable, "config_invalid"),
-            Self::StoreChanged => (Unavailable, "session_db_unavailable"),
+            Self::NoDatabaseUrl | Self::Copy(_) => return (Conflict, None),
+            Self::StoreChanged | Self::Copying => (Unavailable, "session_db_unavailable"),
             Self::Store(error @ StoreError::Unreadable { .. }) => (Damaged, error.code()),
             Self::Store(error) => (Unavailable, error.code()),
             Self::Profile(_) => (NotFound, "profile_not_found"),

@@ -10,6 +10,7 @@ mod attachments;
 mod bookmarks;
 mod client_calls;
 mod control;
+mod copy;
 mod database;
 mod digest;
 mod error;
@@ -39,6 +40,7 @@ mod workspace;
 pub use admission::{Accepted, CallerGuard};
 pub use attachments::attachment_note;
 pub use control::parse_status;
+pub use copy::StoreKind;
 pub use error::{Error, ErrorKind, Result};
 pub use hermes_core::{
     AgentEvent, ApprovalAnswer, ApprovalChoice, ApprovalPolicy, ApprovalRequest, Artifact,

@@ -1,6 +1,6 @@
 //! All of a daemon's profiles, and draining them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -21,6 +21,8 @@ pub struct Runtime {
     wrap_store: WrapStore,
     /// By profile name.
     profiles_in_use: Mutex<BTreeMap<String, Arc<OpenProfile>>>,
+    /// The profiles whose stores are being copied, and must not be opened.
+    pub(crate) copying: Mutex<BTreeSet<String>>,
 }
 
 struct OpenProfile {
@@ -35,8 +37,8 @@ impl Runtime {
     }
 
     pub fn wrapping_stores(config: Config, wrap_store: WrapStore) -> Arc<Self> {
-        let (activity, profiles_in_use) = Default::default();
-        Arc::new(Self { config, activity, wrap_store, profiles_in_use })
+        let (activity, profiles_in_use, copying) = Default::default();
+        Arc::new(Self { config, activity, wrap_store, profiles_in_use, copying })
     }
 
     /// A profile's runs; `None` is the active profile. The first call opens its database and
@@ -56,6 +58,9 @@ impl Runtime {
         let open = || async {
             if self.activity.halt.is_cancelled() {
                 return Err(Error::Draining);
+            }
+            if self.copying.lock().contains(entry.profile.name()) {
+                return Err(Error::Copying);
             }
             let (profile, activity) = (entry.profile.clone(), self.activity.clone());
             let store = (self.wrap_store)(crate::database::open(&profile).await?);

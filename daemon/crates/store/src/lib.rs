@@ -3,6 +3,7 @@
 //! [`Store`] is the interface. Each of its operations is whole: it happens once, or not at all.
 //! [`Sqlite`] is the store in a profile's home, and [`Postgres`] the one that daemons can share.
 
+mod copy;
 mod counts;
 mod error;
 mod format;
@@ -17,6 +18,7 @@ mod search_text;
 mod session;
 mod sqlite;
 
+pub use copy::{CopyError, Report, TableProgress, copy_to_postgres, copy_to_sqlite};
 pub use counts::{Counts, Limits, Phase};
 pub use error::{Refusal, Result, StoreError};
 pub use interface::{DiskSpace, IdleSessions, RunStore, SessionStore, Store, Upkeep};

@@ -27,7 +27,7 @@ const RETRY: Duration = Duration::from_millis(200);
 pub(super) struct Membership {
     lease: Duration,
     /// The same for each daemon of this home until the machine restarts, and for no other.
-    home: String,
+    pub home: String,
     /// For people.
     name: String,
     term: Mutex<Term>,

@@ -24,6 +24,7 @@ mod schema;
 mod search;
 mod sessions;
 mod steps;
+mod tables;
 mod upkeep;
 mod values;
 

@@ -18,6 +18,7 @@ mod runs;
 mod search;
 mod sessions;
 mod steps;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod texts;

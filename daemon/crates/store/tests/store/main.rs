@@ -2,6 +2,7 @@
 //! `HERMESD_TEST_STORE=postgresql` puts the others on PostgreSQL.
 #![expect(clippy::unwrap_used, reason = "tests fail by panicking")]
 
+mod copy;
 mod file;
 mod rig;
 mod runs;

@@ -1,0 +1,54 @@
+//! The `Store` service.
+
+use std::sync::Arc;
+
+use hermes_proto::v1;
+use hermes_runs::StoreKind;
+use hermes_store::TableProgress;
+use tokio::sync::{mpsc, watch};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status};
+
+use super::lookup::{self, refusal};
+use crate::Daemon;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct Service(pub Arc<Daemon>);
+
+#[tonic::async_trait]
+impl v1::store_server::Store for Service {
+    type CopyStream = ReceiverStream<Result<v1::StoreCopyProgress, Status>>;
+
+    async fn copy(&self, request: Request<v1::StoreCopyRequest>) -> Reply<Self::CopyStream> {
+        let profile = lookup::profile(&self.0, &request.get_ref().profile)?;
+        let to = match request.get_ref().to.as_str() {
+            "postgresql" => StoreKind::Postgres,
+            "sqlite" => StoreKind::Sqlite,
+            _ => return Err(Status::invalid_argument("`to` must be postgresql or sqlite")),
+        };
+        let (runtime, (sender, receiver)) = (self.0.runtime.clone(), mpsc::channel(1));
+        tokio::spawn(async move {
+            let latest = watch::Sender::new(v1::StoreCopyProgress::default());
+            let report = |tables: &[TableProgress]| {
+                latest.send_replace(progress(tables));
+                // A client that is slow misses some.
+                let _ = sender.try_send(Ok(latest.borrow().clone()));
+            };
+            let copied = tokio::select! {
+                copied = runtime.copy_store(&profile, to, &report) => copied,
+                () = sender.closed() => return,
+            };
+            let last = copied.map(|()| latest.borrow().clone()).map_err(refusal);
+            let _ = sender.send(last).await;
+        });
+        Ok(Response::new(ReceiverStream::new(receiver)))
+    }
+}
+
+fn progress(tables: &[TableProgress]) -> v1::StoreCopyProgress {
+    let table = |&TableProgress { table, rows, copied, verified }: &TableProgress| {
+        v1::StoreTableProgress { name: table.to_owned(), rows, copied, verified }
+    };
+    v1::StoreCopyProgress { tables: tables.iter().map(table).collect() }
+}
