@@ -76,7 +76,7 @@ enum Command {
     Mcp(mcp::Args),
     /// Save the home in an archive, while the daemon runs
     Backup(backup::Args),
-    /// Move runs and sessions between SQLite and PostgreSQL
+    /// Move a home to PostgreSQL or back, and list shared approvals
     Store(store::Args),
     /// Install or remove the systemd user service
     Service(service::Args),

@@ -1,7 +1,7 @@
 //! `hermesctl status`: the daemon and one profile on one screen.
 
 use hermes_proto::v1::control_client::ControlClient;
-use hermes_proto::v1::{StatusCheck, StatusRequest, StatusResponse};
+use hermes_proto::v1::{StatusCheck, StatusReplica, StatusRequest, StatusResponse};
 use serde_json::json;
 
 use crate::connect::{Connection, Start};
@@ -65,6 +65,9 @@ fn print(connection: &Connection, status: &StatusResponse) {
     }
     field("Backend", safe(&format!("{}, confinement: {}", status.backend, status.confinement)));
     field("HTTP API", listeners(connection, status));
+    if !status.replicas.is_empty() {
+        field("Replicas", lines_or("", status.replicas.iter().map(replica)));
+    }
     field("Health", health(&status.checks));
     field(
         "Drift",
@@ -109,6 +112,15 @@ fn listeners(connection: &Connection, status: &StatusResponse) -> String {
         },
         lines,
     )
+}
+
+fn replica(replica: &StatusReplica) -> String {
+    let StatusReplica { name, version, joined_at, working_runs, draining, this } = replica;
+    let (this, draining) =
+        (if *this { " (this one)" } else { "" }, if *draining { ", draining" } else { "" });
+    let (joined, runs) = (time::ago(*joined_at), output::count(*working_runs as usize, "run"));
+    safe(&format!("{name}{this}: version {version}, joined {joined}, {runs} at work{draining}"))
+        .into_owned()
 }
 
 /// The checks that pass share a line; each other one gets its own, with the reason.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use hermes_proto::v1::store_client::StoreClient;
-use hermes_proto::v1::{StoreCopyProgress, StoreCopyRequest};
+use hermes_proto::v1::{StoreApprovalsRequest, StoreCopyProgress, StoreCopyRequest};
 
 use crate::context::Context;
 use crate::exit::Outcome;
@@ -36,11 +36,35 @@ Examples:
         #[arg(long)]
         json: bool,
     },
+    /// List the approvals that were answered with `always` on PostgreSQL
+    #[command(after_help = "\
+Examples:
+  hermesctl store approvals
+  hermesctl store approvals --revoke 'recursive delete'")]
+    Approvals {
+        /// Ask about this category again, on every replica
+        #[arg(long, value_name = "CATEGORY")]
+        revoke: Option<String>,
+
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 pub async fn run(args: Args, cx: &Context) -> Outcome {
     match args.command {
         Command::Copy { to, json } => copy(to, json, cx).await,
+        Command::Approvals { revoke, json } => {
+            let request = StoreApprovalsRequest { profile: cx.profile(), revoke };
+            let listed =
+                StoreClient::new(cx.channel().await?).approvals(request).await?.into_inner();
+            output::json_or(json, &listed, || {
+                for category in &listed.categories {
+                    outln!("{}", safe(category));
+                }
+            })
+        }
     }
 }
 

@@ -8,20 +8,24 @@ mod checkpoint;
 mod durable;
 mod growth;
 mod measure;
+mod postgresql;
 mod subject;
 
 fn main() {
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("beside", beside::report),
         ("alone", alone::report),
         ("growth", growth::report),
         ("waiting", durable::waiting),
         ("checkpoint", checkpoint::report),
+        ("postgresql", postgresql::report),
         ("release", durable::beside_the_release),
     ];
     let asked: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if let Some(unknown) = asked.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
-        panic!("{unknown} is not one of beside, alone, growth, waiting, checkpoint and release");
+        panic!(
+            "{unknown} is not one of beside, alone, growth, waiting, checkpoint, postgresql and release"
+        );
     }
     for (name, report) in parts {
         if asked.is_empty() || asked.iter().any(|word| word == name) {

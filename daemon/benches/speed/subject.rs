@@ -147,6 +147,22 @@ impl Subject {
         self.runtime.block_on(futures_util::future::join_all((0..40).map(client)));
     }
 
+    /// Gives `each` of a run's events as it arrives, until the run ends.
+    pub fn read_events(&self, id: &str, mut each: impl FnMut(Value)) {
+        let request = self.client.get(format!("{}/v1/runs/{id}/events", self.url));
+        self.runtime.block_on(async {
+            let (mut response, mut text) =
+                (request.bearer_auth(API_KEY).send().await.unwrap(), String::new());
+            while let Some(chunk) = response.chunk().await.unwrap() {
+                text += std::str::from_utf8(&chunk).unwrap();
+                let whole: String =
+                    text.drain(..text.rfind('\n').map_or(0, |end| end + 1)).collect();
+                let data = whole.lines().filter_map(|line| line.strip_prefix("data: "));
+                data.for_each(|event| each(serde_json::from_str(event).unwrap()));
+            }
+        });
+    }
+
     /// How many live runs have `status`.
     pub fn live_runs(&self, status: &str) -> usize {
         let request = self.client.get(format!("{}/metrics", self.url)).bearer_auth(API_KEY);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hermes_proto::v1;
-use hermes_runs::{Check, RunFilter};
+use hermes_runs::{Check, Replica, RunFilter};
 use nix::unistd::geteuid;
 use tonic::{Request, Response, Status};
 
@@ -37,7 +37,9 @@ impl v1::control_server::Control for Service {
         let checks = daemon.runtime.readiness(Some(profile.name())).await.map_err(refusal)?.checks;
         // A database that cannot be opened has no live runs, and is among the failed checks.
         let (mut live, mut own) = (Vec::new(), v1::ProfileActivity::default());
+        let mut replicas = Vec::new();
         if let Ok(runs) = lookup::runs(daemon, profile.name()).await {
+            replicas = runs.replicas().await.unwrap_or_default();
             let filter = RunFilter { live: true, limit: lookup::MOST_RUNS, ..RunFilter::default() };
             (live, own) = (runs.list(filter).await.unwrap_or_default(), activity::of(&runs));
         }
@@ -66,6 +68,7 @@ impl v1::control_server::Control for Service {
             other_profiles: activity::elsewhere(daemon, profile.name()),
             drift: profile.snapshot().drift().iter().map(ToString::to_string).collect(),
             logs: logs(&daemon.logs),
+            replicas: replicas.into_iter().map(replica).collect(),
         }))
     }
 
@@ -82,6 +85,17 @@ fn check(check: Check) -> Option<v1::StatusCheck> {
         ok: check.ok,
         detail: cause.or(check.detail).unwrap_or_default(),
     })
+}
+
+fn replica(replica: Replica) -> v1::StatusReplica {
+    v1::StatusReplica {
+        name: replica.name,
+        version: replica.version,
+        joined_at: replica.joined_at.seconds(),
+        working_runs: replica.working_runs,
+        draining: replica.is_draining,
+        this: replica.is_this,
+    }
 }
 
 fn logs(destination: &Destination) -> String {

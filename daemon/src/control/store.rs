@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use hermes_proto::v1;
-use hermes_runs::StoreKind;
-use hermes_store::TableProgress;
+use hermes_runs::{Principal, StoreKind};
+use hermes_store::{StoreError, TableProgress};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
@@ -43,6 +43,29 @@ impl v1::store_server::Store for Service {
             let _ = sender.send(last).await;
         });
         Ok(Response::new(ReceiverStream::new(receiver)))
+    }
+
+    async fn approvals(
+        &self,
+        request: Request<v1::StoreApprovalsRequest>,
+    ) -> Reply<v1::StoreApprovals> {
+        let v1::StoreApprovalsRequest { profile, revoke } = request.into_inner();
+        let runs = lookup::runs(&self.0, &profile).await?;
+        let Some(approvals) = runs.agent().shared_approvals(Principal::OWNER) else {
+            return Err(Status::failed_precondition(
+                "without PostgreSQL they are a setting; see `hermesctl config get command_allowlist`",
+            ));
+        };
+        let failed = |error: StoreError| refusal(error.into());
+        if let Some(category) = revoke
+            && !approvals.set(&category, false).await.map_err(failed)?
+        {
+            return Err(Status::not_found(
+                "that category is not listed; see `hermesctl store approvals`",
+            ));
+        }
+        let categories = approvals.list().await.map_err(failed)?.into_iter().collect();
+        Ok(Response::new(v1::StoreApprovals { categories }))
     }
 }
 

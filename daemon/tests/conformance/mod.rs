@@ -7,6 +7,8 @@ mod modal;
 pub mod rig;
 pub mod ssh;
 
+pub use rig::unique_sleep;
+
 /// Makes a test of each case. The module's `rig()` gives a daemon on its backend.
 macro_rules! conformance {
     (#[$ignore:meta]) => {

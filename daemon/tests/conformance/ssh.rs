@@ -1,6 +1,8 @@
 use std::process::Command;
 
-use hermes_test_support::{Daemon, Home, free_port, processes_with, run, wait_until};
+use hermes_test_support::{
+    Daemon, Database, Home, Step, free_port, processes_with, run, wait_until,
+};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -8,7 +10,11 @@ use super::rig::{Rig, unique_sleep};
 
 /// A real sshd on loopback that accepts no variables, with `remote` as its user's home.
 pub fn rig() -> Rig {
-    let (home, port) = (Home::new(), free_port());
+    rig_in(Home::new())
+}
+
+fn rig_in(home: Home) -> Rig {
+    let port = free_port();
     let place = home.user_dir().display().to_string();
     for key in ["host_key", "user_key"] {
         run(
@@ -117,4 +123,21 @@ fn copies_are_writable_and_come_back_after_a_deletion_or_a_failed_sync() {
     assert!(rig.terminal("a", read).to_string().contains("a set-up step exited"));
     std::fs::remove_file(obstacle).unwrap();
     assert_eq!(rig.sh("a", read), "ours");
+}
+
+#[test]
+#[ignore = "needs sshd and PostgreSQL"]
+fn commands_outlast_a_lease_that_is_renewed_and_end_with_that_of_a_frozen_daemon() {
+    let database = Database::start();
+    let home = Home::new().env("HERMESD_DATABASE_URL", database.url());
+    home.write("config.yaml", "runs: {lease_seconds: 6}\n");
+    let (rig, sleep) = (rig_in(home), unique_sleep());
+    assert_eq!(rig.sh("a", "sleep 7; echo alive"), "alive");
+    rig.start("a", [Step::terminal(format!("touch ~/started; {sleep}")), Step::text("done")]);
+    wait_until("the command to start", || rig.home.user_dir().join("remote/started").exists());
+    rig.daemon.signal(Signal::SIGSTOP);
+    wait_until("the command to end", || processes_with(&sleep).is_empty());
+    rig.daemon.signal(Signal::SIGCONT);
+    wait_until("the run to go on", || rig.model.request_count() == 4);
+    assert_eq!(rig.sh("a", "echo again"), "again");
 }

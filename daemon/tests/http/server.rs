@@ -36,6 +36,10 @@ impl Server {
     pub fn in_home(home: Home, model: ScriptedModel, yaml: &str) -> Self {
         home.use_model(&model);
         home.append("config.yaml", &yaml.replace("MODEL_URL", &model.url()));
+        // These tests expect SQLite's default on both stores.
+        if home.database().is_some() && !yaml.contains("runs:") {
+            home.append("config.yaml", "runs:\n  on_restart: interrupt\n");
+        }
         let api = Client::new(&home.enable_api());
         Self { daemon: home.start(), api, model, home }
     }

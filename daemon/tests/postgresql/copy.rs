@@ -3,6 +3,7 @@
 use hermes_test_support::Database;
 use serde_json::{Value, json};
 
+use super::sharing::{call, create_skill, obedient_model, remember, system_prompt};
 use crate::http::server::{RESPONSES, RUNS, SESSIONS, Server, id_of};
 
 /// All that the API tells of the sessions, of a run and of a response.
@@ -70,4 +71,37 @@ fn a_home_goes_to_postgresql_and_back_whole_and_overwrites_nothing() {
     assert_eq!(told(&server, &run, &response), before);
     respond("third");
     assert_eq!(server.model.last_request().texts("user"), ["first", "second", "third"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn memory_goes_along_and_what_runs_wrote_there_comes_back_as_files() {
+    let (database, mut server) = (Database::start(), Server::with(obedient_model(), ""));
+    let api = server.api.clone();
+    remember(&api, "from-a-file");
+    server.set("database.url", &database.url());
+    server.home.ctl(["store", "copy", "--to", "postgresql"]).ok();
+    server.home.write("memories/MEMORY.md", "edited meanwhile");
+    remember(&api, "from-the-database");
+    create_skill(&api);
+    database.sql("INSERT INTO hermesd.documents VALUES ('owner', 'approvals', 'recursive delete')");
+
+    // As on a machine that has never had the skill.
+    std::fs::remove_dir_all(server.home.path().join("skills")).unwrap();
+    for name in ["hermesd.db", "skill-trust.json"] {
+        std::fs::remove_file(server.home.path().join(name)).unwrap();
+    }
+    server.home.ctl(["store", "copy", "--to", "sqlite"]).ok();
+    server.home.ctl(["config", "unset", "database.url"]).ok();
+    server.restart();
+    let prompt = system_prompt(&api);
+    assert!(prompt.contains("from-a-file") && prompt.contains("from-the-database"), "{prompt}");
+    assert_eq!(server.home.read("memories/MEMORY.md.old"), "edited meanwhile");
+    assert_eq!(
+        call(&api, "skill_view", json!({"name": "mine"}))["untrusted"],
+        json!(["TIDE_TOKEN"])
+    );
+    assert!(
+        server.home.ctl(["config", "get", "command_allowlist"]).ok().contains("recursive delete")
+    );
 }

@@ -1,14 +1,23 @@
 //! The real programs on a real PostgreSQL server.
 
+mod cluster;
 mod copy;
+mod faults;
 mod outages;
+mod requests;
 mod settings;
+mod sharing;
+mod takeover;
 
 use hermes_test_support::{Home, ScriptedModel};
 use serde_json::Value;
 
 use crate::http::client::Client;
 use crate::http::server::{Server, echoing_model};
+
+/// A lease that no test outlasts, and one that a test can wait for.
+const LONG_LEASE: &str = "runs: {lease_seconds: 600}\n";
+const SHORT_LEASE: &str = "runs: {lease_seconds: 6}\n";
 
 /// A daemon on the database at `url`. See [`Server::echoing`] for its model.
 fn daemon_on(url: &str, yaml: &str) -> Server {

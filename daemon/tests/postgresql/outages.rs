@@ -3,7 +3,7 @@
 use hermes_test_support::{Database, Gate, Link, ScriptedModel, Step, processes_with, wait_until};
 use serde_json::json;
 
-use super::{daemon_on, daemon_with, is_ready, store_check};
+use super::{LONG_LEASE, SHORT_LEASE, daemon_on, daemon_with, is_ready, store_check};
 use crate::http::client::kinds;
 use crate::http::server::RUNS;
 
@@ -14,8 +14,7 @@ fn a_restart_of_the_database_refuses_new_work_and_loses_no_run() {
         let (mut database, gate) = (Database::start(), Gate::new());
         let url = if is_pooled { database.pooled_url() } else { database.url() };
         let steps = [Step::terminal("echo ran >> ~/marks").after(&gate), Step::text("done")];
-        let server =
-            daemon_with(ScriptedModel::start(steps), &url, "runs:\n  lease_seconds: 600\n");
+        let server = daemon_with(ScriptedModel::start(steps), &url, LONG_LEASE);
         let id = server.api.submit(json!({"input": "go", "on_restart": "interrupt"}));
         let events = server.api.events(&id);
         server.model.wait_for_requests(1);
@@ -41,7 +40,7 @@ fn a_restart_of_the_database_refuses_new_work_and_loses_no_run() {
 fn a_daemon_that_is_cut_off_ends_its_commands_and_resumes_its_runs_afterwards() {
     let database = Database::start();
     let link = Link::to(database.port());
-    let server = daemon_on(&Database::url_at(link.port()), "runs:\n  lease_seconds: 6\n");
+    let server = daemon_on(&Database::url_at(link.port()), SHORT_LEASE);
     let marker = format!("sleep 86400.{}", link.port());
     let ids = ["resume", "interrupt"].map(|on_restart| {
         let input = format!("$ echo {on_restart} >> ~/marks; {marker}");
@@ -67,7 +66,7 @@ fn a_daemon_that_is_cut_off_ends_its_commands_and_resumes_its_runs_afterwards() 
 fn a_daemon_that_starts_before_its_database_takes_up_its_runs_unasked() {
     let mut database = Database::start();
     let model = ScriptedModel::start([Step::hang(), Step::text("done")]);
-    let mut server = daemon_with(model, &database.url(), "runs:\n  lease_seconds: 600\n");
+    let mut server = daemon_with(model, &database.url(), LONG_LEASE);
     let id = server.api.submit(json!({"input": "go", "on_restart": "resume"}));
     server.model.wait_for_requests(1);
     database.crash();

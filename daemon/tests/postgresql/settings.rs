@@ -1,9 +1,9 @@
 //! Choosing the store, and keeping its URL secret.
 
-use hermes_test_support::{DATABASE_PASSWORD, Database, Home, wait_until};
+use hermes_test_support::{DATABASE_PASSWORD, Database, Home};
 use serde_json::json;
 
-use super::{daemon_on, is_ready};
+use super::is_ready;
 use crate::http::server::{RUNS, Server};
 
 #[test]
@@ -47,19 +47,4 @@ fn no_run_goes_to_a_store_that_the_settings_no_longer_choose() {
     server.restart();
     server.api.chat("in PostgreSQL").ok();
     assert_eq!(database.sql("SELECT preview FROM hermesd.sessions"), "in PostgreSQL");
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn a_second_daemon_is_refused_until_the_first_has_stopped() {
-    let database = Database::start();
-    let mut first = daemon_on(&database.url(), "");
-    let id = first.api.start_run("hello");
-    first.api.wait_for_status(&id, "completed");
-    let second = daemon_on(&database.url(), "");
-    let refusal = second.api.post(RUNS, json!({"input": "too"})).expect(503).to_string();
-    assert!(refusal.contains("another hermesd"), "{refusal}");
-    first.daemon.stop();
-    wait_until("the second daemon to be ready", || is_ready(&second.api));
-    assert_eq!(second.api.run(&id)["output"], "re: hello");
 }

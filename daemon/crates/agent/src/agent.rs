@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use hermes_config::{Profile, Snapshot};
-use hermes_core::{Platform, RunId};
+use hermes_core::{Platform, Principal, RunId};
 use hermes_model::Models;
 use hermes_sandbox::{Sandboxes, Session};
 use hermes_store::Store;
@@ -15,7 +15,7 @@ use hermes_tools::toolbox::{self, Selection, Toolbox};
 use hermes_workspace::Workspaces;
 use parking_lot::Mutex;
 
-use crate::{Mcp, Toolset};
+use crate::{Mcp, SharedApprovals, Toolset};
 
 pub struct Agent {
     profile: Arc<Profile>,
@@ -36,7 +36,7 @@ impl Agent {
         Arc::new(Self {
             models: Models::new(),
             sandboxes: Sandboxes::new(profile.clone()),
-            skills: Skills::new(profile.clone()),
+            skills: Skills::new(profile.clone(), store.clone()),
             mcp: Mcp::new(profile.clone()),
             built_in: hermes_tools::built_in(store.clone()),
             workspaces: Workspaces::new(profile.home(), store.clone()),
@@ -88,6 +88,16 @@ impl Agent {
 
     pub(crate) fn hold(&self, run_id: RunId, sandbox: Arc<Session>) {
         self.parked.lock().insert(run_id, sandbox);
+    }
+
+    /// The runs for which a sandbox is kept.
+    pub fn parked_runs(&self) -> Vec<RunId> {
+        self.parked.lock().keys().cloned().collect()
+    }
+
+    /// `None` where `always` goes to `command_allowlist`.
+    pub fn shared_approvals<'a>(&'a self, owner: &'a Principal) -> Option<SharedApprovals<'a>> {
+        self.store.replicas().map(|store| SharedApprovals { store, owner })
     }
 
     /// Gives up the sandbox that was kept for a run while it was parked.

@@ -7,8 +7,8 @@ use std::io;
 use std::path::PathBuf;
 
 use hermes_config::keys;
+use hermes_tools::Memories;
 use hermes_tools::instructions::{SEEN_STATE, project, project_files, soul};
-use hermes_tools::memory_prompt;
 
 use crate::TurnContext;
 
@@ -25,7 +25,9 @@ pub(crate) async fn load(
     directory: Option<PathBuf>,
     context_tokens: u64,
 ) -> io::Result<Loaded> {
-    let (snapshot, session_key) = (cx.snapshot(), cx.scope.session_key.clone());
+    let (snapshot, session_key) = (cx.snapshot(), cx.scope.session_key.as_deref());
+    let memory = Memories::fetch(&*cx.agent.store, &cx.scope.owner, &snapshot, session_key).await;
+    let memory = memory.map_err(io::Error::other)?;
     let read = tokio::task::spawn_blocking(move || {
         // 6% of the window, at four characters a token.
         let share = (context_tokens / 100 * 24).clamp(20_000, 500_000) as usize;
@@ -35,7 +37,7 @@ pub(crate) async fn load(
         let loaded = Loaded {
             soul: soul(&snapshot, max_chars)?,
             project: project(&files, &snapshot, max_chars)?,
-            memory: memory_prompt(&snapshot, session_key.as_deref())?,
+            memory: memory.prompt(&snapshot)?,
         };
         io::Result::Ok((loaded, files))
     });

@@ -6,7 +6,7 @@ use hermes_config::Snapshot;
 use hermes_sandbox::Capabilities;
 use nix::unistd::{AccessFlags, access};
 
-use crate::TurnError;
+use crate::{TurnContext, TurnError};
 
 /// `directory` with `~` expanded. Where commands run on this machine, the daemon must be able to enter it.
 pub(crate) async fn usable(directory: &Path, snapshot: &Snapshot) -> Result<PathBuf, TurnError> {
@@ -28,4 +28,14 @@ pub(crate) async fn usable(directory: &Path, snapshot: &Snapshot) -> Result<Path
         ))),
         _ => Ok(directory),
     }
+}
+
+/// False if a run has moved to a replica that lacks its directory, where it must not go on.
+pub(crate) async fn has_followed(cx: &TurnContext) -> bool {
+    let snapshot = cx.snapshot();
+    let applies = cx.agent.store.replicas().is_some()
+        && cx.sandbox.directories() != hermes_sandbox::Directories::default();
+    let Some(directory) = cx.sandbox.cwd(&snapshot).filter(|_| applies) else { return true };
+    let usable = usable(&directory, &snapshot).await;
+    usable.inspect_err(|error| tracing::warn!("the run cannot resume here: {error}")).is_ok()
 }

@@ -13,6 +13,7 @@ mod dispatch;
 mod host;
 mod journal;
 mod meter;
+mod moving;
 mod prompt;
 mod result_size;
 mod spending;
@@ -23,6 +24,7 @@ mod work;
 mod workspace;
 
 pub use agent::Agent;
+pub use approval::SharedApprovals;
 pub use checks::schema::{SchemaError, check_schema, check_schema_if_helper};
 pub(crate) use hermes_core::{AgentEvent, ApprovalAnswer, ApprovalPolicy, ApprovalRequest};
 pub use hermes_tools::toolbox::{Toolset, unknown_names as unknown_toolsets};
@@ -31,6 +33,7 @@ pub use hermes_tools::{
     read_html_if_helper, skills,
 };
 pub use host::Host;
+pub use moving::{share_files, unshare_files};
 pub(crate) use turn::TurnError;
 pub use turn::{Conclusion, Progress, Scope, WorkEnd};
 pub use turn_context::DIRECTORIES_STATE;

@@ -52,7 +52,11 @@ impl TurnContext {
 
     /// Brings the session back to its stored directory. A new run may move it to the caller's.
     pub async fn enter_directory(&self, begun: bool) -> Result<(), TurnError> {
-        self.sandbox.restore(self.state(DIRECTORIES_STATE).await?);
+        let stored = self.state(DIRECTORIES_STATE).await?;
+        match self.agent.store.replicas() {
+            Some(_) => self.sandbox.replace_directories(stored),
+            None => self.sandbox.restore(stored),
+        }
         if let Some(cwd) = self.scope.cwd.as_ref().filter(|_| !begun) {
             self.sandbox.set_cwd(directory::usable(cwd, &self.snapshot()).await?);
             self.set_state(GIVEN_DIRECTORY_STATE, &self.sandbox.cwd(&self.snapshot())).await?;

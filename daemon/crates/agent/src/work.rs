@@ -75,6 +75,9 @@ impl Work {
             cx.host.emit(AgentEvent::Status { kind: "warning".to_owned(), text });
         }
         cx.enter_directory(journal.state.begun).await?;
+        if self.resumed && journal.state.begun && !crate::directory::has_followed(cx).await {
+            return Ok(Exit::Ended(Reason::Crash));
+        }
         if agent.mcp().is_connecting() {
             // A resumed turn may have open calls to a server's tools.
             let waits = self.resumed || !prompt::has_begun(cx).await?;

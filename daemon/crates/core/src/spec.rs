@@ -37,6 +37,9 @@ pub struct Turn {
     /// With no parts, the model is asked to go on from its last message.
     pub input: Vec<Part>,
     pub history: Option<SentHistory>,
+    /// Present where another daemon than the one that accepted the turn may answer it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resent: Option<ResentHistory>,
     /// Added to the agent's own prompt for this turn.
     pub instructions: Option<String>,
     pub model: ModelChoice,
@@ -58,6 +61,14 @@ pub struct SentHistory {
     pub messages: Vec<Message>,
     /// They take the place of a transcript that differs, instead of only filling an empty one.
     pub replaces: bool,
+}
+
+/// The history by which a client found its session, from which the turn's bookmarks are made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ResentHistory {
+    pub messages: Vec<Message>,
+    /// The id of the conversation's first session, if a bookmark has shown it.
+    pub family: Option<String>,
 }
 
 /// What a run asks for instead of the configured model. The default asks for nothing.

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::spawn::Streams;
 use crate::wire::{self, Failure, Launch, Report, Stage};
-use crate::{Error, Supervisor};
+use crate::{Deadline, Error, Supervisor};
 
 pub type ChildInput = pipe::Sender;
 pub type ChildOutput = pipe::Receiver;
@@ -41,9 +41,11 @@ impl Child {
     pub(crate) async fn launch(
         supervisor: Arc<Supervisor>,
         mut keeper: UnixStream,
-        launch: Launch,
+        mut launch: Launch,
         streams: Streams,
+        mut deadline: Option<Deadline>,
     ) -> Result<Self, Error> {
+        launch.deadline = deadline.as_mut().map(|it| wire::on_clock(*it.borrow_and_update()));
         keeper.write_all(&wire::line(&launch)?).await?;
         let mut reports = BufReader::with_capacity(256, keeper).lines();
         let pid = match next_report(&mut reports).await {
@@ -53,7 +55,7 @@ impl Child {
         };
         let (publish, exit) = watch::channel(None);
         let end = CancellationToken::new();
-        tokio::spawn(follow(supervisor, reports, publish, end.clone()));
+        tokio::spawn(follow(supervisor, reports, publish, end.clone(), deadline));
         Ok(Self { pid, streams, exit, end })
     }
 
@@ -114,6 +116,7 @@ async fn follow(
     mut reports: Reports,
     publish: watch::Sender<Option<Exit>>,
     end: CancellationToken,
+    mut deadline: Option<Deadline>,
 ) {
     let mut asked = false;
     loop {
@@ -122,6 +125,9 @@ async fn follow(
                 let Some(Report::Exited { status, unsaved }) = report else { break };
                 publish.send_replace(Some(Exit { status: ExitStatus::from_raw(status), unsaved }));
             }
+            Some(moved) = next_deadline(&mut deadline), if !asked => {
+                let _ = reports.get_mut().get_mut().write_u64(moved.as_micros() as u64).await;
+            }
             () = end.cancelled(), if !asked => {
                 asked = true;
                 let _ = reports.get_mut().get_mut().shutdown().await;
@@ -129,6 +135,12 @@ async fn follow(
         }
     }
     drop(supervisor);
+}
+
+async fn next_deadline(deadline: &mut Option<Deadline>) -> Option<Duration> {
+    let deadline = deadline.as_mut()?;
+    deadline.changed().await.ok()?;
+    Some(wire::on_clock(*deadline.borrow_and_update()))
 }
 
 async fn next_report(reports: &mut Reports) -> Option<Report> {

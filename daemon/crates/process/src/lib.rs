@@ -32,7 +32,7 @@ pub use helper::run_if_helper;
 pub use isolated::Isolated;
 pub use mounts::{Draft, Mounts, Opening};
 pub use orphans::{adopt_orphans, is_agent_command};
-pub use spawn::{Spawn, Stdio};
+pub use spawn::{Deadline, Spawn, Stdio};
 pub use supervisor::{Supervisor, confinement_refusal, spawn};
 pub use sys::close_inherited_descriptors;
 

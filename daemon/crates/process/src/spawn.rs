@@ -13,6 +13,9 @@ use crate::{ChildInput, ChildOutput, Mounts};
 const PTY_SIZE: nix::pty::Winsize =
     nix::pty::Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
 
+/// When programs are ended, unless it is moved before then.
+pub type Deadline = tokio::sync::watch::Receiver<std::time::Instant>;
+
 /// Where one of a program's standard streams leads.
 #[derive(Debug, Default)]
 pub enum Stdio {
@@ -30,6 +33,7 @@ pub struct Spawn {
     stdin: Stdio,
     stdout: Stdio,
     stderr: Stdio,
+    pub(crate) deadline: Option<Deadline>,
 }
 
 /// Our ends of a program's streams.
@@ -96,6 +100,11 @@ impl Spawn {
     pub fn mounts(mut self, mounts: Mounts) -> Self {
         self.launch.mounts = mounts;
         self
+    }
+
+    /// The program's keeper holds the deadline, so it applies even if this process is frozen.
+    pub fn deadline(self, deadline: Option<Deadline>) -> Self {
+        Self { deadline, ..self }
     }
 
     /// The name of [`Self::mounts`] in 0.1.0.

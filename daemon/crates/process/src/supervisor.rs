@@ -67,10 +67,11 @@ impl Supervisor {
         self.confined
     }
 
-    pub async fn spawn(self: Arc<Self>, spawn: Spawn) -> Result<Child, Error> {
+    pub async fn spawn(self: Arc<Self>, mut spawn: Spawn) -> Result<Child, Error> {
+        let deadline = spawn.deadline.take();
         let (launch, stdio, streams) = spawn.open()?;
         let keeper = self.start_keeper(stdio)?;
-        Child::launch(self, keeper, launch, streams).await
+        Child::launch(self, keeper, launch, streams, deadline).await
     }
 
     fn start_keeper(&self, stdio: [OwnedFd; 3]) -> io::Result<tokio::net::UnixStream> {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
+use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
 
 use crate::Mounts;
@@ -27,6 +29,19 @@ pub(crate) struct Launch {
     pub cwd: Option<PathBuf>,
     pub pty: bool,
     pub mounts: Mounts,
+    /// The program is ended at this time of [`clock`]. The daemon sends each later one as eight
+    /// bytes, in microseconds.
+    pub deadline: Option<Duration>,
+}
+
+/// The same in the daemon and in its keepers.
+pub(crate) fn clock() -> Duration {
+    ClockId::CLOCK_MONOTONIC.now().map_or(Duration::MAX, Duration::from)
+}
+
+pub(crate) fn on_clock(moment: Instant) -> Duration {
+    // In this order, a pause between the two readings makes it earlier and never later.
+    clock().saturating_add(moment.saturating_duration_since(Instant::now()))
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use hermes_config::{Live, Snapshot, keys};
 use hermes_core::{
-    Client, OnRestart, Part, Principal, Reason, Run, RunId, RunSpec, SentHistory, Signal, Status,
-    Task, Time, Turn, WorkKind,
+    Client, OnRestart, Part, Principal, Reason, ResentHistory, Run, RunId, RunSpec, SentHistory,
+    Signal, Status, Task, Time, Turn, WorkKind,
 };
 use hermes_store::{
     Admission, Digests, IdempotencyKey, Limits, Origin, Refusal, Response, StoreError,
 };
 use tracing::Instrument;
 
+use crate::activity::Share;
 use crate::bookmarks::ClientView;
 use crate::digest::Digest;
 use crate::history::{is_large, off_runtime};
@@ -40,7 +41,12 @@ pub struct Accepted {
 }
 
 /// Stands for the caller. Dropping it does what the submission's [`Attachment`] says.
-pub struct CallerGuard(Option<Attached>);
+#[derive(Default)]
+pub struct CallerGuard {
+    attached: Option<Attached>,
+    /// Makes a shutdown wait for a caller whose run may be at work on another replica.
+    _awaited: Option<Share>,
+}
 
 struct Attached {
     runs: Arc<Runs>,
@@ -51,7 +57,9 @@ struct Attached {
 
 impl Drop for CallerGuard {
     fn drop(&mut self) {
-        let Some(Attached { runs, run_id, log, ends_processes }) = self.0.take() else { return };
+        let Some(Attached { runs, run_id, log, ends_processes }) = self.attached.take() else {
+            return;
+        };
         let stopped = runs.registry.working(&run_id).and_then(|live| live.stop(Reason::Stopped));
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         if stopped.is_none() && (ends_processes || !log.has_ended()) {
@@ -147,6 +155,9 @@ impl Runs {
             }
         };
         tracing::info!(session = %run.session_id, source = %run.source, "{} run accepted", run.kind.as_str());
+        let waits_here = request.submission.attachment != Attachment::Detached;
+        let _awaited = (waits_here && claim.is_none() && self.store.replicas().is_some())
+            .then(|| Share::new(&self.activity, 1));
         match claim {
             Some(claim) => {
                 run = claim.run.clone();
@@ -159,13 +170,13 @@ impl Runs {
             let ends_processes = attachment == Attachment::Processes;
             Attached { runs: self.clone(), run_id: run.id.clone(), log, ends_processes }
         });
-        let (events, guard) = (reader.into_events(), CallerGuard(attached));
+        let (events, guard) = (reader.into_events(), CallerGuard { attached, _awaited });
         Ok(Accepted { run, replayed: false, response_id: response.map(|it| it.id), events, guard })
     }
 
     async fn replay(&self, run_id: &str, response_id: Option<String>) -> Result<Accepted> {
         let (run, events) = (self.get(run_id).await?, self.events(run_id, None).await?);
-        Ok(Accepted { run, replayed: true, response_id, events, guard: CallerGuard(None) })
+        Ok(Accepted { run, replayed: true, response_id, events, guard: CallerGuard::default() })
     }
 
     async fn decide(
@@ -219,7 +230,14 @@ impl Runs {
                 let (history, has_input) =
                     (submission.history.messages(), !prompt.input.is_empty());
                 let (sent, results) = client_calls::divide(history, awaits_results, has_input)?;
+                let may_move = self.store.replicas().is_some()
+                    && (matches!(origin, Origin::Existing { .. })
+                        || on_restart == OnRestart::Resume);
                 let mut turn = Turn {
+                    resent: (may_move && request.view.is_some()).then(|| ResentHistory {
+                        messages: history.to_vec(),
+                        family: family.clone(),
+                    }),
                     input: prompt.input.clone(),
                     history: (!matched_history && !sent.is_empty()).then(|| SentHistory {
                         messages: sent.to_vec(),
@@ -300,6 +318,7 @@ impl Runs {
             key,
             response,
             limits: self.limits(&snapshot),
+            stays: on_restart == OnRestart::Interrupt && request.needs_this_daemon(),
             sync: submission.attachment == Attachment::Detached,
         };
         let unstored = Unstored {
@@ -358,6 +377,14 @@ impl Request {
             has_caller_env,
             masked_script,
         })
+    }
+
+    /// Its caller's environment, secrets and unstored output pass through no store.
+    fn needs_this_daemon(&self) -> bool {
+        let Submission { work, attachment, asks_for_secrets, .. } = &self.submission;
+        let streams_output =
+            matches!(work, Work::Command { .. }) && *attachment != Attachment::Detached;
+        self.has_caller_env || self.masked_script.is_some() || *asks_for_secrets || streams_output
     }
 
     /// A run that needs something that only this daemon has ends with it, whatever the setting says.

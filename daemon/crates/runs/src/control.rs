@@ -8,7 +8,7 @@ use hermes_core::{
     SignalError, Status,
 };
 use hermes_secret::Secret;
-use hermes_store::{Phase, RunFilter, RunSet, Signalled};
+use hermes_store::{Cleanup, Phase, RunFilter, RunSet, Signalled};
 
 use crate::reader::Reader;
 use crate::{Error, Events, Result, Runs, ids};
@@ -111,7 +111,7 @@ impl Runs {
             };
         }
         if run.status.is_terminal() {
-            self.agent.release_run(run_id).await;
+            self.clean_up(vec![Cleanup::Run(run.id.clone())]).await?;
         }
         Ok(self.shown(run))
     }
@@ -120,10 +120,8 @@ impl Runs {
     /// running is ended before this returns.
     pub async fn stop_all(self: &Arc<Self>) -> Result<Vec<RunId>> {
         let stopped = self.stop_set(RunSet::Of(Principal::OWNER.clone())).await;
-        let jobs = self.agent.sandboxes().background_jobs();
-        futures_util::future::join_all(jobs.iter().map(|job| self.agent.release_run(&job.run_id)))
-            .await;
-        stopped
+        let ended = self.clean_up(vec![Cleanup::BackgroundJobs]).await;
+        stopped.and_then(|stopped| ended.map(|()| stopped))
     }
 
     pub(crate) async fn stop_set(self: &Arc<Self>, set: RunSet) -> Result<Vec<RunId>> {

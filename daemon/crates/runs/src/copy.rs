@@ -27,7 +27,7 @@ impl Runtime {
     /// refuses work; afterwards it has the store that its settings choose.
     pub async fn copy_store(
         self: &Arc<Self>,
-        profile: &Profile,
+        profile: &Arc<Profile>,
         to: StoreKind,
         report: Report<'_>,
     ) -> Result<()> {
@@ -47,12 +47,16 @@ impl Runtime {
             let closed = tokio::spawn(async move { runtime.close_profile(&name).await });
             closed.await.map_err(|error| Error::Internal(error.to_string()))?;
         }
-        match to {
+        let files = match to {
             StoreKind::Postgres => {
                 copy_to_postgres(home, database::journal_mode(profile), &postgres, report).await?;
+                hermes_agent::share_files(profile, &postgres).await
             }
-            StoreKind::Sqlite => copy_to_sqlite(&postgres, home, report).await?,
-        }
-        Ok(())
+            StoreKind::Sqlite => {
+                copy_to_sqlite(&postgres, home, report).await?;
+                hermes_agent::unshare_files(Arc::new(postgres), profile).await
+            }
+        };
+        files.map_err(|error| Error::FilesNotCopied(error.to_string()))
     }
 }

@@ -31,6 +31,8 @@ pub enum Error {
     NoDatabaseUrl,
     #[error("nothing was copied: {0}")]
     Copy(#[from] CopyError),
+    #[error("runs and sessions were copied, but not all of memory, skills and approvals: {0}")]
+    FilesNotCopied(String),
     #[error(transparent)]
     Store(StoreError),
     #[error(transparent)]
@@ -111,7 +113,9 @@ impl Error {
             }
             Self::AtCapacity(_) => (AtCapacity, "rate_limit_exceeded"),
             Self::BrokenConfig { .. } => (Unavailable, "config_invalid"),
-            Self::NoDatabaseUrl | Self::Copy(_) => return (Conflict, None),
+            Self::NoDatabaseUrl | Self::Copy(_) | Self::FilesNotCopied(_) => {
+                return (Conflict, None);
+            }
             Self::StoreChanged | Self::Copying => (Unavailable, "session_db_unavailable"),
             Self::Store(error @ StoreError::Unreadable { .. }) => (Damaged, error.code()),
             Self::Store(error) => (Unavailable, error.code()),

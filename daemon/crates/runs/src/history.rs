@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hermes_agent::Progress;
-use hermes_core::{Message, Part, SentHistory, StoredMessage, Time, Turn};
+use hermes_core::{Message, Part, ResentHistory, SentHistory, StoredMessage, Time, Turn};
 use hermes_store::{Commit, Digests, HistoryChange};
 
 use crate::bookmarks::ClientView;
@@ -58,6 +58,18 @@ pub(crate) fn is_large(input: &[Part], history: &[Message]) -> bool {
     };
     let history = history.iter().map(|message| of_message(message) + BYTES_PER_MESSAGE);
     of_parts(input) + history.sum::<usize>() > INLINE_BYTES
+}
+
+/// The client's view, for a turn that another daemon accepted.
+pub(crate) async fn view(
+    ResentHistory { messages, family }: ResentHistory,
+    turn: &Turn,
+    session_key: &Option<String>,
+) -> Result<Arc<ClientView>> {
+    let (input, session_key) = (turn.input.clone(), session_key.clone());
+    let is_large = is_large(&input, &messages);
+    let view = move || Arc::new(ClientView::new(&messages, &input, session_key).in_family(family));
+    off_runtime(is_large, view).await
 }
 
 /// Puts the turn's history into the transcript, in the store and in `progress`, unless the turn

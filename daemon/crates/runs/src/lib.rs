@@ -45,11 +45,11 @@ pub use error::{Error, ErrorKind, Result};
 pub use hermes_core::{
     AgentEvent, ApprovalAnswer, ApprovalChoice, ApprovalPolicy, ApprovalRequest, Artifact,
     ChangedFile, Cost, Ending, Event, EventKind, InputFile, MessageId, OnRestart, PendingApproval,
-    Platform, Reason, Receipt, RouteSource, Run, RunId, RunOptions, SecretRequest, Selection,
-    SessionId, SignalError, Status, StoredMessage, Time, WorkKind, Workspace,
+    Platform, Principal, Reason, Receipt, RouteSource, Run, RunId, RunOptions, SecretRequest,
+    Selection, SessionId, SignalError, Status, StoredMessage, Time, WorkKind, Workspace,
 };
 pub use hermes_store::{
-    MessagePage, MessageRange, RunFilter, Session, SessionFilter, SessionTotals,
+    MessagePage, MessageRange, Replica, RunFilter, Session, SessionFilter, SessionTotals,
 };
 pub use metrics::Today;
 pub use options::{parse_cost, parse_verify};

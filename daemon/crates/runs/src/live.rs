@@ -155,6 +155,11 @@ impl LiveRun {
         (state.stage != Stage::Released).then(|| state.view())
     }
 
+    /// Of the inbox as it is known here.
+    pub fn revision(&self) -> u64 {
+        self.state.lock().inbox.revision
+    }
+
     /// Follows the stored inbox. A copy that is not the newest is ignored.
     pub fn receive(&self, inbox: Inbox) {
         let mut state = self.state.lock();

@@ -21,6 +21,8 @@ const HIGH_WATER_BYTES: usize = 1 << 20;
 const STORED_OUTPUT_BYTES: usize = 4 << 20;
 /// Events gather this long before they are stored, so a short run needs only its steps' commits.
 const GATHER: Duration = Duration::from_millis(200);
+/// The same while a reader on another replica waits for them.
+const GATHER_WATCHED: Duration = Duration::from_millis(15);
 /// With this many events waiting to be stored, pieces of text that nobody has read are joined,
 /// up to this size.
 const JOIN_FROM_EVENTS: u64 = 256;
@@ -49,6 +51,10 @@ impl Logs {
         });
         held.logs.insert(id.into(), Arc::downgrade(&log));
         log
+    }
+
+    pub fn held(&self) -> Vec<RunId> {
+        self.0.lock().logs.keys().cloned().collect()
     }
 
     /// No worker of this daemon will add to any log, so nobody goes on waiting.
@@ -92,6 +98,8 @@ struct Tail {
     caller_at: Option<u64>,
     output_bytes: usize,
     store_is_failing: bool,
+    /// A reader on another replica can get events only from the store.
+    is_watched: bool,
     ended: bool,
 }
 
@@ -212,6 +220,25 @@ impl EventLog {
         });
     }
 
+    /// Follows a run that has no worker here: the store has all events below `next_seq`.
+    pub fn catch_up(&self, next_seq: u64, has_ended: bool) {
+        self.tail.send_if_modified(|tail| {
+            let (is_behind, ends) = (next_seq > tail.next_seq, has_ended && !tail.ended);
+            if is_behind {
+                (tail.entries, tail.bytes) = (VecDeque::new(), 0);
+                (tail.next_seq, tail.stored_below) = (next_seq, next_seq);
+            }
+            tail.ended |= has_ended;
+            is_behind || ends
+        });
+    }
+
+    pub fn note_watched(&self, is_watched: bool) {
+        self.tail.send_if_modified(|tail| {
+            std::mem::replace(&mut tail.is_watched, is_watched) != is_watched
+        });
+    }
+
     pub fn has_begun(&self) -> bool {
         self.tail.borrow().begun
     }
@@ -269,7 +296,11 @@ impl EventLog {
     /// Waits until there are events to store, and then a little for more.
     pub async fn until_worth_storing(&self) {
         self.until(|tail| tail.stored_below < tail.next_seq).await;
-        let _ = timeout(GATHER, self.until(|tail| tail.bytes > HIGH_WATER_BYTES / 4)).await;
+        let is_much = |tail: &Tail| tail.bytes > HIGH_WATER_BYTES / 4;
+        let _ = timeout(GATHER, self.until(|tail| is_much(tail) || tail.is_watched)).await;
+        if self.tail.borrow().is_watched {
+            let _ = timeout(GATHER_WATCHED, self.until(is_much)).await;
+        }
     }
 
     /// The events still to be stored, and the number after them.

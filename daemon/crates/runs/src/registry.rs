@@ -58,6 +58,10 @@ impl Registry {
         self.unstored.lock().get(id).cloned().unwrap_or_default()
     }
 
+    pub fn with_unstored(&self) -> Vec<RunId> {
+        self.unstored.lock().keys().cloned().collect()
+    }
+
     pub fn forget(&self, id: &str) {
         self.unstored.lock().remove(id);
     }

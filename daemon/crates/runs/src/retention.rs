@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use hermes_config::{Snapshot, keys};
 use hermes_core::{SessionId, Time};
+use hermes_store::Cleanup;
 use tokio::time::sleep;
 
 use crate::{IDEMPOTENCY_LIFETIME, Result, Runs, ids};
@@ -85,9 +86,7 @@ impl Runs {
         before: Time,
     ) -> Result<Vec<SessionId>> {
         let deleted = self.store.expire_sessions(ids, before).await?;
-        for id in &deleted {
-            self.agent.end_session(id).await;
-        }
+        self.clean_up(deleted.iter().cloned().map(Cleanup::Session).collect()).await?;
         Ok(deleted)
     }
 }

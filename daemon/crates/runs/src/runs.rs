@@ -67,6 +67,7 @@ impl Runs {
             store,
             activity,
         });
+        runs.start_following();
         // Workers may be running by now, so the profile is open whatever happens.
         if let Err(error) = runs.take_up().await {
             tracing::error!(profile = %runs.profile.name(), "stored runs cannot go on yet: {error}");
@@ -107,7 +108,6 @@ impl Runs {
         };
         let is_removed = tokio::select! {
             never = self.keep_scheduling() => match never {},
-            never = self.keep_following() => match never {},
             never = self.keep_retention() => match never {},
             () = self.halt.cancelled() => false,
             is_removed = removed => is_removed,

@@ -27,7 +27,7 @@ impl Runs {
     /// Call it after a change that may let a stored run go on.
     pub(crate) fn reschedule(&self) {
         let (counts, is_draining) =
-            (|| self.store.counts(), || self.activity.draining.is_cancelled());
+            (|| self.own_counts(), || self.activity.draining.is_cancelled());
         self.resting.set(|| {
             let is_held = self.is_held();
             // A run that is behind another goes on only if that one is waited for.
@@ -116,7 +116,7 @@ impl Runs {
 
     /// Returns once every run that has been told to stop, and has no worker, has ended.
     async fn end_stopped(self: &Arc<Self>) -> Result<()> {
-        while self.store.counts().in_phase(Phase::Stopped) > 0 {
+        while self.own_counts().in_phase(Phase::Stopped) > 0 {
             for log in self.claim().await?.ending {
                 log.until_ended().await;
             }
@@ -139,12 +139,12 @@ impl Runs {
                 || (phase != Phase::Working && on_restart == OnRestart::Interrupt)
         };
         loop {
-            if self.store.counts().of(is_left) > 0 {
+            if self.own_counts().of(is_left) > 0 {
                 self.store.stop_runs(RunSet::NotResumable, Reason::Shutdown).await?;
                 self.end_stopped().await?;
             }
             self.workers.wait().await;
-            if self.store.counts().of(is_left) == 0 {
+            if self.own_counts().of(is_left) == 0 {
                 return Ok(());
             }
         }

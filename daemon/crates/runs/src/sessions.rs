@@ -6,8 +6,8 @@ use std::time::Duration;
 use hermes_agent::DIRECTORIES_STATE;
 use hermes_core::{Platform, Principal, Run, SessionId, StoredMessage, Time};
 use hermes_store::{
-    Fork, MessageRange, Refusal, RunSet, Session, SessionChange, SessionFilter, SessionName,
-    StoreError,
+    Cleanup, Fork, MessageRange, Refusal, RunSet, Session, SessionChange, SessionFilter,
+    SessionName, StoreError,
 };
 
 use crate::placement::{copy_of, require_session};
@@ -160,7 +160,7 @@ impl Sessions<'_> {
     /// Deletes a session, its stored responses and its processes. One with a live run is refused.
     pub async fn delete(self, id: &str) -> Result<Session> {
         let session = self.runs.store.delete_session(self.owner, id).await?;
-        self.runs.agent.end_session(id).await;
+        self.runs.clean_up(vec![Cleanup::Session(id.into())]).await?;
         if let Err(error) = self.runs.store.reclaim().await {
             tracing::warn!("a deleted session's space could not be given back yet: {error}");
         }

@@ -164,9 +164,12 @@ impl Runs {
                         said.iter().filter(|it| matches!(it.message, Message::Assistant { .. }));
                     replies.for_each(|reply| live.add_streamed(&reply.message.text()));
                 }
-                *exchange = Some(
-                    history::take_up(live, &mut turn, &mut progress, digests, kept.view).await?,
-                );
+                let view = match turn.resent.take().filter(|_| kept.view.is_none()) {
+                    Some(resent) => Some(history::view(resent, &turn, &scope.session_key).await?),
+                    None => kept.view,
+                };
+                *exchange =
+                    Some(history::take_up(live, &mut turn, &mut progress, digests, view).await?);
                 if turn.input.is_empty() && turn.client.results.is_empty() {
                     turn.input.push(Part::Text(GO_ON.to_owned()));
                 }

@@ -133,6 +133,8 @@ pub(crate) struct Access {
     pub files: Vec<GrantedFile>,
     pub linked_skills: Vec<PathBuf>,
     pub outputs: Vec<PublishedOutput>,
+    /// It must end then, even if the daemon is frozen or cut off.
+    pub deadline: Option<hermes_process::Deadline>,
 }
 
 /// A process to start. Not `Debug`: the environment holds secrets.

@@ -29,6 +29,11 @@ impl Sandboxes {
         Arc::new(Self { profile, pool, reaper: Once::new() })
     }
 
+    /// From now on, commands end when this passes, as another daemon may then take their runs over.
+    pub fn end_commands_at(&self, deadline: hermes_process::Deadline) {
+        let _ = self.pool.deadline.set(deadline);
+    }
+
     /// The session with this id, made if need be. It starts nothing until it runs something.
     pub fn session(&self, spec: SessionSpec) -> Arc<Session> {
         self.reaper.call_once(|| {

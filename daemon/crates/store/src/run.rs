@@ -26,6 +26,8 @@ pub struct Admission {
     /// With the number of responses to keep; the least recently used go first.
     pub response: Option<(Response, u32)>,
     pub limits: Limits,
+    /// It needs something that only this daemon has, so no other may claim it.
+    pub stays: bool,
     /// It must survive a power cut, at the price of an fsync.
     pub sync: bool,
 }

@@ -140,8 +140,13 @@ impl Database {
         format!("postgres://test:{DATABASE_PASSWORD}@127.0.0.1:{port}/postgres")
     }
 
-    /// Starts pgbouncer in transaction mode, and returns the URL that leads through it.
+    /// A URL that leads through a new pgbouncer.
     pub fn pooled_url(&mut self) -> String {
+        Self::url_at(self.start_pooler())
+    }
+
+    /// Starts pgbouncer in transaction mode, and returns its port.
+    pub fn start_pooler(&mut self) -> u16 {
         let (port, path) = (free_port(), self.directory.path());
         let settings = format!(
             "[databases]\npostgres = host=127.0.0.1 port={}\n\
@@ -155,7 +160,7 @@ impl Database {
         let mut pooler = command("/usr/sbin/pgbouncer", &self.directory);
         self.pooler = Some(serve(pooler.arg("pooler.ini"), path.join("log")));
         wait_until("pgbouncer to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
-        Self::url_at(port)
+        port
     }
 
     /// Runs statements, and returns what they print, with `|` between columns.

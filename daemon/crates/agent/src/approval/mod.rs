@@ -1,5 +1,6 @@
 //! Decides whether what a tool proposes may run, asking a person where that is needed and possible.
 
+mod always;
 mod refusal;
 mod remembered;
 mod review;
@@ -9,6 +10,7 @@ use hermes_config::keys::approvals::{self as keys, DefaultAnswer, Mode};
 use hermes_sandbox::Isolation;
 use hermes_tools::{Proposal, ToolHost};
 
+pub use self::always::SharedApprovals;
 pub(crate) use self::refusal::Refusal;
 use self::remembered::Remembered;
 use self::review::Advice;
@@ -108,8 +110,7 @@ async fn command_risks(
     workdir: Option<&str>,
 ) -> Result<Vec<Risk>, Refusal> {
     let snapshot = cx.snapshot();
-    let lists =
-        Lists { deny: snapshot.get(&keys::DENY), allow: snapshot.get(&keys::COMMAND_ALLOWLIST) };
+    let lists = Lists { deny: snapshot.get(&keys::DENY), allow: always::allowlist(cx).await };
     let cwd = cx.sandbox.cwd(&snapshot).map(|cwd| cwd.to_string_lossy().into_owned());
     let place = Place::new(
         snapshot.var("HOME"),
@@ -147,11 +148,8 @@ async fn command_risks(
 
 /// For `execute_code`. The commands that a script runs through `terminal()` are checked singly.
 async fn script_risks(cx: &TurnContext) -> Vec<Risk> {
-    let snapshot = cx.snapshot();
-    let allowed = snapshot
-        .get(&keys::COMMAND_ALLOWLIST)
-        .iter()
-        .any(|entry| Risk::Script.is_named(entry.trim()));
+    let allowed =
+        always::allowlist(cx).await.iter().any(|entry| Risk::Script.is_named(entry.trim()));
     if allowed || isolation(cx).await != Isolation::Unconfined {
         return Vec::new();
     }
@@ -283,20 +281,9 @@ async fn isolation(cx: &TurnContext) -> Isolation {
 }
 
 async fn allow_always(cx: &TurnContext, categories: &[String]) -> bool {
-    let actor = format!("an approval in {}", cx.scope.run_id);
     for category in categories {
-        if let Err(error) = cx
-            .agent
-            .profile()
-            .append_to_list(keys::COMMAND_ALLOWLIST.path(), category, actor.as_str())
-            .await
-        {
-            notify(
-                cx,
-                format!(
-                    "The approval counts as `session`, as command_allowlist could not be saved: {error}"
-                ),
-            );
+        if let Err(cause) = always::add(cx, category).await {
+            notify(cx, format!("The approval counts as `session`, as {cause}"));
             return false;
         }
     }

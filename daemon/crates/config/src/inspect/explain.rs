@@ -151,6 +151,9 @@ impl Snapshot {
                 Some(spec) if spec.variable_wins() && self.setting(spec).is_some() => {
                     "Nothing sets it, and API_SERVER_KEY turns it on."
                 }
+                Some(spec) if self.setting(spec).is_some() => {
+                    "Nothing sets it, and database.url changes its default."
+                }
                 _ => "No layer sets it to a usable value.",
             };
         };

@@ -16,7 +16,8 @@ choices! {
 }
 
 keys! {
-    /// What a restart does to a run that outlives its caller, unless the run says otherwise.
+    /// What a restart does to a run that outlives its caller, unless the run says otherwise. With
+    /// `database.url` the default is `resume`.
     ON_RESTART: OnRestart = "runs.on_restart" => "interrupt";
     /// Runs beyond `max_concurrent_runs` that wait for a place instead of being refused.
     MAX_QUEUED: u64 = "runs.max_queued" => 0;

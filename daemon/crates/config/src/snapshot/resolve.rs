@@ -109,6 +109,9 @@ impl Snapshot {
         if by_variable {
             self.settings.entry(keys::api::ENABLED.path()).or_insert(true.into());
         }
+        if self.is_set(&keys::storage::DATABASE_URL) {
+            self.settings.entry(keys::storage::ON_RESTART.path()).or_insert("resume".into());
+        }
         self.check_sections();
         self.export_twins();
     }

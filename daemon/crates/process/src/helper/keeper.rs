@@ -1,7 +1,7 @@
 //! Starts one program, and stays until everything below it has ended.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::Command;
@@ -32,10 +32,11 @@ pub(super) fn keep(
     BufReader::new(&daemon).read_line(&mut line)?;
     let launch: Launch = serde_json::from_str(&line)?;
     let events = Events::new()?;
+    let deadline = launch.deadline;
     match start(launch, stdio, confinement) {
         Ok((pid, drafts)) => {
             report(&daemon, &Report::Started { pid });
-            watch(&daemon, &events, Pid::from_raw(pid.cast_signed()), drafts)
+            watch(&daemon, &events, Pid::from_raw(pid.cast_signed()), drafts, deadline)
         }
         Err(failure) => {
             report(&daemon, &Report::Failed(failure));
@@ -58,6 +59,9 @@ fn start(
     if let Some(directory) = &launch.cwd {
         chdir(directory).map_err(|error| Failure::new(Stage::Directory, error))?;
     }
+    if launch.deadline.is_some_and(|deadline| deadline <= wire::clock()) {
+        return Err(Failure::new(Stage::Keeper, nix::errno::Errno::ETIMEDOUT));
+    }
     let mut command = Command::new(&launch.program);
     command.args(&launch.args).env_clear().envs(&launch.env);
     command.stdin(stdin).stdout(stdout).stderr(stderr);
@@ -66,17 +70,32 @@ fn start(
     Ok((program.id(), drafts))
 }
 
-fn watch(daemon: &UnixStream, events: &Events, program: Pid, mut drafts: Drafts) -> io::Result<()> {
+fn watch(
+    daemon: &UnixStream,
+    events: &Events,
+    program: Pid,
+    mut drafts: Drafts,
+    mut deadline: Option<Duration>,
+) -> io::Result<()> {
     let mut running = true;
     let mut ending: Option<Instant> = None;
     loop {
         let limit = match ending {
             // Whatever outlasts SIGKILL is tried ever more rarely.
             Some(since) => Some(KILL_AGAIN.max(since.elapsed() / 10)),
-            None => (!drafts.is_empty()).then_some(SAVE_EVERY),
+            None => {
+                let left = deadline.map(|deadline| deadline.saturating_sub(wire::clock()));
+                left.into_iter().chain((!drafts.is_empty()).then_some(SAVE_EVERY)).min()
+            }
         };
-        // The daemon says nothing after the launch, so a readable socket is a closed one.
-        if events.wait(ending.is_none().then(|| daemon.as_fd()), limit)? {
+        let is_over = match events.wait(ending.is_none().then(|| daemon.as_fd()), limit)? {
+            true => {
+                deadline = next_deadline(daemon);
+                deadline.is_none()
+            }
+            false => ending.is_none() && deadline.is_some_and(|deadline| deadline <= wire::clock()),
+        };
+        if is_over {
             ending = Some(Instant::now());
             let tree = table::descendants(|_| true);
             table::signal_all(&tree, Signal::SIGTERM);
@@ -105,6 +124,12 @@ fn watch(daemon: &UnixStream, events: &Events, program: Pid, mut drafts: Drafts)
             return Ok(());
         }
     }
+}
+
+/// After the launch the daemon sends only deadlines. `None` means that it has closed the socket.
+fn next_deadline(mut daemon: &UnixStream) -> Option<Duration> {
+    let mut micros = [0; 8];
+    daemon.read_exact(&mut micros).ok().map(|()| Duration::from_micros(u64::from_be_bytes(micros)))
 }
 
 /// A daemon that is gone shows as a closed socket in [`watch`].

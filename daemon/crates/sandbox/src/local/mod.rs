@@ -118,6 +118,7 @@ impl Sandbox for LocalSandbox {
         let supervisor = self.supervisor(confined)?;
         let is_configured =
             launch.cwd.is_none() && paths::configured_directory(&access.snapshot).is_some();
+        let deadline = access.deadline.clone();
         let (access, asked) = (access.clone(), launch.cwd.clone());
         let plan = move || {
             if let Some(home) = paths::profile_home(&access.snapshot) {
@@ -134,6 +135,7 @@ impl Sandbox for LocalSandbox {
             .envs(launch.env)
             .cwd(directory)
             .mounts(mounts?)
+            .deadline(deadline)
             .stdin(if launch.stdin { Stdio::Piped } else { Stdio::Null })
             .stdout(Stdio::Piped)
             .stderr(Stdio::Piped)

@@ -3,11 +3,13 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
+use hermes_process::Deadline;
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
+use tokio::sync::SetOnce;
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::sync::CancellationToken;
@@ -28,6 +30,8 @@ pub(super) struct Keeper {
     /// `None` once closed.
     requests: Arc<tokio::sync::Mutex<Option<Input>>>,
     pending: Arc<Mutex<HashMap<String, CancellationToken>>>,
+    /// Once set, it takes the place of [`LEASE`].
+    deadline: Arc<SetOnce<Deadline>>,
     pub gone: CancellationToken,
     /// Stops listening to a connection that does not end by itself.
     abandon: CancellationToken,
@@ -58,12 +62,13 @@ impl Keeper {
         let keeper = Self {
             requests: Arc::new(Some(stdin).into()),
             pending: Arc::default(),
+            deadline: Arc::default(),
             gone: CancellationToken::new(),
             abandon: CancellationToken::new(),
         };
         let (pending, gone, abandon) =
             (keeper.pending.clone(), keeper.gone.clone(), keeper.abandon.clone());
-        let heartbeats = send_heartbeats(Arc::downgrade(&keeper.requests));
+        let heartbeats = send_heartbeats(Arc::downgrade(&keeper.requests), keeper.deadline.clone());
         tokio::spawn(async move {
             let _held = (guard, gone.drop_guard());
             let replies = async {
@@ -88,6 +93,17 @@ impl Keeper {
         Ok((keeper, files))
     }
 
+    /// Has the script end everything at `deadline`. It fails if that has passed.
+    pub async fn hold(&self, deadline: Deadline) -> Result<(), Error> {
+        if *deadline.borrow() <= Instant::now() {
+            return Err(Error::Stopped);
+        }
+        if self.deadline.set(deadline).is_ok() {
+            beat(&self.requests, &self.deadline).await;
+        }
+        Ok(())
+    }
+
     /// Ends the processes of command `number`, and returns when they are gone.
     pub async fn end(&self, number: &str, group: Option<u32>) {
         let ended = self.pending.lock().entry(number.to_owned()).or_default().clone();
@@ -95,7 +111,8 @@ impl Keeper {
             format!("{number} {}\n", group.map(|group| group.to_string()).unwrap_or_default());
         let request = async {
             if let Some(requests) = &mut *self.requests.lock().await {
-                let _ = send(requests, line.as_bytes()).await;
+                // Any line starts the script's time anew.
+                let _ = send(requests, (heartbeat(&self.deadline) + &line).as_bytes()).await;
             }
             ended.cancelled().await;
         };
@@ -115,15 +132,39 @@ impl Keeper {
 }
 
 /// Never returns. The reference is weak, since dropping a keeper must close its connection.
-async fn send_heartbeats(requests: Weak<tokio::sync::Mutex<Option<Input>>>) {
+async fn send_heartbeats(
+    requests: Weak<tokio::sync::Mutex<Option<Input>>>,
+    deadline: Arc<SetOnce<Deadline>>,
+) {
+    let mut moves: Option<Deadline> = None;
     loop {
-        tokio::time::sleep(LEASE / 4).await;
-        if let Some(requests) = requests.upgrade()
-            && let Some(requests) = &mut *requests.lock().await
-        {
-            let _ = send(requests, b"\n").await;
+        let moved = async {
+            if moves.is_none() {
+                moves = Some(deadline.wait().await.clone());
+            }
+            moves.as_mut()?.changed().await.ok()
+        };
+        tokio::select! {
+            () = tokio::time::sleep(LEASE / 4) => {}
+            Some(()) = moved => {}
+        }
+        if let Some(requests) = requests.upgrade() {
+            beat(&requests, &deadline).await;
         }
     }
+}
+
+async fn beat(requests: &tokio::sync::Mutex<Option<Input>>, deadline: &SetOnce<Deadline>) {
+    if let Some(requests) = &mut *requests.lock().await {
+        let _ = send(requests, heartbeat(deadline).as_bytes()).await;
+    }
+}
+
+fn heartbeat(deadline: &SetOnce<Deadline>) -> String {
+    let Some(deadline) = deadline.get() else { return "\n".to_owned() };
+    let left = deadline.borrow().saturating_duration_since(Instant::now());
+    // To `read`, a timeout of 0 means something else.
+    format!("+{:.3}\n", left.clamp(Duration::from_millis(1), LEASE).as_secs_f64())
 }
 
 async fn complaint(stderr: &mut Output) -> String {

@@ -84,7 +84,13 @@ impl Machine {
 
     pub async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         let configured = paths::configured_directory(&access.snapshot).unwrap_or_default();
-        in_time(self.backend, self.start_in(&configured, launch)).await
+        let starting = in_time(self.backend, self.start_in(&configured, launch)).await?;
+        let Some(deadline) = access.deadline.clone() else { return Ok(starting) };
+        let keeper = self.keeper.clone();
+        Ok(Box::pin(async move {
+            keeper.hold(deadline).await?;
+            starting.await
+        }))
     }
 
     /// Runs a script of the backend's own to its end, and returns its output.

@@ -168,6 +168,11 @@ impl Session {
         self.state.lock().shell.directories.fill_from(stored);
     }
 
+    /// As [`Self::restore`], for a session that another daemon may have moved since it was here.
+    pub fn replace_directories(&self, stored: Directories) {
+        self.state.lock().shell.directories = stored;
+    }
+
     /// As [`Self::current_masker`], without the secrets in granted files.
     pub fn masker(&self, cx: &Context) -> Masker {
         let snapshot = cx.live.now();

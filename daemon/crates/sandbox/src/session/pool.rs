@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -32,6 +32,7 @@ pub(crate) struct Pool {
     /// Wakes the reaper when it has nothing to wait for.
     pub used: Notify,
     pub closed: CancellationToken,
+    pub deadline: OnceLock<hermes_process::Deadline>,
     sessions: Mutex<HashMap<SessionId, Arc<Session>>>,
     trees: Mutex<HashMap<u64, TrackedTree>>,
     next_tree: AtomicU64,
@@ -70,6 +71,7 @@ impl Pool {
             outputs: Arc::new(OutputFiles::new(home)),
             used: Notify::new(),
             closed: CancellationToken::new(),
+            deadline: OnceLock::new(),
             sessions: Mutex::default(),
             trees: Mutex::default(),
             next_tree: AtomicU64::new(0),

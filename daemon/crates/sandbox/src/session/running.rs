@@ -86,10 +86,12 @@ impl Session {
                 in_sandbox: sandbox.locate(&snapshot, &name),
                 name,
             };
+            let deadline = self.pool()?.deadline.get().cloned();
             let access = Access {
                 outputs: outputs.files.published(&outputs.name),
                 files: grants.files(&snapshot).await?,
                 linked_skills: cx.linked_skills.clone(),
+                deadline,
                 snapshot,
             };
             sandbox.sync(&access).await?;

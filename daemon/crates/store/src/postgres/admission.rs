@@ -71,12 +71,12 @@ impl Db {
                RETURNING number),
              spec AS (INSERT INTO hermesd.run_specs SELECT number, $8 FROM new)
              INSERT INTO hermesd.live_runs (run, session_id, phase, status, resumes, updated_at,
-                                            budget, deadline, replica)
+                                            budget, deadline, admitted_by, stays, replica)
              SELECT number, $1,
                CASE WHEN EXISTS (SELECT FROM hermesd.live_runs WHERE session_id = $1)
                  THEN 'behind' ELSE 'ready' END,
-               'queued', $9, $4, $10, $4 + $10,
-               coalesce({SANDBOX_HOLDER}, CASE WHEN NOT $9 THEN $11 END)
+               'queued', $9, $4, $10, $4 + $10, $11, $12, CASE WHEN $12 THEN $11
+                 ELSE coalesce({SANDBOX_HOLDER}, CASE WHEN NOT $9 THEN $11 END) END
              FROM new RETURNING run, phase = 'ready', coalesce(replica, $11) = $11"
         );
         let Admission { run, key, spec, budget, .. } = admission;
@@ -92,6 +92,7 @@ impl Db {
             run.on_restart == OnRestart::Resume,
             budget.map(|budget| budget.as_secs_f64()),
             replica,
+            admission.stays,
         ];
         let row = self.one(&sql, values).await?;
         Ok((row.get(0)?, if row.get(1)? { Phase::Ready } else { Phase::Behind }, row.get(2)?))

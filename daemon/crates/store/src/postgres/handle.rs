@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use futures_util::future::try_join;
 use hermes_secret::Secret;
 use parking_lot::Mutex;
 use tokio::time::sleep;
@@ -13,6 +14,7 @@ use tokio_util::sync::DropGuard;
 
 use super::address::Address;
 use super::db::{Db, Write};
+use super::hints::Hints;
 use super::membership::Membership;
 use super::pool::Pool;
 use super::schema::Schema;
@@ -45,7 +47,8 @@ pub(super) struct Shared {
     pub pool: Pool,
     pub membership: Membership,
     pub home: PathBuf,
-    pub counts: Mutex<Counts>,
+    pub hints: Hints,
+    pub counts: Mutex<LiveCounts>,
     /// How many readings of the counts have begun, and the number of the last that worked.
     readings: AtomicU64,
     last_reading: tokio::sync::Mutex<u64>,
@@ -53,12 +56,18 @@ pub(super) struct Shared {
     pub claiming: tokio::sync::Mutex<()>,
 }
 
+#[derive(Default)]
+pub(super) struct LiveCounts {
+    pub all: Counts,
+    pub own: Counts,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
     /// Statements that stand alone and may be repeated.
     Read,
     Write,
-    /// A write that may change the counts of live runs.
+    /// A write that may change the counts of live runs, and that other replicas hear of.
     Queue,
 }
 
@@ -74,8 +83,9 @@ impl Postgres {
         loan.db.migrate().await?;
         loan.give_back();
         let _ends_tasks = membership.closed.clone().drop_guard();
-        let (counts, readings, last_reading, claiming) = Default::default();
-        let shared = Shared { pool, membership, home, counts, readings, last_reading, claiming };
+        let (hints, counts, readings, last_reading, claiming) = Default::default();
+        let shared =
+            Shared { pool, membership, home, hints, counts, readings, last_reading, claiming };
         Ok(Self { shared: Arc::new(shared), _ends_tasks })
     }
 }
@@ -137,6 +147,9 @@ impl Shared {
             drop(loan);
             return if self.was_committed(write, replica).await? { Ok(value) } else { Err(error) };
         }
+        if access == Access::Queue {
+            self.hints.send();
+        }
         if access != Access::Queue || self.read_counts(&loan.db).await.is_ok() {
             loan.give_back();
         }
@@ -167,8 +180,8 @@ impl Shared {
         let mut last = self.last_reading.lock().await;
         if *last <= begun {
             let number = self.readings.fetch_add(1, SeqCst) + 1;
-            let counts = db.counts().await?;
-            (*self.counts.lock(), *last) = (counts, number);
+            let (all, own) = try_join(db.counts(), db.own_counts(self.membership.id())).await?;
+            (*self.counts.lock(), *last) = (LiveCounts { all, own }, number);
         }
         Ok(())
     }

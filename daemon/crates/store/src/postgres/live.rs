@@ -21,7 +21,7 @@ fn read_phase(row: &Row, index: usize) -> Result<Phase> {
 }
 
 /// Reads rows of `phase`, `status`, `resumes` and a number.
-pub(super) fn read_counts(rows: &[Row]) -> Result<Counts> {
+fn read_counts(rows: &[Row]) -> Result<Counts> {
     let group = |row: &Row| {
         let status = row.plain(1)?.and_then(Status::parse).unwrap_or(Status::Queued);
         let on_restart = if row.get(2)? { OnRestart::Resume } else { OnRestart::Interrupt };
@@ -35,15 +35,23 @@ pub(super) struct LiveRow {
     pub number: i64,
     pub phase: Phase,
     pub next_seq: u64,
+    pub is_watched: bool,
     pub inbox: Result<Inbox>,
 }
 
-const LIVE_ROW: &str = "SELECT run, phase, next_seq, revision, stop, inbox FROM hermesd.live_runs
-                        WHERE run = (SELECT number FROM hermesd.runs WHERE id = $1)";
+const LIVE_ROW: &str = "
+    SELECT run, phase, next_seq, revision, stop, inbox, watched FROM hermesd.live_runs
+    WHERE run = (SELECT number FROM hermesd.runs WHERE id = $1)";
 
 fn read_live(row: &Row, run: &str) -> Result<LiveRow> {
     let (phase, next_seq) = (read_phase(row, 1)?, row.get::<i64>(2)? as u64);
-    Ok(LiveRow { number: row.get(0)?, phase, next_seq, inbox: read_inbox(row, 3, run) })
+    Ok(LiveRow {
+        number: row.get(0)?,
+        phase,
+        next_seq,
+        is_watched: row.get(6)?,
+        inbox: read_inbox(row, 3, run),
+    })
 }
 
 impl Db {
@@ -51,6 +59,14 @@ impl Db {
         let sql = "SELECT phase, status, resumes, sum(runs)::bigint FROM hermesd.live_counts
                    GROUP BY 1, 2, 3 HAVING sum(runs) > 0";
         read_counts(&self.all(sql, params![]).await?)
+    }
+
+    /// See [`crate::Replicas::own_counts`].
+    pub async fn own_counts(&self, replica: Option<i64>) -> Result<Counts> {
+        let sql = "SELECT phase, status, resumes, count(*) FROM hermesd.live_runs
+                   WHERE (replica = $1 AND phase <> 'working') OR (replica IS NULL AND phase = 'stopped')
+                   GROUP BY 1, 2, 3";
+        read_counts(&self.all(sql, params![replica]).await?)
     }
 
     /// Until the transaction ends, no other admits a run under a limit, or gives one a place.
@@ -124,7 +140,10 @@ impl Db {
             RunSet::OfSession(owner, session) => {
                 ("principal = $1 AND l.session_id = $2", Some(owner), Some(session))
             }
-            RunSet::NotResumable => ("NOT resumes AND replica = $3", None, None),
+            RunSet::NotResumable => {
+                self.send_back(replica).await?;
+                ("NOT resumes AND replica = $3", None, None)
+            }
         };
         let sql = format!(
             "WITH chosen AS (

@@ -8,9 +8,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::TryFutureExt;
 use hermes_core::{Reason, Time};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -23,6 +24,8 @@ use crate::rows::live::LEAP;
 use crate::{Result, StoreError, Tenure};
 
 const RETRY: Duration = Duration::from_millis(200);
+/// A live run that cannot resume, and waits for the replica that has its session's sandbox.
+const WAS_SENT_ON: &str = "NOT resumes AND claimed_by IS NULL AND replica <> admitted_by";
 
 pub(super) struct Membership {
     lease: Duration,
@@ -32,8 +35,6 @@ pub(super) struct Membership {
     name: String,
     term: Mutex<Term>,
     pub deadline: watch::Sender<Instant>,
-    /// Wakes whoever waits for a change that no operation of this replica made.
-    pub changed: Notify,
     pub closed: CancellationToken,
 }
 
@@ -60,7 +61,6 @@ impl Membership {
             name: format!("{host}:{pid}"),
             term: Mutex::default(),
             deadline: watch::Sender::new(Instant::now()),
-            changed: Notify::new(),
             closed: CancellationToken::new(),
         })
     }
@@ -81,7 +81,11 @@ impl Membership {
 
     pub fn tenure(&self) -> Tenure {
         let term = self.term.lock();
-        Tenure { lost: term.lost.clone(), _held: term.tenures.token() }
+        Tenure {
+            lost: term.lost.clone(),
+            deadline: self.deadline.subscribe(),
+            _held: term.tenures.token(),
+        }
     }
 
     /// How long either end waits for the other before it gives the connection up.
@@ -119,7 +123,9 @@ impl Shared {
         self.take_lease(&db, true).await?;
         if is_first {
             let (shared, closed) = (self.clone(), self.membership.closed.clone());
-            tokio::spawn(closed.run_until_cancelled_owned(async move { shared.stay(db).await }));
+            tokio::spawn(closed.run_until_cancelled_owned(async move {
+                tokio::join!(shared.stay(db), shared.keep_hinting(), shared.keep_listening())
+            }));
         }
         Ok(())
     }
@@ -133,7 +139,7 @@ impl Shared {
             db.execute(sql, params![id]).await?;
             db.free_orphans().await
         });
-        let _ = timeout(Duration::from_secs(2), leave).await;
+        let _ = timeout(Duration::from_secs(2), leave.and_then(|()| self.hint())).await;
     }
 
     /// With `replaces`, this home's earlier lease is ended instead of being left to expire.
@@ -143,11 +149,10 @@ impl Shared {
         let id = db.add_replica(membership, replaces).await?;
         db.free_orphans().await?;
         db.batch("COMMIT").await?;
-        self.read_counts(db).await?;
         membership.give_up();
         membership.extend(asked_at);
         *membership.term.lock() = Term { id: Some(id), ..Term::default() };
-        Ok(())
+        self.read_counts(db).await
     }
 
     /// Renews the lease, and takes a new one after its loss.
@@ -185,14 +190,16 @@ impl Shared {
         let (membership, asked_at) = (&self.membership, Instant::now());
         let Some(id) = id else {
             self.take_lease(&db, false).await?;
-            membership.changed.notify_one();
+            self.hints.wake();
             return Ok(db);
         };
         let sql = "UPDATE hermesd.replicas SET renewed_at = clock_timestamp(),
                      expires_at = clock_timestamp() + make_interval(secs => $2)
                    WHERE id = $1 AND expires_at > clock_timestamp()
                    RETURNING EXISTS (SELECT FROM hermesd.live_runs WHERE replica = ANY (ARRAY(
-                     SELECT id FROM hermesd.replicas WHERE expires_at <= clock_timestamp())))";
+                     SELECT id FROM hermesd.replicas WHERE expires_at <= clock_timestamp()))),
+                     EXISTS (SELECT FROM hermesd.replicas
+                             WHERE id <> $1 AND expires_at > clock_timestamp())";
         let renewed = db.first(sql, params![id, membership.lease.as_secs_f64()]).await?;
         // Once the deadline has passed, commands have been ended, whatever the database says.
         let Some(renewed) = renewed.filter(|_| membership.holds(Some(id))) else {
@@ -205,8 +212,9 @@ impl Shared {
         if renewed.get(0)? {
             db.free_orphans().await?;
             self.read_counts(&db).await?;
-            membership.changed.notify_one();
+            self.hints.wake();
         }
+        self.hints.note_others(renewed.get(1)?);
         Ok(db)
     }
 
@@ -220,7 +228,7 @@ impl Shared {
             (None, Some(error)) => tracing::error!("{error}"),
             (Some(_), None) => {
                 tracing::info!("PostgreSQL answers again");
-                self.membership.changed.notify_one();
+                self.hints.wake();
             }
             _ => return,
         }
@@ -234,15 +242,6 @@ impl Db {
         self.lock_queue().await?;
         let sql = "UPDATE hermesd.replicas SET expires_at = '-infinity' WHERE home = $1 AND $2";
         self.execute(sql, params![home, replaces]).await?;
-        let sql =
-            "SELECT name FROM hermesd.replicas WHERE expires_at > clock_timestamp() AND home <> $1";
-        if let Some(other) = self.first(sql, params![home]).await? {
-            return Err(StoreError::Unusable(format!(
-                "another hermesd ({}) uses this database, and daemons cannot share one; stop it, or \
-                 use another database",
-                other.text::<String>(0)?
-            )));
-        }
         // Nobody could answer an approval while no daemon was running.
         let sql = "UPDATE hermesd.live_runs SET answer_by = answer_by + (
                      SELECT extract(epoch FROM clock_timestamp() - max(renewed_at))::float8
@@ -266,7 +265,8 @@ impl Db {
     /// Frees the runs of replicas whose leases have expired. Those that cannot resume are told to
     /// stop. The lock on a replica's row keeps out a renewal that is under way.
     async fn free_orphans(&self) -> Result<()> {
-        let sql = "UPDATE hermesd.live_runs SET replica = NULL,
+        self.send_back(None).await?;
+        let sql = format!("UPDATE hermesd.live_runs SET replica = NULL,
                      next_seq = CASE phase WHEN 'working' THEN $2 * (2 + next_seq / $2)
                                 ELSE next_seq END,
                      stop = CASE WHEN resumes THEN stop ELSE coalesce(stop, $1) END,
@@ -276,10 +276,21 @@ impl Db {
                      status = CASE WHEN stop IS NOT NULL OR NOT resumes THEN 'stopping'
                               WHEN status = 'running' THEN 'queued' ELSE status END
                    WHERE run IN (
-                     SELECT run FROM hermesd.live_runs WHERE replica = ANY (ARRAY(
+                     SELECT run FROM hermesd.live_runs WHERE NOT ({WAS_SENT_ON}) AND replica = ANY (ARRAY(
                        SELECT id FROM hermesd.replicas WHERE expires_at <= clock_timestamp()
                        FOR SHARE SKIP LOCKED))
-                     FOR UPDATE SKIP LOCKED)";
-        self.execute(sql, params![encode(&Reason::Crash)?, LEAP]).await
+                     FOR UPDATE SKIP LOCKED)");
+        self.execute(&sql, params![encode(&Reason::Crash)?, LEAP]).await
+    }
+
+    /// Runs that were sent on to a replica that is gone or `stopping` go back to their callers' own.
+    pub async fn send_back(&self, stopping: Option<i64>) -> Result<()> {
+        let sql = format!(
+            "UPDATE hermesd.live_runs SET replica = admitted_by WHERE run IN (
+               SELECT run FROM hermesd.live_runs WHERE {WAS_SENT_ON} AND replica = ANY (ARRAY(
+                 SELECT id FROM hermesd.replicas WHERE id = $1 OR expires_at <= clock_timestamp()))
+               FOR UPDATE SKIP LOCKED)"
+        );
+        self.execute(&sql, params![stopping]).await
     }
 }

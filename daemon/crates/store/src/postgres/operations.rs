@@ -5,12 +5,10 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use async_trait::async_trait;
 use hermes_core::{Event, Principal, Reason, Run, RunId, SessionId, Signal, StoredMessage, Time};
 use serde_json::Value;
-use tokio::sync::watch;
 
 use super::db::Db;
 use super::handle::Access::{self, Queue, Read, Write};
@@ -20,7 +18,7 @@ use crate::{
     Finished, Fork, IdleSessions, KeyedRun, Lease, Loaded, MessageRange, Refusal, Replicas,
     Response, ResponseName, Result, RunFilter, RunSet, RunStore, SearchHit, SearchQuery,
     SearchScope, Session, SessionChange, SessionFilter, SessionName, SessionStore, Signalled,
-    StoreError, Tenure, Upkeep, blocking,
+    StoreError, Upkeep, blocking,
 };
 use crate::{FilePiece, RunFile};
 
@@ -44,7 +42,7 @@ impl Postgres {
     }
 
     /// This replica's id, or why it has no lease.
-    fn replica(&self) -> Result<i64> {
+    pub(super) fn replica(&self) -> Result<i64> {
         let away = self.shared.pool.away.borrow().clone();
         away.map_or_else(|| self.shared.membership.require_id(), Err)
     }
@@ -53,7 +51,7 @@ impl Postgres {
 #[async_trait]
 impl RunStore for Postgres {
     fn counts(&self) -> Counts {
-        self.shared.counts.lock().clone()
+        self.shared.counts.lock().all.clone()
     }
 
     fn replicas(&self) -> Option<&dyn Replicas> {
@@ -94,8 +92,12 @@ impl RunStore for Postgres {
     async fn commit(&self, lease: &Lease, commit: Commit) -> Result<Committed> {
         let changes_status = commit.ask.is_some() || commit.stop.is_some();
         let (access, commit) = (if changes_status { Queue } else { Write }, &commit);
-        self.leased(access, |db, replica| async move { db.commit(replica, lease, commit).await })
-            .await
+        let work = |db: Db, replica| async move { db.commit(replica, lease, commit).await };
+        let (committed, is_watched) = self.leased(access, work).await?;
+        if is_watched {
+            self.shared.hints.send();
+        }
+        Ok(committed)
     }
 
     async fn release(&self, lease: &Lease, events: Vec<Arc<Event>>, park: bool) -> Result<()> {
@@ -322,20 +324,5 @@ impl Upkeep for Postgres {
     async fn close(&self) {
         self.shared.leave().await;
         self.shared.pool.close();
-    }
-}
-
-#[async_trait]
-impl Replicas for Postgres {
-    fn tenure(&self) -> Tenure {
-        self.shared.membership.tenure()
-    }
-
-    fn deadline(&self) -> watch::Receiver<Instant> {
-        self.shared.membership.deadline.subscribe()
-    }
-
-    async fn until_changed(&self) {
-        self.shared.membership.changed.notified().await;
     }
 }

@@ -15,6 +15,14 @@ use crate::{
     Refusal, Result,
 };
 
+/// Whether the run ties its session to files where it starts, even if it makes no call with effects.
+fn has_files(spec: &RunSpec) -> bool {
+    let Task::Turn(turn) = &spec.task else { return false };
+    spec.cwd.is_some()
+        || turn.options.workspace.worktree
+        || !turn.options.workspace.files.is_empty()
+}
+
 impl Db {
     /// Only the lease's holder writes what this reads, so it needs no transaction.
     pub async fn load(&self, replica: i64, lease: &Lease) -> Result<Loaded> {
@@ -26,6 +34,9 @@ impl Db {
         let found = found.ok_or_else(|| Refusal::NoSession(session.to_owned()))?;
         let what = || format!("request of run {}", lease.run);
         let spec: RunSpec = decode(found.plain(2)?.unwrap_or_default(), what)?;
+        if has_files(&spec) {
+            self.keep_session(replica, lease, row.number).await?;
+        }
         Ok(Loaded {
             inbox: row.inbox?,
             digests: Digests { answered: found.get(0)?, streamed: found.get(1)? },
@@ -38,7 +49,13 @@ impl Db {
         })
     }
 
-    pub async fn commit(&self, replica: i64, lease: &Lease, commit: &Commit) -> Result<Committed> {
+    /// Also returns whether another replica is reading the run's events.
+    pub async fn commit(
+        &self,
+        replica: i64,
+        lease: &Lease,
+        commit: &Commit,
+    ) -> Result<(Committed, bool)> {
         let row = self.leased(replica, lease).await?;
         let (mut inbox, mut message_ids) = (row.inbox.clone()?, Vec::new());
         self.append_events(&row, &commit.events).await?;
@@ -51,9 +68,7 @@ impl Db {
                          resumptions = CASE WHEN $3 THEN 0 ELSE resumptions END WHERE run = $1";
             self.execute(sql, params![row.number, encode(&step.state)?, step.is_progress]).await?;
             if matches!(step.state.call, CallState::Started { .. }) {
-                let sql = "UPDATE hermesd.sessions SET replica = $2
-                           WHERE id = $1 AND replica IS DISTINCT FROM $2";
-                self.execute(sql, params![lease.session, replica]).await?;
+                self.keep_session(replica, lease, row.number).await?;
             }
         }
         if let Some(pending) = &commit.ask {
@@ -65,7 +80,7 @@ impl Db {
             inbox = changed;
             self.save_inbox(row.number, Phase::Working, &inbox).await?;
         }
-        Ok(Committed { message_ids, inbox })
+        Ok((Committed { message_ids, inbox }, row.is_watched))
     }
 
     /// A parked run stays with this replica, which keeps its sandbox, unless that is stopping.
@@ -107,13 +122,22 @@ impl Db {
                WHERE number = $2),
              gone AS (DELETE FROM hermesd.live_runs WHERE run = $2)
              UPDATE hermesd.live_runs SET phase = 'ready',
-               replica = coalesce({SANDBOX_HOLDER}, CASE WHEN NOT resumes THEN replica END)
+               replica = CASE WHEN stays THEN replica
+                 ELSE coalesce({SANDBOX_HOLDER}, CASE WHEN NOT resumes THEN replica END) END
              WHERE phase = 'behind'
                AND run = (SELECT min(run) FROM hermesd.live_runs WHERE session_id = $1 AND run <> $2)"
         );
         let at = finish.run.updated_at;
         self.execute(&sql, params![lease.session, row.number, status.as_str(), at, detail]).await?;
         Ok(Finished::Stored)
+    }
+
+    /// The session's later runs go to this replica.
+    async fn keep_session(&self, replica: i64, lease: &Lease, run: i64) -> Result<()> {
+        let sql =
+            "UPDATE hermesd.sessions SET replica = $2 WHERE id = $1 AND replica IS DISTINCT FROM $2
+                     AND EXISTS (SELECT FROM hermesd.live_runs WHERE run = $3 AND replica = $2)";
+        self.execute(sql, params![lease.session, replica, run]).await
     }
 
     async fn change_history(

@@ -56,5 +56,7 @@ async fn every_table_that_outlasts_the_live_runs_is_copied() {
     let tables =
         database.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'hermesd' ORDER BY 1");
     let others: Vec<_> = tables.lines().filter(|name| !copied.lock().contains(name)).collect();
-    assert_eq!(others.join(" "), "format last_writes live_counts live_runs replicas run_specs");
+    // Documents become files, which is the agent's work.
+    let expected = "cleanups documents format last_writes live_counts live_runs replicas run_specs";
+    assert_eq!(others.join(" "), expected);
 }

@@ -71,6 +71,7 @@ pub fn admission(id: &str, session: &str) -> Admission {
         key: None,
         response: None,
         limits: Limits::default(),
+        stays: false,
         sync: false,
     }
 }

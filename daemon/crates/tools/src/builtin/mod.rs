@@ -23,7 +23,7 @@ pub fn built_in(store: Arc<dyn Store>) -> Vec<Arc<dyn Tool>> {
         files::tools(),
         code::tools(),
         skills::tools(),
-        memory::tools(),
+        memory::tools(store.clone()),
         session_search::tools(store),
         todo::tools(),
         web::tools(),

@@ -7,6 +7,7 @@ use hermes_config::Snapshot;
 
 use super::catalog::Catalog;
 use super::scan::{SUPPORT_DIRECTORIES, is_searched};
+use super::shared::Written;
 use super::skill::{
     MAX_DESCRIPTION_CHARS, MAX_FILE_BYTES, MAX_NAME_CHARS, SKILL_FILE, decode, read_bytes,
     read_text,
@@ -41,6 +42,20 @@ pub(crate) enum Change {
     },
 }
 
+impl Change {
+    fn writes(&self) -> Written {
+        let file = match self {
+            Self::Delete => return Written::Deleted,
+            Self::Create { .. } | Self::Edit { .. } => None,
+            Self::Patch { file, .. } => file.as_deref().filter(|file| !file.is_empty()),
+            Self::WriteFile { file, .. } | Self::RemoveFile { file } => Some(file.as_str()),
+        };
+        // One spelling for each file.
+        let parts = file.unwrap_or(SKILL_FILE).split('/').filter(|part| !matches!(*part, "" | "."));
+        Written::File(parts.collect::<Vec<_>>().join("/"))
+    }
+}
+
 pub(crate) struct Changed {
     pub location: Location,
     /// The variables and files that it declares and that now wait for the operator.
@@ -59,12 +74,13 @@ impl Skills {
         change: Change,
     ) -> Result<Changed, SkillError> {
         let changing = self.changing.clone().write_owned().await;
-        let catalog = self.catalog(snapshot).await;
+        self.pull_while_changing().await?;
+        let catalog = self.scan(snapshot).await;
         let location = match &change {
             Change::Create { category, .. } => {
                 self.new_location(&catalog, name, category.as_deref())?
             }
-            _ => self.find(snapshot, name).await?.location.clone(),
+            _ => self.find_in(catalog.clone(), name).await?.location.clone(),
         };
         if location.external.is_some()
             || !location.file.ends_with(SKILL_FILE)
@@ -74,17 +90,16 @@ impl Skills {
                 "`{name}` is read-only, as it is external or has no directory of its own; create a skill under another name"
             ));
         }
+        let (before, written) = (self.before_change(&location).await?, change.writes());
         let skills = self.clone();
-        tokio::task::spawn_blocking(move || {
-            let _changing = changing;
+        let (changed, _changing) = tokio::task::spawn_blocking(move || {
             skills.apply(&catalog, &location, change)?;
             let withheld = skills.trust_file.withheld(&location.file)?;
-            Ok(Changed {
-                location,
-                untrusted: withheld.variables.into_iter().chain(withheld.files).collect(),
-            })
+            let untrusted = withheld.variables.into_iter().chain(withheld.files).collect();
+            Ok::<_, SkillError>((Changed { location, untrusted }, changing))
         })
-        .await?
+        .await??;
+        self.publish(&changed.location, before, written).await.map(|()| changed)
     }
 
     fn new_location(
@@ -269,12 +284,7 @@ fn write_supporting(path: &Path, content: &str) -> Result<(), SkillError> {
     if content.len() > MAX_FILE_BYTES {
         return invalid("a supporting file is limited to 1 MiB");
     }
-    // Commands see skills read-only, so they could not make a script executable themselves.
-    support::replace(
-        path,
-        content.as_bytes(),
-        if content.starts_with("#!") { 0o755 } else { 0o644 },
-    )
+    support::replace(path, content.as_bytes(), support::mode_for(content))
 }
 
 /// Replaces exact text, keeping the file's line ends and byte-order mark.

@@ -11,6 +11,7 @@ mod load;
 pub(crate) mod manage;
 mod scan;
 pub(crate) mod search;
+mod shared;
 mod skill;
 pub(crate) mod support;
 mod trust;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 use hermes_config::keys::skills as keys;
 use hermes_config::{Profile, Snapshot};
+use hermes_store::Store;
 use parking_lot::Mutex;
 
 pub use self::catalog::{Broken, Catalog};
@@ -74,21 +76,33 @@ pub struct Skills {
     trust_file: Arc<TrustFile>,
     /// Held for the length of a change, so that a skill and the trust file are always read as a pair.
     changing: Arc<tokio::sync::RwLock<()>>,
+    store: Arc<dyn Store>,
+    /// The shared skills and their revisions, as of the last pull that brought them all.
+    pulled: Arc<Mutex<Vec<(String, i64)>>>,
 }
 
 impl Skills {
-    pub fn new(profile: Arc<Profile>) -> Self {
+    pub fn new(profile: Arc<Profile>, store: Arc<dyn Store>) -> Self {
         let home = profile.home();
         Self {
             directory: home.join("skills"),
             scanner: Arc::default(),
             trust_file: Arc::new(TrustFile::new(home)),
             changing: Arc::default(),
+            store,
+            pulled: Arc::default(),
         }
     }
 
     /// Everything on disk now, including what is turned off or broken.
     pub async fn catalog(&self, snapshot: &Snapshot) -> Arc<Catalog> {
+        if let Err(error) = self.pull().await {
+            tracing::warn!("the skills that other replicas wrote are not all here: {error}");
+        }
+        self.scan(snapshot).await
+    }
+
+    async fn scan(&self, snapshot: &Snapshot) -> Arc<Catalog> {
         let external = hermes_sandbox::external_skill_directories(snapshot).into_iter().enumerate();
         let mut roots: Vec<Root> = vec![(self.directory.clone(), None)];
         roots.extend(external.map(|(index, directory)| (directory, Some(index))));
@@ -125,7 +139,10 @@ impl Skills {
 
     /// Finds a skill by any of its names, whether or not it may be loaded.
     pub async fn find(&self, snapshot: &Snapshot, name: &str) -> Result<Arc<Skill>, SkillError> {
-        let catalog = self.catalog(snapshot).await;
+        self.find_in(self.catalog(snapshot).await, name).await
+    }
+
+    async fn find_in(&self, catalog: Arc<Catalog>, name: &str) -> Result<Arc<Skill>, SkillError> {
         if let Some(skill) = catalog.find(name)? {
             return Ok(skill.clone());
         }
@@ -186,13 +203,14 @@ impl Skills {
     pub async fn trust(&self, skill: &Skill) -> Result<Vec<String>, SkillError> {
         let (trust_file, file) = (self.trust_file.clone(), skill.location.file.clone());
         let changing = self.changing.clone().write_owned().await;
-        tokio::task::spawn_blocking(move || {
-            let _changing = changing;
+        let before = self.before_change(&skill.location).await?;
+        let (waiting, _changing) = tokio::task::spawn_blocking(move || {
             let waiting = trust_file.withheld(&file)?;
-            trust_file.set(&file, trust::Names::default())?;
-            Ok(waiting.variables.into_iter().chain(waiting.files).collect())
+            trust_file.set(&file, trust::Names::default()).map(|()| (waiting, changing))
         })
-        .await?
+        .await??;
+        self.publish(&skill.location, before, shared::Written::Trust).await?;
+        Ok(waiting.variables.into_iter().chain(waiting.files).collect())
     }
 }
 

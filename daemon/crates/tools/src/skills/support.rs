@@ -81,6 +81,11 @@ pub(super) fn resolve(path: &Path) -> PathBuf {
     resolved.unwrap_or_else(|| path.to_owned())
 }
 
+/// Commands see skills read-only, so they could not make a script executable themselves.
+pub(super) fn mode_for(content: &str) -> u32 {
+    if content.starts_with("#!") { 0o755 } else { 0o644 }
+}
+
 /// Writes a whole file or nothing. An existing one keeps its mode; a new one gets `mode`.
 pub(super) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<(), SkillError> {
     let write = || {

@@ -32,7 +32,7 @@ CREATE TABLE hermesd.sessions (
     reasoning_tokens   bigint NOT NULL DEFAULT 0,
     answered_digest    bytea,
     streamed_digest    bytea,
-    -- The replica that last made a call with effects in it, and so has its sandbox.
+    -- The replica that last made a call with effects in it or was given files, and so has its sandbox.
     replica            bigint
 );
 CREATE INDEX ON hermesd.sessions (last_active);
@@ -152,6 +152,22 @@ CREATE TABLE hermesd.replicas (
     draining   boolean NOT NULL DEFAULT false
 );
 
+-- Processes that a replica has been asked to end.
+CREATE TABLE hermesd.cleanups (
+    replica bigint NOT NULL REFERENCES hermesd.replicas ON DELETE CASCADE,
+    body    text NOT NULL
+);
+
+-- What runs write that one daemon keeps in files: memory, skills and `always` approvals.
+CREATE TABLE hermesd.documents (
+    principal text NOT NULL,
+    name      text COLLATE "C" NOT NULL,
+    text      text NOT NULL,
+    -- From the clock, so that a document that is deleted and made again has a new one.
+    revision  bigint NOT NULL DEFAULT extract(epoch FROM clock_timestamp()) * 1000000,
+    PRIMARY KEY (principal, name)
+);
+
 -- A run has a row here from its admission to its end.
 CREATE TABLE hermesd.live_runs (
     run            bigint PRIMARY KEY REFERENCES hermesd.runs,
@@ -161,6 +177,11 @@ CREATE TABLE hermesd.live_runs (
     resumes        boolean NOT NULL,
     -- The replica that works on it, or the only one that may claim it.
     replica        bigint,
+    admitted_by    bigint NOT NULL,
+    -- It stays with that replica, wherever its session's sandbox is.
+    stays          boolean NOT NULL,
+    -- Another replica is reading its events, so its worker stores them soon and says so.
+    watched        boolean NOT NULL DEFAULT false,
     -- Raised by each claim, which ends the lease before it.
     epoch          bigint NOT NULL DEFAULT 0,
     -- The replicas that made the last two claims.

@@ -1,5 +1,6 @@
 //! `memory`: short notes that every later session of the same scope starts with.
 
+pub(crate) mod moving;
 mod notes;
 
 use std::io;
@@ -7,8 +8,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_config::{Snapshot, keys};
+use hermes_core::Principal;
 use hermes_model::ToolSpec;
 use hermes_secret::{Masker, contains_mask};
+use hermes_store::{Document, Refusal, Store, StoreError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,34 +21,61 @@ use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
 use crate::{Proposal, ToolContext, arguments};
 use notes::{Notes, Target};
 
-pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
-    vec![Arc::new(Memory(arguments::spec::<Args>(
+pub(crate) fn tools(store: Arc<dyn Store>) -> Vec<Arc<dyn Tool>> {
+    let spec = arguments::spec::<Args>(
         "memory",
         "Save a lasting fact for later sessions: about the user (target user), or the environment and lessons learned (target memory). \
          Space is small: be brief, and keep no secrets or task progress. old_text is a unique part of the entry to replace or remove. \
          operations makes several changes at once.",
-    )))]
+    );
+    vec![Arc::new(Memory { spec, store })]
 }
 
-/// The prompt's text for the notes of one scope. Blocks on the file system.
-pub fn prompt(snapshot: &Snapshot, session_key: Option<&str>) -> io::Result<Option<String>> {
-    let titles = [
-        (Target::Memory, "Your notes from earlier sessions"),
-        (Target::User, "What you know of the user"),
-    ];
-    let mut sections = Vec::new();
-    for (target, title) in titles {
-        let Some(notes) = Notes::find(snapshot, session_key, target) else { continue };
-        let entries = unless_unusable(&notes.path, notes.read())?.unwrap_or_default();
-        if !entries.is_empty() {
-            let (usage, text) = (notes.usage(&entries), notes::join(&entries));
-            sections.push(format!("# {title} ({usage})\n{}", snapshot.masker().mask(&text)));
+/// The notes of one scope, each with its title and with what a shared store has of it.
+pub struct Memories(Vec<(&'static str, Notes, Option<Document>)>);
+
+impl Memories {
+    pub async fn fetch(
+        store: &dyn Store,
+        owner: &Principal,
+        snapshot: &Snapshot,
+        session_key: Option<&str>,
+    ) -> Result<Self, StoreError> {
+        let titles = [
+            (Target::Memory, "Your notes from earlier sessions"),
+            (Target::User, "What you know of the user"),
+        ];
+        let mut all = Vec::new();
+        for (target, title) in titles {
+            let Some(notes) = Notes::find(snapshot, session_key, target) else { continue };
+            let shared = match store.replicas() {
+                Some(replicas) => replicas.document(owner, &notes.name).await?,
+                None => None,
+            };
+            all.push((title, notes, shared));
         }
+        Ok(Self(all))
     }
-    Ok((!sections.is_empty()).then(|| sections.join("\n\n")))
+
+    /// Their text for the prompt. Blocks on the file system.
+    pub fn prompt(&self, snapshot: &Snapshot) -> io::Result<Option<String>> {
+        let mut sections = Vec::new();
+        for (title, notes, shared) in &self.0 {
+            let entries = unless_unusable(&notes.path, notes.read_unless(shared.as_ref()))?;
+            let entries = entries.unwrap_or_default();
+            if !entries.is_empty() {
+                let (usage, text) = (notes.usage(&entries), notes::join(&entries));
+                sections.push(format!("# {title} ({usage})\n{}", snapshot.masker().mask(&text)));
+            }
+        }
+        Ok((!sections.is_empty()).then(|| sections.join("\n\n")))
+    }
 }
 
-struct Memory(ToolSpec);
+struct Memory {
+    spec: ToolSpec,
+    store: Arc<dyn Store>,
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -94,7 +124,7 @@ struct Refused {
 #[async_trait]
 impl Tool for Memory {
     fn spec(&self) -> &ToolSpec {
-        &self.0
+        &self.spec
     }
 
     fn toolset(&self) -> &str {
@@ -130,12 +160,32 @@ impl Tool for Memory {
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let (notes, target, operations) = requested(args, cx)?;
         let masker = cx.sandbox.current_masker(&cx.sandbox_context().await?).await;
-        tokio::task::spawn_blocking(move || {
-            edit(&notes, target, &operations, &masker).map_err(|error| {
-                ToolError::new(format!("cannot update {}: {error}", notes.path.display()))
-            })
-        })
-        .await?
+        let path = notes.path.clone();
+        let failed =
+            |error: io::Error| ToolError::new(format!("cannot update {}: {error}", path.display()));
+        let Some(replicas) = self.store.replicas() else {
+            let edit_file = move || {
+                let _lock = notes.lock()?;
+                let (output, changed) = edit(&notes, notes.read()?, target, &operations, &masker)?;
+                changed.map_or(Ok(()), |entries| notes.write(&entries)).map(|()| output)
+            };
+            return tokio::task::spawn_blocking(edit_file).await?.map_err(failed);
+        };
+        loop {
+            let (owner, file) = (&cx.scope.owner, notes.clone());
+            let shared = replicas.document(owner, &notes.name).await?;
+            let revision = shared.as_ref().map(|shared| shared.revision);
+            let before = tokio::task::spawn_blocking(move || file.read_unless(shared.as_ref()));
+            let edited =
+                before.await?.and_then(|it| edit(&notes, it, target, &operations, &masker));
+            let (output, changed) = edited.map_err(failed)?;
+            let Some(entries) = changed else { return Ok(output) };
+            match replicas.save_document(owner, &notes.name, &notes::join(&entries), revision).await
+            {
+                Err(StoreError::Refused(Refusal::Stale)) => {}
+                saved => return Ok(saved.map(|()| output)?),
+            }
+        }
     }
 }
 
@@ -149,15 +199,15 @@ fn requested(args: Value, cx: &ToolContext) -> Result<(Notes, Target, Vec<Operat
     Ok((notes, target, operations))
 }
 
-/// Makes all of `operations` or none. Only the outcome has to fit the limit.
+/// Makes all of `operations` or none. Only the outcome has to fit the limit. Returns the entries if
+/// they have changed.
 fn edit(
     notes: &Notes,
+    before: Vec<String>,
     target: Target,
     operations: &[Operation],
     masker: &Masker,
-) -> io::Result<ToolOutput> {
-    let _lock = notes.lock()?;
-    let before = notes.read()?;
+) -> io::Result<(ToolOutput, Option<Vec<String>>)> {
     let mut entries = before.clone();
     let applied = operations.iter().try_for_each(|operation| operation.apply(&mut entries, masker));
     // A file that is already over the limit may still shrink.
@@ -171,19 +221,17 @@ fn edit(
         let current_entries = before.iter().map(|entry| masker.mask(entry).into()).collect();
         let refused =
             Refused { success: false, error, current_entries, usage: notes.usage(&before) };
-        return Ok(ToolOutput::failed(serde_json::to_value(refused)?));
+        return Ok((ToolOutput::failed(serde_json::to_value(refused)?), None));
     }
-    if entries != before {
-        notes.write(&entries)?;
-    }
-    Ok(ToolOutput::ok(serde_json::to_value(Saved {
+    let saved = ToolOutput::ok(serde_json::to_value(Saved {
         success: true,
         done: true,
         target,
         usage: notes.usage(&entries),
         entry_count: entries.len(),
         note: "Saved; it is in the prompt from the next session.",
-    })?))
+    })?);
+    Ok((saved, Some(entries).filter(|entries| *entries != before)))
 }
 
 impl Operation {

@@ -9,12 +9,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use hermes_config::{Snapshot, keys};
+use hermes_store::Document;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::builtin::files::encoding::decode;
 
+pub(super) const DIRECTORY: &str = "memories";
 const SEPARATOR: &str = "\n§\n";
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -26,7 +28,10 @@ pub(super) enum Target {
 }
 
 /// One memory file.
+#[derive(Clone)]
 pub(super) struct Notes {
+    /// Its path in the home, which is also its name in a shared store.
+    pub name: String,
     pub path: PathBuf,
     pub max_chars: usize,
 }
@@ -41,14 +46,21 @@ impl Notes {
             Target::Memory => ("MEMORY.md", &MEMORY_ENABLED, &MEMORY_CHAR_LIMIT),
             Target::User => ("USER.md", &USER_PROFILE_ENABLED, &USER_CHAR_LIMIT),
         };
-        let mut directory = snapshot.home().join("memories");
-        // A key is any text from a client, so it is never a file name itself.
-        if let Some(key) = session_key {
-            directory.extend(["keys", &hex::encode(Sha256::digest(key))]);
-        }
-        snapshot
-            .get(enabled)
-            .then(|| Self { path: directory.join(name), max_chars: snapshot.get(limit) })
+        let name = match session_key {
+            // A key is any text from a client, so it is never a file name itself.
+            Some(key) => format!("{DIRECTORY}/keys/{}/{name}", hex::encode(Sha256::digest(key))),
+            None => format!("{DIRECTORY}/{name}"),
+        };
+        snapshot.get(enabled).then(|| Self::at(snapshot.home(), name, snapshot.get(limit)))
+    }
+
+    pub fn at(home: &Path, name: String, max_chars: usize) -> Self {
+        Self { path: home.join(&name), name, max_chars }
+    }
+
+    /// The entries of `shared`. Until a shared store has any, the file's count.
+    pub fn read_unless(&self, shared: Option<&Document>) -> io::Result<Vec<String>> {
+        shared.map_or_else(|| self.read(), |shared| Ok(split(&shared.text)))
     }
 
     pub fn read(&self) -> io::Result<Vec<String>> {
