@@ -9,4 +9,5 @@ export HERMESD_TEST_MODAL_PYTHON=$CI_CACHE/python/bin/python
 export HERMESD_TEST_HTTP_CLIENTS=$CI_CACHE/http-clients
 export HERMESD_TEST_ROOT=$CI_CACHE/debian-root
 export HERMESD_TEST_IMAGE=hermesd-test:debian
+export HERMESD_TEST_KUBERNETES=$CI_CACHE/kubernetes
 export PATH=$CI_CACHE/cargo-deb/bin:$PATH

@@ -2,6 +2,7 @@
 
 mod cases;
 pub mod docker;
+mod kubernetes;
 mod local;
 mod modal;
 pub mod rig;

@@ -28,12 +28,14 @@ pub(crate) enum BackendKind {
     Docker,
     Ssh,
     Modal,
+    Kubernetes,
 }
 
 impl BackendKind {
     pub fn configured(snapshot: &Snapshot) -> Result<Self, Error> {
         let name = snapshot.get(&hermes_config::keys::terminal::BACKEND);
-        let mut kinds = [Self::Local, Self::Docker, Self::Ssh, Self::Modal].into_iter();
+        let mut kinds =
+            [Self::Local, Self::Docker, Self::Ssh, Self::Modal, Self::Kubernetes].into_iter();
         kinds.find(|kind| kind.name() == name).ok_or(Error::Unsupported(name))
     }
 
@@ -43,6 +45,7 @@ impl BackendKind {
             Self::Docker => "docker",
             Self::Ssh => "ssh",
             Self::Modal => "modal",
+            Self::Kubernetes => "kubernetes",
         }
     }
 }
@@ -88,6 +91,9 @@ pub(crate) trait Backend: Send + Sync {
     fn saves_on_release(&self, _snapshot: &Snapshot) -> bool {
         false
     }
+
+    /// Removes what is kept for a session that has been deleted. Its sandbox is released already.
+    async fn forget(&self, _snapshot: &Snapshot, _session_id: &str) {}
 }
 
 /// The session that a sandbox is for.

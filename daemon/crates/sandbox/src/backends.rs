@@ -3,6 +3,7 @@
 use crate::Error;
 use crate::backend::{Backend, BackendKind};
 use crate::docker::Docker;
+use crate::kubernetes::Kubernetes;
 use crate::local::Local;
 use crate::modal::Modal;
 use crate::ssh::Ssh;
@@ -13,6 +14,7 @@ pub(crate) struct Backends {
     docker: Docker,
     ssh: Ssh,
     modal: Modal,
+    kubernetes: Kubernetes,
 }
 
 impl Backends {
@@ -22,6 +24,7 @@ impl Backends {
             BackendKind::Docker => Ok(&self.docker),
             BackendKind::Ssh => Ok(&self.ssh),
             BackendKind::Modal => Ok(&self.modal),
+            BackendKind::Kubernetes => Ok(&self.kubernetes),
         }
     }
 }

@@ -3,6 +3,7 @@
 use hermes_config::Snapshot;
 
 use crate::backend::BackendKind;
+use crate::kubernetes::POD_HOME;
 use crate::remote::CONTAINER_HOME;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,7 @@ impl Capabilities {
             Ok(BackendKind::Local) => None,
             // It differs with each connection.
             Ok(BackendKind::Ssh) => Some("$HERMES_HOME"),
+            Ok(BackendKind::Kubernetes) => Some(POD_HOME),
             Ok(BackendKind::Docker | BackendKind::Modal) | Err(_) => Some(CONTAINER_HOME),
         };
         Self { runs_on_host: copied_home.is_none(), copied_home }

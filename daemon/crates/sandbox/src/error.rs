@@ -5,7 +5,7 @@ use std::path::PathBuf;
 pub enum Error {
     #[error(
         "the {0} backend is not supported; \
-         run `hermesctl config set terminal.backend` with local, docker, ssh or modal"
+         run `hermesctl config set terminal.backend` with local, docker, ssh, modal or kubernetes"
     )]
     Unsupported(String),
     /// `reason` names the cause and the next step.

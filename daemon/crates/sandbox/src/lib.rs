@@ -11,6 +11,7 @@ mod docker;
 mod error;
 pub mod files;
 mod grants;
+mod kubernetes;
 mod local;
 mod modal;
 mod output;

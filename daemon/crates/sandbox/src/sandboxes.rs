@@ -58,6 +58,11 @@ impl Sandboxes {
             session.end().await;
         }
         self.pool.outputs.remove(&output::session_directory(session_id)).await;
+        let snapshot = self.profile.snapshot();
+        let kind = BackendKind::configured(&snapshot);
+        if let Ok(backend) = kind.and_then(|kind| self.pool.backends.get(kind)) {
+            backend.forget(&snapshot, session_id).await;
+        }
     }
 
     pub async fn shutdown(&self) {

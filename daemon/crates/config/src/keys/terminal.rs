@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 choices! {
     pub enum Confine {
         Auto = "auto",
@@ -25,7 +27,8 @@ choices! {
 keys! {
     /// Where commands run.
     BACKEND: String = "terminal.backend" => "local", variable("TERMINAL_ENV"),
-        aliases(&["terminal.env_type"]), one_of(&["local", "docker", "ssh", "modal"]), strict();
+        aliases(&["terminal.env_type"]), strict(),
+        one_of(&["local", "docker", "ssh", "modal", "kubernetes"]);
     /// The directory in which a session starts. `.`, `auto` and `cwd` mean the user's home.
     CWD: String = "terminal.cwd" => ".", variable("TERMINAL_CWD");
     /// Seconds that a command may run.
@@ -107,6 +110,26 @@ keys! {
     MODAL_MODE: ModalMode = "terminal.modal_mode" => "auto", variable("TERMINAL_MODAL_MODE");
     /// The Python that has Modal's SDK: a path, or a name to look up in PATH.
     MODAL_PYTHON: String = "terminal.modal_python" => "python3";
+    /// The image for the Kubernetes backend.
+    KUBERNETES_IMAGE: String = "terminal.kubernetes_image"
+        => "nikolaik/python-nodejs:python3.11-nodejs20";
+    /// The kubeconfig's context to use, instead of its current one.
+    KUBERNETES_CONTEXT: Option<String> = "terminal.kubernetes_context", strict();
+    /// The namespace for sessions' pods, instead of the context's or the daemon's own.
+    KUBERNETES_NAMESPACE: Option<String> = "terminal.kubernetes_namespace", strict();
+    /// The RuntimeClass of sessions' pods.
+    KUBERNETES_RUNTIME_CLASS: Option<String> = "terminal.kubernetes_runtime_class", strict();
+    /// `metadata` and `spec` to merge into each session's pod.
+    KUBERNETES_POD_TEMPLATE: Value = "terminal.kubernetes_pod_template" => {}, map(), strict();
+    /// With a size such as `10Gi`, each session keeps `/workspace` on a volume of its own.
+    KUBERNETES_VOLUME_SIZE: Option<String> = "terminal.kubernetes_volume_size", strict();
+    /// The StorageClass of those volumes, instead of the cluster's default.
+    KUBERNETES_STORAGE_CLASS: Option<String> = "terminal.kubernetes_storage_class", strict();
+    /// A name that daemons with the same sessions share, so that they find the same pods and
+    /// volumes. By default it is made from the host's name and the home's path.
+    KUBERNETES_INSTANCE: Option<String> = "terminal.kubernetes_instance", strict();
+    /// Seconds that a pod may take to start, its image's download included.
+    KUBERNETES_START_TIMEOUT: u32 = "terminal.kubernetes_start_timeout" => 180, min(1.0);
     /// The most output that a command returns to the model, in bytes. A file has the rest.
     OUTPUT_MAX_BYTES: usize = "tool_output.max_bytes" => 50000, min(1.0);
 }

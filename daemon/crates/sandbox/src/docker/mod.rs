@@ -24,7 +24,8 @@ use self::spec::ContainerSpec;
 use crate::Error;
 use crate::backend::{Access, Backend, Health, Isolation, Launch, Sandbox, SessionInfo, Starting};
 use crate::remote::{
-    CONTAINER_HOME, FileSync, Machine, PathFrom, Setup, asks_for_disk_limit, login_variables,
+    CONTAINER_HOME, FileSync, Machine, PathFrom, Setup, asks_for_disk_limit, home_id,
+    login_variables,
 };
 
 const NAME: &str = "docker";
@@ -38,12 +39,6 @@ pub(crate) struct Docker {
     engine: tokio::sync::Mutex<Option<Engine>>,
     /// What the engine said it could not apply to the latest container.
     warnings: Mutex<Vec<String>>,
-}
-
-/// The same for every daemon that serves this home on this machine.
-fn home_id(snapshot: &Snapshot) -> String {
-    let machine = nix::unistd::gethostname().unwrap_or_default();
-    spec::short_hash(&format!("{}:{}", machine.display(), snapshot.home().display()))
 }
 
 impl Docker {

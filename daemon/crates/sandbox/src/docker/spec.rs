@@ -8,11 +8,10 @@ use hermes_config::Snapshot;
 use hermes_config::keys::terminal;
 use nix::unistd::{getegid, geteuid};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{NAME, engine, options};
 use crate::backend::SessionInfo;
-use crate::remote::{CONTAINER_HOME, unavailable};
+use crate::remote::{CONTAINER_HOME, short_hash, unavailable};
 use crate::{Error, paths};
 
 const WORKSPACE: &str = "/workspace";
@@ -30,10 +29,6 @@ pub(super) struct ContainerSpec {
     persistent: Vec<PathBuf>,
     /// What the user mounts inside the Hermes home: the path there, and the source.
     pub covered: Vec<(PathBuf, PathBuf)>,
-}
-
-pub(super) fn short_hash(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..8])
 }
 
 /// What both of a session's containers have: no privileges, and a life tied to their stdin.

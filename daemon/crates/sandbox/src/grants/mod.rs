@@ -149,7 +149,7 @@ impl Grants {
                 fixed.retain(|_, value| !is_infrastructure_value(snapshot, value));
                 fixed
             }
-            BackendKind::Ssh | BackendKind::Modal => Environment::new(),
+            BackendKind::Ssh | BackendKind::Modal | BackendKind::Kubernetes => Environment::new(),
         };
         let granted = self.variables.iter();
         environment.extend(granted.map(|(name, value)| (name.clone(), value.expose().to_owned())));

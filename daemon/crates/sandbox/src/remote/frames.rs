@@ -88,13 +88,14 @@ impl Splitter {
 }
 
 /// Passes the program's output to `sink`, and the reports to `progress`, until the stream closes.
-/// A report is published only after the output that came before it.
+/// A report is published only after the output that came before it. Returns whether the
+/// program left nothing running.
 pub(super) async fn pump(
-    mut source: Output,
+    source: &mut Output,
     mark: String,
     mut sink: DuplexStream,
     progress: watch::Sender<Progress>,
-) {
+) -> bool {
     let mut splitter = Splitter { mark: mark.into_bytes(), held: Vec::new() };
     let mut buffer = vec![0; 32 * 1024];
     while !progress.borrow().closed
@@ -116,6 +117,7 @@ pub(super) async fn pump(
         }
     }
     progress.send_modify(|progress| progress.closed = true);
+    progress.borrow().emptied
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! Starts and ends processes on the other side of a [`Transport`].
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::frames::{Progress, Start, pump};
@@ -33,7 +33,7 @@ pub(crate) struct Setup<'a> {
 
 pub(crate) struct Machine {
     backend: &'static str,
-    transport: Box<dyn Transport>,
+    transport: Arc<dyn Transport>,
     keeper: Arc<Keeper>,
     session: String,
     commands: AtomicU32,
@@ -58,7 +58,7 @@ impl Machine {
             in_time(backend, Keeper::start(backend, lifeline, &session, scratch_directory)).await?;
         Ok(Self {
             backend,
-            transport,
+            transport: transport.into(),
             keeper: Arc::new(keeper),
             session,
             commands: AtomicU32::new(0),
@@ -96,7 +96,8 @@ impl Machine {
     /// Runs a script of the backend's own to its end, and returns its output.
     pub async fn run(&self, argv: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {
         let argv = argv.iter().map(|&argument| argument.to_owned()).collect();
-        let launch = Launch { argv, env: Environment::new(), cwd: None, stdin: true, pty: false };
+        let stdin = !input.is_empty();
+        let launch = Launch { argv, env: Environment::new(), cwd: None, stdin, pty: false };
         let Started { stdin, stdout, stderr, tree, .. } =
             in_time(self.backend, self.start_in("", launch)).await?.await?;
         let write = async {
@@ -148,21 +149,28 @@ impl Machine {
         let mut channel = self.transport.open().await?;
         channel.run(include_str!("launch.sh"), &arguments).await?;
 
-        let Channel { mut stdin, stdout, stderr, guard } = channel;
+        let Channel { mut stdin, mut stdout, mut stderr, guard } = channel;
         let (out_progress, on_stdout) = watch::channel(Progress::default());
         let (err_progress, mut on_stderr) = watch::channel(Progress::default());
         let (out_sink, out_source) = tokio::io::duplex(PIPE_BYTES);
         let (err_sink, err_source) = tokio::io::duplex(PIPE_BYTES);
         let gone = self.keeper.gone.clone();
+        let transport = Arc::downgrade(&self.transport);
+        let (keep_stdin, kept_stdin) = oneshot::channel();
+        let keep_stdin = self.transport.reuses_channels().then_some(keep_stdin);
         tokio::spawn(async move {
-            let _guard = guard;
             let pumps = async {
                 tokio::join!(
-                    pump(stdout, mark.clone(), out_sink, out_progress),
-                    pump(stderr, mark, err_sink, err_progress)
+                    pump(&mut stdout, mark.clone(), out_sink, out_progress),
+                    pump(&mut stderr, mark, err_sink, err_progress)
                 )
             };
-            gone.run_until_cancelled(pumps).await;
+            if gone.run_until_cancelled(pumps).await == Some((true, true))
+                && let Ok(stdin) = kept_stdin.await
+                && let Some(transport) = transport.upgrade()
+            {
+                transport.take_back(Channel { stdin, stdout, stderr, guard });
+            }
         });
 
         // Only once its processes can be found is the command told enough to run.
@@ -175,6 +183,7 @@ impl Machine {
         }
         let tree = Arc::new(RemoteTree {
             backend: self.backend,
+            transport: Arc::downgrade(&self.transport),
             keeper: self.keeper.clone(),
             number,
             group: ready.group,
@@ -198,8 +207,14 @@ impl Machine {
             match reach(&mut on_stderr, |progress| progress.start.is_some()).await.start {
                 Some(Start::Started(pid)) => {
                     guard.disarm();
+                    let mut stdin = Some(stdin);
+                    if let (Some(unused), Some(keep)) =
+                        (stdin.take_if(|_| input == "none"), keep_stdin)
+                    {
+                        let _ = keep.send(unused);
+                    }
                     Ok(Started {
-                        stdin: (input != "none").then_some(stdin),
+                        stdin,
                         stdout: Box::new(out_source),
                         stderr: (!launch.pty).then(|| Box::new(err_source) as Output),
                         pid,
@@ -211,7 +226,7 @@ impl Machine {
                     reason: "it is missing or closed in the sandbox".to_owned(),
                 }),
                 Some(Start::Missing(program)) => Err(Error::NotInstalled(program)),
-                None => Err(lost(backend)),
+                None => Err(lost(backend, None)),
             }
         })))
     }
@@ -250,15 +265,19 @@ async fn capture(stream: Option<Output>) -> Vec<u8> {
     bytes
 }
 
-fn lost(backend: &'static str) -> Error {
+fn lost(backend: &'static str, cause: Option<String>) -> Error {
+    let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
     unavailable(
         backend,
-        "the connection was lost while the command ran; the next command makes a new one",
+        format!(
+            "the connection was lost while the command ran{cause}; the next command makes a new one"
+        ),
     )
 }
 
 struct RemoteTree {
     backend: &'static str,
+    transport: Weak<dyn Transport>,
     keeper: Arc<Keeper>,
     number: String,
     group: Option<u32>,
@@ -276,7 +295,11 @@ impl Tree for RemoteTree {
         let first = reach(&mut self.on_stdout.clone(), exited).await.exit;
         let second = reach(&mut self.on_stderr.clone(), exited).await;
         self.scratch_lost.fetch_or(second.scratch_lost, Ordering::Relaxed);
-        first.or(second.exit).ok_or_else(|| lost(self.backend))
+        match (first.or(second.exit), self.transport.upgrade()) {
+            (Some(code), _) => Ok(code),
+            (None, Some(transport)) => Err(lost(self.backend, transport.cause_of_loss().await)),
+            (None, None) => Err(lost(self.backend, None)),
+        }
     }
 
     async fn emptied(&self) {

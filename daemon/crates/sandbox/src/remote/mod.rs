@@ -1,4 +1,4 @@
-//! What the Docker, SSH and Modal backends share.
+//! What the Docker, SSH, Modal and Kubernetes backends share.
 //!
 //! A backend only has to start [`BOOTSTRAP`] somewhere and give its streams. Variables, exit codes,
 //! terminals, ending process trees and copying files are done over those streams, and need only
@@ -13,6 +13,7 @@ mod machine;
 use async_trait::async_trait;
 use hermes_config::Snapshot;
 use hermes_config::keys::terminal;
+use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
 pub(crate) use self::files::FileSync;
@@ -32,6 +33,19 @@ pub(crate) const CONTAINER_HOME: &str = "/root/.hermes";
 pub(crate) trait Transport: Send + Sync {
     /// Starts `bash -c BOOTSTRAP` in the sandbox.
     async fn open(&self) -> Result<Channel, Error>;
+
+    /// Whether a channel's shell can run another script, and is wanted back for that.
+    fn reuses_channels(&self) -> bool {
+        false
+    }
+
+    /// Gets a channel whose program had no stdin and left nothing running.
+    fn take_back(&self, _channel: Channel) {}
+
+    /// What has happened to the sandbox, if that can be found out after a connection was lost.
+    async fn cause_of_loss(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Dropping `stdin` closes it.
@@ -55,13 +69,23 @@ impl Channel {
     }
 }
 
-async fn send(input: &mut Input, bytes: &[u8]) -> std::io::Result<()> {
+pub(crate) async fn send(input: &mut Input, bytes: &[u8]) -> std::io::Result<()> {
     input.write_all(bytes).await?;
     input.flush().await
 }
 
 pub(crate) fn unavailable(backend: &'static str, reason: impl std::fmt::Display) -> Error {
     Error::Unavailable { backend, reason: reason.to_string() }
+}
+
+pub(crate) fn short_hash(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
+}
+
+/// The same for every daemon that serves this home on this machine.
+pub(crate) fn home_id(snapshot: &Snapshot) -> String {
+    let machine = nix::unistd::gethostname().unwrap_or_default();
+    short_hash(&format!("{}:{}", machine.display(), snapshot.home().display()))
 }
 
 /// Python Hermes writes its default into config.yaml, and that is nobody's wish.
