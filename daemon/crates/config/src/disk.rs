@@ -82,6 +82,13 @@ impl Trail {
     }
 }
 
+/// The Kubernetes ConfigMap or Secret volume that a file is in. Each of their files is a link
+/// through `..data`.
+pub(crate) fn kubernetes_volume(path: &Path) -> Option<PathBuf> {
+    let link = trail(path).links.into_iter().find(|link| link.ends_with("..data"))?;
+    link.parent().map(Path::to_owned)
+}
+
 /// Gives what root has just made to the owner of its directory. For others it changes nothing.
 pub(crate) fn adopt(path: &Path) {
     if let Some(directory) = path.parent().and_then(|directory| fs::metadata(directory).ok())

@@ -1,5 +1,6 @@
 //! These run under `.ci/kubernetes/run`, which starts their cluster.
 
+mod chart;
 mod cluster;
 mod speed;
 

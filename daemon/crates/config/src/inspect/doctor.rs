@@ -16,7 +16,9 @@ impl Snapshot {
     /// The home and its files that others may read, with their modes. It blocks.
     fn loose_paths(&self) -> Vec<(PathBuf, u32)> {
         let files = [File::Yaml, File::DotEnv, File::OpDotEnv].map(|file| self.layers.path(file));
-        let files = files.into_iter().filter_map(|path| Some((path, disk::loose_mode(path)?)));
+        // Kubernetes opens a volume's files to the pod's group, and no other user is there.
+        let files = files.into_iter().filter(|path| disk::kubernetes_volume(path).is_none());
+        let files = files.filter_map(|path| Some((path, disk::loose_mode(path)?)));
         let home = disk::loose_mode(self.home())
             .filter(|mode| mode & 0o022 != 0)
             .map(|mode| (self.home(), mode));

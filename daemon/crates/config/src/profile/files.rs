@@ -205,6 +205,9 @@ impl Files {
     }
 
     fn follow_hand_edit(&mut self, layers: &Layers) -> Result<Option<Layers>> {
+        if disk::kubernetes_volume(layers.path(File::DotEnv)).is_some() {
+            return Ok(Some(layers.clone()));
+        }
         let mut draft = self.draft(Arc::new(Snapshot::new(0, layers.clone())));
         draft.follow_mirror(&self.mirrored_from.tree)?;
         let followed = draft.finish()?;
@@ -219,6 +222,14 @@ impl Files {
                 && old != text
             {
                 let path = layers.path(file);
+                if let Some(volume) = disk::kubernetes_volume(path) {
+                    return Err(Error::Refused(format!(
+                        "Cannot write {}: it comes from the Kubernetes ConfigMap or Secret mounted at {}. \
+                         Change it there, or in the Helm values that make it; that applies without a restart.",
+                        path.display(),
+                        volume.display()
+                    )));
+                }
                 let new = Staged::new(path, encoding.encode(text), true)
                     .map_err(Error::io("write", path))?;
                 changed.push((file, Content(Ok((text.clone(), *encoding)))));

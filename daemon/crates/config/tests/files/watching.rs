@@ -132,3 +132,32 @@ async fn a_hand_edit_that_the_watcher_cannot_have_seen_is_not_lost_to_a_set() {
         (10, 10)
     );
 }
+
+/// As kubelet does: a new directory, and then a new `..data` link to it.
+fn project(home: &Closed, version: u64) {
+    home.write(&format!("../volume/..{version}/{YAML}"), timeout(version));
+    home.write(&format!("../volume/..{version}/{ENV}"), format!("MY_TOKEN=made-up-{version}\n"));
+    symlink(format!("..{version}"), home.path("../volume/..data_tmp")).unwrap();
+    fs::rename(home.path("../volume/..data_tmp"), home.path("../volume/..data")).unwrap();
+    let _ = fs::remove_dir_all(home.path(&format!("../volume/..{}", version - 1)));
+}
+
+#[tokio::test]
+async fn a_kubernetes_volume_is_followed_and_never_written() {
+    let closed = Closed::new();
+    project(&closed, 1);
+    for name in [YAML, ENV] {
+        symlink(format!("..data/{name}"), closed.path(&format!("../volume/{name}"))).unwrap();
+        symlink(format!("../volume/{name}"), closed.path(name)).unwrap();
+    }
+    let home = closed.open().await;
+    for version in [2, 3] {
+        project(&home, version);
+        let token = format!("made-up-{version}");
+        home.until(|now| now.get(&TIMEOUT) == version && now.var("MY_TOKEN") == Some(&token)).await;
+    }
+    for key in ["terminal.timeout", "OTHER_TOKEN"] {
+        assert_has(home.refused(key, "9").await, "/volume. Change it there");
+    }
+    assert_eq!((home.read(YAML), home.read(ENV)), (timeout(3), "MY_TOKEN=made-up-3\n".into()));
+}
