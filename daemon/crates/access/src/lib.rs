@@ -1,0 +1,1 @@
+//! Keys, tokens, and what their holders may do.

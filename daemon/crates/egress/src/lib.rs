@@ -1,0 +1,1 @@
+//! The address policy, and the proxy that sandboxes reach the network through.
