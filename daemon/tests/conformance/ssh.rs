@@ -133,8 +133,8 @@ fn commands_outlast_a_lease_that_is_renewed_and_end_with_that_of_a_frozen_daemon
     home.write("config.yaml", "runs: {lease_seconds: 6}\n");
     let (rig, sleep) = (rig_in(home), unique_sleep());
     assert_eq!(rig.sh("a", "sleep 7; echo alive"), "alive");
-    rig.start("a", [Step::terminal(format!("touch ~/started; {sleep}")), Step::text("done")]);
-    wait_until("the command to start", || rig.home.user_dir().join("remote/started").exists());
+    rig.start("a", [Step::terminal(&sleep), Step::text("done")]);
+    wait_until("the command to start", || !processes_with(&sleep).is_empty());
     rig.daemon.signal(Signal::SIGSTOP);
     wait_until("the command to end", || processes_with(&sleep).is_empty());
     rig.daemon.signal(Signal::SIGCONT);
