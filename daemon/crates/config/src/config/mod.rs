@@ -146,7 +146,10 @@ async fn follow(shared: Weak<Shared>, activity: Arc<Activity>, mut wait: Option<
         activity.due(wait).await;
         let Some(config) = shared.upgrade().map(Config) else { return };
         wait = config.scan().await.map(|_| POLL);
-        for profile in config.all() {
+        // Held any longer, it would keep this task at work on a home that was closed.
+        drop(config);
+        let Some(profiles) = shared.upgrade().map(|shared| Config(shared).all()) else { return };
+        for profile in profiles {
             wait = wait.into_iter().chain(profile.sync().await).min();
             profile.fetch_secrets(false);
         }
