@@ -17,8 +17,6 @@ use crate::{Error, Result, Runs};
 
 /// What a shutdown allows for it, after the run's own grace.
 const CLOSING_GRACE: Duration = Duration::from_secs(3);
-/// The most paths that a refusal names.
-const MOST_NAMED: usize = 10;
 const FILE_ACCESS: &str = "the `file` or `terminal` toolset in platform_toolsets.api_server";
 
 /// A file, in pieces.
@@ -180,9 +178,5 @@ impl Runs {
 }
 
 fn named(all: &[impl std::fmt::Debug]) -> String {
-    let first: Vec<_> = all.iter().take(MOST_NAMED).map(|it| format!("{it:?}")).collect();
-    match all.len() - first.len() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
+    hermes_workspace::first_of(all.iter().map(|it| format!("{it:?}")))
 }

@@ -25,6 +25,7 @@ pub use artifacts::check_globs;
 pub use error::Error;
 pub(crate) use error::Result;
 pub use inputs::{Placement, check_files};
+pub use report::first_of;
 pub use site::Site;
 pub use stored::read_file;
 pub use undo::{Undo, Undone};

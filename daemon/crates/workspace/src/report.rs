@@ -24,9 +24,15 @@ pub(crate) fn left_out(path: &InnerPath, reason: Omission) -> LeftOut {
 
 /// A warning that names the first of `paths`, if there are any.
 pub(crate) fn naming(what: &str, paths: &[InnerPath]) -> Option<String> {
-    let named: Vec<_> = paths.iter().take(MOST_NAMED).map(InnerPath::to_string).collect();
-    let more = if paths.len() > MOST_NAMED { " and more" } else { "" };
-    (!named.is_empty()).then(|| format!("{what}: {}{more}", named.join(", ")))
+    let names = paths.iter().map(InnerPath::to_string);
+    (!paths.is_empty()).then(|| format!("{what}: {}", first_of(names)))
+}
+
+/// The first names of a list, and how many more there are.
+pub fn first_of(names: impl ExactSizeIterator<Item = String>) -> String {
+    let more = names.len().saturating_sub(MOST_NAMED);
+    let first = names.take(MOST_NAMED).collect::<Vec<_>>().join(", ");
+    if more == 0 { first } else { format!("{first} and {more} more") }
 }
 
 /// Sorts, cuts and masks the lists. A file's name may be a secret too.
