@@ -13,9 +13,9 @@ use hermes_config::Snapshot;
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::Error;
 use crate::grants::GrantedFile;
 use crate::output::PublishedOutput;
+use crate::{Error, Wall, Walls};
 
 pub type Input = Box<dyn AsyncWrite + Send + Sync + Unpin>;
 pub type Output = Box<dyn AsyncRead + Send + Sync + Unpin>;
@@ -87,6 +87,13 @@ pub(crate) trait Backend: Send + Sync {
 
     async fn isolation(&self, snapshot: &Snapshot) -> Isolation;
 
+    /// Whether it can raise `wall`, which `walls` ask for. It is asked before every command. The
+    /// error names the cause and the next step.
+    async fn can_raise(&self, snapshot: &Snapshot, _: &Walls, _: Wall) -> Result<(), String> {
+        let name = crate::backend_name(snapshot);
+        Err(format!("the {name} backend has no such wall; unset that, or change terminal.backend"))
+    }
+
     /// Whether a sandbox's files reach the next one with its session key only once it is released.
     fn saves_on_release(&self, _snapshot: &Snapshot) -> bool {
         false
@@ -103,6 +110,7 @@ pub(crate) struct SessionInfo {
     pub session_key: Option<String>,
     /// The session's directory on the daemon's machine.
     pub host_directory: PathBuf,
+    pub walls: Walls,
 }
 
 /// Where one session's processes run.
@@ -136,6 +144,7 @@ pub(crate) trait Sandbox: Send + Sync {
 #[derive(Clone)]
 pub(crate) struct Access {
     pub snapshot: Arc<Snapshot>,
+    pub walls: Walls,
     pub files: Vec<GrantedFile>,
     pub linked_skills: Vec<PathBuf>,
     pub outputs: Vec<PublishedOutput>,

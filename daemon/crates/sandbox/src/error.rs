@@ -16,6 +16,9 @@ pub enum Error {
          allow user namespaces, or set terminal.confine to `auto` to run them unconfined"
     )]
     ConfinementRefused(String),
+    /// `reason` names the cause and the next step.
+    #[error("commands are refused, since {wall} cannot be enforced: {reason}")]
+    WallRefused { wall: crate::Wall, reason: String },
     #[error("cannot enter {}: {reason}", path.display())]
     Directory { path: PathBuf, reason: String },
     #[error("{0} is not installed in the sandbox, or is not on its PATH")]

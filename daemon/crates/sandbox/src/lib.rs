@@ -21,6 +21,7 @@ mod sandboxes;
 mod session;
 mod shell;
 mod ssh;
+mod walls;
 
 pub use backend::{Health, Input, Isolation, Output};
 pub use capabilities::{Capabilities, backend_name};
@@ -36,3 +37,4 @@ pub use session::{
     BackgroundJob, Command, Context, Directories, Exit, Finished, Job, JobLog, Process, Program,
     Session, SessionSpec,
 };
+pub use walls::{FileWall, Limits, Wall, Walls};

@@ -8,9 +8,9 @@ use hermes_config::keys::terminal;
 use hermes_config::{Profile, Snapshot};
 use tokio::time::Instant;
 
-use crate::backend::{BackendKind, Health};
+use crate::backend::{Backend, BackendKind, Health};
 use crate::session::Pool;
-use crate::{BackgroundJob, Session, SessionSpec, output};
+use crate::{BackgroundJob, Declared, Session, SessionSpec, Wall, Walls, output};
 
 /// A sweep looks at every session, so sweeps keep at least this far apart.
 const SWEEP_GAP: Duration = Duration::from_millis(500);
@@ -72,7 +72,7 @@ impl Sandboxes {
 
     pub async fn health(&self, snapshot: &Snapshot) -> Health {
         match BackendKind::configured(snapshot).and_then(|kind| self.pool.backends.get(kind)) {
-            Ok(backend) => backend.health(snapshot).await,
+            Ok(backend) => health_behind_walls(backend, snapshot).await,
             Err(error) => Health {
                 backend: crate::backend_name(snapshot),
                 ok: false,
@@ -87,6 +87,30 @@ impl Drop for Sandboxes {
     fn drop(&mut self) {
         self.pool.closed.cancel();
     }
+}
+
+/// The backend's own health, and whether it can raise the walls that the settings ask for.
+async fn health_behind_walls(backend: &dyn Backend, snapshot: &Snapshot) -> Health {
+    let mut health = backend.health(snapshot).await;
+    let walls = Walls::of(snapshot, &Declared::default());
+    let mut problems = Vec::new();
+    if let Err(refusal) = walls.require(backend, snapshot).await {
+        // An unconfined command is what `degraded` warns of, and none will run.
+        if health.confinement == "degraded" {
+            (health.confinement, health.detail) = ("refused", String::new());
+        }
+        problems.push(refusal.to_string());
+    }
+    if walls.asks_for(Wall::Resources)
+        && let Err(reason) = backend.can_raise(snapshot, &walls, Wall::Resources).await
+    {
+        problems.push(format!("{} are not enforced: {reason}", Wall::Resources));
+    }
+    if !problems.is_empty() {
+        problems.extend(Some(health.detail).filter(|detail| !detail.is_empty()));
+        (health.ok, health.detail) = (false, problems.join(". Also, "));
+    }
+    health
 }
 
 /// Sleeps until the next session falls idle, and for as long as there is none.

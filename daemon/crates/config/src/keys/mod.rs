@@ -48,6 +48,7 @@ pub mod storage;
 pub mod terminal;
 pub mod tools;
 pub(crate) mod unenforced;
+pub mod walls;
 pub mod web;
 pub mod workspace;
 
@@ -65,6 +66,7 @@ pub(crate) static AREAS: &[(&str, &[&Spec])] = &[
     ("Models", model::ALL),
     ("Agent", agent::ALL),
     ("Terminal", terminal::ALL),
+    ("Walls", walls::ALL),
     ("Approvals", approvals::ALL),
     ("Tools", tools::ALL),
     ("Skills", skills::ALL),

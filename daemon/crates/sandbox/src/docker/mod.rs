@@ -61,6 +61,7 @@ impl Docker {
             session_id: Default::default(),
             session_key: None,
             host_directory: "/nonexistent".into(),
+            walls: crate::Walls::of(snapshot, &Default::default()),
         };
         let engine = self.engine(snapshot, &ContainerSpec::new(snapshot, &nobody)?.address).await?;
         let mut unapplied = self.warnings.lock().clone();

@@ -31,7 +31,7 @@ pub use self::state::Directories;
 use self::state::ShellState;
 use crate::backend::{BackendKind, Isolation, Sandbox, SessionInfo};
 use crate::grants::Grants;
-use crate::{Capabilities, Declared, Error, paths};
+use crate::{Capabilities, Declared, Error, Walls, paths};
 
 /// Tells a command, and any hermesctl in it, which run started it.
 const RUN_VARIABLE: &str = "HERMESD_RUN_ID";
@@ -222,14 +222,17 @@ impl Session {
         self: &Arc<Self>,
         snapshot: &Arc<Snapshot>,
         kind: BackendKind,
+        walls: &Walls,
     ) -> Result<Arc<dyn Sandbox>, Error> {
         let _changing = self.changing.lock().await;
         let pool = self.pool()?;
         let backend = pool.backends.get(kind)?;
+        walls.require(backend, snapshot).await?;
         let session_info = SessionInfo {
             session_id: self.id.clone(),
             session_key: self.key.clone(),
             host_directory: self.host_directory(snapshot),
+            walls: walls.clone(),
         };
         let open = self.state.lock().open.as_ref().map(|open| (open.kind, open.sandbox.clone()));
         match open {

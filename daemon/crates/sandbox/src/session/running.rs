@@ -9,13 +9,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::state::Exports;
 use super::{BusyGuard, Context, Mode, RUN_VARIABLE, Session};
-use crate::Error;
 use crate::backend::{
     Access, BackendKind, Environment, KillOnDrop, Launch, Sandbox, Started, Tree,
 };
 use crate::grants::{Grants, Withheld};
 use crate::output::{OutputDirectory, session_directory};
 use crate::shell::unattended_variables;
+use crate::{Error, Walls};
 
 const TIMED_OUT: i32 = 124;
 const STOPPED: i32 = 130;
@@ -78,7 +78,8 @@ impl Session {
             let busy = self.busy();
             let snapshot = cx.live.now();
             let kind = BackendKind::configured(&snapshot)?;
-            let sandbox = self.sandbox(&snapshot, kind).await?;
+            let walls = Walls::of(&snapshot, &cx.grants);
+            let sandbox = self.sandbox(&snapshot, kind, &walls).await?;
             let grants = Grants::of(&snapshot, kind, &cx.grants);
             let name = session_directory(&self.id);
             let outputs = OutputDirectory {
@@ -92,6 +93,7 @@ impl Session {
                 files: grants.files(&snapshot).await?,
                 linked_skills: cx.linked_skills.clone(),
                 deadline,
+                walls,
                 snapshot,
             };
             sandbox.sync(&access).await?;

@@ -1,0 +1,135 @@
+//! The walls that a session's commands run behind.
+//!
+//! They are worked out before each command, and a backend gets them as a value. One that cannot
+//! raise a wall says so in `Backend::can_raise`, and the command is refused.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use hermes_config::Snapshot;
+use hermes_config::keys::walls::{self as keys, Filesystem, NetworkMode};
+
+use crate::backend::Backend;
+use crate::{Declared, Error, paths};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wall {
+    Files,
+    Network,
+    Secrets,
+    Resources,
+}
+
+impl Wall {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Files => "files",
+            Self::Network => "network",
+            Self::Secrets => "secrets",
+            Self::Resources => "resources",
+        }
+    }
+}
+
+/// The settings that ask for it.
+impl fmt::Display for Wall {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Files => "terminal.filesystem",
+            Self::Network => "terminal.network",
+            Self::Secrets => "terminal.secret_hosts",
+            Self::Resources => "terminal.memory_limit_mb and terminal.max_processes",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Walls {
+    /// None where commands see all the files of their machine.
+    pub files: Option<FileWall>,
+    pub network: NetworkMode,
+    /// Some granted variable is bound to hosts.
+    pub secret_hosts: bool,
+    pub limits: Limits,
+    /// The session is not the owner's, and sees nothing that the owner's commands share.
+    pub tenant: bool,
+}
+
+/// Paths are on the daemon's machine, and absolute.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileWall {
+    /// The session's workspace. None outside a session, and on a backend that has its own.
+    pub root: Option<PathBuf>,
+    /// The worktree that hermesd made for the session, in which it works instead.
+    pub worktree: Option<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+}
+
+/// For all of a session's processes together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    pub memory_mb: Option<u64>,
+    pub processes: Option<u32>,
+}
+
+impl Walls {
+    /// What the settings ask for. A word that they misspell counts as the strictest.
+    pub fn of(snapshot: &Snapshot, _declared: &Declared) -> Self {
+        let listed = |key| {
+            let entries: Vec<String> = snapshot.get(key);
+            let entries = entries.iter().map(|entry| entry.trim()).filter(|it| !it.is_empty());
+            entries.map(|it| paths::resolve(snapshot, &paths::user_home(snapshot), it)).collect()
+        };
+        let files = (snapshot.get(&keys::FILESYSTEM) != Ok(Filesystem::Host)).then(|| FileWall {
+            readable: listed(&keys::READABLE_PATHS),
+            writable: listed(&keys::WRITABLE_PATHS),
+            ..FileWall::default()
+        });
+        Self {
+            files,
+            network: snapshot.get(&keys::NETWORK).unwrap_or(NetworkMode::None),
+            secret_hosts: false,
+            limits: Limits {
+                memory_mb: Some(snapshot.get(&keys::MEMORY_LIMIT_MB)).filter(|limit| *limit > 0),
+                processes: Some(snapshot.get(&keys::MAX_PROCESSES)).filter(|limit| *limit > 0),
+            },
+            tenant: false,
+        }
+    }
+
+    /// These walls for someone other than the owner, who has `workspace` and no other files.
+    pub fn for_tenant(self, workspace: PathBuf) -> Self {
+        let files = FileWall { root: Some(workspace), ..FileWall::default() };
+        Self { files: Some(files), tenant: true, ..self }
+    }
+
+    pub fn needs_own_network(&self) -> bool {
+        self.network != NetworkMode::Host || self.tenant
+    }
+
+    pub fn asks_for(&self, wall: Wall) -> bool {
+        match wall {
+            Wall::Files => self.files.is_some(),
+            Wall::Network => self.needs_own_network(),
+            Wall::Secrets => self.secret_hosts,
+            Wall::Resources => self.limits != Limits::default(),
+        }
+    }
+
+    /// Fails unless `backend` can raise them. Limits that it cannot apply stop nothing, and show
+    /// in its health.
+    pub(crate) async fn require(
+        &self,
+        backend: &dyn Backend,
+        snapshot: &Snapshot,
+    ) -> Result<(), Error> {
+        for wall in [Wall::Files, Wall::Network, Wall::Secrets] {
+            if self.asks_for(wall) {
+                let raised = backend.can_raise(snapshot, self, wall).await;
+                raised.map_err(|reason| Error::WallRefused { wall, reason })?;
+            }
+        }
+        Ok(())
+    }
+}
