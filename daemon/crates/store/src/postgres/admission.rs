@@ -1,7 +1,7 @@
 //! Storing a new run. Unique indexes settle races for a key or a name, the lock on the session's
 //! row settles the order of its runs, and the queue's lock settles the limits.
 
-use futures_util::future::try_join;
+use futures_util::future::join;
 use hermes_core::{OnRestart, Principal, RunId, Status};
 
 use super::claims::SANDBOX_HOLDER;
@@ -40,7 +40,8 @@ impl Db {
         let mut has_place = true;
         if limits.concurrent > 0 {
             // Sent together. The second begins when the first has the lock.
-            let ((), mut counts) = try_join(self.lock_queue(), self.counts()).await?;
+            let (locked, counts) = join(self.lock_queue(), self.counts()).await;
+            let mut counts = locked.and(counts)?;
             let own = (phase, Status::Queued, run.on_restart);
             counts.0.iter_mut().filter(|it| (it.0, it.1, it.2) == own).for_each(|it| it.3 -= 1);
             if !limits.admit(&counts) {

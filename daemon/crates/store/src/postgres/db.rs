@@ -7,13 +7,15 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::future::join;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_postgres::Client;
-use tokio_postgres::types::ToSql;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::address::Address;
+use super::prepared::Prepared;
 use super::schema::Schema;
 use super::values::{Param, Row, params};
 use crate::{Result, StoreError};
@@ -37,6 +39,7 @@ struct Connection {
     key: i64,
     writes: AtomicI64,
     away: Option<Away>,
+    prepared: Option<Mutex<Prepared>>,
     _driver: AbortOnDropHandle<()>,
 }
 
@@ -48,14 +51,23 @@ pub(super) struct Write {
 }
 
 impl Db {
-    /// With `away`, its statements are given up as soon as that holds a cause.
+    /// With `away` it is for the pool: its statements are given up as soon as that holds a cause,
+    /// and are prepared unless a pooler is in between.
     pub async fn connect(address: &Address, schema: Schema, away: Option<Away>) -> Result<Self> {
-        let connect = address.config.connect(address.tls.clone());
-        let (client, connection) = answer(connect, CONNECT_LIMIT, away.clone()).await?;
-        let _driver = AbortOnDropHandle::new(tokio::spawn(async move { drop(connection.await) }));
         let random = getrandom::u64().map_err(|error| StoreError::Query(error.to_string()))?;
         let (key, writes) = ((random >> 1) as i64, AtomicI64::new(0));
-        Ok(Self(Arc::new(Connection { client, schema, key, writes, away, _driver })))
+        let (mut config, first_name) = (address.config.clone(), format!("hermesd {key:x}"));
+        let connect = config.application_name(&first_name).connect(address.tls.clone());
+        let (client, connection) = answer(connect, CONNECT_LIMIT, away.clone()).await?;
+        let _driver = AbortOnDropHandle::new(tokio::spawn(async move { drop(connection.await) }));
+        // A pooler starts the server's sessions itself, and passes our name on later.
+        let sql = "SELECT reset_val = $1, set_config(name, $2, false) FROM pg_catalog.pg_settings
+                   WHERE name = 'application_name'";
+        let names = params![first_name, address.config.get_application_name()];
+        let own = answer(unprepared(&client, sql, &names), CONNECT_LIMIT, away.clone()).await?;
+        let is_direct = own.first().is_some_and(|row| row.try_get(0).unwrap_or(false));
+        let prepared = (is_direct && away.is_some()).then(Mutex::default);
+        Ok(Self(Arc::new(Connection { client, schema, key, writes, away, prepared, _driver })))
     }
 
     pub fn is_closed(&self) -> bool {
@@ -73,11 +85,30 @@ impl Db {
     }
 
     pub async fn all(&self, sql: &str, params: Vec<Param>) -> Result<Vec<Row>> {
-        let (sql, mut typed) = (self.0.schema.apply(sql), Vec::new());
-        for Param(value, kind) in &params {
-            typed.push((&**value as &(dyn ToSql + Sync), kind.clone()));
-        }
-        let query = self.0.client.query_typed(&sql, &typed);
+        let Some(prepared) = &self.0.prepared else { return self.planned(sql, params).await };
+        let (client, sql) = (&self.0.client, self.0.schema.apply(sql));
+        let types: Vec<_> = params.iter().map(|param| param.1.clone()).collect();
+        let known = prepared.lock().get(&sql, &types);
+        let query = async {
+            let Some(statement) = known else {
+                // Sent before it is prepared, so that it keeps its place among those sent together.
+                let prepare = client.prepare_typed(&sql, &types);
+                let (rows, statement) = join(unprepared(client, &sql, &params), prepare).await;
+                let rows = rows?;
+                prepared.lock().insert(&sql, statement?);
+                return Ok(rows);
+            };
+            let values: Vec<_> = params.iter().map(Param::value).collect();
+            client.query(&statement, &values).await.inspect_err(|_| prepared.lock().remove(&sql))
+        };
+        let rows = answer(query, STATEMENT_LIMIT, self.0.away.clone()).await?;
+        Ok(rows.into_iter().map(Row).collect())
+    }
+
+    /// Plans the statement for these very values, so that a condition that is off costs nothing.
+    pub async fn planned(&self, sql: &str, params: Vec<Param>) -> Result<Vec<Row>> {
+        let sql = self.0.schema.apply(sql);
+        let query = unprepared(&self.0.client, &sql, &params);
         let rows = answer(query, STATEMENT_LIMIT, self.0.away.clone()).await?;
         Ok(rows.into_iter().map(Row).collect())
     }
@@ -99,14 +130,16 @@ impl Db {
     /// holds no lock for long.
     pub async fn begin(&self, patience: Duration) -> Result<Write> {
         let (connection, number) = (self.0.key, self.0.writes.fetch_add(1, Relaxed) + 1);
-        let sql = format!(
+        let begin = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED;
-             SET LOCAL idle_in_transaction_session_timeout = {};
-             INSERT INTO hermesd.last_writes VALUES ({connection}, {number})
-               ON CONFLICT (connection) DO UPDATE SET number = {number}, written_at = now()",
+             SET LOCAL idle_in_transaction_session_timeout = {}",
             patience.as_millis()
         );
-        self.batch(&sql).await.map(|()| Write { connection, number })
+        let note = "INSERT INTO hermesd.last_writes VALUES ($1, $2)
+                    ON CONFLICT (connection) DO UPDATE SET number = $2, written_at = now()";
+        let noted = self.execute(note, params![connection, number]);
+        let (begun, noted) = join(self.batch(&begin), noted).await;
+        begun.and(noted).map(|()| Write { connection, number })
     }
 
     /// Waits for the end of another connection's transaction, which has locked this row.
@@ -115,6 +148,15 @@ impl Db {
                    ON CONFLICT (connection) DO UPDATE SET number = last.number RETURNING number";
         Ok(self.one(sql, params![write.connection]).await?.get::<i64>(0)? == write.number)
     }
+}
+
+async fn unprepared(
+    client: &Client,
+    sql: &str,
+    params: &[Param],
+) -> Result<Vec<tokio_postgres::Row>, tokio_postgres::Error> {
+    let typed: Vec<_> = params.iter().map(|param| (param.value(), param.1.clone())).collect();
+    client.query_typed(sql, &typed).await
 }
 
 async fn answer<T>(

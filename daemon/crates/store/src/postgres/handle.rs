@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use futures_util::future::try_join;
+use futures_util::future::join;
 use hermes_secret::Secret;
 use parking_lot::Mutex;
 use tokio::time::sleep;
@@ -127,11 +127,15 @@ impl Shared {
         F: Future<Output = Result<T>>,
     {
         let (replica, loan) = (self.membership.id(), self.pool.take().await?);
-        let write = match access {
-            Access::Read => None,
-            _ => Some(loan.db.begin(self.membership.patience()).await?),
+        let begin = async {
+            match access {
+                Access::Read => Ok(None),
+                _ => loan.db.begin(self.membership.patience()).await.map(Some),
+            }
         };
-        let value = match work(loan.db.clone()).await {
+        let (write, worked) = join(begin, work(loan.db.clone())).await;
+        let write = write?;
+        let value = match worked {
             Ok(value) => value,
             Err(error @ StoreError::Unreachable(_)) => return Err(error),
             Err(error) => {
@@ -180,7 +184,7 @@ impl Shared {
         let mut last = self.last_reading.lock().await;
         if *last <= begun {
             let number = self.readings.fetch_add(1, SeqCst) + 1;
-            let (all, own) = try_join(db.counts(), db.own_counts(self.membership.id())).await?;
+            let (all, own) = db.both_counts(self.membership.id()).await?;
             (*self.counts.lock(), *last) = (LiveCounts { all, own }, number);
         }
         Ok(())

@@ -20,6 +20,9 @@ fn read_phase(row: &Row, index: usize) -> Result<Phase> {
     phase.ok_or_else(|| StoreError::unreadable("queue", "a run's phase is unknown"))
 }
 
+const COUNTS: &str = "SELECT phase, status, resumes, sum(runs)::bigint FROM hermesd.live_counts
+                      GROUP BY 1, 2, 3 HAVING sum(runs) > 0";
+
 /// Reads rows of `phase`, `status`, `resumes` and a number.
 fn read_counts(rows: &[Row]) -> Result<Counts> {
     let group = |row: &Row| {
@@ -56,22 +59,26 @@ fn read_live(row: &Row, run: &str) -> Result<LiveRow> {
 
 impl Db {
     pub async fn counts(&self) -> Result<Counts> {
-        let sql = "SELECT phase, status, resumes, sum(runs)::bigint FROM hermesd.live_counts
-                   GROUP BY 1, 2, 3 HAVING sum(runs) > 0";
-        read_counts(&self.all(sql, params![]).await?)
+        read_counts(&self.all(COUNTS, params![]).await?)
     }
 
-    /// See [`crate::Replicas::own_counts`].
-    pub async fn own_counts(&self, replica: Option<i64>) -> Result<Counts> {
-        let sql = "SELECT phase, status, resumes, count(*) FROM hermesd.live_runs
-                   WHERE (replica = $1 AND phase <> 'working') OR (replica IS NULL AND phase = 'stopped')
-                   GROUP BY 1, 2, 3";
-        read_counts(&self.all(sql, params![replica]).await?)
+    /// The counts, and then [`crate::Replicas::own_counts`].
+    pub async fn both_counts(&self, replica: Option<i64>) -> Result<(Counts, Counts)> {
+        let sql = format!(
+            "SELECT *, TRUE FROM ({COUNTS}) counts UNION ALL
+             SELECT phase, status, resumes, count(*), FALSE FROM hermesd.live_runs
+             WHERE (replica = $1 AND phase <> 'working') OR (replica IS NULL AND phase = 'stopped')
+             GROUP BY 1, 2, 3"
+        );
+        let rows = self.all(&sql, params![replica]).await?.into_iter();
+        let (all, own): (Vec<_>, Vec<_>) = rows.partition(|row| row.get(4).unwrap_or(false));
+        Ok((read_counts(&all)?, read_counts(&own)?))
     }
 
     /// Until the transaction ends, no other admits a run under a limit, or gives one a place.
     pub async fn lock_queue(&self) -> Result<()> {
-        self.batch("SELECT pg_advisory_xact_lock('hermesd.live_runs'::regclass::bigint)").await
+        let sql = "SELECT FROM pg_advisory_xact_lock('hermesd.live_runs'::regclass::bigint)";
+        self.execute(sql, params![]).await
     }
 
     pub async fn live_row(&self, run: &str) -> Result<Option<LiveRow>> {
@@ -81,10 +88,19 @@ impl Db {
 
     /// The run's row, if its lease and that of the replica still hold.
     pub async fn leased(&self, replica: i64, lease: &Lease) -> Result<LiveRow> {
+        self.read_leased(replica, lease, "FOR UPDATE").await
+    }
+
+    /// A lock is a write, for whose commit the server would sync its log.
+    pub async fn leased_unlocked(&self, replica: i64, lease: &Lease) -> Result<LiveRow> {
+        self.read_leased(replica, lease, "").await
+    }
+
+    async fn read_leased(&self, replica: i64, lease: &Lease, lock: &str) -> Result<LiveRow> {
         let sql = format!(
             "{LIVE_ROW} AND phase = 'working' AND epoch = $2 AND replica = $3
                AND (SELECT expires_at > clock_timestamp() FROM hermesd.replicas WHERE id = $3)
-             FOR UPDATE"
+             {lock}"
         );
         let row = self.first(&sql, params![lease.run, lease.epoch, replica]).await?;
         read_live(&row.ok_or(Refusal::LeaseLost)?, &lease.run)

@@ -210,6 +210,7 @@ impl Shared {
         };
         membership.extend(asked_at);
         if renewed.get(0)? {
+            db.end_stalled(membership.lease).await?;
             db.free_orphans().await?;
             self.read_counts(&db).await?;
             self.hints.wake();
@@ -260,6 +261,22 @@ impl Db {
                    VALUES ($1, $2, $3, clock_timestamp() + make_interval(secs => $4)) RETURNING id";
         let values = params![home, name, env!("CARGO_PKG_VERSION"), lease.as_secs_f64()];
         self.one(sql, values).await?.get(0)
+    }
+
+    /// Ends the transactions of daemons that fell silent in the middle of a message, where the
+    /// server's own timeout does not apply. Their locks would keep their runs from being freed.
+    async fn end_stalled(&self, lease: Duration) -> Result<()> {
+        let sql = "SELECT pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
+                   WHERE usename = current_user AND datname = current_database()
+                     AND wait_event_type = 'Client'
+                     AND xact_start < clock_timestamp() - make_interval(secs => $1)
+                     AND pid IN (SELECT pid FROM pg_catalog.pg_locks WHERE mode = 'RowExclusiveLock'
+                                 AND relation = 'hermesd.last_writes'::regclass)";
+        // A server that does not allow it must not cost this daemon its lease.
+        match self.execute(sql, params![lease.as_secs_f64()]).await {
+            Err(StoreError::Unusable(_)) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// Frees the runs of replicas whose leases have expired. Those that cannot resume are told to

@@ -59,8 +59,9 @@ impl Db {
 
     async fn page(&self, session: &str, page: MessagePage) -> Result<Vec<StoredMessage>> {
         let order = if page.from_end { NEWEST_FIRST } else { OLDEST_FIRST };
-        let rest = format!("AND ($2 OR hidden_at IS NULL) {order} LIMIT $3 OFFSET $4");
-        let values = params![page.include_compacted, page.limit, page.offset];
+        let chosen = if page.include_compacted { "" } else { "AND hidden_at IS NULL" };
+        let rest = format!("{chosen} {order} LIMIT $2 OFFSET $3");
+        let values = params![page.limit, page.offset];
         let mut messages = self.read_messages(session, &rest, values).await?;
         if page.from_end {
             messages.reverse();

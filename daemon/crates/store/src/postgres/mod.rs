@@ -1,8 +1,11 @@
 //! The store in a PostgreSQL database, with one schema for each profile.
 //!
 //! Queries are methods of [`db::Db`], one file for each table. `operations` puts each in the
-//! transaction that it needs. Nothing relies on a connection's state outside a transaction, so a
-//! pooler may stand in between.
+//! transaction that it needs. Behind a pooler, nothing relies on a connection's state outside a
+//! transaction.
+//!
+//! Statements that are awaited together with `join` are sent together, in order. The first error is
+//! the one to report, as the others follow from it.
 //!
 //! Transactions lock a live run's row, then its session's, then the queue.
 
@@ -18,6 +21,7 @@ mod membership;
 mod messages;
 mod operations;
 mod pool;
+mod prepared;
 mod replicas;
 mod responses;
 mod run_files;

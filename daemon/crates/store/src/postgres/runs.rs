@@ -69,7 +69,6 @@ impl Db {
         let live = filter.live || status.is_some_and(|status| !status.is_terminal());
         let (chosen, table) = if live { ("run IS NOT NULL", "l") } else { ("TRUE", "r") };
         let order = if id_prefix.is_some() { "id" } else { "number DESC" };
-        // Each statement is planned for its values, so a condition that is off costs nothing.
         let sql = format!(
             "SELECT {COLUMNS} FROM {ALL_RUNS} WHERE {chosen} AND principal = $1 AND number < $5
                AND ($2 IS NULL OR {table}.session_id = $2) AND ($3 IS NULL OR {table}.status = $3)
@@ -83,6 +82,6 @@ impl Db {
             run.ending.iter_mut().for_each(|ending| ending.text = String::new());
             Ok(run)
         };
-        self.all(&sql, values).await?.iter().map(listed).collect()
+        self.planned(&sql, values).await?.iter().map(listed).collect()
     }
 }

@@ -97,7 +97,7 @@ impl Db {
         );
         let (session, key) = scope_values(scope);
         let values = params![owner, session, key, after, INDEX_STEP_MESSAGES, INDEX_STEP_BYTES];
-        let rows = self.all(&sql, values).await?;
+        let rows = self.planned(&sql, values).await?;
         let ids = rows.iter().map(|row| row.get(0)).collect::<Result<Vec<i64>>>()?;
         let Some(&last) = ids.last() else { return Ok(None) };
         let vectors = blocking(move || {
@@ -138,7 +138,7 @@ impl Db {
         let values =
             params![owner, session, key, needle, query.skip_run, query.limit; &query.roles];
         let mut hits = Vec::new();
-        for row in self.all(&sql, values).await? {
+        for row in self.planned(&sql, values).await? {
             let (session_id, message_id) = (row.text(0)?, MessageId(row.get(1)?));
             let text = query.text.clone();
             let snippet = blocking(move || snippet(&text_of(&row, 2)?, &text, || Ok(()))).await?;

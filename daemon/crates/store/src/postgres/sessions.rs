@@ -87,7 +87,6 @@ impl Db {
             SessionFilter { after: Some(_), .. } | SessionFilter { id_prefix: Some(_), .. } => "id",
             _ => "last_active DESC",
         };
-        // Each statement is planned for its values, so a condition that is off costs nothing.
         let sql = format!(
             "{SELECT} AND ($2 IS NULL OR source = $2) AND ($3 IS NULL OR title = $3)
                AND ($4 IS NULL OR workspace = $4)
@@ -113,7 +112,7 @@ impl Db {
             filter.id_prefix,
             filter.idle_with_digest,
         ];
-        self.all(&sql, values).await?.iter().map(from_row).collect()
+        self.planned(&sql, values).await?.iter().map(from_row).collect()
     }
 
     /// Its counters start at 0.

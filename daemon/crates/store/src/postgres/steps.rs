@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::{join, join4};
 use hermes_core::{CallState, Event, MessageId, RunSpec, Status, Step, Task};
 
 use super::claims::SANDBOX_HOLDER;
@@ -26,25 +27,31 @@ fn has_files(spec: &RunSpec) -> bool {
 impl Db {
     /// Only the lease's holder writes what this reads, so it needs no transaction.
     pub async fn load(&self, replica: i64, lease: &Lease) -> Result<Loaded> {
-        let (row, session) = (self.leased(replica, lease).await?, lease.session.as_str());
-        let sql = "SELECT answered_digest, streamed_digest,
-                     (SELECT spec FROM hermesd.run_specs WHERE run = $2)
+        let session = lease.session.as_str();
+        let sql = "SELECT answered_digest, streamed_digest, (SELECT spec FROM hermesd.run_specs
+                     WHERE run = (SELECT number FROM hermesd.runs WHERE id = $2))
                    FROM hermesd.sessions WHERE id = $1";
-        let found = self.first(sql, params![session, row.number]).await?;
+        let found = self.first(sql, params![session, lease.run]);
+        let (row, found) = join(self.leased_unlocked(replica, lease), found).await;
+        let (row, found) = (row?, found?);
         let found = found.ok_or_else(|| Refusal::NoSession(session.to_owned()))?;
         let what = || format!("request of run {}", lease.run);
         let spec: RunSpec = decode(found.plain(2)?.unwrap_or_default(), what)?;
         if has_files(&spec) {
             self.keep_session(replica, lease, row.number).await?;
         }
+        let transcript = async {
+            match spec.task {
+                Task::Turn(_) => self.messages(session, &MessagePage::default().into()).await,
+                Task::Command { .. } => Ok(Vec::new()),
+            }
+        };
+        let (transcript, session_state) = join(transcript, self.session_state(session, None)).await;
         Ok(Loaded {
             inbox: row.inbox?,
             digests: Digests { answered: found.get(0)?, streamed: found.get(1)? },
-            transcript: match spec.task {
-                Task::Turn(_) => self.messages(session, &MessagePage::default().into()).await?,
-                Task::Command { .. } => Vec::new(),
-            },
-            session_state: self.session_state(session, None).await?,
+            transcript: transcript?,
+            session_state: session_state?,
             spec,
         })
     }
@@ -63,10 +70,11 @@ impl Db {
             message_ids = self.change_history(&lease.session, history).await?;
         }
         if let Some(step) = &commit.step {
-            message_ids.extend(self.write_step(lease, step).await?);
             let sql = "UPDATE hermesd.live_runs SET state = $2,
                          resumptions = CASE WHEN $3 THEN 0 ELSE resumptions END WHERE run = $1";
-            self.execute(sql, params![row.number, encode(&step.state)?, step.is_progress]).await?;
+            let values = params![row.number, encode(&step.state)?, step.is_progress];
+            let (saved, ids) = join(self.execute(sql, values), self.write_step(lease, step)).await;
+            message_ids.extend(saved.and(ids)?);
             if matches!(step.state.call, CallState::Started { .. }) {
                 self.keep_session(replica, lease, row.number).await?;
             }
@@ -95,7 +103,9 @@ impl Db {
         self.append_events(&row, events).await?;
         let phase = if park { Phase::Parked } else { Phase::Ready };
         self.save_inbox(row.number, phase, &row.inbox?).await?;
-        let sql = "UPDATE hermesd.live_runs SET replica = NULL WHERE run = $1 AND resumes
+        // A rolling upgrade can pass a run through every replica, and that is not the run's fault.
+        let sql = "UPDATE hermesd.live_runs SET replica = NULL, resumptions = 0
+                   WHERE run = $1 AND resumes
                      AND (NOT $2 OR (SELECT draining FROM hermesd.replicas WHERE id = $3))";
         self.execute(sql, params![row.number, park, replica]).await
     }
@@ -105,14 +115,19 @@ impl Db {
         if let Some(inbox) = row.inbox.as_ref().ok().filter(|it| it.revision > finish.revision) {
             return Ok(Finished::Signalled(inbox.clone()));
         }
-        // This locks the session, so a run that is being admitted to it is either seen or sees the end.
-        self.add_to_session(finish).await?;
-        self.append_events(&row, &finish.events).await?;
-        self.write_step(lease, &finish.step).await?;
-        self.mark_end(lease, &finish.bookmarks).await?;
+        let (added, appended, record, written) = join4(
+            // This locks the session, so a run that is being admitted to it is either seen or sees the end.
+            self.add_to_session(finish),
+            self.append_events(&row, &finish.events),
+            self.require_run(&lease.owner, &lease.run),
+            self.write_step(lease, &finish.step),
+        )
+        .await;
+        let record = added.and(appended).and(record)?;
+        written?;
 
         // A record that cannot be read is left for whoever wants to look at it.
-        let (status, detail) = match self.require_run(&lease.owner, &lease.run).await? {
+        let (status, detail) = match record {
             (_, None) => (finish.run.status, Some(encode_detail(&finish.run)?)),
             (_, Some(_)) => (Status::Failed, None),
         };
@@ -128,8 +143,9 @@ impl Db {
                AND run = (SELECT min(run) FROM hermesd.live_runs WHERE session_id = $1 AND run <> $2)"
         );
         let at = finish.run.updated_at;
-        self.execute(&sql, params![lease.session, row.number, status.as_str(), at, detail]).await?;
-        Ok(Finished::Stored)
+        let end = self.execute(&sql, params![lease.session, row.number, status.as_str(), at, detail]);
+        let (marked, ended) = join(self.mark_end(lease, &finish.bookmarks), end).await;
+        marked.and(ended).map(|()| Finished::Stored)
     }
 
     /// The session's later runs go to this replica.

@@ -37,7 +37,7 @@ impl Db {
                AND ($2 IS NULL OR (source = $2 AND hidden AND message_count = 0))
              ORDER BY last_active"
         );
-        let rows = self.all(&sql, params![before, empty_of_source]).await?;
+        let rows = self.planned(&sql, params![before, empty_of_source]).await?;
         let ids = rows.iter().map(|row| row.text(0)).collect::<Result<_>>()?;
         let sql = "SELECT min(last_active) FROM hermesd.sessions WHERE last_active >= $1";
         let next_activity = self.one(sql, params![before]).await?.optional_time(0)?;

@@ -24,6 +24,10 @@ impl Param {
         Self(Box::new(value.sql()), T::TYPE)
     }
 
+    pub fn value(&self) -> &(dyn ToSql + Sync) {
+        &*self.0
+    }
+
     pub fn array<T: Bind>(values: impl IntoIterator<Item = T>) -> Self {
         Self(Box::new(values.into_iter().map(|it| it.sql()).collect::<Vec<_>>()), T::ARRAY)
     }
