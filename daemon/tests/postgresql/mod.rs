@@ -8,6 +8,7 @@ mod requests;
 mod settings;
 mod sharing;
 mod takeover;
+mod workspaces;
 
 use hermes_test_support::{Home, ScriptedModel};
 use serde_json::Value;

@@ -18,9 +18,18 @@ use crate::{Host, TurnContext, calls, client, prompt, skills, warnings};
 /// Overflow errors in a row that are answered by compacting further.
 const MAX_OVERFLOWS: u32 = 3;
 
-const RESTART_NOTICE: &str = "[hermesd was restarted, and this turn goes on from here. Files and \
-the working directory are as they were. Exported variables, background jobs, the browser and \
-temporary files are gone. The user has said nothing new: carry on with the task.]";
+fn restart_notice(cx: &TurnContext) -> Message {
+    let files =
+        match hermes_sandbox::keeps_files(&cx.snapshot(), cx.agent.store.replicas().is_some()) {
+            true => "Files and the working directory are as they were.",
+            false => "Files that you wrote may be gone, so check before you rely on them.",
+        };
+    Message::user(format!(
+        "[hermesd was restarted, and this turn goes on from here. {files} Exported variables, \
+         background jobs, the browser and temporary files are gone. The user has said nothing new: \
+         carry on with the task.]"
+    ))
+}
 
 pub(crate) struct Conversation<'a> {
     cx: &'a TurnContext,
@@ -223,8 +232,8 @@ impl<'a> Conversation<'a> {
     /// returned to the client as `pending_steer`.
     async fn add_notices(&mut self) -> Result<(), TurnError> {
         let owed = std::mem::take(&mut self.journal.state.owes_restart_notice);
-        let notice = Message::user(RESTART_NOTICE);
-        if owed && self.journal.messages().last() != Some(&notice) {
+        let notice = owed.then(|| restart_notice(self.cx));
+        if let Some(notice) = notice.filter(|it| self.journal.messages().last() != Some(it)) {
             self.journal.push(notice);
         }
         let may_steer = self.journal.state.model_calls > 0 || owed;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hermes_config::Snapshot;
+use hermes_core::RunState;
 use hermes_sandbox::Capabilities;
 use nix::unistd::{AccessFlags, access};
 
@@ -31,11 +32,15 @@ pub(crate) async fn usable(directory: &Path, snapshot: &Snapshot) -> Result<Path
 }
 
 /// False if a run has moved to a replica that lacks its directory, where it must not go on.
-pub(crate) async fn has_followed(cx: &TurnContext) -> bool {
+pub(crate) async fn has_followed(cx: &TurnContext, state: &RunState) -> bool {
     let snapshot = cx.snapshot();
-    let applies = cx.agent.store.replicas().is_some()
-        && cx.sandbox.directories() != hermes_sandbox::Directories::default();
-    let Some(directory) = cx.sandbox.cwd(&snapshot).filter(|_| applies) else { return true };
+    let directory = match cx.sandbox.directories() == hermes_sandbox::Directories::default() {
+        true => state.workspace.as_ref().and_then(|it| it.directory.as_ref()).map(PathBuf::from),
+        false => cx.sandbox.cwd(&snapshot),
+    };
+    let Some(directory) = directory.filter(|_| cx.agent.store.replicas().is_some()) else {
+        return true;
+    };
     let usable = usable(&directory, &snapshot).await;
     usable.inspect_err(|error| tracing::warn!("the run cannot resume here: {error}")).is_ok()
 }

@@ -75,7 +75,10 @@ impl Work {
             cx.host.emit(AgentEvent::Status { kind: "warning".to_owned(), text });
         }
         cx.enter_directory(journal.state.begun).await?;
-        if self.resumed && journal.state.begun && !crate::directory::has_followed(cx).await {
+        if self.resumed
+            && journal.state.begun
+            && !crate::directory::has_followed(cx, &journal.state).await
+        {
             return Ok(Exit::Ended(Reason::Crash));
         }
         if agent.mcp().is_connecting() {

@@ -140,11 +140,20 @@ async fn find_worktree(
         if has_left {
             known = None;
             cx.set_state(WORKTREE_STATE, &known).await?;
+        } else if workspaces.is_left_behind(&site, worktree).await.map_err(&fail)? {
+            worktree.replica = None;
+            cx.set_state(WORKTREE_STATE, worktree).await?;
+            return Err(TurnError::Setup(format!(
+                "the session's worktree {} was on another replica, and is not here. The next run \
+                 makes it again, from the branch {} if this replica has that",
+                worktree.path, worktree.branch
+            )));
         }
     }
     let from = match known {
         Some(mut own) if own.session == cx.scope.session_id => {
             workspaces.renew_base(&site, &mut own).await.map_err(&fail)?;
+            own.replica = workspaces.replica(&site);
             return Ok((Some(own), false));
         }
         Some(of_parent) => {
@@ -258,6 +267,10 @@ impl Agent {
         let site = self.site(&lease.run, &lease.session, sandbox, live).await;
         self.workspaces().close(&site, lease, &state, receipt, give_up).await;
         if let Some(removed) = state.worktree.filter(|_| receipt.worktree.is_none()) {
+            if removed.replica.is_some() {
+                let record = serde_json::to_value(Worktree { replica: None, ..removed.clone() });
+                step.session_state.extend(record.map(|it| (WORKTREE_STATE.into(), it)));
+            }
             site.sandbox.move_to(&site.context.live.now(), removed.origin.into());
             *directories = serde_json::to_value(site.sandbox.directories()).ok();
             step.session_state.extend(directories.clone().map(|it| (DIRECTORIES_STATE.into(), it)));

@@ -57,6 +57,9 @@ pub struct Worktree {
     pub branch: String,
     /// The commit that the branch was made from.
     pub base: String,
+    /// Among replicas, the one that last worked in it, unless it has been removed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replica: Option<String>,
 }
 
 impl Worktree {

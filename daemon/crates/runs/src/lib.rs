@@ -34,6 +34,7 @@ mod selection;
 mod sessions;
 mod settlement;
 mod submission;
+mod undo;
 mod worker;
 mod workspace;
 

@@ -74,7 +74,8 @@ impl Runs {
         }
     }
 
-    fn follow(self: &Arc<Self>, Changes { runs, cleanups }: Changes) {
+    fn follow(self: &Arc<Self>, Changes { runs, cleanups, undos }: Changes) {
+        undos.into_iter().for_each(|(sender, message)| self.receive_undo(sender, message));
         for change in runs {
             if let Some(live) = self.registry.working(&change.id) {
                 live.log.note_watched(change.is_watched);

@@ -18,6 +18,7 @@ use crate::activity::{Activity, Share};
 use crate::log::Logs;
 use crate::metrics::Metrics;
 use crate::registry::Registry;
+use crate::undo::AwaitedUndos;
 
 /// Long enough for a run's grace at shutdown and for its processes to be ended.
 const SETTLE_LIMIT: Duration = Duration::from_secs(8);
@@ -34,6 +35,7 @@ pub struct Runs {
     /// Its live runs that have no worker.
     pub(crate) resting: Share,
     pub(crate) workers: TaskTracker,
+    pub(crate) awaited_undos: AwaitedUndos,
     /// Wakes the scheduler.
     pub(crate) changed: Notify,
     /// Ends its workers: the daemon is stopping, or the profile is going.
@@ -61,6 +63,7 @@ impl Runs {
             metrics: Arc::default(),
             resting: Share::new(&activity, 0),
             workers: TaskTracker::new(),
+            awaited_undos: AwaitedUndos::default(),
             changed: Notify::new(),
             halt: activity.halt.child_token(),
             profile,

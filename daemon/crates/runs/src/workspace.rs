@@ -10,7 +10,6 @@ use hermes_agent::Conclusion;
 use hermes_config::Snapshot;
 use hermes_core::{Artifact, ChangedFile, Platform, Principal, Receipt, Run, Workspace};
 use hermes_store::RunFile;
-use hermes_workspace::Undone;
 
 use crate::live::LiveRun;
 use crate::{Error, Result, Runs};
@@ -100,38 +99,9 @@ impl Runs {
         // A task of its own, so that a caller who leaves cannot leave it half done.
         let undone = tokio::spawn(async move {
             let _ticket = ticket;
-            runs.agent.undo(Principal::OWNER, &run, force).await
+            runs.undo_anywhere(Principal::OWNER, &run, force).await
         });
-        let refused = |code, problem| Error::Workspace { code, problem };
-        match undone.await.map_err(|error| Error::Internal(error.to_string()))? {
-            Ok(Undone::Restored(files)) => Ok(files),
-            Ok(Undone::Edited(paths)) => Err(refused(
-                "undo_conflict",
-                format!(
-                    "nothing was undone; force it to lose what has changed since the run: {}",
-                    named(&paths)
-                ),
-            )),
-            Ok(Undone::MayHaveMoved(paths)) => Err(refused(
-                "undo_conflict",
-                format!(
-                    "nothing was undone; force it if the run's new files are not the only copy of \
-                     what it moved or deleted unrecorded: {}",
-                    named(&paths)
-                ),
-            )),
-            Ok(Undone::Shared(others)) => Err(refused(
-                "undo_conflict",
-                format!(
-                    "nothing was undone; force it to risk the work of other runs in the same directory: {}",
-                    named(&others)
-                ),
-            )),
-            Err(hermes_workspace::Error::Store(error)) => Err(error.into()),
-            Err(error) => {
-                Err(refused("undo_failed", format!("the run could not be undone: {error}")))
-            }
-        }
+        undone.await.map_err(|error| Error::Internal(error.to_string()))?
     }
 
     pub fn artifacts<'a>(&self, run: &'a Run, platform: Platform) -> Result<&'a [Artifact]> {
@@ -175,8 +145,4 @@ impl Runs {
             }
         })
     }
-}
-
-fn named(all: &[impl std::fmt::Debug]) -> String {
-    hermes_workspace::first_of(all.iter().map(|it| format!("{it:?}")))
 }

@@ -1,6 +1,7 @@
 //! What callers need to know about the configured backend, without knowing which one it is.
 
 use hermes_config::Snapshot;
+use hermes_config::keys::terminal;
 
 use crate::backend::BackendKind;
 use crate::kubernetes::POD_HOME;
@@ -28,7 +29,24 @@ impl Capabilities {
     }
 }
 
+/// Whether the next daemon finds a session's files. With `may_move`, it may be on another machine.
+pub fn keeps_files(snapshot: &Snapshot, may_move: bool) -> bool {
+    let persists = snapshot.get(&terminal::CONTAINER_PERSISTENT);
+    match BackendKind::configured(snapshot) {
+        Ok(BackendKind::Ssh) => true,
+        Ok(BackendKind::Kubernetes) => {
+            persists && snapshot.get(&terminal::KUBERNETES_VOLUME_SIZE).is_some()
+        }
+        Ok(BackendKind::Local) => !may_move,
+        Ok(BackendKind::Docker) => {
+            !may_move && (persists || snapshot.get(&terminal::DOCKER_MOUNT_CWD_TO_WORKSPACE))
+        }
+        // Modal saves them only when it releases the sandbox.
+        Ok(BackendKind::Modal) | Err(_) => false,
+    }
+}
+
 /// The configured backend's name, to show to people and models.
 pub fn backend_name(snapshot: &Snapshot) -> String {
-    snapshot.get(&hermes_config::keys::terminal::BACKEND)
+    snapshot.get(&terminal::BACKEND)
 }

@@ -24,7 +24,7 @@ mod ssh;
 mod walls;
 
 pub use backend::{Health, Input, Isolation, Output};
-pub use capabilities::{Capabilities, backend_name};
+pub use capabilities::{Capabilities, backend_name, keeps_files};
 pub use check::{Check, CheckedGrant, Seen};
 pub use error::Error;
 pub use grants::{
@@ -32,6 +32,7 @@ pub use grants::{
 };
 pub use output::{Capture, Captured, Lingering, Sanitizer, SavedOutput, Text};
 pub use paths::{WORKSPACE, external_skill_directories};
+pub use remote::home_id;
 pub use sandboxes::Sandboxes;
 pub use session::{
     BackgroundJob, Command, Context, Directories, Exit, Finished, Job, JobLog, Process, Program,

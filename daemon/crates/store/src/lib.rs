@@ -23,7 +23,10 @@ pub use counts::{Counts, Limits, Phase};
 pub use error::{Refusal, Result, StoreError};
 pub use interface::{DiskSpace, IdleSessions, RunStore, SessionStore, Store, Upkeep};
 pub use postgres::{Postgres, PostgresOptions};
-pub use replicas::{Changes, Cleanup, Document, Replica, Replicas, RunChange, Tenure};
+pub use replicas::{
+    Changes, Cleanup, Document, Replica, ReplicaId, Replicas, RunChange, Tenure, UndoMessage,
+    UndoRefusal,
+};
 pub use response::{Bookmark, NewBookmark, Response, ResponseName};
 pub use run::{
     Admission, Claim, ClaimRequest, Claims, Commit, Committed, Finish, Finished, HistoryChange,

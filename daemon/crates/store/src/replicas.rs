@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use async_trait::async_trait;
-use hermes_core::{Inbox, Principal, RunId, SessionId, Time};
+use hermes_core::{ChangedFile, Inbox, Principal, RunId, SessionId, Time};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::sleep_until;
@@ -34,6 +34,11 @@ pub trait Replicas: Send + Sync {
     /// Asks every other replica to do these.
     async fn ask_others(&self, cleanups: Vec<Cleanup>) -> Result<()>;
 
+    /// The other replica that has the session's sandbox. With none, the session is now this one's.
+    async fn sandbox_holder(&self, owner: &Principal, session: &str) -> Result<Option<ReplicaId>>;
+
+    async fn send(&self, to: ReplicaId, message: UndoMessage) -> Result<()>;
+
     /// This replica is stopping, so its sessions and the runs that can resume go to the others.
     async fn hand_over(&self) -> Result<()>;
 
@@ -54,7 +59,13 @@ pub trait Replicas: Send + Sync {
         text: &str,
         replaces: Option<i64>,
     ) -> Result<()>;
+
+    /// [`crate::Refusal::Stale`] unless the stored one still has `revision`.
+    async fn delete_document(&self, owner: &Principal, name: &str, revision: i64) -> Result<()>;
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct ReplicaId(pub(crate) i64);
 
 /// A replica that has lost its lease takes a new one only when every tenure has been dropped.
 pub struct Tenure {
@@ -80,6 +91,8 @@ pub struct Changes {
     pub runs: Vec<RunChange>,
     /// What other replicas have asked of this one. Each is given once.
     pub cleanups: Vec<Cleanup>,
+    /// Each with its sender.
+    pub undos: Vec<(ReplicaId, UndoMessage)>,
 }
 
 #[derive(Debug)]
@@ -101,6 +114,22 @@ pub enum Cleanup {
     Run(RunId),
     Session(SessionId),
     BackgroundJobs,
+}
+
+/// Between a replica that was asked to undo a run and the one that has the sandbox.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UndoMessage {
+    Request { id: String, owner: Principal, run: RunId, force: bool },
+    Reply { id: String, outcome: Result<Vec<ChangedFile>, UndoRefusal> },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UndoRefusal {
+    /// Force would overcome it.
+    Conflict(String),
+    Failure(String),
 }
 
 #[derive(Debug, Clone)]

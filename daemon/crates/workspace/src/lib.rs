@@ -11,6 +11,7 @@ mod inputs;
 mod listing;
 mod patch;
 mod path;
+mod replicas;
 mod report;
 mod scan;
 mod script;

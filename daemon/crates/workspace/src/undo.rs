@@ -36,6 +36,9 @@ pub enum Undone {
     MayHaveMoved(Vec<String>),
     /// Nothing was changed, as these runs worked in the directory at the same time, or do now.
     Shared(Vec<RunId>),
+    /// Nothing was changed, as another replica recorded the run, and nothing shows that this one
+    /// has the same files.
+    NotHere,
 }
 
 /// What is at each path now. `None` is something that is neither as before nor as after.
@@ -48,6 +51,8 @@ struct Plan {
     remove_if_empty: BTreeSet<InnerPath>,
     restore: Vec<(InnerPath, Node)>,
     files: Vec<ChangedFile>,
+    /// Some file is as the run wrote it.
+    finds_the_run: bool,
 }
 
 impl Workspaces {
@@ -82,8 +87,12 @@ impl Workspaces {
             let others = live.map(|(run, _)| run).chain(looking.changes.overlaps.clone());
             Ok((Plan::new(list, &present), others.collect::<BTreeSet<_>>()))
         };
-        let (mut plan, others) =
+        let (mut plan, mut others) =
             script::exchange(site, script, &["read", &checkpoint.root], look).await?;
+        others.extend(self.occupants(&undo.owner, &checkpoint).await?.0.into_keys());
+        if !force && !plan.finds_the_run && self.is_other(site, undo.changes.replica.as_deref()) {
+            return Ok(Undone::NotHere);
+        }
 
         let masker = site.masker().await;
         let shown = |path: &InnerPath| masker.mask(&path.to_string()).into_owned();
@@ -173,6 +182,8 @@ impl Plan {
             }
             if *is_after_unknown || !is_now(path, after) {
                 plan.edited.insert(path.clone());
+            } else if after.as_ref().is_some_and(Node::has_content) {
+                plan.finds_the_run = true;
             }
             plan.files.extend(file);
             // A file that is to be replaced stays until then, in case the undo fails half way.

@@ -17,7 +17,7 @@ use crate::script::{self, Channel, Start, wait_for};
 use crate::stored::Writer;
 use crate::{Error, Result, Site, artifacts, report};
 
-const MOST_OVERLAPS: usize = 10;
+pub(crate) const MOST_OVERLAPS: usize = 10;
 
 /// One for each profile. Making it costs nothing.
 pub struct Workspaces {
@@ -55,6 +55,7 @@ impl Workspaces {
         let (checkpoints, file_system) = (self.checkpoints.clone(), site.file_system());
         let (run, is_live, asked) =
             (site.context.run_id.clone(), is_live(&self.store), root.into());
+        let pinned = owner.clone();
         let talk = move |channel: &mut Channel| {
             if !channel.is_ready()? {
                 return Err(Error::Missing(asked));
@@ -76,12 +77,14 @@ impl Workspaces {
                 overlaps.push(other);
             }
             overlaps.truncate(MOST_OVERLAPS);
-            copy.set_pin(&run, &Pin { owner, listings: vec![head.listing.clone()], overlaps })?;
+            let listings = vec![head.listing.clone()];
+            copy.set_pin(&run, &Pin { owner: pinned, listings, overlaps })?;
             let Scan { root, prefix, .. } = scan;
             Ok((Checkpoint { file_system, root, prefix, snapshot: head.listing }, head.left_out))
         };
         let (checkpoint, left_out) =
             script::exchange(site, (script::FILES, start), &["scan", root], talk).await?;
+        self.occupy(&owner, &checkpoint, &site.context.run_id).await?;
         receipt.left_out = left_out;
         Ok(checkpoint)
     }
@@ -138,7 +141,8 @@ impl Workspaces {
             }
             if let Recording::Begun(checkpoint) = &state.recording {
                 let is_gone = worktree.is_some() && receipt.worktree.is_none();
-                if let Err(error) = self.release(site, checkpoint, is_gone).await {
+                let vacated = self.vacate(&lease.owner, checkpoint, &lease.run).await;
+                if let Err(error) = self.release(site, checkpoint, is_gone).await.and(vacated) {
                     tracing::warn!("the checkpoint store could not be tidied: {error}");
                 }
             }
@@ -183,7 +187,7 @@ impl Workspaces {
             Ok((last, left_out, pin.overlaps))
         };
         let arguments = ["scan", &checkpoint.root];
-        let (last, left_out, overlaps) =
+        let (last, left_out, mut overlaps) =
             script::exchange(site, (script::FILES, Start::Anywhere), &arguments, talk).await?;
         receipt.left_out.extend(left_out);
         if last == checkpoint.snapshot {
@@ -191,7 +195,12 @@ impl Workspaces {
             return Ok(());
         }
 
+        let (mut occupants, _) = self.occupants(&lease.owner, checkpoint).await?;
+        let mut elsewhere = occupants.remove(&lease.run).unwrap_or_default();
+        elsewhere.retain(|other| !overlaps.contains(other));
+        overlaps.extend(elsewhere);
         let mut changes = Changes {
+            replica: self.replica(site),
             checkpoint: checkpoint.clone(),
             session_key: state.session_key.clone(),
             directories: site.sandbox.directories(),

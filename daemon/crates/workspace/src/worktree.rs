@@ -53,24 +53,44 @@ impl Workspaces {
         let digits = site.context.run_id.rsplit('_').next().unwrap_or_default();
         let name = format!("hermes-{}", digits.get(..NAME_DIGITS).unwrap_or(digits));
         // Some tools pass over whatever is below a `.git`, so it is the second choice. In a
-        // container, though, nothing else is sure to last as long as the repository.
-        let settings = site.settings();
+        // container or among replicas, though, nothing else is sure to be where the repository is.
+        let (settings, replica) = (site.settings(), self.replica(site));
         let has_safe_roots =
             settings.var("HERMES_WRITE_SAFE_ROOT").is_some_and(|it| !it.is_empty());
-        let parent = if Capabilities::of(&settings).runs_on_host && !has_safe_roots {
-            let wanted = settings.home().join(WORKSPACE).join(".worktrees");
-            let real = site.files().open(&wanted.to_string_lossy(), 0, &[]).await?.path;
-            utf8(real.as_os_str().as_encoded_bytes())?
-        } else {
-            format!("{repository}/hermesd/worktrees")
-        };
+        let parent =
+            if Capabilities::of(&settings).runs_on_host && !has_safe_roots && replica.is_none() {
+                let wanted = settings.home().join(WORKSPACE).join(".worktrees");
+                let real = site.files().open(&wanted.to_string_lossy(), 0, &[]).await?.path;
+                utf8(real.as_os_str().as_encoded_bytes())?
+            } else {
+                format!("{repository}/hermesd/worktrees")
+            };
         let (path, branch) = (format!("{parent}/{name}"), format!("hermes/{name}"));
         if has_safe_roots && let Some(reason) = site.rules().await?.unwritable(path.as_ref(), None)
         {
             return Err(Error::Refused { path, reason });
         }
         let file_system = site.file_system();
-        Ok(Worktree { session, file_system, origin, checkout, repository, path, branch, base })
+        Ok(Worktree {
+            session,
+            file_system,
+            origin,
+            checkout,
+            repository,
+            path,
+            branch,
+            base,
+            replica,
+        })
+    }
+
+    /// Whether another replica worked in it, and this one does not have it.
+    pub async fn is_left_behind(&self, site: &Site, worktree: &Worktree) -> Result<bool> {
+        if !self.is_other(site, worktree.replica.as_deref()) {
+            return Ok(false);
+        }
+        let [found] = run(site, Start::Anywhere, &["find", &worktree.path]).await?;
+        Ok(found.is_empty())
     }
 
     /// Whether a session that was sent to a directory keeps its worktree. One in the checkout becomes
@@ -115,6 +135,9 @@ impl Workspaces {
     ) -> Result<()> {
         let Worktree { file_system, repository, path, branch, base, .. } = worktree;
         site.require(file_system)?;
+        if self.is_left_behind(site, worktree).await? {
+            return Err(Error::Failed("it is on another replica".to_owned()));
+        }
         let _changing = self.changing_worktrees.lock().await;
         let [outcome, branch] =
             run(site, Start::Anywhere, &["remove", repository, path, branch, base]).await?;

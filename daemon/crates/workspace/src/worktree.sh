@@ -47,6 +47,12 @@ op_start() {
     printf '%s\0' "$commit"
 }
 
+# find PATH: prints something if there is a worktree.
+op_find() {
+    [[ ! -e $1/.git ]] || printf found
+    printf '\0'
+}
+
 # add REPOSITORY PATH BRANCH COMMIT. It may be repeated, and takes up a branch that exists.
 op_add() {
     [[ ! -e $2/.git ]] || return 0

@@ -83,7 +83,7 @@ pub(crate) fn short_hash(text: &str) -> String {
 }
 
 /// The same for every daemon that serves this home on this machine.
-pub(crate) fn home_id(snapshot: &Snapshot) -> String {
+pub fn home_id(snapshot: &Snapshot) -> String {
     let machine = nix::unistd::gethostname().unwrap_or_default();
     short_hash(&format!("{}:{}", machine.display(), snapshot.home().display()))
 }

@@ -4,8 +4,10 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use hermes_core::{Principal, RunId};
+use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
+use super::claims::SANDBOX_HOLDER;
 use super::db::Db;
 use super::handle::Access::{Queue, Read, Write};
 use super::handle::Postgres;
@@ -13,7 +15,8 @@ use super::live::read_inbox;
 use super::values::{Row, params};
 use crate::format::{decode, encode};
 use crate::{
-    Changes, Cleanup, Counts, Document, Refusal, Replica, Replicas, Result, RunChange, Tenure,
+    Changes, Cleanup, Counts, Document, Refusal, Replica, ReplicaId, Replicas, Result, RunChange,
+    Tenure, UndoMessage,
 };
 
 #[async_trait]
@@ -44,7 +47,9 @@ impl Replicas for Postgres {
                 shared.hints.send();
                 shared.hints.wake();
             }
-            Ok(Changes { runs, cleanups: db.take_cleanups(replica).await? })
+            let sql = "DELETE FROM hermesd.cleanups WHERE replica = $1 RETURNING body";
+            let messages = db.all(sql, params![replica]).await?;
+            Ok(Changes { runs, cleanups: of_kind(&messages), undos: of_kind(&messages) })
         };
         shared.run(Read, look).await
     }
@@ -58,6 +63,28 @@ impl Replicas for Postgres {
         self.shared
             .run(Write, |db| async move { db.execute(sql, params![replica; bodies]).await })
             .await?;
+        self.shared.hints.send();
+        Ok(())
+    }
+
+    async fn sandbox_holder(&self, owner: &Principal, session: &str) -> Result<Option<ReplicaId>> {
+        let sql = &format!(
+            "UPDATE hermesd.sessions SET replica = coalesce(
+               (SELECT replica FROM hermesd.live_runs WHERE session_id = $1 AND phase = 'working'
+                AND stop IS NULL ORDER BY run LIMIT 1), {SANDBOX_HOLDER}, $3)
+             WHERE id = $1 AND principal = $2 RETURNING replica"
+        );
+        let replica = self.replica()?;
+        let keep = |db: Db| async move { db.first(sql, params![session, owner, replica]).await };
+        let holder = self.shared.run(Write, keep).await?.map(|row| row.get(0)).transpose()?;
+        Ok(holder.filter(|holder| *holder != replica).map(ReplicaId))
+    }
+
+    async fn send(&self, ReplicaId(to): ReplicaId, message: UndoMessage) -> Result<()> {
+        let sql = "INSERT INTO hermesd.cleanups VALUES ($1, $2)";
+        let body = &encode(&(ReplicaId(self.replica()?), message))?;
+        let send = |db: Db| async move { db.execute(sql, params![to, body]).await };
+        self.shared.patiently(Write, send).await?;
         self.shared.hints.send();
         Ok(())
     }
@@ -120,6 +147,19 @@ impl Replicas for Postgres {
         self.shared.patiently(Write, save).await?.ok_or(Refusal::Stale)?;
         Ok(())
     }
+
+    async fn delete_document(&self, owner: &Principal, name: &str, revision: i64) -> Result<()> {
+        let sql = "DELETE FROM hermesd.documents
+                   WHERE principal = $1 AND name = $2 AND revision = $3 RETURNING TRUE";
+        let delete = |db: Db| async move { db.first(sql, params![owner, name, revision]).await };
+        self.shared.patiently(Write, delete).await?.ok_or(Refusal::Stale)?;
+        Ok(())
+    }
+}
+
+/// A message of a kind that only a newer hermesd knows is of none.
+fn of_kind<T: DeserializeOwned>(messages: &[Row]) -> Vec<T> {
+    messages.iter().filter_map(|row| decode(row.plain(0).ok()??, String::new).ok()).collect()
 }
 
 impl Db {
@@ -158,12 +198,5 @@ impl Db {
             self.execute(sql, params![; &unmarked]).await?;
         }
         Ok((runs, !unmarked.is_empty()))
-    }
-
-    /// One of a kind that only a newer hermesd knows is left out.
-    async fn take_cleanups(&self, replica: i64) -> Result<Vec<Cleanup>> {
-        let sql = "DELETE FROM hermesd.cleanups WHERE replica = $1 RETURNING body";
-        let rows = self.all(sql, params![replica]).await?;
-        Ok(rows.iter().filter_map(|row| decode(row.plain(0).ok()??, String::new).ok()).collect())
     }
 }

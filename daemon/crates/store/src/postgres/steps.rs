@@ -143,7 +143,8 @@ impl Db {
                AND run = (SELECT min(run) FROM hermesd.live_runs WHERE session_id = $1 AND run <> $2)"
         );
         let at = finish.run.updated_at;
-        let end = self.execute(&sql, params![lease.session, row.number, status.as_str(), at, detail]);
+        let end =
+            self.execute(&sql, params![lease.session, row.number, status.as_str(), at, detail]);
         let (marked, ended) = join(self.mark_end(lease, &finish.bookmarks), end).await;
         marked.and(ended).map(|()| Finished::Stored)
     }
