@@ -29,30 +29,34 @@ pub fn report() {
     database.sql("CREATE EXTENSION pg_stat_statements");
     println!("| On PostgreSQL | Measured | Target |\n|---|---|---|");
 
-    let first = replica(&database.url(), &model);
-    first.eight_clients(10);
+    for (way, url) in [("Directly", database.url()), ("Behind pgbouncer", database.pooled_url())] {
+        let first = replica(&url, &model);
+        let (rate, work) = load(&first, &database);
+        println!("| {way}: runs a second, from eight clients | {rate:.0} | 200 |");
+        println!("| The database's work for each | {work} | |");
+        let second = replica(&url, &model);
+        let delay = delay(&first, &second, &model);
+        println!("| An event's way to another replica's reader | {delay} | 50 ms |");
+        let (rate, work) = load(&first, &database);
+        println!("| Runs a second, beside an idle replica | {rate:.0} | |");
+        println!("| The database's work for each, then | {work} | |");
+    }
+}
+
+/// Runs a second, and what each of them cost the database.
+fn load(subject: &Subject, database: &Database) -> (f64, String) {
+    subject.eight_clients(10);
     let start = database
         .sql("DO $$ BEGIN PERFORM pg_stat_statements_reset(); END $$; SELECT pg_current_wal_lsn()");
-    let runs = (8 * TURNS) as f64;
-    let rate = |subject: &Subject| runs * 1e3 / time(|| subject.eight_clients(TURNS));
-    println!("| Runs a second, from eight clients | {:.0} | 200 |", rate(&first));
+    let (runs, cpu_before) = ((8 * TURNS) as f64, database.cpu_seconds());
+    let rate = runs * 1e3 / time(|| subject.eight_clients(TURNS));
+    let cpu = (database.cpu_seconds() - cpu_before) * 1e3 / runs;
     let work = database.sql(&format!(
         "SELECT format('%s statements, %s transactions that write, %s kB of log',
            round(sum(calls) / {runs}), round(sum(calls) FILTER (WHERE query = 'COMMIT') / {runs}, 1),
            round((pg_current_wal_lsn() - '{start}') / 1000 / {runs}, 1)) FROM pg_stat_statements"
     ));
-    println!("| The database's work for each | {work} | |");
-
-    let second = replica(&database.url(), &model);
-    println!(
-        "| An event's way to another replica's reader | {} | 50 ms |",
-        delay(&first, &second, &model)
-    );
-    println!("| Runs a second, beside an idle replica | {:.0} | |", rate(&first));
-    drop((first, second));
-    let url = database.pooled_url();
-    let (first, second) = (replica(&url, &model), replica(&url, &model));
-    println!("| The same behind pgbouncer | {} | |", delay(&first, &second, &model));
+    (rate, format!("{work}, {cpu:.1} ms of CPU"))
 }
 
 /// From the moment that `worker` gets a piece of text to that at which a client of `reader` has it.

@@ -171,6 +171,20 @@ impl Database {
         run(&mut psql, statements.as_bytes()).ok().trim().to_owned()
     }
 
+    /// The seconds that its processes have spent on a CPU, in ticks of 10 ms.
+    pub fn cpu_seconds(&self) -> f64 {
+        let read = |path: String| fs::read_to_string(path).unwrap_or_default();
+        let server = self.server.as_ref().unwrap().id().to_string();
+        let children = read(format!("/proc/{server}/task/{server}/children"));
+        let ticks = children.split_whitespace().chain([&*server]).map(|pid| {
+            // Its own user and system time, and those of its children that have ended.
+            let stat = read(format!("/proc/{pid}/stat"));
+            let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4);
+            times.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>()
+        });
+        ticks.sum::<f64>() / 100.0
+    }
+
     /// Ends the server as a crash would.
     pub fn crash(&mut self) {
         if let Some(mut server) = self.server.take() {
