@@ -9,10 +9,19 @@ secret: ""
 # terminal.kubernetes_instance.
 settings: {}
 
-# The database is SQLite on the volume below, so there can be only one. 0 stops it.
+# The name of a Secret, and its key that holds a PostgreSQL URL. With none, the database is SQLite.
+database:
+  secret: ""
+  key: url
+
+# More than one needs PostgreSQL. 0 stops hermesd.
 replicas: 1
 
-# The volume for the Hermes home. It stays when the release is uninstalled.
+# Seconds for which a pod that is to stop serves on, until Services and load balancers have let it go.
+# It applies on PostgreSQL.
+stopDelaySeconds: 5
+
+# The volume for the Hermes home, on SQLite. It stays when the release is uninstalled.
 storage:
   size: 10Gi
   className: ""
@@ -44,3 +53,6 @@ resources:
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# More files for it, such as your own skills or the database's CA.
+volumes: []
+volumeMounts: []

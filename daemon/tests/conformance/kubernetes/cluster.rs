@@ -53,7 +53,10 @@ pub fn unique_name() -> String {
 
 /// `settings` are more lines of the `terminal` section.
 pub fn rig_with(settings: &str) -> Rig {
-    let home = Home::new();
+    rig_in(Home::new(), settings)
+}
+
+pub fn rig_in(home: Home, settings: &str) -> Rig {
     home.write(home.user_dir().join(".kube/config"), kubeconfig(json!({"token": *TOKEN})));
     Rig::new(home, &format!("  backend: kubernetes\n  kubernetes_image: {IMAGE}\n{settings}"), ())
 }

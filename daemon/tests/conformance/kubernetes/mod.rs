@@ -2,6 +2,8 @@
 
 mod chart;
 mod cluster;
+mod release;
+mod replicas;
 mod speed;
 
 use hermes_test_support::{Signal, Step, wait_until};

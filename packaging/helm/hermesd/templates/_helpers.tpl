@@ -44,3 +44,9 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- end }}
+
+{{- define "hermesd.databaseVariable" -}}
+name: HERMESD_DATABASE_URL
+valueFrom:
+  secretKeyRef: {name: {{ .Values.database.secret | quote }}, key: {{ .Values.database.key | quote }}}
+{{- end }}

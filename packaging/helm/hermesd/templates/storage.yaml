@@ -1,3 +1,4 @@
+{{- if not .Values.database.secret }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -12,3 +13,4 @@ spec:
   resources:
     requests:
       storage: {{ .Values.storage.size | quote }}
+{{- end }}
