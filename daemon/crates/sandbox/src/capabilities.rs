@@ -14,6 +14,8 @@ pub struct Capabilities {
     /// How a command spells the directory that skills and granted files are copied to. None where
     /// it uses the originals.
     pub copied_home: Option<&'static str>,
+    /// A command's `HOME` is the session's workspace, and holds nothing of a user's.
+    pub home_is_workspace: bool,
 }
 
 impl Capabilities {
@@ -25,7 +27,8 @@ impl Capabilities {
             Ok(BackendKind::Kubernetes) => Some(POD_HOME),
             Ok(BackendKind::Docker | BackendKind::Modal) | Err(_) => Some(CONTAINER_HOME),
         };
-        Self { runs_on_host: copied_home.is_none(), copied_home }
+        let home_is_workspace = copied_home == Some(POD_HOME);
+        Self { runs_on_host: copied_home.is_none(), copied_home, home_is_workspace }
     }
 }
 
@@ -35,7 +38,9 @@ pub fn keeps_files(snapshot: &Snapshot, may_move: bool) -> bool {
     match BackendKind::configured(snapshot) {
         Ok(BackendKind::Ssh) => true,
         Ok(BackendKind::Kubernetes) => {
-            persists && snapshot.get(&terminal::KUBERNETES_VOLUME_SIZE).is_some()
+            persists
+                && snapshot.get(&terminal::KUBERNETES_VOLUME_SIZE).is_some()
+                && (!may_move || snapshot.get(&terminal::KUBERNETES_INSTANCE).is_some())
         }
         Ok(BackendKind::Local) => !may_move,
         Ok(BackendKind::Docker) => {

@@ -30,12 +30,19 @@ const EMPTY_BLOB: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
 pub(crate) struct Limits {
     pub file: u64,
     pub total: u64,
+    /// The sandbox's `HOME` may be recorded.
+    takes_home: bool,
 }
 
 impl Limits {
     pub fn of(settings: &Snapshot) -> Self {
         let bytes = |key| settings.get::<u64>(key).saturating_mul(1 << 20);
-        Self { file: bytes(&workspace::MAX_FILE_MB), total: bytes(&workspace::MAX_TOTAL_MB) }
+        let takes_home = hermes_sandbox::Capabilities::of(settings).home_is_workspace;
+        Self {
+            file: bytes(&workspace::MAX_FILE_MB),
+            total: bytes(&workspace::MAX_TOTAL_MB),
+            takes_home,
+        }
     }
 }
 
@@ -63,7 +70,7 @@ impl Scan {
     pub fn begin(channel: &mut Channel, rules: PathRules, limits: Limits) -> Result<Self> {
         let (root, home, prefix) = (utf8(&channel.field()?)?, channel.field()?, channel.field()?);
         let path = Path::new(&root);
-        if Path::new(&*String::from_utf8_lossy(&home)).starts_with(path)
+        if (!limits.takes_home && Path::new(&*String::from_utf8_lossy(&home)).starts_with(path))
             || path.parent().is_none_or(|parent| parent == "/home")
             || path == "/home"
             || rules.holds_a_home(path)

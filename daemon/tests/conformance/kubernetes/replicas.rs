@@ -129,7 +129,7 @@ fn a_frozen_replicas_command_ends_before_its_volume_goes_to_another() {
     );
     let [first, second] = [(); 2]
         .map(|()| rig_in(Home::new().env("HERMESD_DATABASE_URL", database.url()), &settings));
-    let pod = first.sh("a", "mkdir project; cd project; echo $HOSTNAME");
+    let pod = first.sh("a", "echo $HOSTNAME");
 
     // An undo that is asked of the other replica leaves the pod alone.
     let made = first.start("a", [Step::terminal("touch undone"), Step::text("done")]);
