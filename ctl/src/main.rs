@@ -11,6 +11,7 @@ mod connect;
 mod context;
 mod exec;
 mod exit;
+mod hosts;
 mod manual;
 mod mcp;
 mod private_file;

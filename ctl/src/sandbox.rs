@@ -11,7 +11,8 @@ use crate::output::{self, Table, safe};
 #[command(after_help = "\
 Examples:
   hermesctl sandbox check
-  hermesctl sandbox check --skill gif-search")]
+  hermesctl sandbox check --skill gif-search
+  hermesctl sandbox hosts")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -19,6 +20,11 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Print terminal.allowed_hosts with the hosts that recent runs wanted, to paste
+    ///
+    /// Hosts that runs reached under `terminal.network: audit` are added. Those that were refused
+    /// are added as comments.
+    Hosts(crate::hosts::Args),
     /// Start the backend, and look from inside it for each granted variable and file
     ///
     /// No value is printed. Exits with 1 if a grant that is not optional is missing or refused.
@@ -33,7 +39,10 @@ enum Command {
 }
 
 pub async fn run(args: Args, cx: &Context) -> Outcome {
-    let Command::Check { skill, json } = args.command;
+    let (skill, json) = match args.command {
+        Command::Check { skill, json } => (skill, json),
+        Command::Hosts(args) => return crate::hosts::run(args, cx).await,
+    };
     let request = SandboxCheckRequest { profile: cx.profile(), skill: skill.unwrap_or_default() };
     let check = SandboxClient::new(cx.channel().await?).check(request).await?.into_inner();
     output::json_or(json, &check, || print(&check))?;

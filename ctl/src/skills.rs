@@ -146,7 +146,9 @@ fn print_detail(detail: &SkillDetail) {
         }
         let mut table = Table::new([heading, "STATUS", "NOTE"]);
         for it in requirements {
+            let hosts = format!("only for {}", it.hosts.join(", "));
             let notes = [
+                if it.hosts.is_empty() { "" } else { &hosts },
                 if it.optional { "optional" } else { "" },
                 if it.prompt == it.name { "" } else { &it.prompt },
                 &it.help,

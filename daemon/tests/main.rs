@@ -14,6 +14,7 @@ mod http;
 mod lifecycle;
 mod llama;
 mod masking;
+mod network;
 mod postgresql;
 mod processes;
 mod providers;

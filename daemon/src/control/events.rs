@@ -67,6 +67,9 @@ fn agent_event(event: AgentEvent) -> Option<Kind> {
         AgentEvent::Reasoning { text } => Kind::Reasoning(RunText { text }),
         AgentEvent::Output { text } => Kind::Output(RunText { text }),
         AgentEvent::Status { kind, text } => Kind::Notice(v1::RunNotice { kind, text }),
+        AgentEvent::Network(event) => {
+            Kind::Notice(v1::RunNotice { kind: event.name().into(), text: event.to_string() })
+        }
         AgentEvent::ToolStarted { call_id, name, arguments, preview } => {
             let arguments = arguments.to_string();
             Kind::ToolStarted(v1::RunToolStarted { call_id, name, arguments, preview })

@@ -5,6 +5,7 @@ mod archive;
 mod backup;
 mod config;
 mod events;
+mod hosts;
 mod lookup;
 mod mcp;
 mod models;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hermes_agent::skills::{Requirement, RequirementStatus};
-use hermes_proto::v1::{SandboxCheck, SandboxCheckRequest, SandboxGrant, sandbox_server};
+use hermes_proto::v1::{self, SandboxCheck, SandboxCheckRequest, SandboxGrant, sandbox_server};
 use hermes_sandbox::{CheckedGrant, Declared, Seen, Verdict};
 use tonic::{Request, Response, Status};
 
@@ -14,6 +14,13 @@ pub struct Service(pub Arc<Daemon>);
 
 #[tonic::async_trait]
 impl sandbox_server::Sandbox for Service {
+    async fn hosts(
+        &self,
+        request: Request<v1::SandboxHostsRequest>,
+    ) -> Result<Response<v1::SandboxHosts>, Status> {
+        super::hosts::list(&self.0, request.into_inner()).await.map(Response::new)
+    }
+
     async fn check(
         &self,
         request: Request<SandboxCheckRequest>,
@@ -37,7 +44,12 @@ impl sandbox_server::Sandbox for Service {
             let trusted = all.iter().filter(|it| it.standing != RequirementStatus::Untrusted);
             trusted.map(|it| it.need.name.clone()).collect()
         };
-        let declared = Declared { variables: trusted(&variables), files: trusted(&files) };
+        let mut declared = Declared {
+            variables: trusted(&variables),
+            files: trusted(&files),
+            ..Declared::default()
+        };
+        variables.iter().for_each(|it| declared.bind(&it.need.name, it.need.hosts.as_deref()));
         let check = agent.sandboxes().check(profile.live(None), declared).await;
         let check = check.map_err(|error| unusable(snapshot.masker().mask(&error.to_string())))?;
 

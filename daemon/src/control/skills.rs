@@ -167,6 +167,7 @@ fn requirement(Requirement { need, standing }: &Requirement) -> SkillRequirement
         optional: need.optional,
         prompt: need.prompt.clone(),
         help: need.help.clone().unwrap_or_default(),
+        hosts: need.hosts.clone().unwrap_or_default(),
         required_for: need.required_for.clone().unwrap_or_default(),
     }
 }

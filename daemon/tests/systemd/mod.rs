@@ -1,5 +1,6 @@
 //! The shipped units and the package, under real systemd.
 
+mod network;
 mod package;
 mod system_unit;
 mod user_unit;

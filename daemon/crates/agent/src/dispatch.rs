@@ -10,9 +10,9 @@ use hermes_tools::text::one_line;
 use hermes_tools::{Proposal, Tool, ToolError, ToolOutput, arguments};
 use serde_json::{Value, json};
 
-use crate::TurnContext;
 use crate::approval::{self, Refusal};
 use crate::result_size::ResultBudget;
+use crate::{TurnContext, network};
 
 const PREVIEW_CHARS: usize = 120;
 
@@ -55,10 +55,10 @@ impl Prepared {
         };
         let tool_cx = cx.for_tools();
         let result = tokio::select! {
-            result = self.tool.call(self.args, &tool_cx) => result,
+            result = network::attend(cx, self.tool.call(self.args, &tool_cx)) => result,
             () = abandoned => Err(ToolError::new("the run was stopped before this call ended")),
         };
-        result.unwrap_or_else(ToolOutput::from)
+        network::with_notes(cx, result.unwrap_or_else(ToolOutput::from))
     }
 
     /// Makes the call once it is approved. The run keeps its worker while it waits.

@@ -14,6 +14,7 @@ mod host;
 mod journal;
 mod meter;
 mod moving;
+mod network;
 mod prompt;
 mod result_size;
 mod spending;

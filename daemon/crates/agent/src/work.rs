@@ -143,7 +143,8 @@ impl Work {
                 cx.host.emit(AgentEvent::Output { text });
             }
         };
-        let (finished, ()) = tokio::join!(cx.sandbox.run(&context, command, Some(sink)), forward);
+        let run = Box::pin(cx.sandbox.run(&context, command, Some(sink)));
+        let (finished, ()) = tokio::join!(crate::network::attend(cx, run), forward);
         let finished = finished.map_err(|error| TurnError::Command(error.to_string()))?;
         cx.save_directories().await?;
         Ok(Exit::Ended(match finished.stopped {

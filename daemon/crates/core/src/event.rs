@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ApprovalAnswer, Ending, PendingApproval, Time};
+use crate::{ApprovalAnswer, Ending, NetworkEvent, PendingApproval, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -81,6 +81,7 @@ pub enum AgentEvent {
     Output {
         text: String,
     },
+    Network(NetworkEvent),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,6 +105,7 @@ impl EventKind {
             Self::Agent(AgentEvent::ToolStarted { .. }) => "tool.started",
             Self::Agent(AgentEvent::ToolFinished { .. }) => "tool.completed",
             Self::Agent(AgentEvent::Output { .. }) => "command.output",
+            Self::Agent(AgentEvent::Network(event)) => event.name(),
             Self::ApprovalRequested(_) => "approval.request",
             Self::ApprovalSettled { .. } => "approval.responded",
             Self::SecretRequested { .. } => "secret.request",

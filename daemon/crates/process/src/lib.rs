@@ -16,6 +16,7 @@ mod error;
 mod helper;
 mod isolated;
 mod mounts;
+mod network;
 mod orphans;
 mod spawn;
 mod supervisor;
@@ -31,9 +32,10 @@ pub use error::Error;
 pub use helper::run_if_helper;
 pub use isolated::Isolated;
 pub use mounts::{Draft, Mounts, Opening};
+pub use network::NetworkNamespace;
 pub use orphans::{adopt_orphans, is_agent_command};
 pub use spawn::{Deadline, Spawn, Stdio};
-pub use supervisor::{Supervisor, confinement_refusal, spawn};
+pub use supervisor::{Supervisor, confinement_refusal, network_refusal, spawn};
 pub use sys::close_inherited_descriptors;
 
 /// Lets a test binary serve as the supervisor. Put it once at the top of each test binary that

@@ -1,14 +1,14 @@
-use std::io::{self, IoSlice};
+use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::sync::Arc;
 
-use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use crate::{Child, Error, Mounts, Spawn, cgroup, orphans, wire};
+use crate::network::send_descriptors;
+use crate::{Child, Error, Mounts, NetworkNamespace, Spawn, cgroup, orphans, wire};
 
 /// Starts a program, supervised but not confined.
 pub async fn spawn(spawn: Spawn) -> Result<Child, Error> {
@@ -20,12 +20,25 @@ pub async fn spawn(spawn: Spawn) -> Result<Child, Error> {
 /// A passing shortage is an error and not a refusal, so it never turns confinement off.
 pub async fn confinement_refusal() -> Result<Option<&'static str>, Error> {
     static REFUSAL: OnceCell<Option<String>> = OnceCell::const_new();
+    refusal(&REFUSAL, wire::CONFINED).await
+}
+
+/// As [`confinement_refusal`], for confinement with a network namespace.
+pub async fn network_refusal() -> Result<Option<&'static str>, Error> {
+    static REFUSAL: OnceCell<Option<String>> = OnceCell::const_new();
+    refusal(&REFUSAL, wire::OWN_NETWORK).await
+}
+
+async fn refusal(
+    known: &'static OnceCell<Option<String>>,
+    role: &str,
+) -> Result<Option<&'static str>, Error> {
     const REFUSALS: [i32; 5] =
         [libc::EPERM, libc::EACCES, libc::ENOSYS, libc::EINVAL, libc::ENOSPC];
     let probe = async || {
         let mounts = Mounts { hidden: vec!["/dev".into()], ..Mounts::default() };
         let probe = Spawn::new(wire::OWN_EXECUTABLE).env(wire::ROLE, wire::PROBE).mounts(mounts);
-        match Supervisor::start(true)?.spawn(probe).await {
+        match Supervisor::start_as(role)?.spawn(probe).await {
             Ok(_) => Ok(None),
             Err(Error::Confinement { step, source })
                 if source.raw_os_error().is_some_and(|errno| REFUSALS.contains(&errno)) =>
@@ -35,7 +48,7 @@ pub async fn confinement_refusal() -> Result<Option<&'static str>, Error> {
             Err(error) => Err(error),
         }
     };
-    Ok(REFUSAL.get_or_try_init(probe).await?.as_deref())
+    Ok(known.get_or_try_init(probe).await?.as_deref())
 }
 
 /// A process that starts programs for us. It exits once this and all its programs are gone.
@@ -47,13 +60,26 @@ pub struct Supervisor {
 impl Supervisor {
     /// With `confined`, its programs see only each other's processes, each inside its [`Mounts`].
     pub fn start(confined: bool) -> Result<Arc<Self>, Error> {
+        Self::start_as(if confined { wire::CONFINED } else { wire::PLAIN })
+    }
+
+    /// A confined one whose programs share an empty network namespace. It lives on for as long as
+    /// the handle on that namespace does.
+    pub fn start_with_network() -> Result<(Arc<Self>, NetworkNamespace), Error> {
+        let supervisor = Self::start_as(wire::OWN_NETWORK)?;
+        let namespace = NetworkNamespace::over(supervisor.control.try_clone()?);
+        Ok((supervisor, namespace))
+    }
+
+    fn start_as(role: &str) -> Result<Arc<Self>, Error> {
+        let confined = role != wire::PLAIN;
         let (control, theirs) = UnixStream::pair()?;
         let cgroups = cgroup::delegated().filter(|_| !confined);
         orphans::start_supervisor(
             Command::new(wire::OWN_EXECUTABLE)
                 .arg0("hermes-supervisor")
                 .env_clear()
-                .env(wire::ROLE, if confined { wire::CONFINED } else { wire::PLAIN })
+                .env(wire::ROLE, role)
                 .envs(cgroups.map(|parent| (cgroup::VARIABLE, parent)))
                 .stdin(OwnedFd::from(theirs))
                 .stdout(Stdio::null())
@@ -77,13 +103,7 @@ impl Supervisor {
     fn start_keeper(&self, stdio: [OwnedFd; 3]) -> io::Result<tokio::net::UnixStream> {
         let (ours, theirs) = UnixStream::pair()?;
         let [stdin, stdout, stderr] = stdio.each_ref().map(AsRawFd::as_raw_fd);
-        sendmsg::<()>(
-            self.control.as_raw_fd(),
-            &[IoSlice::new(&[0])],
-            &[ControlMessage::ScmRights(&[theirs.as_raw_fd(), stdin, stdout, stderr])],
-            MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL,
-            None,
-        )?;
+        send_descriptors(self.control.as_raw_fd(), &[theirs.as_raw_fd(), stdin, stdout, stderr])?;
         ours.set_nonblocking(true)?;
         tokio::net::UnixStream::from_std(ours)
     }

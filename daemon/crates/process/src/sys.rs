@@ -119,3 +119,16 @@ pub(crate) fn set_terminal_size(terminal: &OwnedFd, size: &libc::winsize) -> nix
     // SAFETY: this request reads one `winsize`, which outlives the call.
     Errno::result(unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ, size) }).map(drop)
 }
+
+/// In the network namespace of `socket`.
+pub(crate) fn bring_up_loopback(socket: &OwnedFd) -> nix::Result<()> {
+    let mut ifr_name = [0; libc::IFNAMSIZ];
+    ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+    let ifr_ifru = libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as libc::c_short };
+    let request = libc::ifreq { ifr_name, ifr_ifru };
+    // SAFETY: this request reads one `ifreq`, which outlives the call.
+    Errno::result(unsafe {
+        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS, &raw const request)
+    })
+    .map(drop)
+}

@@ -15,6 +15,7 @@ use crate::Mounts;
 pub(crate) const ROLE: &str = "HERMESD_SUPERVISOR";
 pub(crate) const PLAIN: &str = "plain";
 pub(crate) const CONFINED: &str = "confined";
+pub(crate) const OWN_NETWORK: &str = "confined-network";
 pub(crate) const PROBE: &str = "probe";
 
 /// Still names this program after an upgrade has replaced its file.

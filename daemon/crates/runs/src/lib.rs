@@ -19,6 +19,7 @@ mod ids;
 mod live;
 mod log;
 mod metrics;
+mod network;
 mod options;
 mod placement;
 mod reader;

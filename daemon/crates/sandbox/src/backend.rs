@@ -10,6 +10,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use hermes_config::Snapshot;
+use hermes_egress::{Endpoint, Proxy};
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -120,6 +121,12 @@ pub(crate) trait Sandbox: Send + Sync {
     /// and another is opened.
     fn is_current(&self, snapshot: &Snapshot, session_info: &SessionInfo) -> bool;
 
+    /// Brings commands' connections to `proxy`, and says where they find it and the CA bundle.
+    /// Called before every `sync` for which the walls need a proxy.
+    async fn connect(&self, _access: &Access, _proxy: &Arc<Proxy>) -> Result<Endpoint, Error> {
+        Err(Error::Proxy(std::io::ErrorKind::Unsupported.into()))
+    }
+
     /// What a login adds to the environment, where the sandbox does not supply that itself.
     async fn login_environment(&self, _access: &Access) -> Result<Arc<Environment>, Error> {
         Ok(Arc::default())
@@ -146,6 +153,8 @@ pub(crate) struct Access {
     pub snapshot: Arc<Snapshot>,
     pub walls: Walls,
     pub files: Vec<GrantedFile>,
+    /// On the daemon's machine: the certificates that commands must trust, if a secret is bound.
+    pub ca_bundle: Option<PathBuf>,
     pub linked_skills: Vec<PathBuf>,
     pub outputs: Vec<PublishedOutput>,
     /// It must end then, even if the daemon is frozen or cut off.

@@ -85,7 +85,7 @@ impl Sandboxes {
 async fn look(session: &Arc<Session>, cx: &Context) -> Result<Check, Error> {
     let snapshot = cx.live.now();
     let kind = BackendKind::configured(&snapshot)?;
-    let Declared { variables, files } = cx.grants.with_settings(&snapshot, kind);
+    let Declared { variables, files, .. } = cx.grants.with_settings(&snapshot, kind);
     let judge = move || {
         let variables = variables
             .into_iter()

@@ -36,6 +36,8 @@ pub enum Error {
     TooManyJobs(usize),
     #[error("cannot write to the job: {0}")]
     JobInput(String),
+    #[error("cannot set up the session's proxy: {0}")]
+    Proxy(std::io::Error),
     #[error("the run was stopped")]
     Stopped,
     #[error("the session has ended")]

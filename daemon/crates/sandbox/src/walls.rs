@@ -75,7 +75,7 @@ pub struct Limits {
 
 impl Walls {
     /// What the settings ask for. A word that they misspell counts as the strictest.
-    pub fn of(snapshot: &Snapshot, _declared: &Declared) -> Self {
+    pub fn of(snapshot: &Snapshot, declared: &Declared) -> Self {
         let listed = |key| {
             let entries: Vec<String> = snapshot.get(key);
             let entries = entries.iter().map(|entry| entry.trim()).filter(|it| !it.is_empty());
@@ -89,7 +89,7 @@ impl Walls {
         Self {
             files,
             network: snapshot.get(&keys::NETWORK).unwrap_or(NetworkMode::None),
-            secret_hosts: false,
+            secret_hosts: !crate::grants::bindings(snapshot, declared).is_empty(),
             limits: Limits {
                 memory_mb: Some(snapshot.get(&keys::MEMORY_LIMIT_MB)).filter(|limit| *limit > 0),
                 processes: Some(snapshot.get(&keys::MAX_PROCESSES)).filter(|limit| *limit > 0),
@@ -106,6 +106,10 @@ impl Walls {
 
     pub fn needs_own_network(&self) -> bool {
         self.network != NetworkMode::Host || self.tenant
+    }
+
+    pub fn needs_proxy(&self) -> bool {
+        self.needs_own_network() || self.secret_hosts
     }
 
     pub fn asks_for(&self, wall: Wall) -> bool {

@@ -29,6 +29,11 @@ const ESCAPES: &[Escape] = &[
     |c| if c == ' ' { Some("+".into()) } else { percent(c, "-._*") },
 ];
 
+/// `value` itself, and each form in which an ordinary program may print it.
+pub fn spellings(value: &str) -> impl Iterator<Item = String> {
+    std::iter::once(value.to_owned()).chain(escaped(value)).chain(base64(value))
+}
+
 /// Each escaped form that differs from `value`.
 pub(crate) fn escaped(value: &str) -> impl Iterator<Item = String> {
     let is_plain = value.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b));

@@ -12,6 +12,7 @@ mod weak;
 mod wrapped;
 
 pub use credential_file::secrets_in_file;
+pub use encodings::spellings;
 pub use mask::{MASK, MIN_MASKED_CHARS, Masker, abbreviate, contains_mask};
 pub use names::{
     is_infrastructure_name, is_opaque, is_proxy_name, is_secret_name, is_secret_setting,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use hermes_config::{Live, Snapshot};
 use hermes_core::{Platform, Principal, RunId, SecretRequest, SessionId};
+use hermes_egress::Guard;
 use hermes_sandbox::{Context, Session};
 use hermes_store::StoreError;
 use serde::Serialize;
@@ -72,6 +73,11 @@ impl ToolContext {
             linked_skills: self.skills.catalog(&self.snapshot()).await.linked.clone(),
             cancel: self.scope.cancel.clone(),
         })
+    }
+
+    /// What every connection that a tool makes for the model must pass.
+    pub(crate) async fn guard(&self) -> Result<Guard, StoreError> {
+        Ok(self.sandbox.guard(&self.sandbox_context().await?))
     }
 
     /// What the session has stored under `key`, or the default.

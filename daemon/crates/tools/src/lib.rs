@@ -5,7 +5,6 @@ mod builtin;
 mod context;
 pub mod instructions;
 mod mcp;
-mod net;
 mod proposal;
 pub mod skills;
 pub mod text;

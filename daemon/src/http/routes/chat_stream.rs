@@ -259,6 +259,10 @@ impl Render<EventKind> for ChatStream {
             EventKind::Agent(AgentEvent::Status { kind, text }) if self.control_events => {
                 self.notice("hermes.status", Notice::Status { kind, text }, out);
             }
+            EventKind::Agent(AgentEvent::Network(event)) if self.control_events => {
+                let (kind, text) = (event.name().into(), event.to_string());
+                self.notice("hermes.status", Notice::Status { kind, text }, out);
+            }
             EventKind::ApprovalRequested(approval) => {
                 out.named("approval.request").data(ApprovalEvent::new(&self.run, &approval));
             }

@@ -84,7 +84,9 @@ impl ResponseDraft {
         let mut changes = Vec::new();
         if !matches!(
             event,
-            EventKind::Agent(AgentEvent::Reasoning { .. } | AgentEvent::Status { .. })
+            EventKind::Agent(
+                AgentEvent::Reasoning { .. } | AgentEvent::Status { .. } | AgentEvent::Network(_)
+            )
         ) {
             self.close(|item| matches!(item, Item::Reasoning { .. }), &mut changes);
         }

@@ -81,6 +81,7 @@ enum Fields<'a> {
         kind: &'a str,
         text: &'a str,
     },
+    Network(&'a hermes_core::NetworkEvent),
     ToolStarted {
         r#type: &'static str,
         tool: &'a str,
@@ -139,6 +140,7 @@ impl RunEvents {
                 Fields::Remark { text, already_streamed: true }
             }
             EventKind::Agent(AgentEvent::Status { kind, text }) => Fields::Status { kind, text },
+            EventKind::Agent(AgentEvent::Network(event)) => Fields::Network(event),
             EventKind::Agent(AgentEvent::ToolStarted { call_id, name, preview, .. }) => {
                 Fields::ToolStarted {
                     r#type: "tool.start",

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use hermes_config::keys::approvals::COMMAND_ALLOWLIST;
+use hermes_config::keys::hosts::ALLOWED_HOSTS;
 use hermes_core::Principal;
 use hermes_store::{Refusal, Replicas, StoreError};
 
@@ -54,10 +55,16 @@ fn shared(cx: &TurnContext) -> Option<SharedApprovals<'_>> {
 /// `command_allowlist` and the stored categories. If those cannot be read, a person is asked.
 pub(super) async fn allowlist(cx: &TurnContext) -> Vec<String> {
     let mut allowed = cx.snapshot().get(&COMMAND_ALLOWLIST);
-    if let Some(shared) = shared(cx) {
-        allowed.extend(shared.list().await.unwrap_or_default());
-    }
+    allowed.extend(stored(cx).await);
     allowed
+}
+
+/// Empty without replicas.
+pub(super) async fn stored(cx: &TurnContext) -> BTreeSet<String> {
+    match shared(cx) {
+        Some(shared) => shared.list().await.unwrap_or_default(),
+        None => BTreeSet::new(),
+    }
 }
 
 /// The error is for the person who answered.
@@ -67,7 +74,10 @@ pub(super) async fn add(cx: &TurnContext, category: &str) -> Result<(), String> 
         return stored.map(drop).map_err(|error| format!("it could not be stored: {error}"));
     }
     let actor = format!("an approval in {}", cx.scope.run_id);
-    let saved =
-        cx.agent.profile().append_to_list(COMMAND_ALLOWLIST.path(), category, actor.as_str());
-    saved.await.map(drop).map_err(|error| format!("command_allowlist could not be saved: {error}"))
+    let (list, entry) = match category.strip_prefix(super::hosts::CATEGORY) {
+        Some(host) => (ALLOWED_HOSTS.path(), host),
+        None => (COMMAND_ALLOWLIST.path(), category),
+    };
+    let saved = cx.agent.profile().append_to_list(list, entry, actor.as_str());
+    saved.await.map(drop).map_err(|error| format!("{list} could not be saved: {error}"))
 }

@@ -1,6 +1,7 @@
 //! Decides whether what a tool proposes may run, asking a person where that is needed and possible.
 
 mod always;
+pub(crate) mod hosts;
 mod refusal;
 mod remembered;
 mod review;

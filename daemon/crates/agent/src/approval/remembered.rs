@@ -42,6 +42,10 @@ impl Remembered {
         cx.set_state(STATE_KEY, &stored).await
     }
 
+    pub fn categories(self) -> impl Iterator<Item = String> {
+        self.0.into_values().flatten()
+    }
+
     pub fn covers(&self, risk: Risk) -> bool {
         self.0.values().any(|keys| keys.contains(risk.key()))
     }

@@ -80,12 +80,28 @@ pub(super) fn validate(tree: &Value, steps: &[String]) -> Result<()> {
             } else if !(value.is_object() && keys::shorthand(&spelling).is_some()) {
                 check(spec, &spelling, value)?;
             }
+            if [Some(spec.kind), spec.entries].contains(&Some(Kind::TextList)) {
+                check_items(spec, &spelling, value, &key)?;
+            }
             for (step, entry, kind) in spec.misshapen(value) {
                 let name = format!("{spelling}.{}", path::display(&[step]));
                 if path::is_within(&name, &key) || path::is_within(&key, &name) {
                     return Err(wrong_shape(kind, kind.describe(), &name, entry));
                 }
             }
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a list item at or below `key` that its reader cannot parse.
+fn check_items(spec: &Spec, name: &str, value: &Value, key: &str) -> Result<()> {
+    for bad in (spec.bad_fields)(value) {
+        let at = format!("{name}.{}", path::display(&bad.steps));
+        let item = path::get(value, &bad.steps).filter(|item| !has_reference(item));
+        if let Some(item) = item.filter(|_| path::is_within(&at, key) || at == key) {
+            let (item, cause) = (brief("", item), bad.cause);
+            return Err(Error::Invalid(format!("Cannot set '{key}' with {item}: {cause}.")));
         }
     }
     Ok(())

@@ -34,6 +34,7 @@ pub mod agent;
 pub mod api;
 pub mod approvals;
 pub mod entries;
+pub mod hosts;
 pub mod mcp;
 pub mod model;
 pub mod pricing;
@@ -67,6 +68,7 @@ pub(crate) static AREAS: &[(&str, &[&Spec])] = &[
     ("Agent", agent::ALL),
     ("Terminal", terminal::ALL),
     ("Walls", walls::ALL),
+    ("Network", hosts::ALL),
     ("Approvals", approvals::ALL),
     ("Tools", tools::ALL),
     ("Skills", skills::ALL),

@@ -191,6 +191,7 @@ pub(crate) fn names_secret(name: &str) -> bool {
 pub(crate) fn is_secret_at(at: &[&str], text: &str) -> bool {
     match at {
         ["TERMINAL_SSH_KEY"] | ["secrets", "onepassword", "env", _] | [] => false,
+        ["terminal", "secret_hosts", _] => false,
         ["mcp_servers", _, "env" | "headers", name] => {
             is_secret_setting(name) || holds_secret(name, text) || is_opaque(text)
         }

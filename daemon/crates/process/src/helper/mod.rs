@@ -4,6 +4,7 @@ mod drafts;
 mod keeper;
 mod mounts;
 mod namespaces;
+mod network;
 
 use std::collections::HashSet;
 use std::io;
@@ -25,11 +26,12 @@ const KILL_AGAIN: Duration = Duration::from_millis(50);
 
 /// Must be the first thing that `main` does. In a supervisor it never returns.
 pub fn run_if_helper() {
+    network::serve_if_asked();
     let Some(role) = std::env::var_os(wire::ROLE) else { return };
     match role.to_str() {
         Some(wire::PROBE) => exit(0),
-        Some(role @ (wire::PLAIN | wire::CONFINED)) => {
-            exit(i32::from(supervise(role == wire::CONFINED).is_err()))
+        Some(role @ (wire::PLAIN | wire::CONFINED | wire::OWN_NETWORK)) => {
+            exit(i32::from(supervise(role != wire::PLAIN, role == wire::OWN_NETWORK).is_err()))
         }
         _ => {}
     }
@@ -42,7 +44,7 @@ enum Confinement {
     Refused(Failure),
 }
 
-fn supervise(confined: bool) -> io::Result<()> {
+fn supervise(confined: bool, own_network: bool) -> io::Result<()> {
     // A signal meant for the daemon or for a program must not leave that program unwatched.
     SigSet::all().thread_set_mask()?;
     let _ = setsid();
@@ -50,7 +52,9 @@ fn supervise(confined: bool) -> io::Result<()> {
     sys::close_inherited_descriptors();
     cgroup::enter();
     prctl::set_name(c"hermes-keeper")?;
-    let confinement = match confined.then(namespaces::enter) {
+    let enter =
+        || namespaces::enter().and_then(|()| if own_network { network::enter() } else { Ok(()) });
+    let confinement = match confined.then(enter) {
         None => Confinement::Off,
         Some(Ok(())) => Confinement::Ready,
         Some(Err(failure)) => Confinement::Refused(failure),
@@ -65,6 +69,12 @@ fn supervise(confined: bool) -> io::Result<()> {
     while control.is_some() || strays || !keepers.is_empty() {
         if events.wait(control, strays.then_some(KILL_AGAIN))? {
             match sys::receive_descriptors(stdin.as_raw_fd()) {
+                Ok(Some(received)) if received.len() == 1 => {
+                    // A supervisor that failed to confine itself is still in the host's network.
+                    if matches!(confinement, Confinement::Ready) {
+                        received.iter().for_each(network::answer);
+                    }
+                }
                 Ok(Some(received)) => keepers.extend(start_keeper(received, &confinement)),
                 Ok(None) | Err(_) => control = None,
             }

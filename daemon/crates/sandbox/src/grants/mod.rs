@@ -1,5 +1,6 @@
 //! What a command gets: decided here, for every backend, at each command.
 
+mod bindings;
 mod environment;
 mod files;
 mod infrastructure;
@@ -12,6 +13,7 @@ use hermes_config::keys::terminal;
 use hermes_secret::{MIN_MASKED_CHARS, Masker, Secret, secrets_in_file};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use bindings::bindings;
 pub use environment::withheld_variables;
 pub(crate) use files::{GrantedFile, locate};
 use infrastructure::{is_infrastructure, is_infrastructure_value};
@@ -26,6 +28,9 @@ pub struct Declared {
     pub variables: BTreeSet<String>,
     /// Relative to the profile's home.
     pub files: BTreeSet<String>,
+    /// The hosts of those variables that have any.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub hosts: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// Whether a variable or file can be granted now.
@@ -102,7 +107,7 @@ pub(crate) struct Grants {
 
 impl Grants {
     pub fn of(snapshot: &Snapshot, kind: BackendKind, declared: &Declared) -> Self {
-        let Declared { variables, files } = declared.with_settings(snapshot, kind);
+        let Declared { variables, files, .. } = declared.with_settings(snapshot, kind);
         let granted = |name: String| {
             let value = value_of(snapshot, &name).ok()??;
             Some((name, Secret::new(value)))
@@ -151,6 +156,9 @@ impl Grants {
             }
             BackendKind::Ssh | BackendKind::Modal | BackendKind::Kubernetes => Environment::new(),
         };
+        // A variable with hosts must not slip in as an ordinary one.
+        let bound = snapshot.get(&hermes_config::keys::hosts::SECRET_HOSTS);
+        environment.retain(|name, _| !bound.contains_key(name));
         let granted = self.variables.iter();
         environment.extend(granted.map(|(name, value)| (name.clone(), value.expose().to_owned())));
         if let (BackendKind::Local, Some(path)) = (self.kind, environment.get_mut("PATH")) {

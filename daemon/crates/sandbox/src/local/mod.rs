@@ -2,6 +2,7 @@
 
 mod login;
 mod mounts;
+mod network;
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -10,15 +11,17 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use hermes_config::Snapshot;
 use hermes_config::keys::terminal::{self, Confine};
+use hermes_egress::{Endpoint, Proxy};
 use hermes_process::{Child, Spawn, Stdio, Supervisor, confinement_refusal};
 use parking_lot::Mutex;
 
 use self::login::Logins;
+use self::network::LocalNetwork;
 use crate::backend::{
     Access, Backend, Environment, Health, Input, Isolation, Launch, Output, Sandbox, SessionInfo,
     Started, Starting, Tree,
 };
-use crate::{Error, paths};
+use crate::{Error, Wall, Walls, paths};
 
 #[derive(Default)]
 pub(crate) struct Local {
@@ -48,8 +51,17 @@ impl Confinement {
 
 #[async_trait]
 impl Backend for Local {
-    async fn open(&self, _: &Arc<Snapshot>, _: &SessionInfo) -> Result<Arc<dyn Sandbox>, Error> {
-        Ok(Arc::new(LocalSandbox { logins: self.logins.clone(), supervisor: Mutex::default() }))
+    async fn open(
+        &self,
+        _: &Arc<Snapshot>,
+        session: &SessionInfo,
+    ) -> Result<Arc<dyn Sandbox>, Error> {
+        let network = LocalNetwork::new(&session.walls);
+        Ok(Arc::new(LocalSandbox {
+            logins: self.logins.clone(),
+            supervisor: Mutex::default(),
+            network,
+        }))
     }
 
     async fn health(&self, snapshot: &Snapshot) -> Health {
@@ -68,6 +80,18 @@ impl Backend for Local {
         Health { backend: "local".into(), ok: detail.is_empty(), confinement, detail }
     }
 
+    async fn can_raise(
+        &self,
+        snapshot: &Snapshot,
+        walls: &Walls,
+        wall: Wall,
+    ) -> Result<(), String> {
+        match wall {
+            Wall::Network | Wall::Secrets => network::can_raise(snapshot, walls).await,
+            Wall::Files | Wall::Resources => Err("the local backend has no such wall".into()),
+        }
+    }
+
     async fn isolation(&self, snapshot: &Snapshot) -> Isolation {
         match Confinement::of(snapshot).await {
             Ok(Confinement::On) => Isolation::Confined,
@@ -80,10 +104,14 @@ struct LocalSandbox {
     logins: Arc<Logins>,
     /// Kept alive by its processes alone, so an idle session holds nothing.
     supervisor: Mutex<Weak<Supervisor>>,
+    network: LocalNetwork,
 }
 
 impl LocalSandbox {
     fn supervisor(&self, confined: bool) -> Result<Arc<Supervisor>, Error> {
+        if let Some(supervisor) = self.network.supervisor()? {
+            return Ok(supervisor);
+        }
         let mut known = self.supervisor.lock();
         if let Some(supervisor) = known.upgrade().filter(|s| s.is_confined() == confined) {
             return Ok(supervisor);
@@ -96,8 +124,12 @@ impl LocalSandbox {
 
 #[async_trait]
 impl Sandbox for LocalSandbox {
-    fn is_current(&self, _: &Snapshot, _: &SessionInfo) -> bool {
-        true
+    fn is_current(&self, _: &Snapshot, session: &SessionInfo) -> bool {
+        self.network.is_current(&session.walls)
+    }
+
+    async fn connect(&self, access: &Access, proxy: &Arc<Proxy>) -> Result<Endpoint, Error> {
+        self.network.connect(access, proxy).await
     }
 
     async fn login_environment(&self, access: &Access) -> Result<Arc<Environment>, Error> {

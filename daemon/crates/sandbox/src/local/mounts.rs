@@ -36,6 +36,12 @@ pub(super) fn plan(access: &Access) -> Result<Mounts, Error> {
     if let Some(outputs) = access.outputs.first().and_then(|output| output.name.parent()) {
         builder.show(&builder.home.join(outputs), false);
     }
+    if let Some(bundle) = access.ca_bundle.as_ref().and_then(|it| it.canonicalize().ok()) {
+        builder.show(&bundle, false);
+    }
+    if access.walls.needs_own_network() {
+        super::network::RESOLVERS.iter().for_each(|directory| builder.hide(Path::new(directory)));
+    }
     for entry in snapshot.get(&terminal::CONFINE_ALLOW) {
         builder.allow(snapshot, &entry);
     }

@@ -2,19 +2,21 @@
 
 mod command;
 mod jobs;
+mod network;
 mod pool;
 mod program;
 mod running;
 mod state;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use hermes_config::keys::terminal;
 use hermes_config::{Live, Snapshot};
 use hermes_core::{RunId, SessionId};
+use hermes_egress::{Proxy, SessionNetwork};
 use hermes_secret::Masker;
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -60,6 +62,9 @@ pub struct Session {
     key: Option<String>,
     pool: Weak<Pool>,
     ended: CancellationToken,
+    network: Arc<SessionNetwork>,
+    /// Made when a wall first needs it. Its placeholders last as long as the session.
+    proxy: OnceLock<Arc<Proxy>>,
     /// Held while the sandbox is opened or released.
     changing: tokio::sync::Mutex<()>,
     state: Mutex<State>,
@@ -102,6 +107,8 @@ impl Session {
             key: spec.key,
             pool: Arc::downgrade(pool),
             ended: CancellationToken::new(),
+            network: Arc::default(),
+            proxy: OnceLock::new(),
             changing: tokio::sync::Mutex::default(),
             state: Mutex::new(state),
         })
@@ -297,6 +304,8 @@ impl Session {
 
     /// Whether forgetting the session would lose anything.
     fn has_state(&self) -> bool {
-        !self.jobs().is_empty() || !self.state.lock().shell.is_empty()
+        self.proxy.get().is_some_and(|proxy| proxy.has_placeholders())
+            || !self.jobs().is_empty()
+            || !self.state.lock().shell.is_empty()
     }
 }

@@ -29,6 +29,7 @@ const LEFTOVER_AFTER: Duration = Duration::from_millis(250);
 pub(crate) struct Pool {
     pub backends: Backends,
     pub outputs: Arc<OutputFiles>,
+    pub authority: Arc<hermes_egress::Authority>,
     /// Wakes the reaper when it has nothing to wait for.
     pub used: Notify,
     pub closed: CancellationToken,
@@ -69,6 +70,7 @@ impl Pool {
         Self {
             backends: Backends::default(),
             outputs: Arc::new(OutputFiles::new(home)),
+            authority: Arc::default(),
             used: Notify::new(),
             closed: CancellationToken::new(),
             deadline: OnceLock::new(),

@@ -88,18 +88,23 @@ impl Session {
                 name,
             };
             let deadline = self.pool()?.deadline.get().cloned();
-            let access = Access {
+            let mut access = Access {
                 outputs: outputs.files.published(&outputs.name),
                 files: grants.files(&snapshot).await?,
+                ca_bundle: None,
                 linked_skills: cx.linked_skills.clone(),
                 deadline,
                 walls,
                 snapshot,
             };
+            let connected = self.connect(cx, &*sandbox, &mut access).await?;
             sandbox.sync(&access).await?;
 
             let login = sandbox.login_environment(&access).await?;
             let mut env = grants.environment(&access.snapshot, &login);
+            if let Some(connected) = connected {
+                connected.prepare_environment(&mut env)?;
+            }
             env.insert(RUN_VARIABLE.into(), cx.run_id.to_string());
             env.insert("HERMES_SESSION_ID".into(), self.id.to_string());
             let masker = grants.masker(&access.snapshot, &access.files).await;

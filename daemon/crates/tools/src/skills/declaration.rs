@@ -1,11 +1,13 @@
 //! What a skill says it needs: variables, credential files and settings.
 
+use hermes_config::hosts::HostRule;
 use serde_json::Value;
 
 use super::frontmatter::{items, text, text_at, words};
 
 /// Each one may get a copy of `setup.help`.
 const MAX_VARIABLES: usize = 100;
+const MAX_HOSTS: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Declaration {
@@ -26,6 +28,8 @@ pub struct Need {
     pub help: Option<String>,
     pub required_for: Option<String>,
     pub optional: bool,
+    /// The only hosts that a variable's value may go to, if the skill names any.
+    pub hosts: Option<Vec<String>>,
 }
 
 /// A setting that is not secret, kept at `skills.config.<key>`.
@@ -65,6 +69,7 @@ impl Declaration {
                         .or_else(|| declaration.help.clone()),
                     required_for: text(&entry["required_for"]),
                     optional: is_optional(entry),
+                    hosts: hosts(entry, &name, problems),
                     name,
                 });
             }
@@ -97,6 +102,23 @@ impl Declaration {
         }
         declaration
     }
+}
+
+/// With no usable host the variable stays bound, so that a slip never hands out its value.
+fn hosts(entry: &Value, name: &str, problems: &mut Vec<String>) -> Option<Vec<String>> {
+    let texts: Vec<_> = items(entry.get("hosts")?).iter().filter_map(text).collect();
+    let mut hosts: Vec<String> =
+        texts.iter().flat_map(|text| text.split(',')).map(|host| host.trim().into()).collect();
+    let listed = hosts.len();
+    hosts.truncate(MAX_HOSTS);
+    hosts.retain(|host| HostRule::expand(host).is_ok());
+    if hosts.len() < listed || hosts.is_empty() {
+        problems.push(format!(
+            "the `hosts` of {name} must be 1 to {MAX_HOSTS} hosts, such as api.example.com; \
+             others are ignored"
+        ));
+    }
+    Some(hosts)
 }
 
 fn is_optional(entry: &Value) -> bool {

@@ -98,7 +98,12 @@ impl Inspection {
             });
             kept.map(|it| it.need.name.clone()).collect()
         };
-        Declared { variables: trusted(&self.variables), files: trusted(&self.files) }
+        let (variables, files) = (trusted(&self.variables), trusted(&self.files));
+        let mut declared = Declared { variables, files, ..Declared::default() };
+        for Requirement { need, .. } in &self.variables {
+            declared.bind(&need.name, need.hosts.as_deref());
+        }
+        declared
     }
 
     pub fn needs_setup(&self) -> bool {

@@ -39,6 +39,9 @@ pub(crate) async fn load(cx: &ToolContext, name: &str) -> Result<Loaded, SkillEr
     let mut grants = inspection.declared();
     grants.variables.extend(before.variables.iter().cloned());
     grants.files.extend(before.files.iter().cloned());
+    for (name, hosts) in &before.hosts {
+        grants.bind(name, Some(&Vec::from_iter(hosts.iter().cloned())));
+    }
     if grants != before {
         cx.set_state(GRANTS, &grants).await?;
     }

@@ -206,8 +206,8 @@ impl Skills {
             ));
         }
         let withheld = self.trust_file.withheld(&location.file)?;
-        let trusted =
-            old.map(|old| Names::of(&old.declaration).without(&withheld)).unwrap_or_default();
+        let kept = old.map(|old| Names::unchanged(&old.declaration, &new.declaration));
+        let trusted = kept.unwrap_or_default().without(&withheld);
         let untrusted = Names::of(&new.declaration).without(&trusted);
         self.trust_file.set(&location.file, untrusted.with(&withheld))?;
         support::replace(&support::resolve(&location.file), content.as_bytes(), 0o644)?;

@@ -27,6 +27,18 @@ impl Names {
         Self { variables: names(&declaration.variables), files: names(&declaration.files) }
     }
 
+    /// Those of `old` whose hosts `new` leaves as they were. Any other change could send a value
+    /// somewhere else.
+    pub fn unchanged(old: &Declaration, new: &Declaration) -> Self {
+        let mut names = Self::of(old);
+        for need in &new.variables {
+            if old.variables.iter().any(|was| was.name == need.name && was.hosts != need.hosts) {
+                names.variables.remove(&need.name);
+            }
+        }
+        names
+    }
+
     pub fn without(&self, other: &Names) -> Self {
         Self { variables: &self.variables - &other.variables, files: &self.files - &other.files }
     }

@@ -1,6 +1,7 @@
 //! What the model can ask of a browser, and the shape of each answer.
 
 use hermes_config::Snapshot;
+use hermes_egress::parse_url;
 use serde_json::{Value, json};
 
 use super::args::{self, Action, Direction};
@@ -8,7 +9,6 @@ use super::page::Page;
 use super::snapshot::Refs;
 use super::{input, keyboard, restriction, screenshot};
 use crate::builtin::web::window;
-use crate::net::parse_url;
 use crate::text::{head_and_tail, one_line};
 use crate::tool::{ToolError, ToolOutput};
 

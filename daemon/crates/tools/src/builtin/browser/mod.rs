@@ -69,7 +69,7 @@ impl Tool for BrowserTool {
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let action = (self.parse)(args)?;
-        until_stopped(cx, self.pool.perform(&cx.scope, action)).await
+        until_stopped(cx, self.pool.perform(&cx.scope, cx.guard().await?, action)).await
     }
 
     async fn release_run(&self, run_id: &str) {

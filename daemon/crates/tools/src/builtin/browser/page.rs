@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hermes_egress::Guard;
 use hermes_process::Child;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -11,7 +12,6 @@ use url::Url;
 use super::cdp::{BROWSER, Cdp, CdpError};
 use super::events::{Load, State, Tab, exception, text};
 use super::proxy::Proxy;
-use crate::net::Guard;
 use crate::text::one_line;
 use crate::tool::ToolError;
 
@@ -37,7 +37,7 @@ impl Page {
         let pipes = chromium.take_stdin().zip(chromium.take_stdout());
         let (input, output) = pipes.ok_or(CdpError::Closed)?;
         let state = watch::Sender::new(State::default());
-        let (seen, live) = (state.clone(), guard.0.clone());
+        let (seen, live) = (state.clone(), guard.live().clone());
         let cdp = Cdp::connect(input, output, move |cdp, event| {
             seen.send_modify(|state| state.apply(cdp, event, live.now().masker()));
         });

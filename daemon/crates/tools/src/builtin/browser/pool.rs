@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use hermes_config::{Live, keys};
 use hermes_core::{RunId, SessionId};
+use hermes_egress::{Guard, parse_url};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
@@ -18,7 +19,6 @@ use super::chromium::{Chromium, Finder, Profiles};
 use super::page::Page;
 use super::snapshot::Refs;
 use crate::ToolScope;
-use crate::net::{Guard, parse_url};
 use crate::tool::{ToolError, ToolOutput};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -40,7 +40,7 @@ struct Handle {
 
 struct Request {
     action: Action,
-    live: Live,
+    guard: Guard,
     reply: oneshot::Sender<Result<ToolOutput, ToolError>>,
 }
 
@@ -48,19 +48,22 @@ impl Pool {
     pub async fn perform(
         self: &Arc<Self>,
         scope: &ToolScope,
+        guard: Guard,
         action: Action,
     ) -> Result<ToolOutput, ToolError> {
         let may_start = matches!(action, Action::Navigate(_));
         if let Action::Navigate(Navigate { url }) = &action {
-            Guard(scope.live.clone()).check_url(&parse_url(url)?).await?;
+            guard.check_page(&parse_url(url)?).await?;
         }
+        // A person is asked about a page that the model opens, not about all that it loads.
+        let guard = guard.without_asking();
         let ending = self.sessions.lock().get(&scope.session_id).cloned();
         if let Some(handle) = ending.filter(|handle| handle.closing.is_cancelled()) {
             handle.closed.cancelled().await;
         }
-        let requests = self.requests(scope, may_start)?;
+        let requests = self.requests(scope, &guard, may_start)?;
         let (reply, answer) = oneshot::channel();
-        let request = Request { action, live: scope.live.clone(), reply };
+        let request = Request { action, guard, reply };
         requests.send(request).await.map_err(|_| CdpError::Closed)?;
         answer.await.map_err(|_| CdpError::Closed)?
     }
@@ -80,6 +83,7 @@ impl Pool {
     fn requests(
         self: &Arc<Self>,
         scope: &ToolScope,
+        guard: &Guard,
         may_start: bool,
     ) -> Result<mpsc::Sender<Request>, ToolError> {
         let mut sessions = self.sessions.lock();
@@ -103,10 +107,10 @@ impl Pool {
         let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
         let handle =
             Handle { requests: requests.clone(), last_run: scope.run_id.clone(), closing, closed };
-        let (pool, live) = (self.clone(), scope.live.clone());
+        let (pool, guard) = (self.clone(), guard.clone());
         let (closing, closed) = (handle.closing.clone(), handle.closed.clone().drop_guard());
         tokio::spawn(async move {
-            pool.run_browser(live, queue, closing).await;
+            pool.run_browser(guard, queue, closing).await;
             drop(closed);
         });
         sessions.insert(scope.session_id.clone(), handle);
@@ -115,14 +119,15 @@ impl Pool {
 
     async fn run_browser(
         &self,
-        live: Live,
+        guard: Guard,
         mut queue: mpsc::Receiver<Request>,
         closing: CancellationToken,
     ) {
+        let live = guard.live().clone();
         let failure = match self.launch(&live).await {
             Ok(mut chromium) => {
                 let work = async {
-                    let page = Page::open(&mut chromium.child, Guard(live.clone()));
+                    let page = Page::open(&mut chromium.child, guard);
                     let page = timeout(START_TIMEOUT, page).await.ok()?.ok()?;
                     serve(&page, live, &mut queue, &closing).await;
                     Some(())
@@ -176,8 +181,8 @@ async fn serve(
             () = page.cdp.closed() => return,
         };
         let Ok(Some(request)) = request else { return };
-        live = request.live;
-        page.proxy.begin(Guard(live.clone()));
+        live = request.guard.live().clone();
+        page.proxy.begin(request.guard);
         let settings = live.now();
         let limit = Duration::from_secs(settings.get(&keys::web::BROWSER_COMMAND_TIMEOUT));
         let result = match timeout(limit, request.action.perform(page, &mut refs, &settings)).await

@@ -4,10 +4,11 @@
 //! WebSockets all meet the same check, and each connection goes to an address that passed it.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use hermes_egress::{Destination, Guard, NetError};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -15,10 +16,8 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::net::{Guard, NetError, Upstream};
-
 const MAX_CONNECTIONS: usize = 256;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 
 const VERSION: u8 = 5;
 const NO_LOGIN: [u8; 2] = [VERSION, 0];
@@ -76,16 +75,18 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
 }
 
 async fn serve(mut client: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
-    let (host, port) = timeout(CONNECT_TIMEOUT, read_request(&mut client)).await??;
+    let to = timeout(REQUEST_TIMEOUT, read_request(&mut client)).await??;
     let guard = shared.guard.lock().clone();
-    match connect(&guard, &host, port).await {
+    match guard.connect(&to).await {
         Ok(mut server) => {
             client.set_nodelay(true)?;
-            server.set_nodelay(true)?;
             client.write_all(&CONNECTED).await?;
             tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
         }
         Err(error) => {
+            if matches!(error, NetError::Wall { .. }) {
+                guard.note(&error);
+            }
             *shared.last_failure.lock() = Some(error.to_string());
             client.write_all(&NOT_ALLOWED).await
         }
@@ -93,7 +94,7 @@ async fn serve(mut client: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
 }
 
 /// Chromium always asks to connect by name, also when the name is an address.
-async fn read_request(client: &mut TcpStream) -> io::Result<(String, u16)> {
+async fn read_request(client: &mut TcpStream) -> io::Result<Destination> {
     const CONNECT_BY_NAME: u32 = u32::from_be_bytes([VERSION, 1, 0, 3]);
     let require = |holds: bool| if holds { Ok(()) } else { Err(io::ErrorKind::InvalidData) };
     require(client.read_u8().await? == VERSION)?;
@@ -101,37 +102,11 @@ async fn read_request(client: &mut TcpStream) -> io::Result<(String, u16)> {
     client.write_all(&NO_LOGIN).await?;
     require(client.read_u32().await? == CONNECT_BY_NAME)?;
     let host = String::from_utf8_lossy(&read_counted(client).await?).into_owned();
-    let host = host.trim_matches(['[', ']']);
-    // One spelling for an address, so that a proxy further on cannot read it differently.
-    let host = match host.parse::<Ipv6Addr>() {
-        Ok(address) => address.to_string(),
-        Err(_) => url::Host::parse(host).map_err(io::Error::other)?.to_string(),
-    };
-    Ok((host, client.read_u16().await?))
+    Destination::new(&host, client.read_u16().await?).ok_or(io::ErrorKind::InvalidData.into())
 }
 
 async fn read_counted(client: &mut TcpStream) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; client.read_u8().await?.into()];
     client.read_exact(&mut bytes).await?;
     Ok(bytes)
-}
-
-async fn connect(guard: &Guard, host: &str, port: u16) -> Result<TcpStream, NetError> {
-    let mut connection = Err(io::ErrorKind::NotFound.into());
-    if let Some(upstream) = Upstream::choose(&guard.0.now(), host, port)? {
-        guard.check_host(host).await?;
-        connection = in_time(upstream.tunnel(host, port)).await;
-    } else {
-        for address in guard.resolve(host).await? {
-            connection = in_time(TcpStream::connect((address, port))).await;
-            if connection.is_ok() {
-                break;
-            }
-        }
-    }
-    connection.map_err(|source| NetError::Connect { host: host.to_owned(), source })
-}
-
-async fn in_time(attempt: impl Future<Output = io::Result<TcpStream>>) -> io::Result<TcpStream> {
-    timeout(CONNECT_TIMEOUT, attempt).await?
 }

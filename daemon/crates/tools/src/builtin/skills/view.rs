@@ -158,6 +158,7 @@ fn variable(requirement: &Requirement) -> Value {
     let extras = [
         ("help", json!(need.help)),
         ("required_for", json!(need.required_for)),
+        ("hosts", json!(need.hosts)),
         ("optional", json!(need.optional.then_some(true))),
     ];
     for (key, value) in extras.into_iter().filter(|(_, value)| !value.is_null()) {

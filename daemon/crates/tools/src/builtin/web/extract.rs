@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use hermes_config::keys;
+use hermes_egress::parse_url;
 use hermes_model::ToolSpec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,6 @@ use serde_json::Value;
 use super::fetch::{Download, Fetcher, MAX_BODY_BYTES};
 use super::markdown::{self, Readable};
 use super::{charset, until_stopped, window};
-use crate::net::{Guard, parse_url};
 use crate::text::one_line;
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
 use crate::{ToolContext, arguments};
@@ -86,7 +86,7 @@ impl Tool for Extract {
         let snapshot = cx.snapshot();
         let limit = args.char_limit.unwrap_or_else(|| snapshot.get(&keys::web::EXTRACT_CHAR_LIMIT));
         let limit = limit.clamp(1, MAX_CALL_CHARS / args.urls.len());
-        let fetcher = Fetcher::new(Guard(cx.scope.live.clone())).await?;
+        let fetcher = Fetcher::new(cx.guard().await?).await?;
         let pages = join_all(args.urls.iter().map(|url| async {
             let page = tokio::time::timeout(PAGE_TIMEOUT, read(&fetcher, url)).await;
             page.map_err(|_| ToolError::new(format!("not read within {PAGE_TIMEOUT:?}")))?

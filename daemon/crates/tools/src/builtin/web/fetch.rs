@@ -2,12 +2,12 @@
 
 use std::net::SocketAddr;
 
+use hermes_egress::{Guard, Upstream};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
 use reqwest::{Client, Response, redirect};
 use url::Url;
 
-use crate::net::{Guard, Upstream};
 use crate::tool::ToolError;
 
 const MAX_REDIRECTS: usize = 10;
@@ -29,7 +29,7 @@ pub(super) struct Download {
 
 impl Fetcher {
     pub async fn new(guard: Guard) -> Result<Self, ToolError> {
-        let snapshot = guard.0.now();
+        let snapshot = guard.live().now();
         let resolver = Resolver { guard: guard.clone(), proxies: Upstream::hosts(&snapshot) };
         let client = hermes_model::http_client_with(&snapshot, move |builder| {
             builder.redirect(redirect::Policy::none()).dns_resolver(resolver.clone())
@@ -120,7 +120,7 @@ mod tests {
     #[tokio::test]
     async fn the_lookup_that_a_connection_uses_is_checked_too() {
         let snapshot = Snapshot::from_text(Path::new("/nonexistent"), "", "", Default::default());
-        let guard = Guard(Live::fixed(Arc::new(snapshot)));
+        let guard = Guard::new(Live::fixed(Arc::new(snapshot)));
         let resolver = Resolver { guard, proxies: Vec::new() };
         let refusal = resolver.resolve("localhost".parse().unwrap()).await.err().unwrap();
         assert!(refusal.to_string().contains("private address"));

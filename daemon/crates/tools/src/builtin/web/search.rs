@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hermes_config::Snapshot;
+use hermes_egress::{Blocklist, Guard, parse_url};
 use hermes_model::ToolSpec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,6 @@ use serde_json::Value;
 use super::fetch::{describe, read_body};
 use super::service::Service;
 use super::until_stopped;
-use crate::net::{Blocklist, parse_url};
 use crate::text::one_line;
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
 use crate::{ToolContext, arguments};
@@ -82,7 +82,8 @@ impl Tool for Search {
         let snapshot = cx.snapshot();
         let service = Service::chosen(&snapshot)
             .ok_or_else(|| ToolError::new("no search service is set up any more"))?;
-        let found = search(service, &snapshot, &query, limit.unwrap_or(5).clamp(1, 100));
+        let found =
+            search(service, cx.guard().await?, &snapshot, &query, limit.unwrap_or(5).clamp(1, 100));
         let found = until_stopped(cx, found).await;
         let found = found.map_err(|why| ToolError::new(format!("{}: {why}", service.name())))?;
         ToolOutput::of(&found)
@@ -92,6 +93,7 @@ impl Tool for Search {
 /// The service's address is the operator's choice, not the model's, so it may be private.
 async fn search(
     service: Service,
+    guard: Guard,
     snapshot: &Snapshot,
     query: &str,
     limit: usize,
@@ -99,7 +101,9 @@ async fn search(
     let blocklist = Blocklist::load(snapshot).await?;
     let client = hermes_model::http_client(snapshot).await?;
     let request = service.request(&client, snapshot, query, limit)?.timeout(TIMEOUT);
-    let response = request.send().await.map_err(describe)?;
+    let request = request.build().map_err(describe)?;
+    guard.check_service(request.url()).await?;
+    let response = client.execute(request).await.map_err(describe)?;
     let status = response.status();
     let (body, _) = read_body(response).await?;
     let short = |text: &str, max_chars| one_line(&snapshot.masker().mask(text), max_chars);

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Reach {
+pub(crate) enum Reach {
     Public,
     /// This machine, a private network, or a range that is not routed on the internet.
     Private,
@@ -11,11 +11,23 @@ pub(super) enum Reach {
     Metadata,
 }
 
-pub(super) fn reach(address: IpAddr) -> Reach {
+pub(crate) fn reach(address: IpAddr) -> Reach {
     match address {
         IpAddr::V4(address) => reach_v4(address),
         IpAddr::V6(address) => reach_v6(address),
     }
+}
+
+/// Whether a connection to it stays on this machine.
+pub(crate) fn is_own(address: IpAddr) -> bool {
+    let address = address.to_canonical();
+    address.is_loopback() || address.is_unspecified()
+}
+
+/// Metadata addresses count too.
+pub(crate) fn is_link_local(address: IpAddr) -> bool {
+    reach(address) == Reach::Metadata
+        || matches!(address, IpAddr::V6(address) if address.is_unicast_link_local())
 }
 
 fn reach_v4(address: Ipv4Addr) -> Reach {

@@ -10,19 +10,24 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use url::Url;
 
-use super::NetError;
+use crate::NetError;
 
 const PLAIN: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
 const SECURE: [&str; 4] = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
 const MAX_REPLY_BYTES: usize = 16 * 1024;
 
 /// No `Debug`: the URL may hold a password.
-pub(crate) struct Upstream(Url);
+pub struct Upstream(Url);
 
 impl Upstream {
     /// The proxy for a connection, if there is one.
-    pub fn choose(snapshot: &Snapshot, host: &str, port: u16) -> Result<Option<Self>, NetError> {
-        let setting = first_set(snapshot, if port == 80 { &PLAIN } else { &SECURE });
+    pub(crate) fn choose(
+        snapshot: &Snapshot,
+        host: &str,
+        port: u16,
+        plain: bool,
+    ) -> Result<Option<Self>, NetError> {
+        let setting = first_set(snapshot, if plain { &PLAIN } else { &SECURE });
         let Some((name, value)) = setting.filter(|_| !NoProxy::new(snapshot).covers(host, port))
         else {
             return Ok(None);
@@ -31,7 +36,7 @@ impl Upstream {
         url.map(|url| Some(Self(url))).ok_or(NetError::Proxy(name))
     }
 
-    pub fn may_carry(snapshot: &Snapshot, host: &str) -> bool {
+    pub(crate) fn may_carry(snapshot: &Snapshot, host: &str) -> bool {
         !Self::hosts(snapshot).is_empty() && !NoProxy::new(snapshot).covers_every_port(host)
     }
 
@@ -43,13 +48,18 @@ impl Upstream {
         [host(&PLAIN), host(&SECURE)].into_iter().flatten().collect()
     }
 
-    /// A connection to `host` by `CONNECT`.
-    pub async fn tunnel(&self, host: &str, port: u16) -> io::Result<TcpStream> {
+    pub(crate) async fn connect(&self) -> io::Result<TcpStream> {
         let own_host = self.0.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let mut stream = TcpStream::connect((own_host, self.0.port().unwrap_or(80))).await?;
+        TcpStream::connect((own_host, self.0.port().unwrap_or(80))).await
+    }
+
+    /// A connection to `host` by `CONNECT`.
+    pub(crate) async fn tunnel(&self, host: &str, port: u16) -> io::Result<TcpStream> {
+        let mut stream = self.connect().await?;
         let target =
             if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
-        let login = self.login_header();
+        let login = self.login().map(|login| format!("Proxy-Authorization: {login}\r\n"));
+        let login = login.unwrap_or_default();
         let request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n");
         stream.write_all(request.as_bytes()).await?;
         // Byte by byte, because what follows the reply belongs to the tunnel.
@@ -63,15 +73,16 @@ impl Upstream {
         }
     }
 
-    fn login_header(&self) -> String {
+    /// The value of `Proxy-Authorization`.
+    pub(crate) fn login(&self) -> Option<String> {
         if self.0.username().is_empty() {
-            return String::new();
+            return None;
         }
         let login = format!("{}:{}", self.0.username(), self.0.password().unwrap_or_default());
         // Read as one form name, to undo the percent-encoding.
         let login = login.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
         let login: String = url::form_urlencoded::parse(login.as_bytes()).map(|p| p.0).collect();
-        format!("Proxy-Authorization: Basic {}\r\n", STANDARD.encode(login))
+        Some(format!("Basic {}", STANDARD.encode(login)))
     }
 }
 

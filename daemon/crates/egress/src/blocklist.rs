@@ -11,7 +11,7 @@ use url::Host;
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum BlocklistError {
+pub enum BlocklistError {
     #[error("refused: {0} is blocked by security.website_blocklist. Do not try another way to it")]
     Blocked(String),
     #[error(
@@ -25,7 +25,7 @@ pub(crate) enum BlocklistError {
 }
 
 #[derive(Default)]
-pub(crate) struct Blocklist(Vec<Rule>);
+pub struct Blocklist(Vec<Rule>);
 
 enum Rule {
     /// This host and all below it.

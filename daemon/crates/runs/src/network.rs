@@ -1,0 +1,21 @@
+//! What the network wall has reported of a run.
+
+use hermes_core::{AgentEvent, EventKind, NetworkEvent, Principal};
+
+use crate::{Result, Runs};
+
+impl Runs {
+    /// Those that are stored so far. It does not wait for a run that is still at work.
+    pub async fn network_events(&self, run_id: &str) -> Result<Vec<NetworkEvent>> {
+        let (mut found, mut from) = (Vec::new(), 0);
+        loop {
+            let page = self.store.events(Principal::OWNER, run_id, from).await?;
+            let Some(last) = page.last() else { return Ok(found) };
+            from = last.seq + 1;
+            found.extend(page.into_iter().filter_map(|event| match event.kind {
+                EventKind::Agent(AgentEvent::Network(event)) => Some(event),
+                _ => None,
+            }));
+        }
+    }
+}

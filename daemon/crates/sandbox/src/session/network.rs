@@ -1,0 +1,60 @@
+//! A session's way to the network, on any backend.
+
+use std::sync::Arc;
+
+use hermes_egress::{Guard, Proxy, Rules, SessionNetwork};
+
+use super::{Context, Session};
+use crate::backend::{Access, Environment, Sandbox};
+use crate::grants::bindings;
+use crate::{Capabilities, Error, Walls};
+
+/// A proxy that a sandbox has been connected to.
+pub(super) struct Connected(Arc<Proxy>, hermes_egress::Endpoint);
+
+impl Connected {
+    pub fn prepare_environment(&self, environment: &mut Environment) -> Result<(), Error> {
+        self.0.prepare_environment(&self.1, environment).map_err(Error::Proxy)
+    }
+}
+
+impl Session {
+    /// What its connections have met, and who is asked about them.
+    pub fn network(&self) -> &Arc<SessionNetwork> {
+        &self.network
+    }
+
+    /// For the web tools and the browser, which keep to the same hosts as commands.
+    pub fn guard(&self, cx: &Context) -> Guard {
+        Guard::for_web_tools(
+            rules(cx, &Walls::of(&cx.live.now(), &cx.grants)),
+            self.network.clone(),
+        )
+    }
+
+    /// Has the sandbox lead to the session's proxy, if the walls call for one.
+    pub(super) async fn connect(
+        &self,
+        cx: &Context,
+        sandbox: &dyn Sandbox,
+        access: &mut Access,
+    ) -> Result<Option<Connected>, Error> {
+        if !access.walls.needs_proxy() {
+            return Ok(None);
+        }
+        let (authority, rules) = (self.pool()?.authority.clone(), || rules(cx, &access.walls));
+        let proxy = self.proxy.get_or_init(|| Proxy::new(rules(), self.network.clone(), authority));
+        proxy.follow(rules());
+
+        access.ca_bundle = proxy.ca_bundle().await.map_err(Error::Proxy)?;
+        Ok(Some(Connected(proxy.clone(), sandbox.connect(access, proxy).await?)))
+    }
+}
+
+fn rules(cx: &Context, walls: &Walls) -> Rules {
+    let declared = cx.grants.clone();
+    Rules::new(cx.live.clone())
+        .for_tenant(walls.tenant)
+        .for_remote_commands(!Capabilities::of(&cx.live.now()).runs_on_host)
+        .with_bindings(move |snapshot| bindings(snapshot, &declared))
+}
