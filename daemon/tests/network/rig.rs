@@ -37,7 +37,7 @@ const NAMES: [&str; 7] = [
 ];
 
 pub struct Rig {
-    pub daemon: Daemon,
+    _daemon: Daemon,
     _hosts: Daemon,
     pub home: Home,
     pub model: ScriptedModel,
@@ -88,7 +88,7 @@ impl Rig {
         home.append("config.yaml", settings);
         home.append(".env", &format!("API_TOKEN={SECRET}\nSSL_CERT_FILE={}\n", ca.display()));
         let api = home.enable_api();
-        let rig = Self { daemon: home.start(), _hosts: hosts, home, model, api };
+        let rig = Self { _daemon: home.start(), _hosts: hosts, home, model, api };
         wait_for("the hosts", || rig.log().contains("ready").then_some(()));
         rig
     }
