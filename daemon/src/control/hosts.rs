@@ -10,20 +10,24 @@ use hermes_store::RunFilter;
 use serde_json::Value;
 use tonic::Status;
 
-use super::lookup;
+use super::lookup::{self, Peer};
 use crate::Daemon;
 
 const USUAL_RUNS: u32 = 100;
 const MAX_RUNS: u32 = 1000;
 const MAX_HOSTS: usize = 5000;
 
-pub async fn list(daemon: &Daemon, request: SandboxHostsRequest) -> Result<SandboxHosts, Status> {
+pub async fn list(
+    daemon: &Daemon,
+    peer: &Peer,
+    request: SandboxHostsRequest,
+) -> Result<SandboxHosts, Status> {
     let limit = match request.runs {
         0 => USUAL_RUNS,
         asked @ ..=MAX_RUNS => asked,
         _ => return Err(Status::invalid_argument(format!("runs must be {MAX_RUNS} at most"))),
     };
-    let runs = lookup::runs(daemon, &request.profile).await?;
+    let runs = lookup::user_runs(daemon, peer, &request.profile).await?;
     let snapshot = lookup::profile(daemon, &request.profile)?.snapshot();
     let rules = snapshot.get(&ALLOWED_HOSTS);
     let mut hosts = BTreeMap::<String, SandboxHost>::new();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hermes_config::Profile;
 use hermes_proto::v1::Caller;
-use hermes_runs::{Error, ErrorKind, Runs};
+use hermes_runs::{Error, ErrorKind, Runs, UserRuns};
 use tonic::{Code, Status};
 
 pub use super::peer::Peer;
@@ -19,9 +19,21 @@ pub fn profile(daemon: &Daemon, name: &str) -> Result<Arc<Profile>, Status> {
     daemon.config.profile(named(name)).map_err(|error| refusal(error.into()))
 }
 
-/// A profile's runs and sessions. The first call opens its database.
+/// For an RPC that only the socket has. The first call opens the profile's database.
 pub async fn runs(daemon: &Daemon, profile: &str) -> Result<Arc<Runs>, Status> {
     daemon.runtime.profile(named(profile)).await.map_err(refusal)
+}
+
+/// A profile's runs and sessions as the peer sees them. A key reaches its own profile alone.
+pub async fn user_runs(daemon: &Daemon, peer: &Peer, profile: &str) -> Result<UserRuns, Status> {
+    peer.check()?;
+    let profile = match peer.profile.as_deref() {
+        Some(own) if named(profile).is_some_and(|asked| asked != own) => {
+            return Err(Status::permission_denied("this key belongs to another profile"));
+        }
+        own => own.unwrap_or(profile),
+    };
+    Ok(runs(daemon, profile).await?.as_user(peer.identity.clone()))
 }
 
 /// Another user's environment describes their account, not the daemon's, so it is not used.
@@ -32,6 +44,7 @@ pub fn caller_environment(peer: &Peer, caller: Option<Caller>) -> Option<BTreeMa
 pub fn refusal(error: Error) -> Status {
     let code = match error.kind() {
         ErrorKind::Invalid => Code::InvalidArgument,
+        ErrorKind::Forbidden => Code::PermissionDenied,
         ErrorKind::NotFound => Code::NotFound,
         ErrorKind::Conflict | ErrorKind::Unavailable => Code::FailedPrecondition,
         ErrorKind::Damaged => Code::DataLoss,

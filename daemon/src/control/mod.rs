@@ -15,6 +15,7 @@ mod receipt;
 mod reflection;
 mod runs;
 mod sandbox;
+mod scopes;
 mod sessions;
 mod skills;
 mod store;

@@ -7,7 +7,7 @@ use hermes_runs::{Check, Replica, RunFilter};
 use nix::unistd::geteuid;
 use tonic::{Request, Response, Status};
 
-use super::lookup::{self, refusal};
+use super::lookup::{self, Peer, refusal};
 use super::{activity, backup, events};
 use crate::Daemon;
 use crate::logging::Destination;
@@ -38,7 +38,7 @@ impl v1::control_server::Control for Service {
         // A database that cannot be opened has no live runs, and is among the failed checks.
         let (mut live, mut own) = (Vec::new(), v1::ProfileActivity::default());
         let mut replicas = Vec::new();
-        if let Ok(runs) = lookup::runs(daemon, profile.name()).await {
+        if let Ok(runs) = lookup::user_runs(daemon, &Peer::of(&request), profile.name()).await {
             replicas = runs.replicas().await.unwrap_or_default();
             let filter = RunFilter { live: true, limit: lookup::MOST_RUNS, ..RunFilter::default() };
             (live, own) = (runs.list(filter).await.unwrap_or_default(), activity::of(&runs));

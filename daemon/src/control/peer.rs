@@ -9,6 +9,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::{fs, io};
 
+use hermes_core::Identity;
 use nix::unistd::geteuid;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -29,6 +30,9 @@ type Held = Mutex<VecDeque<Box<dyn Any + Send>>>;
 pub struct Peer {
     pub uid: u32,
     pub is_daemon_user: bool,
+    pub identity: Identity,
+    /// The profile whose key or token it has. A client of the socket may use any.
+    pub profile: Option<Arc<str>>,
     refusal: Option<&'static str>,
     held: Weak<Held>,
 }
@@ -38,9 +42,16 @@ impl Peer {
         request.extensions().get().cloned().unwrap_or(Self {
             uid: u32::MAX,
             is_daemon_user: false,
+            identity: Identity::socket(u32::MAX),
+            profile: None,
             refusal: Some("hermesd cannot tell who is calling"),
             held: Weak::new(),
         })
+    }
+
+    /// Fails for a peer that is not let in.
+    pub fn check(&self) -> Result<(), Status> {
+        self.refusal.map_or(Ok(()), |reason| Err(Status::permission_denied(reason)))
     }
 
     /// Keeps `guard` until the connection closes.
@@ -57,10 +68,7 @@ impl Peer {
 
 /// Stands before every service. A refused peer is told why, rather than hung up on.
 pub fn admit(request: Request<()>) -> Result<Request<()>, Status> {
-    match Peer::of(&request).refusal {
-        Some(reason) => Err(Status::permission_denied(reason)),
-        None => Ok(request),
-    }
+    Peer::of(&request).check().map(|()| request)
 }
 
 /// Who one socket admits, besides the daemon's user and root.
@@ -95,7 +103,14 @@ impl Admission {
         let held = Arc::default();
         Ok(Connection {
             stream,
-            peer: Peer { uid, is_daemon_user, refusal, held: Arc::downgrade(&held) },
+            peer: Peer {
+                uid,
+                is_daemon_user,
+                identity: Identity::socket(uid),
+                profile: None,
+                refusal,
+                held: Arc::downgrade(&held),
+            },
             _held: held,
             _counted: refusal.is_none().then(|| daemon.client()),
         })

@@ -10,7 +10,7 @@ use hermes_proto::v1::run_event::Kind;
 use hermes_proto::v1::{self, RunApprovals};
 use hermes_runs::{
     Accepted, ApprovalPolicy, Attachment, Download, Events, Platform, Run, RunFilter, RunId, Runs,
-    SessionChoice, Submission,
+    SessionChoice, Submission, UserRuns,
 };
 use hermes_sandbox::Capabilities;
 use hermes_secret::Secret;
@@ -57,8 +57,8 @@ impl v1::runs_server::Runs for Service {
     }
 
     async fn list(&self, request: Request<v1::RunListRequest>) -> Reply<v1::RunList> {
-        let request = request.into_inner();
-        let runs = lookup::runs(&self.0, &request.profile).await?;
+        let (peer, request) = (Peer::of(&request), request.into_inner());
+        let runs = lookup::user_runs(&self.0, &peer, &request.profile).await?;
         let session_id = match &request.session_id {
             Some(name) => Some(runs.sessions().find(name).await.map_err(refusal)?.id.into()),
             None => None,
@@ -74,31 +74,31 @@ impl v1::runs_server::Runs for Service {
             status: status.map_err(refusal)?,
             session_id,
             after,
-            id_prefix: None,
+            ..RunFilter::default()
         };
         let found = runs.list(filter).await.map_err(refusal)?;
         Ok(Response::new(v1::RunList { runs: found.into_iter().map(events::run).collect() }))
     }
 
     async fn get(&self, request: Request<v1::RunReference>) -> Reply<v1::Run> {
-        let (runs, run) = self.find(request.into_inner()).await?;
+        let (runs, run) = self.find(&Peer::of(&request), request.into_inner()).await?;
         let background_jobs = activity::jobs_of_run(&runs, &run.id);
         Ok(Response::new(v1::Run { background_jobs, ..events::run(run) }))
     }
 
     async fn watch(&self, request: Request<v1::RunReference>) -> Reply<EventStream> {
-        let (runs, run) = self.find(request.into_inner()).await?;
+        let (runs, run) = self.find(&Peer::of(&request), request.into_inner()).await?;
         let events = runs.events(&run.id, None).await.map_err(refusal)?;
         Ok(Response::new(render(run.id, events)))
     }
 
     async fn wait(&self, request: Request<v1::RunReference>) -> Reply<v1::Run> {
-        let (runs, run) = self.find(request.into_inner()).await?;
+        let (runs, run) = self.find(&Peer::of(&request), request.into_inner()).await?;
         reply(runs.wait(&run.id).await)
     }
 
     async fn stop(&self, request: Request<v1::RunReference>) -> Reply<v1::Run> {
-        let (runs, run) = self.find(request.into_inner()).await?;
+        let (runs, run) = self.find(&Peer::of(&request), request.into_inner()).await?;
         let background_jobs = activity::jobs_of_run(&runs, &run.id);
         runs.stop(&run.id).await.map_err(refusal)?;
         let run = runs.wait(&run.id).await.map_err(refusal)?;
@@ -109,10 +109,14 @@ impl v1::runs_server::Runs for Service {
         &self,
         request: Request<v1::RunStopAllRequest>,
     ) -> Reply<Self::StopAllStream> {
-        let runs = lookup::runs(&self.0, &request.get_ref().profile).await?;
+        let runs =
+            lookup::user_runs(&self.0, &Peer::of(&request), &request.get_ref().profile).await?;
         let summary = v1::RunStopAllSummary {
-            background_jobs: activity::of(&runs).background_jobs,
-            other_profiles: activity::elsewhere(&self.0, runs.profile().name()),
+            background_jobs: runs.background_jobs() as u64,
+            other_profiles: match runs.identity().is_socket() {
+                true => activity::elsewhere(&self.0, runs.profile().name()),
+                false => Vec::new(),
+            },
         };
         let stopped = stream::iter(runs.stop_all().await.map_err(refusal)?).then(move |id| {
             let runs = runs.clone();
@@ -126,16 +130,16 @@ impl v1::runs_server::Runs for Service {
     }
 
     async fn steer(&self, request: Request<v1::RunSteerRequest>) -> Reply<v1::Run> {
-        let request = request.into_inner();
-        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        let (peer, request) = (Peer::of(&request), request.into_inner());
+        let (runs, run) = self.find(&peer, request.run.unwrap_or_default()).await?;
         runs.steer(&run.id, &request.text).await.map_err(refusal)?;
         reply(runs.get(&run.id).await)
     }
 
     async fn approve(&self, request: Request<v1::RunApproveRequest>) -> Reply<v1::Run> {
-        let request = request.into_inner();
+        let (peer, request) = (Peer::of(&request), request.into_inner());
         let choice = request.choice.parse().map_err(hermes_runs::Error::from).map_err(refusal)?;
-        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        let (runs, run) = self.find(&peer, request.run.unwrap_or_default()).await?;
         runs.approve(&run.id, choice, request.request_id.as_deref(), false)
             .await
             .map_err(refusal)?;
@@ -143,41 +147,45 @@ impl v1::runs_server::Runs for Service {
     }
 
     async fn provide_secret(&self, request: Request<v1::RunSecretRequest>) -> Reply<v1::Run> {
-        let request = request.into_inner();
-        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        let (peer, request) = (Peer::of(&request), request.into_inner());
+        let (runs, run) = self.find(&peer, request.run.unwrap_or_default()).await?;
         let secret = request.value.map(Secret::new);
         runs.answer_secret(&run.id, &request.request_id, secret).await.map_err(refusal)?;
         reply(runs.get(&run.id).await)
     }
 
     async fn diff(&self, request: Request<v1::RunReference>) -> Reply<FileStream> {
-        let (runs, run) = self.find(request.into_inner()).await?;
+        let (runs, run) = self.find(&Peer::of(&request), request.into_inner()).await?;
         Ok(pieces(runs.diff(&run, Platform::Cli).map_err(refusal)?))
     }
 
     async fn undo(&self, request: Request<v1::RunUndoRequest>) -> Reply<v1::RunChangedFiles> {
-        let request = request.into_inner();
-        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        let (peer, request) = (Peer::of(&request), request.into_inner());
+        let (runs, run) = self.find(&peer, request.run.unwrap_or_default()).await?;
         let files = runs.undo(run, Platform::Cli, request.force).await.map_err(refusal)?;
         Ok(Response::new(receipt::changed_files(files)))
     }
 
     async fn list_artifacts(&self, request: Request<v1::RunReference>) -> Reply<v1::RunArtifacts> {
-        let (runs, run) = self.find(request.into_inner()).await?;
+        let (runs, run) = self.find(&Peer::of(&request), request.into_inner()).await?;
         let artifacts = runs.artifacts(&run, Platform::Cli).map_err(refusal)?;
         Ok(Response::new(v1::RunArtifacts { artifacts: receipt::artifacts(artifacts) }))
     }
 
     async fn read_artifact(&self, request: Request<v1::RunArtifactRequest>) -> Reply<FileStream> {
-        let request = request.into_inner();
-        let (runs, run) = self.find(request.run.unwrap_or_default()).await?;
+        let (peer, request) = (Peer::of(&request), request.into_inner());
+        let (runs, run) = self.find(&peer, request.run.unwrap_or_default()).await?;
         Ok(pieces(runs.artifact(&run, Platform::Cli, &request.path).map_err(refusal)?.1))
     }
 }
 
 impl Service {
-    async fn find(&self, reference: v1::RunReference) -> Result<(Arc<Runs>, Run), Status> {
-        let runs = lookup::runs(&self.0, &reference.profile).await?;
+    async fn find(
+        &self,
+        peer: &Peer,
+        reference: v1::RunReference,
+    ) -> Result<(UserRuns, Run), Status> {
+        let runs = lookup::user_runs(&self.0, peer, &reference.profile).await?;
         let run = runs.find(&reference.id).await.map_err(refusal)?;
         Ok((runs, run))
     }
@@ -187,10 +195,11 @@ impl Service {
         request: Request<v1::RunSubmission>,
         attachment: Attachment,
     ) -> Result<Accepted, Status> {
-        let peer = Peer::of(&request);
-        let request = request.into_inner();
-        let runs = lookup::runs(&self.0, &request.profile).await?;
-        if let Some(directory) = &request.cwd {
+        let (peer, request) = (Peer::of(&request), request.into_inner());
+        let runs = lookup::user_runs(&self.0, &peer, &request.profile).await?;
+        // Another user must not learn which directories exist.
+        if let Some(directory) = request.cwd.as_ref().filter(|_| peer.identity.principal.is_owner())
+        {
             check_directory(&runs, directory).await?;
         }
         let approvals = match request.approvals() {

@@ -18,7 +18,9 @@ impl sandbox_server::Sandbox for Service {
         &self,
         request: Request<v1::SandboxHostsRequest>,
     ) -> Result<Response<v1::SandboxHosts>, Status> {
-        super::hosts::list(&self.0, request.into_inner()).await.map(Response::new)
+        super::hosts::list(&self.0, &lookup::Peer::of(&request), request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn check(

@@ -8,11 +8,11 @@ use futures_util::{StreamExt, TryStreamExt};
 use hermes_model::{Message, Part};
 use hermes_proto::v1;
 use hermes_runs::{
-    MessagePage, MessageRange, NewSession, Platform, Runs, Session, SessionFilter, StoredMessage,
+    MessagePage, MessageRange, NewSession, Session, SessionFilter, StoredMessage, UserRuns,
 };
 use tonic::{Request, Response, Status};
 
-use super::lookup::{self, refusal};
+use super::lookup::{self, Peer, refusal};
 use crate::Daemon;
 
 const MOST_LISTED: u32 = 200;
@@ -29,8 +29,8 @@ impl v1::sessions_server::Sessions for Service {
     type MessagesStream = BoxStream<'static, Result<v1::SessionMessage, Status>>;
 
     async fn list(&self, request: Request<v1::SessionListRequest>) -> Reply<v1::SessionList> {
-        let request = request.into_inner();
-        let runs = lookup::runs(&self.0, &request.profile).await?;
+        let (peer, request) = (Peer::of(&request), request.into_inner());
+        let runs = lookup::user_runs(&self.0, &peer, &request.profile).await?;
         let filter = SessionFilter {
             source: request.source,
             workspace: request.workspace,
@@ -53,12 +53,12 @@ impl v1::sessions_server::Sessions for Service {
     }
 
     async fn create(&self, request: Request<v1::SessionCreateRequest>) -> Reply<v1::Session> {
-        let request = request.into_inner();
-        let runs = lookup::runs(&self.0, &request.profile).await?;
+        let (peer, request) = (Peer::of(&request), request.into_inner());
+        let runs = lookup::user_runs(&self.0, &peer, &request.profile).await?;
         let new =
             NewSession { title: request.title, source: request.source, ..NewSession::default() };
         Ok(Response::new(session(
-            runs.sessions().create(Platform::Cli, new).await.map_err(refusal)?,
+            runs.sessions().create(runs.platform(), new).await.map_err(refusal)?,
         )))
     }
 
@@ -86,14 +86,14 @@ impl v1::sessions_server::Sessions for Service {
     }
 
     async fn prune(&self, request: Request<v1::SessionPruneRequest>) -> Reply<v1::SessionPruned> {
-        let request = request.into_inner();
+        let (peer, request) = (Peer::of(&request), request.into_inner());
         // Required, so that an empty request does not delete everything.
         let idle = request
             .older_than_seconds
             .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let idle =
             idle.ok_or_else(|| Status::invalid_argument("older_than_seconds must be 0 or more"))?;
-        let runs = lookup::runs(&self.0, &request.profile).await?;
+        let runs = lookup::user_runs(&self.0, &peer, &request.profile).await?;
         let ids = runs.sessions().prune(idle, request.dry_run).await.map_err(refusal)?;
         Ok(Response::new(v1::SessionPruned { ids: ids.into_iter().map(Into::into).collect() }))
     }
@@ -103,9 +103,9 @@ impl Service {
     async fn find(
         &self,
         request: Request<v1::SessionReference>,
-    ) -> Result<(Arc<Runs>, Session), Status> {
-        let request = request.into_inner();
-        let runs = lookup::runs(&self.0, &request.profile).await?;
+    ) -> Result<(UserRuns, Session), Status> {
+        let (peer, request) = (Peer::of(&request), request.into_inner());
+        let runs = lookup::user_runs(&self.0, &peer, &request.profile).await?;
         let found = runs.sessions().find(&request.name).await.map_err(refusal)?;
         Ok((runs, found))
     }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
+use hermes_access::AuthError;
 use hermes_runs::ErrorKind;
 use http::{HeaderValue, StatusCode, header};
 use serde::Serialize;
@@ -42,6 +43,7 @@ impl ApiError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         let kind = match status {
             StatusCode::UNAUTHORIZED => "gateway_auth_error",
+            StatusCode::FORBIDDEN => "permission_error",
             StatusCode::TOO_MANY_REQUESTS => "rate_limit_error",
             _ if status.is_server_error() => "server_error",
             _ => "invalid_request_error",
@@ -125,6 +127,7 @@ impl From<hermes_runs::Error> for ApiError {
     fn from(error: hermes_runs::Error) -> Self {
         let status = match error.kind() {
             ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::Forbidden => StatusCode::FORBIDDEN,
             ErrorKind::NotFound => StatusCode::NOT_FOUND,
             ErrorKind::Conflict => StatusCode::CONFLICT,
             ErrorKind::AtCapacity => StatusCode::TOO_MANY_REQUESTS,
@@ -138,6 +141,19 @@ impl From<hermes_runs::Error> for ApiError {
         match error {
             hermes_runs::Error::Invalid { field, .. } => refusal.param(field),
             _ => refusal,
+        }
+    }
+}
+
+impl From<AuthError> for ApiError {
+    fn from(error: AuthError) -> Self {
+        match error {
+            AuthError::Denied(why) => {
+                Self::new(StatusCode::UNAUTHORIZED, why).code("gateway_auth_failed")
+            }
+            AuthError::Unavailable(why) => Self::new(StatusCode::SERVICE_UNAVAILABLE, why)
+                .code("auth_unavailable")
+                .retry_soon(),
         }
     }
 }

@@ -4,35 +4,42 @@ use std::convert::Infallible;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Path};
+use axum::extract::{FromRequestParts, MatchedPath, Path};
+use hermes_access::AuthError;
 use hermes_config::Snapshot;
-use hermes_runs::{Runs, Runtime};
+use hermes_runs::{Identity, Runtime, UserRuns};
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 
 use super::error::{ApiError, Result};
 use super::memory::Budget;
+use super::scopes;
 
 /// The gate's verdict on a request's key.
 #[derive(Clone)]
 pub(super) enum Access {
     Granted(Caller),
-    Denied,
+    Denied(AuthError),
     /// The key is right, but too many connections are busy.
     Overloaded,
 }
 
-/// A client with a profile's key. It is a handler's only way to the profile.
+/// An authenticated client who may use the route. It is a handler's only way to the profile.
 #[derive(Clone)]
 pub(super) struct Caller {
+    pub identity: Identity,
     pub runtime: Arc<Runtime>,
     pub snapshot: Arc<Snapshot>,
     pub memory: Arc<Budget>,
 }
 
 impl Caller {
-    pub async fn runs(&self) -> Result<Arc<Runs>> {
-        Ok(self.runtime.profile(Some(self.snapshot.profile())).await?)
+    pub async fn runs(&self) -> Result<UserRuns> {
+        Ok(self
+            .runtime
+            .profile(Some(self.snapshot.profile()))
+            .await?
+            .as_user(self.identity.clone()))
     }
 
     /// The model name that stands for the configured model.
@@ -46,7 +53,10 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         match parts.extensions.remove() {
-            Some(Access::Granted(caller)) => Ok(caller),
+            Some(Access::Granted(caller)) => {
+                let route = parts.extensions.get().map_or("", MatchedPath::as_str);
+                scopes::authorize(&parts.method, route, &caller.identity).map(|()| caller)
+            }
             Some(Access::Overloaded) => {
                 let message =
                     "Too many requests and streams are open. Close some, or try again shortly.";
@@ -54,10 +64,8 @@ impl<S: Sync> FromRequestParts<S> for Caller {
                     .code("too_many_connections")
                     .retry_soon())
             }
-            Some(Access::Denied) | None => {
-                let message = "Send this profile's API_SERVER_KEY as `Authorization: Bearer KEY`.";
-                Err(ApiError::new(StatusCode::UNAUTHORIZED, message).code("gateway_auth_failed"))
-            }
+            Some(Access::Denied(error)) => Err(error.into()),
+            None => Err(AuthError::unknown().into()),
         }
     }
 }

@@ -22,7 +22,7 @@ use super::extract::{Access, Caller};
 use super::ignored::Ignored;
 use super::memory::Budget;
 use super::reply_body::ReplyBody;
-use super::{headers, routes, upload};
+use super::{headers, revocation, routes, upload};
 
 /// What one listener serves.
 #[derive(Clone)]
@@ -113,11 +113,13 @@ impl Site {
         if request.body().size_hint().lower() > upload::MAX_BODY_BYTES as u64 {
             return upload::too_large().into_response();
         }
-        let busy = has_key(request.headers(), &snapshot).then(|| connection.mark_busy());
-        let access = match busy {
-            None => Access::Denied,
-            Some(None) => Access::Overloaded,
-            Some(Some(_)) => Access::Granted(Caller {
+        let caller = self.runtime.authenticate(&snapshot, request.headers()).await;
+        let busy = caller.is_ok().then(|| connection.mark_busy());
+        let access = match (&caller, &busy) {
+            (Err(error), _) => Access::Denied(error.clone()),
+            (Ok(_), None | Some(None)) => Access::Overloaded,
+            (Ok(caller), _) => Access::Granted(Caller {
+                identity: caller.identity.clone(),
                 runtime: self.runtime,
                 snapshot,
                 memory: self.memory.clone(),
@@ -127,21 +129,12 @@ impl Site {
         request.extensions_mut().insert(access);
         request.extensions_mut().insert(self.memory.clone());
         request.extensions_mut().insert(ignored.clone());
-        let Ok(mut response) = routes::router().oneshot(request).await;
+        let respond = routes::router().oneshot(request).map(|Ok(response)| response);
+        let mut response = revocation::while_valid(caller.ok(), respond).await;
         if let Some(fields) = ignored.header() {
             headers::set_text(response.headers_mut(), "x-hermes-ignored", &fields);
         }
         let Some(busy) = busy.flatten() else { return response };
         response.map(|body| Body::new(ReplyBody::new(body, self.memory, busy)))
-    }
-}
-
-fn has_key(headers: &HeaderMap, snapshot: &Snapshot) -> bool {
-    let sent = headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-    match (sent.map(str::from_utf8), snapshot.api_key()) {
-        (Some(Ok(sent)), Ok(key)) => key.matches(sent.trim()) && snapshot.get(&api::ENABLED),
-        _ => false,
     }
 }

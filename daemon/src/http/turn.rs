@@ -1,7 +1,6 @@
 //! What the routes that start a turn have in common: their headers, and
 //! following the turn to its end.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -10,7 +9,7 @@ use futures_util::{Stream, StreamExt};
 use hermes_config::keys::api;
 use hermes_runs::{
     Accepted, Attachment, Ending, Event, EventKind, Idempotency, Platform, Prompt, Reason, Run,
-    Runs, Submission,
+    Submission, UserRuns,
 };
 use http::{HeaderMap, StatusCode};
 use serde::Serialize;
@@ -70,7 +69,7 @@ pub(super) fn shared_result(
 }
 
 /// Refuses before the body is read, unless the request may be the retry of one that is running.
-pub(super) fn check_admission(runs: &Runs, headers: &HeaderMap) -> Result<()> {
+pub(super) fn check_admission(runs: &UserRuns, headers: &HeaderMap) -> Result<()> {
     match runs.check_admission() {
         Err(hermes_runs::Error::AtCapacity(_)) if headers.contains_key(IDEMPOTENCY_KEY) => Ok(()),
         checked => Ok(checked?),
@@ -91,7 +90,7 @@ pub(super) fn submission(prompt: Prompt, headers: &HeaderMap) -> Result<Submissi
 
 /// Submits a run, and returns it with the headers that name it.
 pub(super) async fn submit(
-    runs: &Arc<Runs>,
+    runs: &UserRuns,
     submission: Submission,
 ) -> Result<(Accepted, HeaderMap)> {
     let mut headers = HeaderMap::new();
@@ -125,7 +124,7 @@ pub(super) struct Ended {
 impl Turn {
     pub async fn start(
         caller: &Caller,
-        runs: &Arc<Runs>,
+        runs: &UserRuns,
         mut submission: Submission,
         body: Received,
     ) -> Result<Self> {

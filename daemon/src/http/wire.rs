@@ -1,7 +1,7 @@
 //! The shapes in which several routes tell of a run.
 
 use hermes_model::{ToolCall, Usage};
-use hermes_runs::{Ending, PendingApproval, Reason, RouteSource, Run, Runs, Selection, Status};
+use hermes_runs::{Ending, PendingApproval, Reason, RouteSource, Run, Selection, Status, UserRuns};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -23,7 +23,7 @@ pub(super) fn completion_id(run: &Run) -> String {
 }
 
 /// The run with this id, or behind the chat completion with this id.
-pub(super) async fn named_run(runs: &Runs, id: &str) -> hermes_runs::Result<Run> {
+pub(super) async fn named_run(runs: &UserRuns, id: &str) -> hermes_runs::Result<Run> {
     match id.strip_prefix(COMPLETION_ID_PREFIX) {
         Some(digits) if digits.len() == COMPLETION_ID_DIGITS => runs.find(digits).await,
         _ => runs.get(id).await,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::{Environment, Snapshot};
+use crate::{Environment, Snapshot, User};
 
 /// The newest snapshot as one run sees it. Cheap to clone.
 #[derive(Clone)]
@@ -15,7 +15,8 @@ pub struct Live {
 }
 
 struct Caller {
-    environment: Arc<Environment>,
+    environment: Option<Arc<Environment>>,
+    user: Option<Arc<User>>,
     newest: Mutex<Option<Arc<Snapshot>>>,
 }
 
@@ -25,7 +26,8 @@ impl Live {
         caller: Option<Environment>,
     ) -> Self {
         let caller = caller.map(|environment| {
-            Arc::new(Caller { environment: Arc::new(environment), newest: Mutex::default() })
+            let environment = Some(Arc::new(environment));
+            Arc::new(Caller { environment, user: None, newest: Mutex::default() })
         });
         Self { snapshots, caller }
     }
@@ -35,13 +37,23 @@ impl Live {
         Self::new(watch::channel(snapshot).1, None)
     }
 
+    /// The same settings, in the daemon's own environment, for a run of `user`.
+    pub fn for_user(self, user: User) -> Self {
+        let caller =
+            Caller { environment: None, user: Some(user.into()), newest: Mutex::default() };
+        Self { caller: Some(Arc::new(caller)), ..self }
+    }
+
     pub fn now(&self) -> Arc<Snapshot> {
         let shared = self.snapshots.borrow().clone();
         let Some(caller) = &self.caller else { return shared };
         let mut newest = caller.newest.lock();
         match &*newest {
             Some(own) if own.version() >= shared.version() => own.clone(),
-            _ => newest.insert(shared.for_caller(&caller.environment)).clone(),
+            _ => {
+                let own = caller.environment.iter().fold(shared, |all, it| all.for_caller(it));
+                newest.insert(caller.user.iter().fold(own, |all, it| all.for_user(it))).clone()
+            }
         }
     }
 }

@@ -76,8 +76,24 @@ text_id! {
 }
 
 text_id! {
-    /// Made by hermesd or chosen by a client.
+    /// A name that hermesd made or a client chose. A name holds no slash.
     SessionId
+}
+
+impl SessionId {
+    /// `USER/NAME`, or for the owner the name alone, so that two users can choose the same name.
+    pub fn of(owner: &Principal, name: &str) -> Self {
+        if owner.is_owner() { name.into() } else { format!("{owner}/{name}").into() }
+    }
+
+    pub fn owner(&self) -> Principal {
+        let user = self.rsplit_once('/').map(|(user, _)| Principal::new(user.to_owned()));
+        user.unwrap_or_else(|| Principal::OWNER.clone())
+    }
+
+    pub fn name(&self) -> &str {
+        self.rsplit_once('/').map_or(self, |(_, name)| name)
+    }
 }
 
 /// Counts up across all sessions, and is never used twice.
@@ -85,7 +101,7 @@ text_id! {
 pub struct MessageId(pub i64);
 
 /// Whom a run, session or response belongs to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Principal(Cow<'static, str>);
 
 impl Principal {
@@ -96,7 +112,38 @@ impl Principal {
         Self(name.into())
     }
 
+    /// `None` unless the name is one line, of up to 400 characters, with no space around it.
+    pub fn parse(name: &str) -> Option<Self> {
+        is_plain(name, 400).then(|| Self::new(name.to_owned()))
+    }
+
+    /// `KEY:ID`, for a user whom a key forwards. No key's name has a colon.
+    pub fn forwarded(key: &str, id: &str) -> Option<Self> {
+        is_plain(id, 256).then(|| Self::new(format!("{key}:{id}")))
+    }
+
+    /// `@ISSUER:ID`, for a user whom a token names. `issuer` must have no colon.
+    pub fn of_issuer(issuer: &str, id: &str) -> Option<Self> {
+        Self::forwarded(&format!("@{issuer}"), id).filter(|_| !issuer.contains(':'))
+    }
+
+    pub fn is_owner(&self) -> bool {
+        self == Self::OWNER
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
+}
+
+impl fmt::Display for Principal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+fn is_plain(name: &str, most: usize) -> bool {
+    (1..=most).contains(&name.chars().count())
+        && name.trim() == name
+        && !name.contains(char::is_control)
 }

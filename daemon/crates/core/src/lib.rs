@@ -3,10 +3,12 @@
 //! Most of these types are stored in their serde form, so a new field needs a default.
 
 mod approval;
+mod budget;
 mod client;
 mod cost;
 mod ending;
 mod event;
+mod identity;
 mod ids;
 mod inbox;
 mod message;
@@ -23,10 +25,12 @@ mod workspace;
 pub use approval::{
     ApprovalAnswer, ApprovalChoice, ApprovalRequest, PendingApproval, UnknownChoice,
 };
+pub use budget::{Budget, Day, Period};
 pub use client::{Client, RequiredCall};
 pub use cost::Cost;
 pub use ending::{Ending, Reason, Status};
 pub use event::{AgentEvent, Event, EventKind, SecretRequest};
+pub use identity::{Credential, Identity, Policy, Scope};
 pub use ids::{MessageId, Principal, RunId, SessionId};
 pub use inbox::{Approval, Inbox, Signal, SignalError, Steering};
 pub use message::{ArgumentsError, Message, Opaque, Part, ToolCall, ToolSpec};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Client, Message, Part, RunOptions};
+use crate::{Client, Identity, Message, Part, RunOptions};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
@@ -18,6 +18,9 @@ pub struct RunSpec {
     pub approvals: ApprovalPolicy,
     /// A person at a terminal can be asked for a skill's missing secret.
     pub asks_for_secrets: bool,
+    /// Who asked for it, with their policy as it was then. Runs of earlier versions have none.
+    #[serde(default)]
+    pub submitter: Option<Identity>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hermes_config::{Live, Snapshot, keys};
 use hermes_core::{
-    Client, OnRestart, Part, Principal, Reason, ResentHistory, Run, RunId, RunSpec, SentHistory,
+    Client, Identity, OnRestart, Part, Reason, ResentHistory, Run, RunId, RunSpec, SentHistory,
     Signal, Status, Task, Time, Turn, WorkKind,
 };
 use hermes_store::{
@@ -24,8 +24,8 @@ use crate::registry::Unstored;
 use crate::runs::Ticket;
 use crate::selection::Selector;
 use crate::{
-    Attachment, Error, Events, History, Result, Runs, SessionChoice, Submission, Work, attachments,
-    client_calls, ids,
+    Attachment, Error, Events, History, Result, Runs, SessionChoice, Submission, UserRuns, Work,
+    attachments, client_calls, ids, policy,
 };
 
 /// A run that has been committed.
@@ -49,7 +49,7 @@ pub struct CallerGuard {
 }
 
 struct Attached {
-    runs: Arc<Runs>,
+    runs: UserRuns,
     run_id: RunId,
     log: Arc<EventLog>,
     ends_processes: bool,
@@ -78,6 +78,7 @@ impl Drop for CallerGuard {
 /// A submission with the slow part of its preparation done.
 pub(crate) struct Request {
     pub run_id: RunId,
+    pub submitter: Identity,
     pub submission: Submission,
     pub history_digest: Digest,
     pub view: Option<ClientView>,
@@ -95,15 +96,19 @@ impl Runs {
         let limits = self.limits(&self.profile.snapshot());
         if limits.admit(&self.store.counts()) { Ok(()) } else { Err(Error::AtCapacity(limits)) }
     }
+}
 
+impl UserRuns {
     /// Commits the run. An error means that nothing was started or remembered.
-    pub async fn submit(self: &Arc<Self>, mut submission: Submission) -> Result<Accepted> {
+    pub async fn submit(&self, mut submission: Submission) -> Result<Accepted> {
         // Counted before the check, so that a drain either refuses this run or waits for it.
         let ticket = self.ticket();
         self.check_open()?;
         submission.validate()?;
+        self.restrict(&mut submission)?;
         let caller_env = submission.caller_env.take();
         let (has_caller_env, settings) = (caller_env.is_some(), self.profile.live(caller_env));
+        let settings = self.settings_for(&self.identity, settings).await?;
         if let Work::Prompt(prompt) = &submission.work {
             self.check_options(prompt, submission.platform, &settings.now()).await?;
         }
@@ -111,7 +116,8 @@ impl Runs {
             Work::Prompt(prompt) => is_large(&prompt.input, submission.history.messages()),
             Work::Command { script, .. } => script.len() > 32 << 10,
         };
-        let prepare = move || Request::new(submission, settings, has_caller_env);
+        let submitter = self.identity.clone();
+        let prepare = move || Request::new(submitter, submission, settings, has_caller_env);
         let request = off_runtime(is_large, prepare).await??;
         let (runs, span) = (self.clone(), self.span(&request.run_id));
         // A task of its own, so that a caller who leaves cannot strand a committed run.
@@ -120,14 +126,20 @@ impl Runs {
         admitted.await.map_err(|_| Error::Internal("the run could not be started".into()))?
     }
 
-    async fn admit(self: &Arc<Self>, request: Request, ticket: Ticket) -> Result<Accepted> {
+    async fn admit(&self, request: Request, ticket: Ticket) -> Result<Accepted> {
         let (run_id, log) = (&request.run_id, self.logs.of(&request.run_id));
-        let reader =
-            Reader::new(self.store.clone(), run_id.clone(), Some(log.clone()), 0).of_caller();
+        let reader = Reader::new(
+            self.store.clone(),
+            self.principal().clone(),
+            run_id.clone(),
+            Some(log.clone()),
+            0,
+        )
+        .of_caller();
         let (mut run, claim) = loop {
             let mut key = None;
             if let Some(wanted) = &request.submission.idempotency {
-                let earlier = self.store.run_with_key(Principal::OWNER, &wanted.key).await?;
+                let earlier = self.store.run_with_key(self.principal(), &wanted.key).await?;
                 let has_expired = |run: &Run| {
                     run.status.is_terminal() && Time::now().since(run.updated_at) > wanted.lifetime
                 };
@@ -144,7 +156,7 @@ impl Runs {
             let (admission, unstored) = self.decide(&request, key).await?;
             let (run, limits) = (admission.run.clone(), admission.limits);
             self.registry.keep(run_id, unstored);
-            let admitted = self.store.admit(Principal::OWNER, admission).await;
+            let admitted = self.store.admit(self.principal(), admission).await;
             match admitted.inspect_err(|_| self.registry.forget(run_id)) {
                 Ok(claim) => break (run, claim),
                 Err(StoreError::Refused(Refusal::Stale)) => {}
@@ -171,6 +183,7 @@ impl Runs {
             Attached { runs: self.clone(), run_id: run.id.clone(), log, ends_processes }
         });
         let (events, guard) = (reader.into_events(), CallerGuard { attached, _awaited });
+        let run = self.shown(run);
         Ok(Accepted { run, replayed: false, response_id: response.map(|it| it.id), events, guard })
     }
 
@@ -178,7 +191,9 @@ impl Runs {
         let (run, events) = (self.get(run_id).await?, self.events(run_id, None).await?);
         Ok(Accepted { run, replayed: true, response_id, events, guard: CallerGuard::default() })
     }
+}
 
+impl Runs {
     async fn decide(
         &self,
         request: &Request,
@@ -223,6 +238,7 @@ impl Runs {
                 let resumed = matches!(submission.session, SessionChoice::Existing(_));
                 let (model, selection) =
                     selector.for_turn(&mut session, &prompt.model, submission.platform, resumed)?;
+                let model = policy::allowed_model(&snapshot, model, &selection)?;
                 if prompt.options.max_cost.is_some() {
                     self.check_price(&snapshot, &model)?;
                 }
@@ -308,6 +324,7 @@ impl Runs {
             cwd: submission.cwd.clone(),
             approvals: submission.approvals,
             asks_for_secrets: submission.asks_for_secrets,
+            submitter: Some(request.submitter.clone()),
         };
         let admission = Admission {
             run,
@@ -345,7 +362,12 @@ impl Runs {
 }
 
 impl Request {
-    fn new(submission: Submission, settings: Live, has_caller_env: bool) -> Result<Self> {
+    fn new(
+        submitter: Identity,
+        submission: Submission,
+        settings: Live,
+        has_caller_env: bool,
+    ) -> Result<Self> {
         let (snapshot, sent) = (settings.now(), submission.history.messages());
         let (mut masked_script, mut view) = (None, None);
         let opening = match &submission.work {
@@ -369,6 +391,7 @@ impl Request {
         let opening = &opening[..opening.floor_char_boundary(16 << 10)];
         Ok(Self {
             run_id: ids::run_id()?,
+            submitter,
             preview: hermes_core::preview(&snapshot.masker().mask(opening)),
             history_digest: Digest::of(sent),
             submission,

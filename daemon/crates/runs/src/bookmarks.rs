@@ -100,12 +100,12 @@ impl Exchange {
     async fn bookmarks(
         &self,
         store: &dyn Store,
+        owner: &Principal,
         session_key: Option<&str>,
     ) -> Result<Option<Vec<Bookmark>>> {
         let mut found = Vec::new();
         for digest in [self.digest(self.answer.clone()), self.stopped_digest()] {
-            let records =
-                store.bookmarks(Principal::OWNER, digest.scoped(session_key), TOO_COMMON).await?;
+            let records = store.bookmarks(owner, digest.scoped(session_key), TOO_COMMON).await?;
             if records.len() >= TOO_COMMON as usize {
                 return Ok(None);
             }
@@ -180,16 +180,17 @@ impl ClientView {
     }
 
     /// The bookmarks that fit the history's last exchange, newest first.
-    pub async fn at_end(&self, store: &dyn Store) -> Result<Vec<Bookmark>> {
+    pub async fn at_end(&self, store: &dyn Store, owner: &Principal) -> Result<Vec<Bookmark>> {
         let Some(last) = self.answered.last() else { return Ok(Vec::new()) };
-        Ok(last.bookmarks(store, self.session_key.as_deref()).await?.unwrap_or_default())
+        Ok(last.bookmarks(store, owner, self.session_key.as_deref()).await?.unwrap_or_default())
     }
 
     /// The bookmarks of the latest exchange that has any, newest first. There are none if they
     /// belong to more than one conversation.
-    pub async fn latest(&self, store: &dyn Store) -> Result<Vec<Bookmark>> {
+    pub async fn latest(&self, store: &dyn Store, owner: &Principal) -> Result<Vec<Bookmark>> {
         for exchange in self.answered.iter().rev() {
-            let Some(found) = exchange.bookmarks(store, self.session_key.as_deref()).await? else {
+            let Some(found) = exchange.bookmarks(store, owner, self.session_key.as_deref()).await?
+            else {
                 break;
             };
             let Some(newest) = found.first() else { continue };

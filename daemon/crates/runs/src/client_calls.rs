@@ -30,13 +30,17 @@ pub(crate) fn results(history: &[Message]) -> &[Message] {
 }
 
 /// The end of the run whose calls have exactly the results that `history` ends with.
-pub(crate) async fn find(store: &dyn Store, history: &[Message]) -> Result<Option<Bookmark>> {
+pub(crate) async fn find(
+    store: &dyn Store,
+    owner: &Principal,
+    history: &[Message],
+) -> Result<Option<Bookmark>> {
     let ids = results(history).iter().filter_map(|result| match result {
         Message::Tool { call_id, .. } => Some(call_id.as_str()),
         _ => None,
     });
     let digest @ Digest(Some(_)) = Digest::of_calls(ids) else { return Ok(None) };
-    let found = store.bookmarks(Principal::OWNER, digest.scoped(None), 1).await?;
+    let found = store.bookmarks(owner, digest.scoped(None), 1).await?;
     Ok(found.into_iter().find_map(|record| {
         let detail = BookmarkDetail::deserialize(&record.detail).ok()?;
         Some(Bookmark { record, detail, covers: history.len(), rewritten: false })

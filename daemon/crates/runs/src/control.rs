@@ -4,23 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hermes_core::{
-    ApprovalChoice, Event, EventKind, OnRestart, Principal, Reason, Run, RunId, Signal,
+    ApprovalChoice, Event, EventKind, OnRestart, Principal, Reason, Run, RunId, Scope, Signal,
     SignalError, Status,
 };
 use hermes_secret::Secret;
 use hermes_store::{Cleanup, Phase, RunFilter, RunSet, Signalled};
 
+use crate::live::LiveRun;
 use crate::reader::Reader;
-use crate::{Error, Events, Result, Runs, ids};
+use crate::{Error, Events, Result, Runs, UserRuns, ids};
 
 /// How long a stop that has taken effect waits to be stored, if no restart could undo it anyway.
 const STORE_PATIENCE: Duration = Duration::from_millis(500);
 
-impl Runs {
+impl UserRuns {
     pub async fn get(&self, run_id: &str) -> Result<Run> {
         let run = match self.in_memory(run_id) {
             Some(run) => Some(run),
-            None => self.store.run(Principal::OWNER, run_id).await?,
+            None => self.store.run(&self.owner_of(run_id).await?, run_id).await?,
         };
         Ok(self.shown(run.ok_or_else(|| Error::RunNotFound(run_id.to_owned()))?))
     }
@@ -33,10 +34,9 @@ impl Runs {
         if let Some(run) = self.in_memory(&start) {
             return Ok(self.shown(run));
         }
-        let filter = RunFilter { id_prefix: Some(start), limit: 2, ..RunFilter::default() };
         let matches = match digits {
             "" => Vec::new(),
-            _ => self.store.runs(Principal::OWNER, filter).await?,
+            _ => self.starting_with(start).await?,
         };
         let run = ids::only(matches, prefix, "run")?;
         self.get(&run.ok_or_else(|| Error::RunNotFound(prefix.to_owned()))?.id).await
@@ -44,7 +44,9 @@ impl Runs {
 
     /// Newest first, and without their answers.
     pub async fn list(&self, filter: RunFilter) -> Result<Vec<Run>> {
-        let mut runs = self.store.runs(Principal::OWNER, filter).await?;
+        let (owner, everyone) = self.listed();
+        let session_id = filter.session_id.as_deref().map(|name| self.stored_id(name).1.into());
+        let mut runs = self.store.runs(owner, RunFilter { session_id, everyone, ..filter }).await?;
         for run in runs.iter_mut().filter(|run| !run.status.is_terminal()) {
             if let Some(working) = self.in_memory(&run.id).filter(|it| it.status == run.status) {
                 *run = working;
@@ -53,18 +55,13 @@ impl Runs {
         Ok(runs.into_iter().map(|run| self.shown(run)).collect())
     }
 
-    /// How many runs have not ended.
-    pub fn live_count(&self) -> u64 {
-        self.store.counts().total()
-    }
-
     /// The run's events from the start, or from the one numbered after `after`.
     pub async fn events(&self, run_id: &str, after: Option<u64>) -> Result<Events> {
         let from = after.map_or(0, |seq| seq.saturating_add(1).min(i64::MAX as u64));
         // Held first, so that whatever happens to the run from here on shows in it.
         let (log, mut last) = (self.logs.of(run_id), None);
         let mut is_live = true;
-        if self.registry.working(run_id).is_none() {
+        if self.working(run_id).is_none() {
             let Run { ending, updated_at, .. } = self.get(run_id).await?;
             is_live = ending.is_none();
             // A reader may have seen events that a crash then lost. It must still learn of the end.
@@ -74,7 +71,9 @@ impl Runs {
                 kind: EventKind::Finished(ending),
             });
         }
-        let reader = Reader::new(self.store.clone(), run_id.into(), is_live.then_some(log), from);
+        let owner = self.owner_of(run_id).await?;
+        let reader =
+            Reader::new(self.store.clone(), owner, run_id.into(), is_live.then_some(log), from);
         Ok(reader.ending_with(last).into_events())
     }
 
@@ -91,8 +90,8 @@ impl Runs {
 
     /// Asks a run to stop and returns it, `Stopping`, at once. Of a run that has ended, only what
     /// it left running is ended.
-    pub async fn stop(self: &Arc<Self>, run_id: &str) -> Result<Run> {
-        let stopping = self.registry.working(run_id).and_then(|live| live.stop(Reason::Stopped));
+    pub async fn stop(&self, run_id: &str) -> Result<Run> {
+        let stopping = self.working(run_id).and_then(|live| live.stop(Reason::Stopped));
         let mut run = match stopping.clone() {
             Some(run) => run,
             None => self.get(run_id).await?,
@@ -116,44 +115,27 @@ impl Runs {
         Ok(self.shown(run))
     }
 
-    /// Asks every live run to stop, and returns their ids, newest first. What ended runs left
+    /// Asks every live run that the caller lists to stop, and returns their ids, newest first. What ended runs left
     /// running is ended before this returns.
-    pub async fn stop_all(self: &Arc<Self>) -> Result<Vec<RunId>> {
-        let stopped = self.stop_set(RunSet::Of(Principal::OWNER.clone())).await;
-        let ended = self.clean_up(vec![Cleanup::BackgroundJobs]).await;
+    pub async fn stop_all(&self) -> Result<Vec<RunId>> {
+        let (set, jobs) = match self.listed() {
+            (_, true) => (RunSet::All, Cleanup::BackgroundJobs),
+            (user, false) => (RunSet::Of(user.clone()), Cleanup::JobsOfUser(user.clone())),
+        };
+        let stopped = self.stop_set(set, Reason::Stopped).await;
+        let ended = self.clean_up(vec![jobs]).await;
         stopped.and_then(|stopped| ended.map(|()| stopped))
     }
 
-    pub(crate) async fn stop_set(self: &Arc<Self>, set: RunSet) -> Result<Vec<RunId>> {
-        let (runs, ticket) = (self.clone(), self.ticket());
-        let stop = tokio::spawn(async move {
-            let is_meant = |session| match &set {
-                RunSet::OfSession(_, meant) => *meant == session,
-                _ => true,
-            };
-            // The work stops even if the store is stuck. The write is queued first, so that no waiting
-            // run starts in the place of one that has been stopped.
-            let stop_work = async {
-                let working = runs.registry.all_working();
-                let meant = working.iter().filter(|live| is_meant(live.lease.session.clone()));
-                meant.for_each(|live| drop(live.stop(Reason::Stopped)));
-            };
-            let (stopped, ()) =
-                tokio::join!(biased; runs.store.stop_runs(set.clone(), Reason::Stopped), stop_work);
-            let stopped = stopped?;
-            for live in stopped.iter().filter_map(|id| runs.registry.working(id)) {
-                live.stop(Reason::Stopped);
-            }
-            runs.reschedule();
-            drop(ticket);
-            Ok(stopped)
-        });
-        stop.await.map_err(|error| Error::Internal(error.to_string()))?
+    /// How many background jobs of the runs that the caller lists are running here.
+    pub fn background_jobs(&self) -> usize {
+        let (user, everyone) = self.listed();
+        self.runs_with_jobs((!everyone).then_some(user)).len()
     }
 
     /// Queues text for the model to see after its next tool result. The run's state is checked
     /// before the text is.
-    pub async fn steer(self: &Arc<Self>, run_id: &str, text: &str) -> Result<()> {
+    pub async fn steer(&self, run_id: &str, text: &str) -> Result<()> {
         match self.get(run_id).await?.status {
             Status::Running => {
                 self.signal(run_id, Signal::Steer(text.trim().into())).await.map(drop)
@@ -164,7 +146,7 @@ impl Runs {
 
     /// Answers the named request, else the oldest, or with `all` every one. Returns their ids.
     pub async fn approve(
-        self: &Arc<Self>,
+        &self,
         run_id: &str,
         choice: ApprovalChoice,
         request_id: Option<&str>,
@@ -181,22 +163,19 @@ impl Runs {
         request_id: &str,
         secret: Option<Secret>,
     ) -> Result<()> {
-        match self.registry.working(run_id) {
+        match self.working(run_id) {
             Some(live) => live.answer_secret(request_id, secret),
             None => self.get(run_id).await.and(Err(SignalError::Ended.into())),
         }
     }
 
     /// Stores a signal, and has the run's worker, or a new one, act on it.
-    pub(crate) async fn signal(
-        self: &Arc<Self>,
-        run_id: &str,
-        signal: Signal,
-    ) -> Result<Signalled> {
-        let (runs, id) = (self.clone(), RunId::from(run_id));
+    pub(crate) async fn signal(&self, run_id: &str, signal: Signal) -> Result<Signalled> {
+        let (runs, id) = (self.runs.clone(), RunId::from(run_id));
+        let owner = self.owner_of(run_id).await?;
         // A task of its own, so that a caller who leaves cannot strand a stored signal.
         let delivered = tokio::spawn(async move {
-            let signalled = runs.store.signal(Principal::OWNER, &id, signal).await?;
+            let signalled = runs.store.signal(&owner, &id, signal).await?;
             if let Some(live) = runs.registry.working(&id) {
                 live.receive(signalled.inbox.clone());
             }
@@ -212,15 +191,73 @@ impl Runs {
         delivered.await.map_err(|error| Error::Internal(error.to_string()))?
     }
 
-    fn in_memory(&self, run_id: &str) -> Option<Run> {
-        self.registry.working(run_id)?.view()
+    /// A run that the caller may see, if it has a worker here.
+    fn working(&self, run_id: &str) -> Option<Arc<LiveRun>> {
+        self.registry.working(run_id).filter(|live| self.identity.sees(&live.lease.owner))
     }
 
-    fn shown(&self, mut run: Run) -> Run {
-        if run.ending.is_none() {
-            run.shutdown_requested_at = self.activity.draining_since();
+    fn in_memory(&self, run_id: &str) -> Option<Run> {
+        self.working(run_id)?.view()
+    }
+
+    /// The principal under which to look for a run: the caller's, unless an admin names another's.
+    pub(crate) async fn owner_of(&self, run_id: &str) -> Result<Principal> {
+        if !self.identity.has(Scope::Admin) {
+            return Ok(self.principal().clone());
         }
-        run
+        if let Some(live) = self.working(run_id) {
+            return Ok(live.lease.owner.clone());
+        }
+        let found = self.starting_with(run_id.to_owned()).await?.pop();
+        Ok(found.map_or_else(|| self.principal().clone(), |run| run.session_id.owner()))
+    }
+
+    /// Up to two of the runs that the caller may see.
+    async fn starting_with(&self, start: String) -> Result<Vec<Run>> {
+        let everyone = self.identity.has(Scope::Admin);
+        let filter = RunFilter { id_prefix: Some(start), everyone, limit: 2, ..Default::default() };
+        Ok(self.store.runs(self.principal(), filter).await?)
+    }
+}
+
+impl Runs {
+    /// How many runs have not ended.
+    pub fn live_count(&self) -> u64 {
+        self.store.counts().total()
+    }
+
+    pub(crate) async fn stop_set(
+        self: &Arc<Self>,
+        set: RunSet,
+        reason: Reason,
+    ) -> Result<Vec<RunId>> {
+        let (runs, ticket) = (self.clone(), self.ticket());
+        let stop = tokio::spawn(async move {
+            let is_meant = |live: &&Arc<LiveRun>| match &set {
+                RunSet::Of(owner) => live.lease.owner == *owner,
+                RunSet::OfSession(_, session) => live.lease.session == *session,
+                RunSet::All => true,
+                // Only the store knows which these are.
+                RunSet::OfKey(_) | RunSet::NotResumable => false,
+            };
+            // The work stops even if the store is stuck. The write is queued first, so that no waiting
+            // run starts in the place of one that has been stopped.
+            let stop_work = async {
+                let working = runs.registry.all_working();
+                let meant = working.iter().filter(is_meant);
+                meant.for_each(|live| drop(live.stop(reason.clone())));
+            };
+            let (stopped, ()) =
+                tokio::join!(biased; runs.store.stop_runs(set.clone(), reason.clone()), stop_work);
+            let stopped = stopped?;
+            for live in stopped.iter().filter_map(|id| runs.registry.working(id)) {
+                live.stop(reason.clone());
+            }
+            runs.reschedule();
+            drop(ticket);
+            Ok(stopped)
+        });
+        stop.await.map_err(|error| Error::Internal(error.to_string()))?
     }
 }
 

@@ -1,4 +1,4 @@
-use hermes_core::{Reason, SignalError, UnknownChoice};
+use hermes_core::{Reason, Scope, SessionId, SignalError, UnknownChoice};
 use hermes_store::{CopyError, Limits, Refusal, StoreError};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -12,6 +12,13 @@ pub enum Error {
     Suspended,
     #[error("{}", at_capacity(.0))]
     AtCapacity(Limits),
+    /// A limit of the caller's own policy.
+    #[error(transparent)]
+    OverLimit(Refusal),
+    #[error("this needs the `{}` scope, which the key or token lacks", .0.as_str())]
+    MissingScope(Scope),
+    #[error("{problem}")]
+    Forbidden { code: &'static str, problem: String },
     #[error(
         "runs are refused until the configuration is mended; `hermesctl config check` shows what \
          is wrong with it"
@@ -70,6 +77,7 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     Invalid,
+    Forbidden,
     NotFound,
     Conflict,
     AtCapacity,
@@ -111,7 +119,9 @@ impl Error {
             Self::Draining | Self::Suspended | Self::Store(StoreError::Closed) => {
                 (Draining, "gateway_draining")
             }
-            Self::AtCapacity(_) => (AtCapacity, "rate_limit_exceeded"),
+            Self::AtCapacity(_) | Self::OverLimit(_) => (AtCapacity, "rate_limit_exceeded"),
+            Self::MissingScope(_) => (Forbidden, "insufficient_scope"),
+            Self::Forbidden { code, .. } => (Forbidden, *code),
             Self::BrokenConfig { .. } => (Unavailable, "config_invalid"),
             Self::NoDatabaseUrl | Self::Copy(_) | Self::FilesNotCopied(_) => {
                 return (Conflict, None);
@@ -149,10 +159,17 @@ impl From<StoreError> for Error {
         let StoreError::Refused(refusal) = error else { return Self::Store(error) };
         match refusal {
             Refusal::NoRun(id) => Self::RunNotFound(id),
-            Refusal::NoSession(id) => Self::SessionNotFound(id),
-            Refusal::SessionExists(id) => Self::SessionExists(id.into()),
-            Refusal::SessionBusy(id) => Self::SessionBusy(id.into()),
-            Refusal::TitleTaken(_) => Self::coded("title", "invalid_title", refusal.to_string()),
+            Refusal::NoSession(id) => Self::SessionNotFound(SessionId::from(id).name().into()),
+            Refusal::SessionExists(id) => Self::SessionExists(id.name().into()),
+            Refusal::SessionBusy(id) => Self::SessionBusy(id.name().into()),
+            Refusal::TitleTaken(id) => {
+                let problem = Refusal::TitleTaken(id.name().into()).to_string();
+                Self::coded("title", "invalid_title", problem)
+            }
+            Refusal::KeyRevoked => {
+                Self::Forbidden { code: "key_revoked", problem: refusal.to_string() }
+            }
+            Refusal::TooManyRuns(_) | Refusal::TooFast(_) => Self::OverLimit(refusal),
             Refusal::Signal(error) => error.into(),
             Refusal::Stale | Refusal::LeaseLost | Refusal::AtCapacity => {
                 Self::Store(refusal.into())

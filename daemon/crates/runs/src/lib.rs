@@ -1,7 +1,7 @@
 //! Admission, the workers that claim and step runs, events and sessions.
 //!
 //! A [`Runtime`] holds one [`Runs`] per profile. Every door makes a [`Submission`], hands it to
-//! [`Runs::submit`], and renders the same [`Event`]s. The store is the truth: a run has a task and
+//! [`UserRuns::submit`], and renders the same [`Event`]s. The store is the truth: a run has a task and
 //! memory only while a worker holds it.
 
 mod activity;
@@ -22,6 +22,7 @@ mod metrics;
 mod network;
 mod options;
 mod placement;
+mod policy;
 mod reader;
 mod readiness;
 mod registry;
@@ -36,6 +37,7 @@ mod sessions;
 mod settlement;
 mod submission;
 mod undo;
+mod user;
 mod worker;
 mod workspace;
 
@@ -46,9 +48,10 @@ pub use copy::StoreKind;
 pub use error::{Error, ErrorKind, Result};
 pub use hermes_core::{
     AgentEvent, ApprovalAnswer, ApprovalChoice, ApprovalPolicy, ApprovalRequest, Artifact,
-    ChangedFile, Cost, Ending, Event, EventKind, InputFile, MessageId, OnRestart, PendingApproval,
-    Platform, Principal, Reason, Receipt, RouteSource, Run, RunId, RunOptions, SecretRequest,
-    Selection, SessionId, SignalError, Status, StoredMessage, Time, WorkKind, Workspace,
+    ChangedFile, Cost, Ending, Event, EventKind, Identity, InputFile, MessageId, OnRestart,
+    PendingApproval, Platform, Principal, Reason, Receipt, RouteSource, Run, RunId, RunOptions,
+    SecretRequest, Selection, SessionId, SignalError, Status, StoredMessage, Time, WorkKind,
+    Workspace,
 };
 pub use hermes_store::{
     MessagePage, MessageRange, Replica, RunFilter, Session, SessionFilter, SessionTotals,
@@ -66,4 +69,5 @@ pub use submission::{
     Attachment, History, IDEMPOTENCY_LIFETIME, Idempotency, NewResponse, Prompt, SessionChoice,
     Submission, Work, parse_on_restart,
 };
+pub use user::UserRuns;
 pub use workspace::Download;

@@ -1,7 +1,7 @@
 //! A run while a worker holds it. The store decides on every signal; this follows the stored inbox,
 //! announces each change of it, and is the agent's way to the store.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -33,7 +33,9 @@ pub(crate) struct LiveRun {
     pub log: Arc<EventLog>,
     pub cancel: CancellationToken,
     pub suspend: CancellationToken,
-    pub settings: Live,
+    settings: Live,
+    /// The same under its submitter's policy, once its spec has been loaded.
+    restricted: OnceLock<Live>,
     store: Arc<dyn Store>,
     metrics: Arc<Metrics>,
     inbox_changed: Notify,
@@ -120,6 +122,7 @@ impl LiveRun {
             cancel: CancellationToken::new(),
             suspend: if on_restart == OnRestart::Resume { draining } else { Default::default() },
             settings,
+            restricted: OnceLock::new(),
             store,
             metrics,
             inbox_changed: Notify::new(),
@@ -147,6 +150,14 @@ impl LiveRun {
         live.follow(&mut state, claim.inbox.clone());
         drop(state);
         Arc::new(live)
+    }
+
+    pub fn settings(&self) -> Live {
+        self.restricted.get().unwrap_or(&self.settings).clone()
+    }
+
+    pub fn restrict(&self, settings: Live) {
+        self.restricted.get_or_init(|| settings);
     }
 
     /// `None` once the run has gone back to the store.
@@ -186,7 +197,7 @@ impl LiveRun {
         let known = std::mem::take(&mut state.inbox);
         inbox.stop = known.stop.or(inbox.stop);
         if let Some(text) = inbox.steering.after(known.steering.end()) {
-            let text = self.settings.now().masker().mask(text).into_owned();
+            let text = self.settings().now().masker().mask(text).into_owned();
             self.announce(state, EventKind::Steered { text });
         }
         let is_over = inbox.stop.is_some() || state.stage == Stage::Ending;
@@ -336,7 +347,7 @@ impl LiveRun {
     }
 
     fn answer_timeout(&self) -> u64 {
-        self.settings.now().get(&keys::approvals::TIMEOUT)
+        self.settings().now().get(&keys::approvals::TIMEOUT)
     }
 }
 

@@ -41,14 +41,18 @@ pub(crate) fn copy_of(parent: &Session, id: SessionId) -> Session {
     }
 }
 
-pub(crate) async fn require_session(store: &dyn Store, id: &str) -> Result<Session> {
-    let session = store.session(Principal::OWNER, SessionName::Id(id.to_owned())).await?;
-    session.ok_or_else(|| Error::SessionNotFound(id.to_owned()))
+pub(crate) async fn require_session(
+    store: &dyn Store,
+    owner: &Principal,
+    id: &str,
+) -> Result<Session> {
+    let session = store.session(owner, SessionName::Id(id.to_owned())).await?;
+    session.ok_or_else(|| Error::SessionNotFound(SessionId::from(id).name().to_owned()))
 }
 
 impl Placement {
     pub async fn find(store: &dyn Store, request: &Request) -> Result<Self> {
-        let (submission, owner) = (&request.submission, Principal::OWNER);
+        let (submission, owner) = (&request.submission, &request.submitter.principal);
         if let Some(placement) = Self::after_calls(store, request).await? {
             return Ok(Self { awaits_results: true, ..placement });
         }
@@ -61,18 +65,20 @@ impl Placement {
             SessionChoice::Named(id) => {
                 store.session(owner, SessionName::Id(id.clone())).await?.map(Self::existing)
             }
-            SessionChoice::Existing(id) => Some(Self::existing(require_session(store, id).await?)),
+            SessionChoice::Existing(id) => {
+                Some(Self::existing(require_session(store, owner, id).await?))
+            }
             SessionChoice::ByHistory => Self::by_history(store, request).await?,
             SessionChoice::AfterResponse { id, required } => {
                 match store.response(owner, ResponseName::Id(id.clone())).await? {
-                    Some(response) => Some(Self::after(store, response).await?),
+                    Some(response) => Some(Self::after(store, owner, response).await?),
                     None if *required => return Err(Error::ResponseNotFound(id.clone())),
                     None => None,
                 }
             }
             SessionChoice::Conversation(name) => {
                 match store.response(owner, ResponseName::Conversation(name.clone())).await? {
-                    Some(response) => Some(Self::after(store, response).await?),
+                    Some(response) => Some(Self::after(store, owner, response).await?),
                     None => None,
                 }
             }
@@ -82,9 +88,9 @@ impl Placement {
         }
         let id = match (&submission.session, submission.platform) {
             (SessionChoice::Named(id), _) => id.as_str().into(),
-            (_, Platform::Cli) => ids::dated_session_id()?,
-            (SessionChoice::New, Platform::ApiServer) => request.run_id.as_str().into(),
-            (_, Platform::ApiServer) => ids::chat_session_id()?,
+            (_, Platform::Cli) => SessionId::of(owner, &ids::dated_session_id()?),
+            (SessionChoice::New, Platform::ApiServer) => SessionId::of(owner, &request.run_id),
+            (_, Platform::ApiServer) => SessionId::of(owner, &ids::chat_session_id()?),
         };
         let hidden = matches!(submission.work, Work::Command { .. });
         Ok(Self::of(Session { hidden, ..Session::new(id, submission.source()) }, Origin::New))
@@ -113,7 +119,8 @@ impl Placement {
 
     fn fork(parent: &Session, up_to: Option<MessageId>, rest: Fork) -> Result<Self> {
         let fork = Fork { parent: parent.id.clone(), up_to, ..rest };
-        Ok(Self::of(copy_of(parent, ids::chat_session_id()?), Origin::Fork(fork)))
+        let id = SessionId::of(&parent.id.owner(), &ids::chat_session_id()?);
+        Ok(Self::of(copy_of(parent, id), Origin::Fork(fork)))
     }
 
     /// The place that a client's history leads to, unless it could be more than one conversation's.
@@ -121,16 +128,17 @@ impl Placement {
         let (Digest(Some(digest)), Some(view)) = (&request.history_digest, &request.view) else {
             return Ok(None);
         };
+        let owner = &request.submitter.principal;
         let filter = SessionFilter {
             idle_with_digest: Some(digest.clone()),
             key: Some(request.submission.session_key.clone()),
             ..SessionFilter::all(2)
         };
-        let whole = store.sessions(Principal::OWNER, filter).await?;
+        let whole = store.sessions(owner, filter).await?;
         let is_in =
             |bookmark: &Bookmark, session: &Session| bookmark.record.session_id == session.id;
         if let [session] = whole.as_slice() {
-            let bookmarks = view.at_end(store).await?;
+            let bookmarks = view.at_end(store, owner).await?;
             let own = bookmarks.iter().find(|it| is_in(it, session));
             let family = own.map(|it| it.detail.family.clone());
             // Another conversation, with an attachment, would be resent in the very same words.
@@ -145,14 +153,14 @@ impl Placement {
                 ..Self::at_end(session.clone())
             }));
         }
-        let bookmarks = view.latest(store).await?;
+        let bookmarks = view.latest(store, owner).await?;
         let is_unique = whole.iter().all(|session| bookmarks.iter().any(|it| is_in(it, session)));
         let Some(newest) = bookmarks.into_iter().next().filter(|_| is_unique) else {
             return Ok(None);
         };
 
         let name = SessionName::Id(newest.record.session_id.to_string());
-        let Some(session) = store.session(Principal::OWNER, name).await? else { return Ok(None) };
+        let Some(session) = store.session(owner, name).await? else { return Ok(None) };
         Self::at_bookmark(session, newest, request).map(Some)
     }
 
@@ -173,8 +181,10 @@ impl Placement {
 
     /// The place of the calls that the client has results for, unless the request names another.
     async fn after_calls(store: &dyn Store, request: &Request) -> Result<Option<Self>> {
-        let (submission, owner) = (&request.submission, Principal::OWNER);
-        let Some(bookmark) = client_calls::find(store, submission.history.messages()).await? else {
+        let (submission, owner) = (&request.submission, &request.submitter.principal);
+        let Some(bookmark) =
+            client_calls::find(store, owner, submission.history.messages()).await?
+        else {
             return Ok(None);
         };
         let name = SessionName::Id(bookmark.record.session_id.to_string());
@@ -194,7 +204,7 @@ impl Placement {
                 let name = ResponseName::Conversation(name.clone());
                 let Some(response) = store.response(owner, name).await? else { return Ok(None) };
                 // The results are sent again after a failure, which may have been in a fork.
-                let latest = require_session(store, &response.session_id).await?;
+                let latest = require_session(store, owner, &response.session_id).await?;
                 let fits =
                     latest.id == session.id || latest.parent_id.as_ref() == Some(&session.id);
                 (fits, Some(response))
@@ -210,10 +220,10 @@ impl Placement {
         }))
     }
 
-    async fn after(store: &dyn Store, response: Response) -> Result<Self> {
+    async fn after(store: &dyn Store, owner: &Principal, response: Response) -> Result<Self> {
         // Whether the run can be stored at all is found out when it is.
-        let _ = store.touch_response(Principal::OWNER, &response.id).await;
-        let session = require_session(store, &response.session_id).await?;
+        let _ = store.touch_response(owner, &response.id).await;
+        let session = require_session(store, owner, &response.session_id).await?;
         let placement = match response.last_message {
             // A response that is still being written has no end to fork from, so the run queues.
             None => Self::existing(session),

@@ -26,6 +26,7 @@ impl Stream for Events {
 
 pub(crate) struct Reader {
     store: Arc<dyn Store>,
+    owner: Principal,
     run_id: RunId,
     /// `None` for a run that had ended when the reading began.
     log: Option<Arc<EventLog>>,
@@ -39,12 +40,13 @@ pub(crate) struct Reader {
 impl Reader {
     pub fn new(
         store: Arc<dyn Store>,
+        owner: Principal,
         run_id: RunId,
         log: Option<Arc<EventLog>>,
         from: u64,
     ) -> Self {
         let page = VecDeque::new();
-        Self { store, run_id, log, position: from, page, fallback: None, is_caller: false }
+        Self { store, owner, run_id, log, position: from, page, fallback: None, is_caller: false }
     }
 
     /// The reader for whom a command's output waits.
@@ -93,7 +95,7 @@ impl Reader {
 
     /// Returns whether the store has any event from here to `below`.
     async fn read_page(&mut self, below: u64) -> Result<bool> {
-        let events = self.store.events(Principal::OWNER, &self.run_id, self.position).await?;
+        let events = self.store.events(&self.owner, &self.run_id, self.position).await?;
         self.page = events.into_iter().take_while(|event| event.seq < below).collect();
         Ok(!self.page.is_empty())
     }

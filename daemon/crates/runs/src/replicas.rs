@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hermes_core::{Principal, RunId};
 use hermes_store::{Changes, Cleanup, Counts, Replica, Replicas};
 
 use crate::{Result, Runs};
@@ -34,12 +35,26 @@ impl Runs {
         match cleanup {
             Cleanup::Run(id) => self.agent.release_run(id).await,
             Cleanup::Session(id) => self.agent.end_session(id).await,
-            Cleanup::BackgroundJobs => {
-                let jobs = self.agent.sandboxes().background_jobs();
-                let ended = jobs.iter().map(|job| self.agent.release_run(&job.run_id));
-                futures_util::future::join_all(ended).await;
+            Cleanup::BackgroundJobs => self.release_runs(self.runs_with_jobs(None)).await,
+            Cleanup::JobsOfUser(user) => self.release_runs(self.runs_with_jobs(Some(user))).await,
+            Cleanup::JobsOfKey(key) => {
+                match self.store.accounts().started_with(key, self.runs_with_jobs(None)).await {
+                    Ok(runs) => self.release_runs(runs).await,
+                    Err(error) => tracing::warn!(key, "the key's jobs were not ended: {error}"),
+                }
             }
         }
+    }
+
+    /// The run of each background job here, of one user or of all.
+    pub(crate) fn runs_with_jobs(&self, user: Option<&Principal>) -> Vec<RunId> {
+        let jobs = self.agent.sandboxes().background_jobs().into_iter();
+        let chosen = jobs.filter(|job| user.is_none_or(|user| job.session_id.owner() == *user));
+        chosen.map(|job| job.run_id).collect()
+    }
+
+    async fn release_runs(&self, runs: Vec<RunId>) {
+        futures_util::future::join_all(runs.iter().map(|id| self.agent.release_run(id))).await;
     }
 
     /// Runs until the profile halts.
@@ -62,6 +77,7 @@ impl Runs {
     async fn keep_following(self: &Arc<Self>, replicas: &dyn Replicas) {
         loop {
             replicas.until_changed().await;
+            self.keyring.follow().await;
             let held = [self.logs.held(), self.registry.with_unstored(), self.agent.parked_runs()];
             let followed = BTreeSet::from_iter(held.into_iter().flatten()).into_iter().map(|id| {
                 let known = self.registry.working(&id).map_or(u64::MAX, |live| live.revision());

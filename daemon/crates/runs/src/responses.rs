@@ -5,7 +5,7 @@ use hermes_core::Principal;
 use hermes_store::ResponseName;
 use serde_json::Value;
 
-use crate::{Error, Result, Run, Runs};
+use crate::{Error, Result, Run, UserRuns};
 
 #[derive(Clone, Debug)]
 pub struct StoredResponse {
@@ -20,13 +20,13 @@ pub struct StoredResponse {
 /// A profile's stored responses, as one principal sees them.
 #[derive(Clone, Copy)]
 pub struct Responses<'a> {
-    runs: &'a Runs,
+    runs: &'a UserRuns,
     owner: &'a Principal,
 }
 
-impl Runs {
+impl UserRuns {
     pub fn responses(&self) -> Responses<'_> {
-        Responses { runs: self, owner: Principal::OWNER }
+        Responses { runs: self, owner: self.principal() }
     }
 }
 

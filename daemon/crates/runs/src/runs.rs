@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hermes_access::Keyring;
 use hermes_agent::Agent;
 use hermes_config::{Config, Profile};
 use hermes_core::RunId;
@@ -23,11 +24,12 @@ use crate::undo::AwaitedUndos;
 /// Long enough for a run's grace at shutdown and for its processes to be ended.
 const SETTLE_LIMIT: Duration = Duration::from_secs(8);
 
-/// Everything that a door can do in one profile.
+/// One profile. A door reaches its runs and sessions through [`Runs::as_user`].
 pub struct Runs {
     pub(crate) profile: Arc<Profile>,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) agent: Arc<Agent>,
+    pub(crate) keyring: Arc<Keyring>,
     pub(crate) registry: Registry,
     pub(crate) logs: Logs,
     pub(crate) metrics: Arc<Metrics>,
@@ -58,6 +60,7 @@ impl Runs {
         store.recover().await?;
         let runs = Arc::new(Self {
             agent: Agent::new(profile.clone(), store.clone()),
+            keyring: Keyring::new(store.clone()),
             registry: Registry::default(),
             logs: Logs::default(),
             metrics: Arc::default(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use hermes_access::Authenticator;
 use hermes_config::{Config, Profile};
 use hermes_store::Store;
 use parking_lot::Mutex;
@@ -17,6 +18,7 @@ pub type WrapStore = Box<dyn Fn(Arc<dyn Store>) -> Arc<dyn Store> + Send + Sync>
 
 pub struct Runtime {
     pub(crate) config: Config,
+    pub(crate) authenticator: Authenticator,
     activity: Arc<Activity>,
     wrap_store: WrapStore,
     /// By profile name.
@@ -37,8 +39,8 @@ impl Runtime {
     }
 
     pub fn wrapping_stores(config: Config, wrap_store: WrapStore) -> Arc<Self> {
-        let (activity, profiles_in_use, copying) = Default::default();
-        Arc::new(Self { config, activity, wrap_store, profiles_in_use, copying })
+        let (authenticator, activity, profiles_in_use, copying) = Default::default();
+        Arc::new(Self { config, authenticator, activity, wrap_store, profiles_in_use, copying })
     }
 
     /// A profile's runs; `None` is the active profile. The first call opens its database and

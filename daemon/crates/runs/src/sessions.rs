@@ -1,10 +1,9 @@
 //! Creating, finding, changing and deleting sessions.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use hermes_agent::DIRECTORIES_STATE;
-use hermes_core::{Platform, Principal, Run, SessionId, StoredMessage, Time};
+use hermes_core::{Platform, Principal, Reason, Run, Scope, SessionId, StoredMessage, Time};
 use hermes_store::{
     Cleanup, Fork, MessageRange, Refusal, RunSet, Session, SessionChange, SessionFilter,
     SessionName, StoreError,
@@ -12,7 +11,7 @@ use hermes_store::{
 
 use crate::placement::{copy_of, require_session};
 use crate::selection::Selector;
-use crate::{Error, ModelRequest, Result, Runs, Selection, ids};
+use crate::{Error, ModelRequest, Result, Selection, UserRuns, ids};
 
 #[derive(Clone, Debug, Default)]
 pub struct NewSession {
@@ -39,35 +38,58 @@ pub struct SessionPatch {
 /// A profile's sessions, as one principal sees them.
 #[derive(Clone, Copy)]
 pub struct Sessions<'a> {
-    runs: &'a Arc<Runs>,
+    runs: &'a UserRuns,
     owner: &'a Principal,
 }
 
-impl Runs {
-    pub fn sessions(self: &Arc<Self>) -> Sessions<'_> {
-        Sessions { runs: self, owner: Principal::OWNER }
+impl UserRuns {
+    pub fn sessions(&self) -> Sessions<'_> {
+        Sessions { runs: self, owner: self.principal() }
     }
 }
 
 impl Sessions<'_> {
     pub async fn get(self, id: &str) -> Result<Session> {
-        require_session(self.runs.store.as_ref(), id).await
+        let (owner, id) = self.runs.stored_id(id);
+        Ok(self.runs.shown_session(require_session(self.runs.store.as_ref(), &owner, &id).await?))
+    }
+
+    /// As it is stored. Not even an admin can build on another user's.
+    async fn own(self, name: &str) -> Result<Session> {
+        let id = SessionId::of(self.owner, name);
+        require_session(self.runs.store.as_ref(), self.owner, &id).await
     }
 
     /// The session with this id, else this title, else this start of an id.
     pub async fn find(self, name: &str) -> Result<Session> {
-        for exact in [SessionName::Id(name.into()), SessionName::Title(name.trim().into())] {
-            if let Some(session) = self.runs.store.session(self.owner, exact).await? {
-                return Ok(session);
+        let (owner, id) = self.runs.stored_id(name);
+        let (by_id, by_title) =
+            (SessionName::Id(id.to_string()), SessionName::Title(name.trim().into()));
+        for (owner, exact) in [(&owner, by_id), (self.owner, by_title)] {
+            if let Some(session) = self.runs.store.session(owner, exact).await? {
+                return Ok(self.runs.shown_session(session));
             }
         }
-        let filter = SessionFilter { id_prefix: Some(name.into()), ..SessionFilter::all(2) };
-        let matches = if name.is_empty() { Vec::new() } else { self.list(filter).await? };
-        ids::only(matches, name, "session")?.ok_or_else(|| Error::SessionNotFound(name.into()))
+        let filter = SessionFilter { id_prefix: Some(id.into()), ..SessionFilter::all(2) };
+        let matches = if name.is_empty() {
+            Vec::new()
+        } else {
+            self.runs.store.sessions(&owner, filter).await?
+        };
+        let found = ids::only(matches, name, "session")?.map(|it| self.runs.shown_session(it));
+        found.ok_or_else(|| Error::SessionNotFound(name.into()))
     }
 
     pub async fn list(self, filter: SessionFilter) -> Result<Vec<Session>> {
-        Ok(self.runs.store.sessions(self.owner, filter).await?)
+        let (owner, everyone) = self.runs.listed();
+        let stored = |name: String| match name.as_str() {
+            "" => name,
+            name => self.runs.stored_id(name).1.into(),
+        };
+        let (after, id_prefix) = (filter.after.map(stored), filter.id_prefix.map(stored));
+        let filter = SessionFilter { after, id_prefix, everyone, ..filter };
+        let found = self.runs.store.sessions(owner, filter).await?;
+        Ok(found.into_iter().map(|session| self.runs.shown_session(session)).collect())
     }
 
     /// A part of the transcript, oldest first.
@@ -76,7 +98,8 @@ impl Sessions<'_> {
         id: &str,
         range: impl Into<MessageRange>,
     ) -> Result<Vec<StoredMessage>> {
-        Ok(self.runs.store.messages(self.owner, id, range.into()).await?)
+        let (owner, id) = self.runs.stored_id(id);
+        Ok(self.runs.store.messages(&owner, &id, range.into()).await?)
     }
 
     /// What the run added to its session, its prompt included.
@@ -86,7 +109,8 @@ impl Sessions<'_> {
 
     /// Where on this machine the session's commands last ran, if it has a directory of its own.
     pub async fn cwd(self, id: &str) -> Result<Option<String>> {
-        let stored = match self.runs.store.session_state(self.owner, id, DIRECTORIES_STATE).await {
+        let (owner, id) = self.runs.stored_id(id);
+        let stored = match self.runs.store.session_state(&owner, &id, DIRECTORIES_STATE).await {
             // A damaged session can still be looked at and deleted.
             Err(StoreError::Unreadable { .. }) => None,
             stored => stored?,
@@ -97,7 +121,7 @@ impl Sessions<'_> {
     pub async fn create(self, platform: Platform, new: NewSession) -> Result<Session> {
         let source = new.source.unwrap_or_else(|| platform.name().to_owned());
         ids::check_label("source", &source)?;
-        let mut session = Session::new(new_id(new.id.as_deref(), platform)?, source);
+        let mut session = Session::new(new_id(self.owner, new.id.as_deref(), platform)?, source);
         session.title = ids::clean_title(new.title.as_deref().unwrap_or_default())?;
         session.system_prompt = new.system_prompt.filter(|prompt| !prompt.trim().is_empty());
         let snapshot = self.runs.profile.snapshot();
@@ -107,9 +131,9 @@ impl Sessions<'_> {
             match self.runs.store.create_session(self.owner, session.clone(), None).await {
                 // A dated id has only 24 random bits within its second.
                 Err(StoreError::Refused(Refusal::SessionExists(_))) if new.id.is_none() => {
-                    session.id = new_id(None, platform)?;
+                    session.id = new_id(self.owner, None, platform)?;
                 }
-                created => return Ok(created?),
+                created => return Ok(self.runs.shown_session(created?)),
             }
         }
     }
@@ -121,18 +145,19 @@ impl Sessions<'_> {
         end_reason.iter().flatten().try_for_each(|it| ids::check_label("end_reason", it))?;
         let change =
             SessionChange { title, end_reason, pinned, archived, hidden, unread, model: None };
-        Ok(self.runs.store.change_session(self.owner, id, change).await?)
+        let (owner, id) = self.runs.stored_id(id);
+        Ok(self.runs.shown_session(self.runs.store.change_session(&owner, &id, change).await?))
     }
 
     /// Holds the session's later turns to one model, with no fallback.
     pub async fn lock_model(self, id: &str, request: ModelRequest) -> Result<Selection> {
-        let (mut session, snapshot) = (self.get(id).await?, self.runs.profile.snapshot());
+        let (mut session, snapshot) = (self.own(id).await?, self.runs.profile.snapshot());
         let selector = Selector { snapshot: &snapshot, models: self.runs.agent.models() };
         let (_, selection) =
             selector.store_on(&mut session, ModelRequest { lock: true, ..request })?;
         let model = Some((session.model, session.model_config));
         let change = SessionChange { model, ..SessionChange::default() };
-        self.runs.store.change_session(self.owner, id, change).await?;
+        self.runs.store.change_session(self.owner, &session.id, change).await?;
         Ok(selection)
     }
 
@@ -143,8 +168,9 @@ impl Sessions<'_> {
         new_id: Option<String>,
         title: Option<String>,
     ) -> Result<Session> {
-        let parent = self.get(id).await?;
-        let copy = copy_of(&parent, self::new_id(new_id.as_deref(), Platform::ApiServer)?);
+        let parent = self.own(id).await?;
+        let copy =
+            copy_of(&parent, self::new_id(self.owner, new_id.as_deref(), Platform::ApiServer)?);
         let fork = Fork { parent: parent.id.clone(), ends_parent: true, ..Fork::default() };
         let mut number = 2;
         loop {
@@ -152,48 +178,56 @@ impl Sessions<'_> {
             let session = Session { title: ids::clean_title(&wanted)?, ..copy.clone() };
             match self.runs.store.create_session(self.owner, session, Some(fork.clone())).await {
                 Err(StoreError::Refused(Refusal::TitleTaken(_))) if title.is_none() => number += 1,
-                created => return Ok(created?),
+                created => return Ok(self.runs.shown_session(created?)),
             }
         }
     }
 
     /// Deletes a session, its stored responses and its processes. One with a live run is refused.
     pub async fn delete(self, id: &str) -> Result<Session> {
-        let session = self.runs.store.delete_session(self.owner, id).await?;
-        self.runs.clean_up(vec![Cleanup::Session(id.into())]).await?;
+        let (owner, id) = self.runs.stored_id(id);
+        let session = self.runs.store.delete_session(&owner, &id).await?;
+        self.runs.clean_up(vec![Cleanup::Session(id)]).await?;
         if let Err(error) = self.runs.store.reclaim().await {
             tracing::warn!("a deleted session's space could not be given back yet: {error}");
         }
-        Ok(session)
+        Ok(self.runs.shown_session(session))
     }
 
     /// Stops the session's live runs, and returns once they have ended.
     pub async fn stop(self, id: &str) -> Result<()> {
-        for run_id in self.runs.stop_set(RunSet::OfSession(self.owner.clone(), id.into())).await? {
+        let (owner, id) = self.runs.stored_id(id);
+        for run_id in self.runs.stop_set(RunSet::OfSession(owner, id), Reason::Stopped).await? {
             self.runs.wait(&run_id).await?;
         }
         Ok(())
     }
 
-    /// Deletes the sessions that have been idle this long, except pinned ones. Returns their ids.
+    /// Deletes every user's sessions that have been idle this long, except pinned ones. Returns
+    /// their ids.
     pub async fn prune(self, idle: Duration, dry_run: bool) -> Result<Vec<SessionId>> {
+        if !self.runs.identity.has(Scope::Admin) {
+            return Err(Error::MissingScope(Scope::Admin));
+        }
+        let shown = |ids: Vec<SessionId>| ids.iter().map(|id| self.runs.shown_id(id)).collect();
         let before = Time::now() - idle;
         let ids = self.runs.store.idle_sessions(before, None).await?.ids;
         if dry_run {
-            return Ok(ids);
+            return Ok(shown(ids));
         }
         let deleted = self.runs.expire_sessions(ids, before).await?;
         self.runs.store.reclaim().await?;
-        Ok(deleted)
+        Ok(shown(deleted))
     }
 }
 
-fn new_id(chosen: Option<&str>, platform: Platform) -> Result<SessionId> {
-    match (chosen, platform) {
+fn new_id(owner: &Principal, chosen: Option<&str>, platform: Platform) -> Result<SessionId> {
+    let name = match (chosen, platform) {
         (Some(id), _) => ids::check_session_id(id).map(|()| id.into()),
         (None, Platform::Cli) => ids::dated_session_id(),
         (None, Platform::ApiServer) => ids::api_session_id(),
-    }
+    };
+    Ok(SessionId::of(owner, &name?))
 }
 
 /// `Plans` and `Plans #2` both give `Plans #N`.

@@ -89,7 +89,7 @@ impl Runs {
             // Whatever failed after a shutdown began may have failed because of it.
             (reason @ Reason::Error { .. }, Some(Reason::Shutdown)) => *reason = Reason::Shutdown,
             (Reason::Error { message, .. }, _) => {
-                *message = live.settings.now().masker().mask(message).to_string()
+                *message = live.settings().now().masker().mask(message).to_string()
             }
             _ => {}
         }

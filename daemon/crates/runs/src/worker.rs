@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use hermes_agent::{Conclusion, Progress, Scope, Work, WorkEnd};
-use hermes_core::{Message, OnRestart, Part, Reason, RunSpec, Step, Task, Time};
+use hermes_core::{Identity, Message, OnRestart, Part, Reason, RunSpec, Step, Task, Time};
 use hermes_store::{Claim, Loaded, MessageRange, Refusal, Replicas, StoreError};
 use tokio::time::sleep;
 use tracing::Instrument;
@@ -136,14 +136,18 @@ impl Runs {
         let Loaded { spec, inbox, digests, transcript, session_state } =
             self.store.load(&lease).await?;
         live.receive(inbox);
-        let RunSpec { task, platform, session_key, cwd, approvals, asks_for_secrets } = spec;
+        let RunSpec { task, platform, session_key, cwd, approvals, asks_for_secrets, submitter } =
+            spec;
+        if let Some(submitter) = submitter.filter(Identity::is_restricted) {
+            live.restrict(self.settings_for(&submitter, live.settings()).await?);
+        }
         let scope = Scope {
             owner: lease.owner.clone(),
             run_id: lease.run.clone(),
             session_id: lease.session.clone(),
             session_key,
             platform,
-            live: live.settings.clone(),
+            live: live.settings(),
             cwd,
             approvals,
             asks_for_secrets,
@@ -173,7 +177,7 @@ impl Runs {
                 if turn.input.is_empty() && turn.client.results.is_empty() {
                     turn.input.push(Part::Text(GO_ON.to_owned()));
                 }
-                let choice = selection::with_credentials(&live.settings.now(), &turn.model)?;
+                let choice = selection::with_credentials(&live.settings().now(), &turn.model)?;
                 Ok(Work::new(&self.agent, scope, progress, live.clone()).turn(*turn, choice).await)
             }
         }

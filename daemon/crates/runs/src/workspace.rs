@@ -1,18 +1,17 @@
 //! A run's workspace: the checks at admission, its closing, and what can be had of it afterwards.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use hermes_agent::Conclusion;
 use hermes_config::Snapshot;
-use hermes_core::{Artifact, ChangedFile, Platform, Principal, Receipt, Run, Workspace};
+use hermes_core::{Artifact, ChangedFile, Platform, Receipt, Run, Workspace};
 use hermes_store::RunFile;
 
 use crate::live::LiveRun;
-use crate::{Error, Result, Runs};
+use crate::{Error, Result, Runs, UserRuns};
 
 /// What a shutdown allows for it, after the run's own grace.
 const CLOSING_GRACE: Duration = Duration::from_secs(3);
@@ -69,16 +68,16 @@ impl Runs {
                 self.agent.release_run(&live.lease.run).await;
             }
             let give_up = self.halt.cancelled().then(|()| tokio::time::sleep(CLOSING_GRACE));
-            self.agent
-                .close_workspace(&live.lease, live.settings.clone(), conclusion, give_up)
-                .await;
+            self.agent.close_workspace(&live.lease, live.settings(), conclusion, give_up).await;
         };
         if AssertUnwindSafe(close).catch_unwind().await.is_err() {
             let warning = "a bug in hermesd kept the workspace from being recorded";
             conclusion.step.state.receipt.warnings.push(warning.to_owned());
         }
     }
+}
 
+impl UserRuns {
     /// A patch of what the run changed.
     pub fn diff(&self, run: &Run, platform: Platform) -> Result<Download> {
         Ok(match self.changed_files(run, platform)? {
@@ -89,17 +88,18 @@ impl Runs {
 
     /// Puts back what the run changed, and returns the files that this took.
     pub async fn undo(
-        self: &Arc<Self>,
+        &self,
         run: Run,
         platform: Platform,
         force: bool,
     ) -> Result<Vec<ChangedFile>> {
         self.changed_files(&run, platform)?;
         let (runs, ticket) = (self.clone(), self.ticket());
+        let (owner, session_id) = self.stored_id(&run.session_id);
         // A task of its own, so that a caller who leaves cannot leave it half done.
         let undone = tokio::spawn(async move {
             let _ticket = ticket;
-            runs.undo_anywhere(Principal::OWNER, &run, force).await
+            runs.undo_anywhere(&owner, &Run { session_id, ..run }, force).await
         });
         undone.await.map_err(|error| Error::Internal(error.to_string()))?
     }
@@ -116,12 +116,13 @@ impl Runs {
     }
 
     fn download(&self, run: &Run, file: RunFile) -> Download {
-        let (store, owner) = (self.store.clone(), Principal::OWNER.clone());
+        let (store, owner) = (self.store.clone(), self.stored_id(&run.session_id).0);
         hermes_workspace::read_file(store, owner, run.id.clone(), file).err_into().boxed()
     }
 
     fn receipt<'a>(&self, run: &'a Run, platform: Platform) -> Result<Option<&'a Receipt>> {
-        if !self.reaches_files(platform, &self.profile.snapshot()) {
+        let platform = if platform.may_widen() { self.platform() } else { platform };
+        if !self.reaches_files(platform, &self.snapshot()) {
             let problem = format!("a run's files need {FILE_ACCESS}");
             return Err(Error::Workspace { code: "toolset_disabled", problem });
         }

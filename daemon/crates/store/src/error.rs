@@ -59,6 +59,12 @@ pub enum Refusal {
     LeaseLost,
     #[error("the limit of runs has been reached")]
     AtCapacity,
+    #[error("this key has been revoked")]
+    KeyRevoked,
+    #[error("this key's limit of {0} live runs has been reached; wait for one to end, or stop one")]
+    TooManyRuns(u32),
+    #[error("this key's limit of {0} new runs a minute has been reached; try again shortly")]
+    TooFast(u32),
     #[error("there is no run {0:?}")]
     NoRun(String),
     #[error("there is no session {0:?}")]

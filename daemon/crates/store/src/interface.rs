@@ -9,9 +9,9 @@ use nix::sys::statvfs;
 use serde_json::Value;
 
 use crate::{
-    Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, FilePiece, Finish,
-    Finished, Fork, KeyedRun, Lease, Loaded, MessageRange, Replicas, Response, ResponseName,
-    Result, RunFile, RunFilter, RunSet, SearchHit, SearchQuery, SearchScope, Session,
+    Accounts, Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts,
+    FilePiece, Finish, Finished, Fork, KeyedRun, Lease, Loaded, MessageRange, Replicas, Response,
+    ResponseName, Result, RunFile, RunFilter, RunSet, SearchHit, SearchQuery, SearchScope, Session,
     SessionChange, SessionFilter, SessionName, Signalled,
 };
 
@@ -24,6 +24,8 @@ impl<T: RunStore + SessionStore + Upkeep> Store for T {}
 pub trait RunStore: Send + Sync {
     /// As of the latest write.
     fn counts(&self) -> Counts;
+
+    fn accounts(&self) -> &dyn Accounts;
 
     /// Present if daemons can share this store.
     fn replicas(&self) -> Option<&dyn Replicas> {

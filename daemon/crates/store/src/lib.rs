@@ -3,6 +3,7 @@
 //! [`Store`] is the interface. Each of its operations is whole: it happens once, or not at all.
 //! [`Sqlite`] is the store in a profile's home, and [`Postgres`] the one that daemons can share.
 
+mod accounts;
 mod copy;
 mod counts;
 mod error;
@@ -18,6 +19,7 @@ mod search_text;
 mod session;
 mod sqlite;
 
+pub use accounts::{Accounts, Key, KeyHash, StoredKey};
 pub use copy::{CopyError, Report, TableProgress, copy_to_postgres, copy_to_sqlite};
 pub use counts::{Counts, Limits, Phase};
 pub use error::{Refusal, Result, StoreError};

@@ -114,6 +114,9 @@ pub enum Cleanup {
     Run(RunId),
     Session(SessionId),
     BackgroundJobs,
+    JobsOfUser(Principal),
+    /// Of the runs that the key of this name started.
+    JobsOfKey(String),
 }
 
 /// Between a replica that was asked to undo a run and the one that has the sandbox.

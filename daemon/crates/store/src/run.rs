@@ -196,6 +196,9 @@ pub struct Signalled {
 pub enum RunSet {
     Of(Principal),
     OfSession(Principal, SessionId),
+    /// Those that the key of this name started.
+    OfKey(String),
+    All,
     /// Everyone's that cannot outlive this daemon.
     NotResumable,
 }
@@ -210,5 +213,7 @@ pub struct RunFilter {
     pub id_prefix: Option<String>,
     /// Only those that are older than this run.
     pub after: Option<String>,
+    /// Every principal's, for an admin.
+    pub everyone: bool,
     pub limit: u32,
 }

@@ -114,6 +114,8 @@ pub struct SessionFilter {
     pub after: Option<String>,
     pub include_hidden: bool,
     pub include_archived: bool,
+    /// Every principal's, for an admin.
+    pub everyone: bool,
     pub limit: u32,
     pub offset: u32,
 }
@@ -137,6 +139,7 @@ impl Default for SessionFilter {
             after: None,
             include_hidden: false,
             include_archived: false,
+            everyone: false,
             limit: 50,
             offset: 0,
         }

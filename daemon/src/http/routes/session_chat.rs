@@ -1,9 +1,9 @@
 //! One turn on a stored session, streamed or not.
 
-use std::sync::Arc;
-
 use axum::response::Response;
-use hermes_runs::{ApprovalPolicy, ModelRequest, Prompt, Runs, SessionChoice, Submission, Work};
+use hermes_runs::{
+    ApprovalPolicy, ModelRequest, Prompt, SessionChoice, Submission, UserRuns, Work,
+};
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -71,7 +71,7 @@ struct SessionAnswer {
 }
 
 async fn read_request(
-    runs: &Arc<Runs>,
+    runs: &UserRuns,
     id: String,
     headers: &HeaderMap,
     body: JsonBody,

@@ -1,9 +1,7 @@
 //! A turn as the events of `/api/sessions/{session_id}/chat/stream`.
 
-use std::sync::Arc;
-
 use hermes_model::Message;
-use hermes_runs::{AgentEvent, Ending, EventKind, Run, Runs, Status};
+use hermes_runs::{AgentEvent, Ending, EventKind, Run, Status, UserRuns};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -84,7 +82,7 @@ struct MessageHead {
 }
 
 pub struct SessionStream {
-    runs: Arc<Runs>,
+    runs: UserRuns,
     run: Run,
     prompt: Option<MessageContent>,
     message_id: String,
@@ -92,7 +90,7 @@ pub struct SessionStream {
 }
 
 impl SessionStream {
-    pub fn new(runs: Arc<Runs>, run: Run, prompt: MessageContent) -> Self {
+    pub fn new(runs: UserRuns, run: Run, prompt: MessageContent) -> Self {
         let message_id = run.id.replacen("run_", "msg_", 1);
         Self { runs, run, prompt: Some(prompt), message_id, seq: 0 }
     }

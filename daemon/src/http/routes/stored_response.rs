@@ -1,11 +1,9 @@
 //! A response apart from the request that made it: in the background, or read again later.
 
-use std::sync::Arc;
-
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
-use hermes_runs::{Run, Runs, Status, Submission};
+use hermes_runs::{Run, Status, Submission, UserRuns};
 
 use super::response_items::{Envelope, ResponseDraft, WHOLE};
 use super::response_object::ResponseObject;
@@ -22,14 +20,14 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub async fn find(runs: &Runs, id: &str) -> Result<Self> {
+    pub async fn find(runs: &UserRuns, id: &str) -> Result<Self> {
         let stored = runs.responses().get(id).await?;
         let envelope = serde_json::from_value(stored.envelope).map_err(ApiError::internal)?;
         Ok(Self { id: stored.id, run: stored.run, envelope })
     }
 
     /// One that has not ended has no output yet.
-    pub async fn object(self, runs: &Runs) -> Result<ResponseObject> {
+    pub async fn object(self, runs: &UserRuns) -> Result<ResponseObject> {
         let is_queued = self.envelope.background && self.run.status == Status::Queued;
         let mut draft = ResponseDraft::new(self.id, &self.run, self.envelope);
         if self.run.status.is_terminal() {
@@ -46,7 +44,7 @@ impl Stored {
     pub async fn follow(
         self,
         caller: &Caller,
-        runs: &Runs,
+        runs: &UserRuns,
         starting_after: Option<u64>,
     ) -> Result<Response> {
         if !self.envelope.background {
@@ -68,7 +66,7 @@ impl Stored {
 
 /// Starts a response in the background. It is on disk before this answers.
 pub async fn start(
-    runs: &Arc<Runs>,
+    runs: &UserRuns,
     submission: Submission,
     id: String,
     envelope: Envelope,

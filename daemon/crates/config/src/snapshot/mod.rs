@@ -5,6 +5,7 @@ mod drift;
 mod expand;
 mod resolve;
 mod secrets;
+mod user;
 mod variables;
 mod weak_secrets;
 
@@ -20,6 +21,7 @@ pub use child_path::SYSTEM_PATH;
 pub(crate) use expand::references;
 pub(crate) use resolve::{Candidate, Origin};
 pub(crate) use secrets::{brief, is_secret_at, names_secret};
+pub use user::User;
 use variables::Variables;
 pub(crate) use variables::is_exported;
 pub use variables::{Source, Variable};
@@ -43,6 +45,7 @@ pub struct Snapshot {
     refusal: Option<Finding>,
     drift: OnceLock<Vec<Finding>>,
     secrets: OnceLock<secrets::Secrets>,
+    user: Option<Arc<User>>,
 }
 
 impl Snapshot {
@@ -86,6 +89,7 @@ impl Snapshot {
             findings,
             drift: OnceLock::new(),
             secrets: OnceLock::new(),
+            user: None,
         };
         snapshot.resolve_settings();
         snapshot

@@ -19,7 +19,7 @@ const KEY_VARIABLE_SETTINGS: [&str; 4] = ["key_env", "api_key_env", "keyEnv", "a
 const BRIEF_CHARS: usize = 60;
 const MOST_WEAK: usize = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Secrets {
     pub masker: Masker,
     pub weak: Vec<WeakSecret>,

@@ -70,7 +70,7 @@ impl fmt::Debug for Variable {
 }
 
 /// Each name's values, weakest first.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Variables(BTreeMap<String, Vec<Variable>>);
 
 impl Variables {

@@ -6,6 +6,7 @@ use super::Snapshot;
 use crate::{Finding, Place};
 
 /// A value with a secret's name that is ordinary text.
+#[derive(Clone)]
 pub(super) struct WeakSecret {
     /// A variable's name, or a setting's dotted path.
     pub name: String,

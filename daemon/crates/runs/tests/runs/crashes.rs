@@ -55,7 +55,7 @@ fn reply(scripts: &[Script], directory: &Path, request: &Recorded) -> Step {
 }
 
 /// Submits the runs to one session, then follows each to its end. It can be begun again anywhere.
-async fn client(runs: &Arc<Runs>, scripts: &[Script], told: &Mutex<Told>) {
+async fn client(runs: &UserRuns, scripts: &[Script], told: &Mutex<Told>) {
     for (index, script) in scripts.iter().enumerate() {
         let submission = Submission {
             session: SessionChoice::Named("s".into()),
@@ -117,7 +117,7 @@ async fn client(runs: &Arc<Runs>, scripts: &[Script], told: &Mutex<Told>) {
 fn daemon<T>(
     directory: &Path,
     fuse: &Arc<Fuse>,
-    work: impl AsyncFnOnce(&Arc<Runs>) -> T,
+    work: impl AsyncFnOnce(&UserRuns) -> T,
 ) -> Option<T> {
     let opened = Arc::new(Mutex::new(None::<Arc<dyn Store>>));
     let wrap = Box::new({
@@ -134,7 +134,9 @@ fn daemon<T>(
         let config =
             Config::open_on_demand(directory.join("home"), inherited.into()).await.unwrap();
         let runtime = Runtime::wrapping_stores(config, wrap);
-        let worked = async { work(&runtime.profile(None).await.unwrap()).await };
+        let worked = async {
+            work(&runtime.profile(None).await.unwrap().as_user(Identity::socket(0))).await
+        };
         patiently(fuse.blown.run_until_cancelled(worked)).await
     });
     let store = opened.lock().take().unwrap();

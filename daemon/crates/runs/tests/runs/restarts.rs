@@ -97,6 +97,6 @@ async fn a_damaged_database_is_reported_and_tried_again() {
     assert!(rig.runtime.profile(None).await.err().unwrap().to_string().contains("damaged"));
     assert!(!rig.runtime.readiness(None).await.unwrap().is_ok());
     std::fs::write(&path, sound).unwrap();
-    let reopened = rig.runtime.profile(None).await.unwrap();
+    let reopened = rig.runtime.profile(None).await.unwrap().as_user(Identity::socket(0));
     assert_eq!(reopened.get(&run.id).await.unwrap().status, Status::Interrupted);
 }

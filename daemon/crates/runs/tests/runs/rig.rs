@@ -16,15 +16,15 @@ use tempfile::TempDir;
 pub struct Rig {
     pub model: ScriptedModel,
     pub runtime: Arc<Runtime>,
-    runs: Arc<Runs>,
+    runs: UserRuns,
     config: Config,
     directory: TempDir,
 }
 
 impl Deref for Rig {
-    type Target = Arc<Runs>;
+    type Target = UserRuns;
 
-    fn deref(&self) -> &Arc<Runs> {
+    fn deref(&self) -> &UserRuns {
         &self.runs
     }
 }
@@ -54,7 +54,13 @@ impl Rig {
         let inherited = inherited.map(|(name, value)| (name.to_owned(), value.to_owned()));
         let config = Config::open(home, inherited.into()).await.unwrap();
         let runtime = Runtime::new(config.clone());
-        Self { model, runs: runtime.profile(None).await.unwrap(), runtime, config, directory }
+        Self {
+            model,
+            runs: runtime.profile(None).await.unwrap().as_user(Identity::socket(0)),
+            runtime,
+            config,
+            directory,
+        }
     }
 
     /// What a daemon would find if this one were killed now.

@@ -50,7 +50,7 @@ pub(crate) static TABLES: &[Table] = &[
         name: "runs",
         columns: &[
             (Integer, "number messages_after"),
-            (Text, "id principal session_id status idempotency_key detail"),
+            (Text, "id principal session_id status idempotency_key detail credential"),
             (Real, "created_at finished_at"),
             (Bytes, "fingerprint"),
         ],
@@ -81,6 +81,16 @@ pub(crate) static TABLES: &[Table] = &[
             (Bytes, "digest"),
             (Text, "session_id run_id detail"),
         ],
+        page: 200,
+    },
+    Table {
+        name: "keys",
+        columns: &[(Text, "name detail"), (Integer, "revision"), (Boolean, "revoked")],
+        page: 200,
+    },
+    Table {
+        name: "user_documents",
+        columns: &[(Text, "principal name text"), (Integer, "revision")],
         page: 200,
     },
 ];

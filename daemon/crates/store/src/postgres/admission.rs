@@ -7,6 +7,7 @@ use hermes_core::{OnRestart, Principal, RunId, Status};
 use super::claims::SANDBOX_HOLDER;
 use super::db::Db;
 use super::values::params;
+use crate::accounts::credential;
 use crate::format::encode;
 use crate::rows::run::encode_detail;
 use crate::rows::session::stored_config;
@@ -22,6 +23,7 @@ impl Db {
         admission: &Admission,
     ) -> Result<Option<Claim>> {
         let Admission { run, key, limits, .. } = admission;
+        self.check_submitter(admission.spec.submitter.as_ref()).await?;
         if let Some(key) = key {
             self.free_key(owner, key).await?;
         }
@@ -67,8 +69,8 @@ impl Db {
         let sql = format!(
             "WITH new AS (
                INSERT INTO hermesd.runs (session_id, principal, id, status, created_at,
-                                         idempotency_key, fingerprint, detail, messages_after)
-               VALUES ($1, $2, $3, 'queued', $4, $5, $6, $7, nextval('hermesd.message_ids'))
+                                         idempotency_key, fingerprint, detail, credential, messages_after)
+               VALUES ($1, $2, $3, 'queued', $4, $5, $6, $7, $13, nextval('hermesd.message_ids'))
                RETURNING number),
              spec AS (INSERT INTO hermesd.run_specs SELECT number, $8 FROM new)
              INSERT INTO hermesd.live_runs (run, session_id, phase, status, resumes, updated_at,
@@ -94,6 +96,7 @@ impl Db {
             budget.map(|budget| budget.as_secs_f64()),
             replica,
             admission.stays,
+            spec.submitter.as_ref().and_then(credential),
         ];
         let row = self.one(&sql, values).await?;
         Ok((row.get(0)?, if row.get(1)? { Phase::Ready } else { Phase::Behind }, row.get(2)?))

@@ -6,6 +6,7 @@ use hermes_core::{
 
 use super::db::Db;
 use super::values::{Row, params};
+use crate::accounts::key_credential;
 use crate::format::encode;
 use crate::rows::live;
 use crate::{Counts, Lease, Phase, Refusal, Result, RunSet, Signalled, StoreError};
@@ -151,11 +152,13 @@ impl Db {
         set: &RunSet,
         reason: &Reason,
     ) -> Result<Vec<RunId>> {
-        let (chosen, owner, session) = match set {
-            RunSet::Of(owner) => ("principal = $1", Some(owner), None),
+        let (chosen, name, session) = match set {
+            RunSet::Of(owner) => ("principal = $1", Some(owner.to_string()), None),
             RunSet::OfSession(owner, session) => {
-                ("principal = $1 AND l.session_id = $2", Some(owner), Some(session))
+                ("principal = $1 AND l.session_id = $2", Some(owner.to_string()), Some(session))
             }
+            RunSet::OfKey(key) => ("credential = $1", Some(key_credential(key)), None),
+            RunSet::All => ("TRUE", None, None),
             RunSet::NotResumable => {
                 self.send_back(replica).await?;
                 ("NOT resumes AND replica = $3", None, None)
@@ -172,7 +175,7 @@ impl Db {
                FROM chosen WHERE run = number RETURNING number, id)
              SELECT id FROM stopped ORDER BY number DESC"
         );
-        let values = params![owner, session, replica, encode(reason)?, Time::now()];
+        let values = params![name, session, replica, encode(reason)?, Time::now()];
         self.all(&sql, values).await?.iter().map(|row| row.text(0)).collect()
     }
 }

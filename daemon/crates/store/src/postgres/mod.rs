@@ -9,6 +9,7 @@
 //!
 //! Transactions lock a live run's row, then its session's, then the queue.
 
+mod accounts;
 mod address;
 mod admission;
 mod claims;

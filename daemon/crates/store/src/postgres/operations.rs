@@ -14,11 +14,11 @@ use super::db::Db;
 use super::handle::Access::{self, Queue, Read, Write};
 use super::handle::Postgres;
 use crate::{
-    Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, DiskSpace, Finish,
-    Finished, Fork, IdleSessions, KeyedRun, Lease, Loaded, MessageRange, Refusal, Replicas,
-    Response, ResponseName, Result, RunFilter, RunSet, RunStore, SearchHit, SearchQuery,
-    SearchScope, Session, SessionChange, SessionFilter, SessionName, SessionStore, Signalled,
-    StoreError, Upkeep, blocking,
+    Accounts, Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts,
+    DiskSpace, Finish, Finished, Fork, IdleSessions, KeyedRun, Lease, Loaded, MessageRange,
+    Refusal, Replicas, Response, ResponseName, Result, RunFilter, RunSet, RunStore, SearchHit,
+    SearchQuery, SearchScope, Session, SessionChange, SessionFilter, SessionName, SessionStore,
+    Signalled, StoreError, Upkeep, blocking,
 };
 use crate::{FilePiece, RunFile};
 
@@ -56,6 +56,10 @@ impl RunStore for Postgres {
 
     fn replicas(&self) -> Option<&dyn Replicas> {
         Some(self)
+    }
+
+    fn accounts(&self) -> &dyn Accounts {
+        self
     }
 
     async fn recover(&self) -> Result<()> {

@@ -59,24 +59,32 @@ impl Db {
 
     /// Lists leave out the answers, which may be long.
     pub async fn runs(&self, owner: &Principal, filter: &RunFilter) -> Result<Vec<Run>> {
-        let RunFilter { session_id, status, id_prefix, after, limit, .. } = filter;
+        let RunFilter { session_id, status, id_prefix, after, limit, everyone, .. } = filter;
         let mut below = i64::MAX;
         if let Some(after) = after {
-            let sql = "SELECT number FROM hermesd.runs WHERE principal = $1 AND id = $2";
-            let row = self.first(sql, params![owner, after]).await?;
+            let sql = "SELECT number FROM hermesd.runs WHERE ($3 OR principal = $1) AND id = $2";
+            let row = self.first(sql, params![owner, after, everyone]).await?;
             below = row.ok_or_else(|| Refusal::NoRun(after.clone()))?.get(0)?;
         }
         let live = filter.live || status.is_some_and(|status| !status.is_terminal());
         let (chosen, table) = if live { ("run IS NOT NULL", "l") } else { ("TRUE", "r") };
         let order = if id_prefix.is_some() { "id" } else { "number DESC" };
         let sql = format!(
-            "SELECT {COLUMNS} FROM {ALL_RUNS} WHERE {chosen} AND principal = $1 AND number < $5
+            "SELECT {COLUMNS} FROM {ALL_RUNS} WHERE {chosen} AND ($7 OR principal = $1)
+               AND number < $5
                AND ($2 IS NULL OR {table}.session_id = $2) AND ($3 IS NULL OR {table}.status = $3)
                AND ($4 IS NULL OR (id >= $4 AND id < $4 || chr(1114111)))
              ORDER BY {order} LIMIT $6"
         );
-        let values =
-            params![owner, session_id, status.map(Status::as_str), id_prefix, below, limit];
+        let values = params![
+            owner,
+            session_id,
+            status.map(Status::as_str),
+            id_prefix,
+            below,
+            limit,
+            everyone
+        ];
         let listed = |row: &Row| {
             let (mut run, _) = from_row(row)?;
             run.ending.iter_mut().for_each(|ending| ending.text = String::new());

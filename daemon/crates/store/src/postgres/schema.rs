@@ -9,7 +9,10 @@ use super::db::Db;
 use super::values::params;
 use crate::{Result, StoreError};
 
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_initial.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_initial.sql"),
+    concat!(include_str!("migrations/002_access.sql")),
+];
 /// The advisory lock under which daemons migrate, one at a time: "HRMD".
 const MIGRATION_LOCK: i64 = 0x4852_4d44;
 /// The name that statements are written with, which is the default profile's.

@@ -19,7 +19,7 @@ const SELECT: &str = "
       last_run_id, started_at, last_active, ended_at, end_reason, pinned, archived, hidden, unread,
       message_count, tool_call_count, api_call_count, input_tokens, output_tokens, cache_read_tokens,
       cache_write_tokens, reasoning_tokens, answered_digest, streamed_digest
-    FROM hermesd.sessions s WHERE principal = $1";
+    FROM hermesd.sessions s WHERE";
 
 fn from_row(row: &Row) -> Result<Session> {
     Ok(Session {
@@ -62,7 +62,9 @@ impl Db {
             SessionName::Id(id) => ("id", id),
             SessionName::Title(title) => ("title", title),
         };
-        let row = self.first(&format!("{SELECT} AND {column} = $2"), params![owner, name]).await?;
+        let row = self
+            .first(&format!("{SELECT} principal = $1 AND {column} = $2"), params![owner, name])
+            .await?;
         row.as_ref().map(from_row).transpose()
     }
 
@@ -73,7 +75,7 @@ impl Db {
 
     /// It stays as it is until the transaction ends.
     async fn lock_session(&self, owner: &Principal, id: &str) -> Result<Session> {
-        let sql = format!("{SELECT} AND id = $2 FOR NO KEY UPDATE");
+        let sql = format!("{SELECT} principal = $1 AND id = $2 FOR NO KEY UPDATE");
         let row = self.first(&sql, params![owner, id]).await?;
         from_row(&row.ok_or_else(|| Refusal::NoSession(id.to_owned()))?)
     }
@@ -88,7 +90,8 @@ impl Db {
             _ => "last_active DESC",
         };
         let sql = format!(
-            "{SELECT} AND ($2 IS NULL OR source = $2) AND ($3 IS NULL OR title = $3)
+            "{SELECT} ($14 OR principal = $1)
+               AND ($2 IS NULL OR source = $2) AND ($3 IS NULL OR title = $3)
                AND ($4 IS NULL OR workspace = $4)
                AND (NOT $5 OR key = $6 OR ($6 IS NULL AND key IS NULL))
                AND ($7 OR NOT hidden) AND ($8 OR NOT archived) AND ($11 IS NULL OR id > $11)
@@ -111,6 +114,7 @@ impl Db {
             filter.after,
             filter.id_prefix,
             filter.idle_with_digest,
+            filter.everyone,
         ];
         self.planned(&sql, values).await?.iter().map(from_row).collect()
     }

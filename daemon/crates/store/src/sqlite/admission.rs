@@ -15,6 +15,7 @@ impl Db<'_> {
     pub fn admit(&self, owner: &Principal, admission: &Admission) -> Result<Option<Claim>> {
         let Admission { run, key, limits, .. } = admission;
         key.iter().try_for_each(|key| self.free_key(owner, key))?;
+        let credential = self.check_submitter(admission.spec.submitter.as_ref())?;
         let counts = self.counts()?;
         if !limits.admit(&counts) {
             return Err(Refusal::AtCapacity.into());
@@ -27,9 +28,11 @@ impl Db<'_> {
             error => error,
         })?;
 
-        let sql = "INSERT INTO runs (principal, id, session_id, status, created_at, idempotency_key,
-                                     fingerprint, detail, messages_after)
-                   VALUES (?, ?, ?, 'queued', ?, ?, ?, ?, (SELECT coalesce(max(id), 0) FROM messages))";
+        let sql =
+            "INSERT INTO runs (principal, id, session_id, status, created_at, idempotency_key,
+                                     fingerprint, detail, credential, messages_after)
+                   VALUES (?, ?, ?, 'queued', ?, ?, ?, ?, ?,
+                     (SELECT coalesce(max(id), 0) FROM messages))";
         let (name, fingerprint) = key.as_ref().map(|key| (&key.key, &key.fingerprint)).unzip();
         let (session, created_at) = (run.session_id.as_str(), run.created_at.seconds());
         let detail = encode_detail(run)?;
@@ -42,7 +45,8 @@ impl Db<'_> {
                 created_at,
                 name,
                 fingerprint,
-                detail
+                detail,
+                credential
             ],
         )?;
         let number = self.connection.last_insert_rowid();

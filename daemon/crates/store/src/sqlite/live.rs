@@ -1,12 +1,11 @@
 //! The rows of runs that have not ended: their leases, inboxes and counts.
 
-use hermes_core::{
-    Inbox, OnRestart, Principal, Reason, RunId, Signal, SignalError, Status, Time, WorkKind,
-};
+use hermes_core::{Inbox, OnRestart, Reason, RunId, Signal, SignalError, Status, Time, WorkKind};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Row, ToSql, params};
 
 use super::db::{Db, id};
+use crate::accounts::key_credential;
 use crate::format::encode;
 use crate::rows::live;
 use crate::{Counts, Lease, Phase, Refusal, Result, RunSet};
@@ -99,11 +98,19 @@ impl Db<'_> {
 
     pub fn stop_runs(&self, set: &RunSet, reason: &Reason) -> Result<Vec<RunId>> {
         const OWNED: &str = "(SELECT principal FROM runs WHERE number = run) = ?1";
-        let (chosen, owner, session): (_, Option<&Principal>, _) = match set {
-            RunSet::Of(owner) => (OWNED.to_owned(), Some(owner), None),
-            RunSet::OfSession(owner, session) => {
-                (format!("{OWNED} AND session_id = ?2"), Some(owner), Some(session.as_str()))
-            }
+        let (chosen, name, session) = match set {
+            RunSet::Of(owner) => (OWNED.to_owned(), Some(owner.to_string()), None),
+            RunSet::OfSession(owner, session) => (
+                format!("{OWNED} AND session_id = ?2"),
+                Some(owner.to_string()),
+                Some(session.as_str()),
+            ),
+            RunSet::OfKey(key) => (
+                "(SELECT credential FROM runs WHERE number = run) = ?1".into(),
+                Some(key_credential(key)),
+                None,
+            ),
+            RunSet::All => ("TRUE".into(), None, None),
             RunSet::NotResumable => (
                 "phase IN ('behind', 'ready', 'stopped', 'working', 'parked') AND resumes = 0"
                     .into(),
@@ -116,8 +123,8 @@ impl Db<'_> {
                status = 'stopping', phase = iif(phase = 'working', phase, 'stopped')
              WHERE {chosen} RETURNING run, (SELECT id FROM runs WHERE number = run)"
         );
-        let (owner, now) = (owner.map(Principal::as_str), Time::now().seconds());
-        let mut stopped = self.all(&sql, params![owner, session, encode(reason)?, now], |row| {
+        let now = Time::now().seconds();
+        let mut stopped = self.all(&sql, params![name, session, encode(reason)?, now], |row| {
             Ok((std::cmp::Reverse(row.get::<_, i64>(0)?), id::<RunId>(row, 1)?))
         })?;
         stopped.sort_unstable();

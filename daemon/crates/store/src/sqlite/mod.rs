@@ -3,6 +3,7 @@
 //! Queries are methods of [`db::Db`], one file for each table. `operations` puts each on the thread
 //! and in the transaction that it needs.
 
+mod accounts;
 mod admission;
 mod claims;
 mod db;

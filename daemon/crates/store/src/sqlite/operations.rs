@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::db::Db;
 use super::file::LOCK_PATIENCE;
 use super::handle::{Query, Sqlite};
-use crate::blocking;
+use crate::{Accounts, blocking};
 use crate::{
     Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, DiskSpace,
     FilePiece, Finish, Finished, Fork, IdleSessions, KeyedRun, Lease, Loaded, MessageRange, Phase,
@@ -48,6 +48,10 @@ impl Sqlite {
 impl RunStore for Sqlite {
     fn counts(&self) -> Counts {
         self.shared.counts.lock().clone()
+    }
+
+    fn accounts(&self) -> &dyn Accounts {
+        self
     }
 
     async fn recover(&self) -> Result<()> {

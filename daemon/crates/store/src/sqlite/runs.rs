@@ -3,6 +3,7 @@
 use hermes_core::{Principal, Run, RunId, Status};
 use rusqlite::{Row, params};
 
+use super::accounts::listed;
 use super::db::{Db, id, optional_time, time};
 use super::live::read_inbox;
 use crate::rows::run::RunRow;
@@ -56,10 +57,10 @@ impl Db<'_> {
 
     /// Lists leave out the answers, which may be long.
     pub fn runs(&self, owner: &Principal, filter: &RunFilter) -> Result<Vec<Run>> {
-        let mut below = i64::MAX;
+        let (mut below, listed) = (i64::MAX, listed(owner, filter.everyone));
         if let Some(after) = &filter.after {
-            let sql = "SELECT number FROM runs WHERE principal = ? AND id = ?";
-            let number = self.first(sql, [owner.as_str(), after], |row| row.get(0))?;
+            let sql = format!("SELECT number FROM runs WHERE {listed} AND id = ?2");
+            let number = self.first(&sql, [owner.as_str(), after], |row| row.get(0))?;
             below = number.ok_or_else(|| Refusal::NoRun(after.clone()))?;
         }
         // SQLite uses no index for a condition that a parameter can switch off.
@@ -82,7 +83,7 @@ impl Db<'_> {
             _ => ("TRUE", format!("{number} DESC")),
         };
         let sql = format!(
-            "{COLUMNS} FROM {tables} WHERE {indexed} AND principal = ?1 AND {number} < ?5
+            "{COLUMNS} FROM {tables} WHERE {indexed} AND {listed} AND {number} < ?5
                AND (?2 IS NULL OR runs.session_id = ?2)
                AND (?3 IS NULL OR coalesce(live_runs.status, runs.status) = ?3)
              ORDER BY {order} LIMIT ?6"

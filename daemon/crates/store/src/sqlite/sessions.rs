@@ -6,6 +6,7 @@ use hermes_core::{Principal, SessionId, Time};
 use rusqlite::{Row, params};
 use serde_json::Value;
 
+use super::accounts::listed;
 use super::db::{Db, id, optional_id, optional_time, time};
 use crate::format::{decode, encode};
 use crate::rows::session::{read_config, stored_config};
@@ -22,7 +23,7 @@ macro_rules! select {
                     archived, hidden, unread, message_count, tool_call_count, api_call_count,
                     input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
                     reasoning_tokens, answered_digest, streamed_digest
-             FROM sessions WHERE principal = ?1 AND ",
+             FROM sessions WHERE ",
             $rest
         )
     };
@@ -66,8 +67,8 @@ fn from_row(row: &Row) -> rusqlite::Result<Session> {
 impl Db<'_> {
     pub fn session(&self, owner: &Principal, name: &SessionName) -> Result<Option<Session>> {
         let (sql, name) = match name {
-            SessionName::Id(id) => (select!("id = ?2"), id),
-            SessionName::Title(title) => (select!("title = ?2"), title),
+            SessionName::Id(id) => (select!("principal = ?1 AND id = ?2"), id),
+            SessionName::Title(title) => (select!("principal = ?1 AND title = ?2"), title),
         };
         self.first(sql, [owner.as_str(), name], from_row)
     }
@@ -93,14 +94,15 @@ impl Db<'_> {
             _ => ("TRUE", "last_active DESC"),
         };
         let sql = format!(
-            "{} {indexed} AND (?2 IS NULL OR source = ?2) AND (?3 IS NULL OR title = ?3)
+            "{} {} AND {indexed} AND (?2 IS NULL OR source = ?2) AND (?3 IS NULL OR title = ?3)
                AND (?4 IS NULL OR workspace = ?4) AND (NOT ?5 OR key IS ?6)
                AND (?7 OR NOT hidden) AND (?8 OR NOT archived)
                AND (?12 IS NULL OR substr(id, 1, length(?12)) = ?12)
                AND (?13 IS NULL OR (?13 IN (answered_digest, streamed_digest) AND NOT EXISTS
                  (SELECT 1 FROM live_runs WHERE session_id = sessions.id)))
              ORDER BY {order} LIMIT ?9 OFFSET ?10",
-            select!("")
+            select!(""),
+            listed(owner, filter.everyone)
         );
         let values = params![
             owner.as_str(),

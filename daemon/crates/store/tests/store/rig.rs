@@ -61,6 +61,7 @@ pub fn admission(id: &str, session: &str) -> Admission {
         cwd: None,
         approvals: ApprovalPolicy::Ask,
         asks_for_secrets: false,
+        submitter: None,
     };
     Admission {
         run,

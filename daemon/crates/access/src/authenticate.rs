@@ -1,0 +1,112 @@
+//! From a request's headers to its caller.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use hermes_config::Snapshot;
+use hermes_config::keys::api;
+use hermes_core::{Credential, Identity, Time};
+use http::{HeaderMap, header};
+
+use crate::keyring::KeyWatch;
+use crate::{Keyring, forwarded, keys};
+
+/// Why a request has no caller. Each text may be shown to whoever sent it.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum AuthError {
+    #[error("{0}")]
+    Denied(String),
+    /// It cannot be decided now.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl AuthError {
+    /// For a credential that is missing, or of which nothing is known.
+    pub fn unknown() -> Self {
+        Self::Denied("Send this profile's API_SERVER_KEY as `Authorization: Bearer KEY`.".into())
+    }
+}
+
+/// A caller, for as long as their credential holds.
+#[derive(Clone)]
+pub struct Authenticated {
+    pub identity: Identity,
+    validity: Validity,
+}
+
+#[derive(Clone)]
+enum Validity {
+    Until(Option<Time>),
+    Key(KeyWatch),
+}
+
+impl Authenticated {
+    pub fn until(identity: Identity, expires_at: Option<Time>) -> Self {
+        Self { identity, validity: Validity::Until(expires_at) }
+    }
+
+    /// Whether [`Self::ended`] can ever return.
+    pub fn may_end(&self) -> bool {
+        !matches!(self.validity, Validity::Until(None))
+    }
+
+    /// Returns when the credential is revoked, expires or loses a scope. A door then ends the
+    /// request, and any stream that it is sending.
+    pub async fn ended(self) {
+        match self.validity {
+            Validity::Until(end) => sleep_until(end).await,
+            Validity::Key(watch) => watch.until_invalid().await,
+        }
+    }
+}
+
+pub(crate) async fn sleep_until(end: Option<Time>) {
+    let Some(end) = end else { return pending().await };
+    tokio::time::sleep(end.since(Time::now())).await;
+}
+
+/// One for each daemon. Making it costs nothing.
+#[derive(Default)]
+pub struct Authenticator {}
+
+impl Authenticator {
+    /// `keyring` is awaited only for what looks like a key of `hermesctl keys`, so that other
+    /// callers need no store.
+    pub async fn authenticate(
+        &self,
+        snapshot: &Snapshot,
+        headers: &HeaderMap,
+        keyring: impl Future<Output = Result<Arc<Keyring>, AuthError>>,
+    ) -> Result<Authenticated, AuthError> {
+        let sent = bearer(headers).filter(|_| snapshot.get(&api::ENABLED));
+        let sent = sent.ok_or_else(AuthError::unknown)?;
+        if snapshot.api_key().is_ok_and(|key| key.matches(sent)) {
+            return Ok(Authenticated::until(Identity::server_key(), None));
+        }
+        if !sent.starts_with(keys::PREFIX) {
+            return self.token(snapshot, sent).await;
+        }
+        let (key, watch) = keyring.await?.find(sent).await?;
+        let identity = Identity {
+            principal: key.user.clone(),
+            credential: Credential::Key { name: key.name.clone() },
+            policy: key.policy.clone(),
+        };
+        let identity = match key.forwards_users {
+            true => forwarded::identity(identity, snapshot, headers)?,
+            false => identity,
+        };
+        Ok(Authenticated { identity, validity: Validity::Key(watch) })
+    }
+
+    /// A bearer token that is not a key.
+    async fn token(&self, _: &Snapshot, _: &str) -> Result<Authenticated, AuthError> {
+        Err(AuthError::unknown())
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let sent = headers.get(header::AUTHORIZATION)?.as_bytes().strip_prefix(b"Bearer ")?;
+    Some(str::from_utf8(sent).ok()?.trim())
+}

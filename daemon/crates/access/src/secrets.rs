@@ -1,0 +1,70 @@
+//! A user's own variables, which only that user's commands get.
+
+use std::collections::BTreeMap;
+
+use hermes_core::Principal;
+use hermes_secret::Secret;
+use hermes_store::{Accounts, Document, Refusal, StoreError};
+
+use crate::Error;
+
+/// How their names start among the user's documents.
+const PREFIX: &str = "secrets/";
+const MAX_SECRETS: usize = 64;
+const MAX_BYTES: usize = 16 << 10;
+const MAX_NAME: usize = 128;
+
+#[derive(Clone, Copy)]
+pub struct UserSecrets<'a> {
+    pub store: &'a dyn Accounts,
+    pub user: &'a Principal,
+}
+
+pub(crate) fn check_variable(name: &str) -> Result<(), Error> {
+    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let problem = || Error::Invalid(format!("{name:.40} is not the name of a variable"));
+    (is_name && name.len() <= MAX_NAME).then_some(()).ok_or_else(problem)
+}
+
+impl UserSecrets<'_> {
+    pub async fn all(self) -> Result<BTreeMap<String, Secret>, StoreError> {
+        let secrets = self.stored().await?.into_iter();
+        Ok(secrets.map(|(name, stored)| (name, Secret::new(stored.text))).collect())
+    }
+
+    pub async fn set(self, name: &str, value: &Secret) -> Result<(), Error> {
+        let (invalid, text) = (|problem: String| Err(Error::Invalid(problem)), value.expose());
+        check_variable(name)?;
+        if self.user.is_owner() {
+            return invalid(format!(
+                "the owner's secrets are in .env; use `hermesctl config set {name} --env --stdin`"
+            ));
+        }
+        if text.is_empty() || text.len() > MAX_BYTES || text.contains('\0') {
+            return invalid(format!("a secret has 1 to {MAX_BYTES} bytes, and no NUL"));
+        }
+        loop {
+            let stored = self.stored().await?;
+            let revision = stored.get(name).map(|old| old.revision);
+            if revision.is_none() && stored.len() >= MAX_SECRETS {
+                return invalid(format!("a user has at most {MAX_SECRETS} secrets; unset one"));
+            }
+            let name = format!("{PREFIX}{name}");
+            match self.store.save_user_document(self.user, &name, text, revision).await {
+                Err(StoreError::Refused(Refusal::Stale)) => {}
+                saved => return Ok(saved?),
+            }
+        }
+    }
+
+    /// Returns whether it was set.
+    pub async fn unset(self, name: &str) -> Result<bool, StoreError> {
+        self.store.delete_user_document(self.user, &format!("{PREFIX}{name}")).await
+    }
+
+    async fn stored(self) -> Result<BTreeMap<String, Document>, StoreError> {
+        let stored = self.store.user_documents(self.user, PREFIX).await?.into_iter();
+        Ok(stored.map(|(name, it)| (name.trim_start_matches(PREFIX).to_owned(), it)).collect())
+    }
+}

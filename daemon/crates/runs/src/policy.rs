@@ -1,0 +1,59 @@
+//! What a caller other than the socket may ask of a run.
+
+use hermes_config::Snapshot;
+use hermes_core::{
+    ApprovalPolicy, ModelChoice, Platform, RouteSource, Scope, Selection, SessionId,
+};
+
+use crate::{Error, Result, SessionChoice, Submission, UserRuns, Work};
+
+impl UserRuns {
+    /// Holds a submission to the rules of the API, whichever door it came through.
+    pub(crate) fn restrict(&self, submission: &mut Submission) -> Result<()> {
+        if let SessionChoice::Named(id) | SessionChoice::Existing(id) = &mut submission.session {
+            *id = SessionId::of(self.principal(), id).into();
+        }
+        if self.identity.is_socket() {
+            return Ok(());
+        }
+        submission.platform = Platform::ApiServer;
+        // A secret that is asked for would be saved in the operator's .env.
+        (submission.caller_env, submission.asks_for_secrets) = (None, false);
+        match submission.approvals {
+            ApprovalPolicy::SingleQuery => submission.approvals = ApprovalPolicy::Unattended,
+            ApprovalPolicy::Yolo if !self.identity.has(Scope::Approve) => {
+                return Err(Error::MissingScope(Scope::Approve));
+            }
+            _ => {}
+        }
+        if matches!(submission.work, Work::Command { .. })
+            && !self.agent.offers_toolset(&self.snapshot(), Platform::ApiServer, None, "terminal")
+        {
+            let problem = "a command needs the terminal toolset, which this caller lacks".into();
+            return Err(Error::Forbidden { code: "toolset_disabled", problem });
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a model that the policy does not list. One that it does gets no fallback to another.
+pub(crate) fn allowed_model(
+    snapshot: &Snapshot,
+    model: ModelChoice,
+    selection: &Selection,
+) -> Result<ModelChoice> {
+    let Some(allowed) = snapshot.user().and_then(|user| user.policy.models.as_ref()) else {
+        return Ok(model);
+    };
+    let alias = (selection.source == RouteSource::Global).then(|| snapshot.api_model_name());
+    let names = [Some(&selection.runtime.model), model.route.as_ref(), alias.as_ref()];
+    if names.into_iter().flatten().any(|name| allowed.contains(name)) {
+        return Ok(ModelChoice { no_fallback: true, ..model });
+    }
+    let problem = format!(
+        "this key may not use the model {:?}; ask for one of {}",
+        selection.runtime.model,
+        allowed.join(", ")
+    );
+    Err(Error::Forbidden { code: "model_not_allowed", problem })
+}
