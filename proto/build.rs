@@ -9,8 +9,15 @@ use prost::Message;
 const PROTO_DIR: &str = "hermes/v1";
 
 /// These get a `Debug` that shows no field, in `lib.rs`.
-const HOLD_SECRETS: [&str; 5] =
-    ["Caller", "ConfigSetRequest", "ModelChoice", "RunSecretRequest", "SkillVariableRequest"];
+const HOLD_SECRETS: [&str; 7] = [
+    "Caller",
+    "ConfigSetRequest",
+    "KeyIssued",
+    "ModelChoice",
+    "RunSecretRequest",
+    "SkillVariableRequest",
+    "UserSecretRequest",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={PROTO_DIR}");
@@ -33,6 +40,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .type_attribute(".", "#[derive(serde::Serialize)]")
         .enum_attribute("RunEvent.kind", r#"#[serde(tag = "type", rename_all = "snake_case")]"#)
         .message_attribute(".hermes.v1.RunChangedFiles", "#[serde(transparent)]")
+        .message_attribute(".hermes.v1.NameList", "#[serde(transparent)]")
         .field_attribute("RunOutcome.output_json", r#"#[serde(serialize_with = "crate::as_json")]"#)
         .skip_debug(HOLD_SECRETS.map(|name| format!(".hermes.v1.{name}")))
         .compile_fds(descriptors)?;

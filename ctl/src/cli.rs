@@ -9,8 +9,8 @@ use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::turn::AgentFlags;
 use crate::{
-    backup, chat, config, exec, manual, mcp, runs, sandbox, service, sessions, setup, skills,
-    status, store,
+    backup, chat, config, exec, keys, manual, mcp, runs, sandbox, service, sessions, setup, skills,
+    status, store, users,
 };
 
 const AFTER_HELP: &str = "\
@@ -68,6 +68,10 @@ enum Command {
     Runs(runs::Args),
     /// Read, export and delete transcripts
     Sessions(sessions::Args),
+    /// Make, change and revoke API keys
+    Keys(Box<keys::Args>),
+    /// Show a user, and set their own secrets
+    Users(users::Args),
     /// List skills, and set up or trust what they need
     Skills(skills::Args),
     /// Check what commands are given in the sandbox
@@ -119,6 +123,8 @@ impl Cli {
             Command::Doctor(args) => config::doctor::run(args, cx).await,
             Command::Runs(args) => runs::run(args, cx).await,
             Command::Sessions(args) => sessions::run(args, cx).await,
+            Command::Keys(args) => keys::run(*args, cx).await,
+            Command::Users(args) => users::run(args, cx).await,
             Command::Skills(args) => skills::run(args, cx).await,
             Command::Sandbox(args) => sandbox::run(args, cx).await,
             Command::Mcp(args) => mcp::run(args, cx).await,

@@ -12,6 +12,7 @@ mod context;
 mod exec;
 mod exit;
 mod hosts;
+mod keys;
 mod manual;
 mod mcp;
 mod private_file;
@@ -26,6 +27,7 @@ mod skills;
 mod status;
 mod store;
 mod turn;
+mod users;
 
 use std::process::ExitCode;
 

@@ -18,7 +18,15 @@ macro_rules! opaque_debug {
         }
     )*};
 }
-opaque_debug!(Caller, ConfigSetRequest, ModelChoice, RunSecretRequest, SkillVariableRequest);
+opaque_debug!(
+    Caller,
+    ConfigSetRequest,
+    KeyIssued,
+    ModelChoice,
+    RunSecretRequest,
+    SkillVariableRequest,
+    UserSecretRequest
+);
 
 /// The encoded descriptors of `hermes.v1`, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

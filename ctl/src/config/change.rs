@@ -67,7 +67,7 @@ fn refuse_stray_flag(value: String) -> anyhow::Result<String> {
     Ok(value)
 }
 
-async fn read_value(key: &str) -> anyhow::Result<String> {
+pub async fn read_value(key: &str) -> anyhow::Result<String> {
     let mut value = String::new();
     if io::stdin().is_terminal() {
         value = prompt::hidden(&format!("{}: ", output::safe(key))).await?;

@@ -14,6 +14,7 @@ use hermes_proto::v1::config_client::ConfigClient;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 
+pub use self::change::read_value;
 use crate::connect::Start;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};

@@ -54,6 +54,9 @@ enum Command {
         /// Only runs with this status, such as queued or waiting_for_approval
         #[arg(long)]
         status: Option<String>,
+        /// Only this user's runs
+        #[arg(long)]
+        user: Option<String>,
         /// Only runs that are older than this one, to read the next page
         #[arg(long, value_name = "RUN")]
         after: Option<String>,
@@ -124,9 +127,9 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     };
     match args.command {
         Command::Start(start) => start::run(*start, args.json, cx).await,
-        Command::List { live, session, status, after, limit } => {
+        Command::List { live, session, status, user, after, limit } => {
             let (profile, session_id) = (cx.profile(), session);
-            let request = RunListRequest { profile, limit, live, session_id, status, after };
+            let request = RunListRequest { profile, limit, live, session_id, status, after, user };
             connect().await?.list(request).await
         }
         Command::Show { run } => connect().await?.show(run).await,

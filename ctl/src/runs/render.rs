@@ -9,7 +9,10 @@ use crate::turn::receipt;
 const SHORT_ID: usize = 12;
 
 pub fn table(runs: &[Run]) -> Table {
-    let mut table = Table::new(["RUN", "STATUS", "STARTED", "TIME", "SOURCE", "INPUT"]);
+    let mut table = match runs.iter().any(|run| other_user(run).is_some()) {
+        true => Table::new(["RUN", "STATUS", "STARTED", "TIME", "USER/SOURCE", "INPUT"]),
+        false => Table::new(["RUN", "STATUS", "STARTED", "TIME", "SOURCE", "INPUT"]),
+    };
     for run in runs {
         let input =
             if run.kind == "command" { format!("$ {}", run.input) } else { run.input.clone() };
@@ -18,11 +21,19 @@ pub fn table(runs: &[Run]) -> Table {
             (tone(&run.status), run.status.clone()),
             (Tone::Plain, time::ago(run.created_at)),
             (Tone::Plain, elapsed(run)),
-            (Tone::Plain, run.source.clone()),
+            (
+                Tone::Plain,
+                other_user(run).map_or(run.source.clone(), |user| format!("{user}/{}", run.source)),
+            ),
             (Tone::Plain, input),
         ]);
     }
     table
+}
+
+/// Whose run it is, unless it is the caller's own.
+fn other_user(run: &Run) -> Option<&str> {
+    run.session_id.rsplit_once('/').map(|(user, _)| user)
 }
 
 pub fn details(run: &Run) {

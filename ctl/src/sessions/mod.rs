@@ -49,6 +49,9 @@ enum Command {
         /// Only sessions with this tag, such as cli, exec or api_server
         #[arg(long, value_name = "TAG")]
         source: Option<String>,
+        /// Only this user's sessions
+        #[arg(long)]
+        user: Option<String>,
         /// The most to list
         #[arg(short = 'n', long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
         limit: u32,
@@ -105,8 +108,8 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
         SessionsClient::new(cx.channel().await?).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let mut this = Sessions { client, profile: cx.profile(), json: args.json };
     match args.command {
-        Command::List { source, limit } => {
-            let sessions = this.list(source, limit).await?;
+        Command::List { source, user, limit } => {
+            let sessions = this.list(source, user, limit).await?;
             output::json_or(args.json, &sessions, || render::table(&sessions))
         }
         Command::Show { session, full } => {
@@ -131,10 +134,20 @@ impl Sessions {
     }
 
     /// Most recently active first.
-    async fn list(&mut self, source: Option<String>, limit: u32) -> anyhow::Result<Vec<Session>> {
+    async fn list(
+        &mut self,
+        source: Option<String>,
+        user: Option<String>,
+        limit: u32,
+    ) -> anyhow::Result<Vec<Session>> {
         let profile = self.profile.clone();
-        let mut request =
-            SessionListRequest { profile, source, limit: limit.min(PAGE), ..Default::default() };
+        let mut request = SessionListRequest {
+            profile,
+            source,
+            user,
+            limit: limit.min(PAGE),
+            ..Default::default()
+        };
         if limit <= PAGE {
             return Ok(self.client.list(request).await?.into_inner().sessions);
         }
@@ -169,8 +182,12 @@ impl Sessions {
         let mut destination = Destination::open(path, replace)?;
         let (all, mut exported, mut exit) = (names.is_empty(), 0, Exit::SUCCESS);
         if all {
-            names =
-                self.list(None, u32::MAX).await?.into_iter().map(|session| session.id).collect();
+            names = self
+                .list(None, None, u32::MAX)
+                .await?
+                .into_iter()
+                .map(|session| session.id)
+                .collect();
         }
         for name in names {
             let code = |error: &anyhow::Error| error.downcast_ref::<Status>().map(Status::code);

@@ -94,6 +94,7 @@ impl Finder {
             limit: 1,
             offset: 0,
             after: None,
+            user: Some(String::new()),
             source: Some(self.source.clone()),
             workspace: workspace.map(str::to_owned),
         };

@@ -7,26 +7,28 @@ mod beside;
 mod checkpoint;
 mod durable;
 mod growth;
+mod keys;
 mod measure;
 mod network;
 mod postgresql;
 mod subject;
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 9] = [
         ("beside", beside::report),
         ("alone", alone::report),
         ("growth", growth::report),
         ("waiting", durable::waiting),
         ("checkpoint", checkpoint::report),
         ("network", network::report),
+        ("keys", keys::report),
         ("postgresql", postgresql::report),
         ("release", durable::beside_the_release),
     ];
     let asked: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if let Some(unknown) = asked.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
         panic!(
-            "{unknown} is not one of beside, alone, growth, waiting, checkpoint, network, postgresql and release"
+            "{unknown} is not one of beside, alone, growth, waiting, checkpoint, keys, network, postgresql and release"
         );
     }
     for (name, report) in parts {

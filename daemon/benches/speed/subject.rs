@@ -128,6 +128,10 @@ impl Subject {
         assert!(ran.status.success() && printed.contains(expected), "{arguments:?}: {ran:?}");
     }
 
+    pub fn url_of(&self, path: &str) -> String {
+        format!("{}{path}", self.url)
+    }
+
     pub fn get(&self, path: &str) -> Value {
         self.runtime.block_on(send(self.client.get(format!("{}{path}", self.url))))
     }

@@ -6,6 +6,7 @@ mod backup;
 mod config;
 mod events;
 mod hosts;
+mod keys;
 mod lookup;
 mod mcp;
 mod models;
@@ -19,6 +20,7 @@ mod scopes;
 mod sessions;
 mod skills;
 mod store;
+mod users;
 mod work;
 
 use std::convert::Infallible;
@@ -58,6 +60,8 @@ fn routes(daemon: &Arc<Daemon>) -> Routes {
         .add_service(config.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(v1::profiles_server::ProfilesServer::new(profiles))
         .add_service(v1::control_server::ControlServer::new(overview::Service(daemon.clone())))
+        .add_service(v1::keys_server::KeysServer::new(keys::Service(daemon.clone())))
+        .add_service(v1::users_server::UsersServer::new(users::Service(daemon.clone())))
         .add_service(v1::mcp_server::McpServer::new(mcp::Service(daemon.clone())))
         .add_service(v1::models_server::ModelsServer::new(models::Service(daemon.clone())))
         .add_service(v1::skills_server::SkillsServer::new(skills::Service(daemon.clone())))

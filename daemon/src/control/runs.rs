@@ -59,6 +59,7 @@ impl v1::runs_server::Runs for Service {
     async fn list(&self, request: Request<v1::RunListRequest>) -> Reply<v1::RunList> {
         let (peer, request) = (Peer::of(&request), request.into_inner());
         let runs = lookup::user_runs(&self.0, &peer, &request.profile).await?;
+        let runs = runs.listing(request.user.as_deref()).map_err(refusal)?;
         let session_id = match &request.session_id {
             Some(name) => Some(runs.sessions().find(name).await.map_err(refusal)?.id.into()),
             None => None,

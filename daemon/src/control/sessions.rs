@@ -31,6 +31,7 @@ impl v1::sessions_server::Sessions for Service {
     async fn list(&self, request: Request<v1::SessionListRequest>) -> Reply<v1::SessionList> {
         let (peer, request) = (Peer::of(&request), request.into_inner());
         let runs = lookup::user_runs(&self.0, &peer, &request.profile).await?;
+        let runs = runs.listing(request.user.as_deref()).map_err(refusal)?;
         let filter = SessionFilter {
             source: request.source,
             workspace: request.workspace,

@@ -23,3 +23,4 @@ mod responses;
 mod runs;
 pub mod server;
 mod sessions;
+mod team;

@@ -1,6 +1,6 @@
 //! The real programs on a real PostgreSQL server.
 
-mod cluster;
+pub mod cluster;
 mod copy;
 mod faults;
 mod outages;

@@ -23,6 +23,8 @@ pub enum Error {
     Invalid(String),
     #[error("there is no key {0:?}; see `hermesctl keys list`")]
     NoKey(String),
+    #[error("the user has no secret {0:?}; see `hermesctl users show`")]
+    NoSecret(String),
     #[error("the key {0:?} already exists; choose another name, or use `hermesctl keys rotate`")]
     Exists(String),
     #[error(
@@ -188,12 +190,12 @@ impl Keyring {
     pub async fn update(
         self: &Arc<Self>,
         name: &str,
-        edit: impl Fn(&mut KeyChange),
+        edit: impl Fn(&mut KeyChange) -> Result<()>,
     ) -> Result<Key> {
         self.change(name, |key| {
             let mut change =
                 KeyChange { policy: Policy::clone(&key.policy), expires_at: key.expires_at };
-            edit(&mut change);
+            edit(&mut change)?;
             (key.policy, key.expires_at) = (Arc::new(change.policy), change.expires_at);
             check(key)
         })

@@ -5,6 +5,7 @@
 
 mod authenticate;
 mod forwarded;
+mod jwt;
 mod keyring;
 mod keys;
 mod secrets;

@@ -36,11 +36,6 @@ impl UserSecrets<'_> {
     pub async fn set(self, name: &str, value: &Secret) -> Result<(), Error> {
         let (invalid, text) = (|problem: String| Err(Error::Invalid(problem)), value.expose());
         check_variable(name)?;
-        if self.user.is_owner() {
-            return invalid(format!(
-                "the owner's secrets are in .env; use `hermesctl config set {name} --env --stdin`"
-            ));
-        }
         if text.is_empty() || text.len() > MAX_BYTES || text.contains('\0') {
             return invalid(format!("a secret has 1 to {MAX_BYTES} bytes, and no NUL"));
         }
@@ -58,9 +53,10 @@ impl UserSecrets<'_> {
         }
     }
 
-    /// Returns whether it was set.
-    pub async fn unset(self, name: &str) -> Result<bool, StoreError> {
-        self.store.delete_user_document(self.user, &format!("{PREFIX}{name}")).await
+    pub async fn unset(self, name: &str) -> Result<(), Error> {
+        let existed =
+            self.store.delete_user_document(self.user, &format!("{PREFIX}{name}")).await?;
+        existed.then_some(()).ok_or_else(|| Error::NoSecret(name.to_owned()))
     }
 
     async fn stored(self) -> Result<BTreeMap<String, Document>, StoreError> {

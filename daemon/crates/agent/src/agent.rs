@@ -8,7 +8,7 @@ use hermes_config::{Profile, Snapshot};
 use hermes_core::{Platform, Principal, RunId};
 use hermes_model::Models;
 use hermes_sandbox::{Sandboxes, Session};
-use hermes_store::Store;
+use hermes_store::{Documents, Store};
 use hermes_tools::Tool;
 use hermes_tools::skills::Skills;
 use hermes_tools::toolbox::{self, Selection, Toolbox};
@@ -97,7 +97,7 @@ impl Agent {
 
     /// `None` where `always` goes to `command_allowlist`.
     pub fn shared_approvals<'a>(&'a self, owner: &'a Principal) -> Option<SharedApprovals<'a>> {
-        self.store.replicas().map(|store| SharedApprovals { store, owner })
+        Documents::of(&*self.store, owner).map(SharedApprovals)
     }
 
     /// Gives up the sandbox that was kept for a run while it was parked.

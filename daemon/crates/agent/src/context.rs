@@ -1,7 +1,8 @@
 //! The files that a session's prompt starts with: SOUL.md, the project's instructions and memory.
 //!
 //! They are read from the host, so that a conversation without tool calls starts no sandbox. In a
-//! remote one, a project's instructions come with the first file read there.
+//! remote one, a project's instructions come with the first file read there. So do those of a user
+//! other than the owner, whose links must not be followed outside their wall.
 
 use std::io;
 use std::path::PathBuf;
@@ -32,7 +33,8 @@ pub(crate) async fn load(
         // 6% of the window, at four characters a token.
         let share = (context_tokens / 100 * 24).clamp(20_000, 500_000) as usize;
         let max_chars = snapshot.get(&keys::tools::CONTEXT_FILE_MAX_CHARS).unwrap_or(share);
-        let local = hermes_sandbox::Capabilities::of(&snapshot).runs_on_host;
+        let local =
+            hermes_sandbox::Capabilities::of(&snapshot).runs_on_host && snapshot.tenant().is_none();
         let files = directory.filter(|_| local).map_or_else(Vec::new, |dir| project_files(&dir));
         let loaded = Loaded {
             soul: soul(&snapshot, max_chars)?,

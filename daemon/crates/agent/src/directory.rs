@@ -15,7 +15,10 @@ pub(crate) async fn usable(directory: &Path, snapshot: &Snapshot) -> Result<Path
         (Ok(rest), Some(home)) => Path::new(home).join(rest),
         _ => directory.to_owned(),
     };
-    if !Capabilities::of(snapshot).runs_on_host {
+    // A user's workspace is made with their first command.
+    let is_workspace =
+        snapshot.tenant().is_some_and(|it| snapshot.workspace_of(&it.principal) == directory);
+    if is_workspace || !Capabilities::of(snapshot).runs_on_host {
         return Ok(directory);
     }
     // The dot makes a plain file fail too.

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use hermes_config::Profile;
 use hermes_config::keys::approvals::COMMAND_ALLOWLIST;
-use hermes_core::Principal;
-use hermes_store::Store;
+use hermes_store::{Documents, Store};
 use hermes_tools::skills::Skills;
 
 use crate::SharedApprovals;
@@ -24,7 +23,7 @@ pub async fn unshare_files(store: Arc<dyn Store>, profile: &Arc<Profile>) -> Out
     let Some(replicas) = store.replicas() else { return Ok(()) };
     hermes_tools::unshare_memory(replicas, profile.home()).await?;
     Skills::new(profile.clone(), store.clone()).pull().await?;
-    for category in (SharedApprovals { store: replicas, owner: Principal::OWNER }).list().await? {
+    for category in SharedApprovals(Documents::Shared(replicas)).list().await? {
         profile.append_to_list(COMMAND_ALLOWLIST.path(), &category, "store copy").await?;
     }
     Ok(())

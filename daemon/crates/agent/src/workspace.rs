@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use hermes_config::{Live, Snapshot, keys};
+use hermes_config::{Live, Snapshot, User, keys};
 use hermes_core::{
     InputFile, Part, Platform, Principal, Reason, Recording, Run, RunId, SessionId, Workspace,
     WorkspaceState, Worktree,
@@ -282,7 +282,10 @@ impl Agent {
         let Some(undo) = self.workspaces().undo_of(owner, &run.id).await? else {
             return Ok(Undone::Restored(Vec::new()));
         };
-        let live = self.profile().live(None);
+        let mut live = self.profile().live(None);
+        if !owner.is_owner() {
+            live = live.for_user(User::without_grants(owner.clone()));
+        }
         let site = self.site(&run.id, &run.session_id, undo.sandbox(), live).await;
         self.workspaces().undo(&site, undo, force).await
     }

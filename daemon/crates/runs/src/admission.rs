@@ -105,7 +105,7 @@ impl UserRuns {
         let ticket = self.ticket();
         self.check_open()?;
         submission.validate()?;
-        self.restrict(&mut submission)?;
+        self.restrict(&mut submission).await?;
         let caller_env = submission.caller_env.take();
         let (has_caller_env, settings) = (caller_env.is_some(), self.profile.live(caller_env));
         let settings = self.settings_for(&self.identity, settings).await?;

@@ -12,6 +12,8 @@ pub enum Error {
     Suspended,
     #[error("{}", at_capacity(.0))]
     AtCapacity(Limits),
+    #[error(transparent)]
+    Access(hermes_access::Error),
     /// A limit of the caller's own policy.
     #[error(transparent)]
     OverLimit(Refusal),
@@ -120,6 +122,11 @@ impl Error {
                 (Draining, "gateway_draining")
             }
             Self::AtCapacity(_) | Self::OverLimit(_) => (AtCapacity, "rate_limit_exceeded"),
+            Self::Access(hermes_access::Error::Invalid(_)) => return (Invalid, None),
+            Self::Access(hermes_access::Error::NoKey(_) | hermes_access::Error::NoSecret(_)) => {
+                return (NotFound, None);
+            }
+            Self::Access(_) => return (Conflict, None),
             Self::MissingScope(_) => (Forbidden, "insufficient_scope"),
             Self::Forbidden { code, .. } => (Forbidden, *code),
             Self::BrokenConfig { .. } => (Unavailable, "config_invalid"),

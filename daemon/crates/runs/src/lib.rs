@@ -16,6 +16,7 @@ mod digest;
 mod error;
 mod history;
 mod ids;
+mod keys;
 mod live;
 mod log;
 mod metrics;

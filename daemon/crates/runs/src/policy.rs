@@ -1,15 +1,17 @@
 //! What a caller other than the socket may ask of a run.
 
+use std::path::{Component, Path, PathBuf};
+
 use hermes_config::Snapshot;
 use hermes_core::{
-    ApprovalPolicy, ModelChoice, Platform, RouteSource, Scope, Selection, SessionId,
+    ApprovalPolicy, ModelChoice, Platform, Principal, RouteSource, Scope, Selection, SessionId,
 };
 
 use crate::{Error, Result, SessionChoice, Submission, UserRuns, Work};
 
 impl UserRuns {
     /// Holds a submission to the rules of the API, whichever door it came through.
-    pub(crate) fn restrict(&self, submission: &mut Submission) -> Result<()> {
+    pub(crate) async fn restrict(&self, submission: &mut Submission) -> Result<()> {
         if let SessionChoice::Named(id) | SessionChoice::Existing(id) = &mut submission.session {
             *id = SessionId::of(self.principal(), id).into();
         }
@@ -19,6 +21,9 @@ impl UserRuns {
         submission.platform = Platform::ApiServer;
         // A secret that is asked for would be saved in the operator's .env.
         (submission.caller_env, submission.asks_for_secrets) = (None, false);
+        if let Some(cwd) = submission.cwd.as_mut().filter(|_| !self.principal().is_owner()) {
+            *cwd = in_workspace(&self.profile.snapshot(), self.principal(), cwd).await?;
+        }
         match submission.approvals {
             ApprovalPolicy::SingleQuery => submission.approvals = ApprovalPolicy::Unattended,
             ApprovalPolicy::Yolo if !self.identity.has(Scope::Approve) => {
@@ -34,6 +39,25 @@ impl UserRuns {
         }
         Ok(())
     }
+}
+
+/// A user's `cwd`, in which `~` is their workspace. No link is followed, so that the answer says
+/// nothing of what lies outside.
+async fn in_workspace(snapshot: &Snapshot, user: &Principal, cwd: &Path) -> Result<PathBuf> {
+    let mut directory = snapshot.workspace_of(user);
+    let refused = || {
+        let problem = "must be a directory in your workspace, which is `~`, and no link";
+        Error::coded("cwd", "cwd_outside_workspace", problem)
+    };
+    let inside = cwd.strip_prefix("~").or(cwd.strip_prefix(&directory)).map_err(|_| refused())?;
+    for part in inside.components() {
+        let Component::Normal(name) = part else { return Err(refused()) };
+        directory.push(name);
+        if !tokio::fs::symlink_metadata(&directory).await.is_ok_and(|found| found.is_dir()) {
+            return Err(refused());
+        }
+    }
+    Ok(directory)
 }
 
 /// Refuses a model that the policy does not list. One that it does gets no fallback to another.

@@ -86,8 +86,13 @@ impl UserRuns {
         }
     }
 
-    /// Narrows the lists to one user's runs and sessions.
-    pub fn listing(self, user: Principal) -> Result<Self> {
+    /// Narrows the lists to one user's runs and sessions. An empty name is the caller's.
+    pub fn listing(self, user: Option<&str>) -> Result<Self> {
+        let user = match user {
+            None => return Ok(self),
+            Some("") => self.principal().clone(),
+            Some(name) => hermes_access::parse_user(name)?,
+        };
         if !self.identity.sees(&user) {
             return Err(Error::MissingScope(Scope::Admin));
         }

@@ -3,6 +3,8 @@ use std::path::PathBuf;
 /// Why a command could not be run. A command that ran and failed is not an error.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("a bug in hermesd would have run this command as another user, so it was not run")]
+    WrongUser,
     #[error(
         "the {0} backend is not supported; \
          run `hermesctl config set terminal.backend` with local, docker, ssh, modal or kubernetes"

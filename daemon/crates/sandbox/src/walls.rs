@@ -86,7 +86,7 @@ impl Walls {
             writable: listed(&keys::WRITABLE_PATHS),
             ..FileWall::default()
         });
-        Self {
+        let walls = Self {
             files,
             network: snapshot.get(&keys::NETWORK).unwrap_or(NetworkMode::None),
             secret_hosts: !crate::grants::bindings(snapshot, declared).is_empty(),
@@ -95,6 +95,10 @@ impl Walls {
                 processes: Some(snapshot.get(&keys::MAX_PROCESSES)).filter(|limit| *limit > 0),
             },
             tenant: false,
+        };
+        match snapshot.tenant() {
+            Some(user) => walls.for_tenant(snapshot.workspace_of(&user.principal)),
+            None => walls,
         }
     }
 

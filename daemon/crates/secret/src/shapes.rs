@@ -21,7 +21,7 @@ const PREFIXES: &[(&str, usize)] = &[
     ("xoxp-", 20), ("xoxa-", 20), ("xapp-", 20), ("AIza", 35), ("AKIA", 16), ("ASIA", 16),
     ("hf_", 30), ("gsk_", 30), ("xai-", 30), ("pplx-", 30), ("tvly-", 20), ("nvapi-", 30),
     ("r8_", 30), ("npm_", 36), ("pypi-", 50), ("dop_v1_", 40), ("ya29.", 30), (JWT, 30),
-    (PEM_BEGIN, 0),
+    ("hk_", 64), (PEM_BEGIN, 0),
 ];
 
 static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {

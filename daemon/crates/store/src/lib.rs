@@ -6,6 +6,7 @@
 mod accounts;
 mod copy;
 mod counts;
+mod documents;
 mod error;
 mod format;
 mod interface;
@@ -22,6 +23,7 @@ mod sqlite;
 pub use accounts::{Accounts, Key, KeyHash, StoredKey};
 pub use copy::{CopyError, Report, TableProgress, copy_to_postgres, copy_to_sqlite};
 pub use counts::{Counts, Limits, Phase};
+pub use documents::Documents;
 pub use error::{Refusal, Result, StoreError};
 pub use interface::{DiskSpace, IdleSessions, RunStore, SessionStore, Store, Upkeep};
 pub use postgres::{Postgres, PostgresOptions};

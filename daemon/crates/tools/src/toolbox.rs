@@ -113,6 +113,9 @@ pub struct Selection {
     every_mcp_server: bool,
     /// What the operator allows, for a request that may only narrow that.
     ceiling: Option<Box<Selection>>,
+    /// What the policy of the run's key lists.
+    allowed: Option<Vec<String>>,
+    is_tenant: bool,
 }
 
 impl Selection {
@@ -135,7 +138,9 @@ impl Selection {
         let ceiling = (requested.is_some() && !platform.may_widen())
             .then(|| Box::new(Self::new(snapshot, platform, None)));
         let disabled = snapshot.get(&keys::agent::DISABLED_TOOLSETS);
-        Self { chosen, disabled, every_mcp_server, ceiling }
+        let allowed = snapshot.user().and_then(|user| user.policy.toolsets.clone());
+        let is_tenant = snapshot.tenant().is_some();
+        Self { chosen, disabled, every_mcp_server, ceiling, allowed, is_tenant }
     }
 
     /// A warning about the toolsets that a request names and the operator does not allow.
@@ -150,8 +155,20 @@ impl Selection {
             .then(|| format!("the operator does not allow these toolsets: {}", withheld.join(", ")))
     }
 
+    /// MCP servers and the browser are behind no wall, so another user gets one only by its name.
+    fn is_allowed(&self, tool: &dyn Tool) -> bool {
+        let is_unwalled = tool.toolset() == "browser" || tool.toolset().starts_with(MCP_PREFIX);
+        let Some(allowed) = &self.allowed else { return !(self.is_tenant && is_unwalled) };
+        allowed.iter().any(|name| match tool.toolset() {
+            "browser" if self.is_tenant => name == "browser",
+            _ => covers(name, tool),
+        })
+    }
+
     fn includes(&self, tool: &dyn Tool) -> bool {
-        if self.ceiling.as_ref().is_some_and(|ceiling| !ceiling.includes(tool)) {
+        if !self.is_allowed(tool)
+            || self.ceiling.as_ref().is_some_and(|ceiling| !ceiling.includes(tool))
+        {
             return false;
         }
         let named_in = |names: &[String]| names.iter().any(|name| covers(name, tool));

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use axum::Json;
+use hermes_config::keys;
 use hermes_runs::{Platform, model_routes};
 use http::StatusCode;
 use serde::Serialize;
@@ -46,6 +47,13 @@ fn model_objects(caller: &Caller) -> Vec<ModelObject> {
     let mut data = vec![entry(alias.clone(), alias.clone(), None)];
     let routes = model_routes(&caller.snapshot).into_iter().filter(|(name, _)| *name != alias);
     data.extend(routes.map(|(name, route)| entry(name, route.model, Some(alias.clone()))));
+    if let Some(allowed) = &caller.identity.policy.models {
+        let default = caller.snapshot.get(&keys::model::DEFAULT);
+        data.retain(|model| {
+            let real = if model.parent.is_some() { Some(&model.root) } else { default.as_ref() };
+            allowed.iter().any(|name| *name == model.id || Some(name) == real)
+        });
+    }
     data
 }
 
@@ -125,6 +133,12 @@ pub async fn model_options(caller: Caller, query: Query) -> Result<Json<Provider
     if query.flag("include_unconfigured") == Some(false) {
         options.providers.retain(|provider| provider.authenticated || provider.is_current);
     }
+    if let Some(allowed) = &caller.identity.policy.models {
+        for provider in &mut options.providers {
+            provider.models.retain(|model| allowed.contains(model));
+            provider.total_models = provider.models.len();
+        }
+    }
     let providers = options.providers.into_iter().map(|provider| ProviderObject {
         slug: provider.slug,
         name: provider.name,
@@ -197,7 +211,9 @@ struct ToolsetObject {
     responses((status = 200, description = "A list", body = ToolsetList))
 )]
 pub async fn toolsets(caller: Caller) -> Result<Json<ToolsetList>> {
-    let toolsets = caller.runs().await?.agent().toolsets(&caller.snapshot, Platform::ApiServer);
+    let runs = caller.runs().await?;
+    let mut toolsets = runs.agent().toolsets(&runs.snapshot(), Platform::ApiServer);
+    toolsets.retain(|toolset| toolset.enabled || !caller.identity.is_restricted());
     let data = toolsets.into_iter().map(|toolset| ToolsetObject {
         name: toolset.name,
         label: toolset.label,

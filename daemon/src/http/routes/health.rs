@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::response::IntoResponse;
+use hermes_core::Scope;
 use hermes_proto::VERSION;
-use hermes_runs::Check;
+use hermes_runs::{Check, RunFilter};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -16,6 +17,9 @@ use crate::http::wire::PLATFORM;
 
 /// The routes that need no key.
 pub const OPEN_PATHS: [&str; 2] = ["/health", "/v1/health"];
+
+/// Of the live runs of a caller who sees only their own.
+const MOST_COUNTED: u32 = 1000;
 
 #[derive(Serialize, ToSchema)]
 pub struct Health {
@@ -107,7 +111,13 @@ struct DailyTotals {
     responses((status = 200, description = "Each check", body = DetailedHealth))
 )]
 pub async fn health_detailed(caller: Caller) -> Result<Json<DetailedHealth>> {
-    let readiness = caller.runtime.readiness(Some(caller.snapshot.profile())).await?;
+    let mut readiness = caller.runtime.readiness(Some(caller.snapshot.profile())).await?;
+    let sees_totals = !caller.identity.is_restricted() || caller.identity.has(Scope::Admin);
+    if !sees_totals {
+        let own = RunFilter { live: true, limit: MOST_COUNTED, ..RunFilter::default() };
+        readiness.active_runs = caller.runs().await?.list(own).await?.len();
+        readiness.checks.retain(|check| check.name != "background_queues");
+    }
     let (status, active) = (status_word(readiness.is_ok()), readiness.active_runs);
     let is_draining = caller.runtime.is_draining();
     let state = if is_draining { "draining" } else { "running" };
@@ -116,13 +126,16 @@ pub async fn health_detailed(caller: Caller) -> Result<Json<DetailedHealth>> {
         [("state", Value::from(state)), ("connected_platforms", 1.into()), ("platforms", 1.into())];
     let facts = facts.into_iter().map(|(name, fact)| (name.to_owned(), fact)).collect();
     checks.insert("gateway".into(), HealthCheck { status: "ok", detail: None, facts });
-    let today = caller.runs().await.ok().map(|runs| runs.today()).map(|today| DailyTotals {
-        day: today.day,
-        requests: today.requests,
-        messages: today.messages,
-        tokens: today.tokens,
-        latency_p95_ms: today.latency_p95_ms,
-    });
+    let today =
+        caller.runs().await.ok().filter(|_| sees_totals).map(|runs| runs.today()).map(|today| {
+            DailyTotals {
+                day: today.day,
+                requests: today.requests,
+                messages: today.messages,
+                tokens: today.tokens,
+                latency_p95_ms: today.latency_p95_ms,
+            }
+        });
     let now = jiff::Timestamp::now().to_string();
     let api_server = |active_runs| PlatformState { state: "connected", active_runs };
     Ok(Json(DetailedHealth {

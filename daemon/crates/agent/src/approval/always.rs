@@ -1,12 +1,12 @@
 //! The categories that were answered with `always`. One daemon adds them to `command_allowlist`.
-//! Replicas keep them in the store, as each has a config.yaml of its own.
+//! Replicas keep them in the store, as each has a config.yaml of its own. Those of other users
+//! than the owner are always in the store, and bind only them.
 
 use std::collections::BTreeSet;
 
 use hermes_config::keys::approvals::COMMAND_ALLOWLIST;
 use hermes_config::keys::hosts::ALLOWED_HOSTS;
-use hermes_core::Principal;
-use hermes_store::{Refusal, Replicas, StoreError};
+use hermes_store::{Documents, Refusal, StoreError};
 
 use crate::TurnContext;
 
@@ -14,10 +14,7 @@ const DOCUMENT: &str = "approvals";
 
 /// The stored categories, which the document has one to a line.
 #[derive(Clone, Copy)]
-pub struct SharedApprovals<'a> {
-    pub store: &'a dyn Replicas,
-    pub owner: &'a Principal,
-}
+pub struct SharedApprovals<'a>(pub Documents<'a>);
 
 impl SharedApprovals<'_> {
     pub async fn list(self) -> Result<BTreeSet<String>, StoreError> {
@@ -34,7 +31,7 @@ impl SharedApprovals<'_> {
                 return Ok(false);
             }
             let text = Vec::from_iter(all).join("\n");
-            match self.store.save_document(self.owner, DOCUMENT, &text, revision).await {
+            match self.0.save(DOCUMENT, &text, revision).await {
                 Err(StoreError::Refused(Refusal::Stale)) => {}
                 saved => return saved.map(|()| true),
             }
@@ -42,7 +39,7 @@ impl SharedApprovals<'_> {
     }
 
     async fn read(self) -> Result<(BTreeSet<String>, Option<i64>), StoreError> {
-        let stored = self.store.document(self.owner, DOCUMENT).await?;
+        let stored = self.0.get(DOCUMENT).await?;
         let all = stored.iter().flat_map(|it| it.text.lines()).map(str::to_owned).collect();
         Ok((all, stored.map(|it| it.revision)))
     }

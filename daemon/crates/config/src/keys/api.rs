@@ -39,6 +39,9 @@ keys! {
     PORT: u16 = "gateway.api_server.port" => 8642, variable("API_SERVER_PORT"), max(65535.0);
     /// The bearer key that clients send: 16 characters or more.
     KEY: Option<Secret> = "gateway.api_server.key", variable("API_SERVER_KEY");
+    /// Open WebUI's `FORWARD_USER_INFO_HEADER_JWT_SECRET`. With it, a key that forwards users believes only a signed token.
+    FORWARDED_USER_SECRET: Option<Secret> = "gateway.api_server.forwarded_user_secret",
+        variable("API_SERVER_FORWARDED_USER_SECRET");
     /// Browser origins that may call the API.
     CORS_ORIGINS: Vec<String> = "gateway.api_server.cors_origins" => [],
         variable("API_SERVER_CORS_ORIGINS"), commas();

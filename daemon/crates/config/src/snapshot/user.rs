@@ -19,6 +19,13 @@ pub struct User {
     pub secrets: BTreeMap<String, Secret>,
 }
 
+impl User {
+    /// For work of hermesd's own among the user's files.
+    pub fn without_grants(principal: Principal) -> Self {
+        Self { principal, policy: Arc::default(), secrets: BTreeMap::new() }
+    }
+}
+
 impl Snapshot {
     pub(crate) fn for_user(&self, user: &Arc<User>) -> Arc<Self> {
         let mut secrets = self.secrets().clone();

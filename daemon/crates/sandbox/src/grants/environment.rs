@@ -50,6 +50,10 @@ pub(super) fn local(snapshot: &Snapshot, login: &Environment) -> Environment {
         let withheld = listed(DAEMONS_OWN, name) || name == "TERMINAL_DOCKER_ENV";
         !withheld && !value.contains('\0') && (is_machine_setting(name) || !is_secret(name, value))
     });
+    if snapshot.tenant().is_some() {
+        // A proxy's address may hold a password.
+        environment.retain(|name, _| is_machine_setting(name) && !is_proxy_name(name));
+    }
 
     // The home's directories go back on at the very end.
     let given_to_login = snapshot.with_home_programs(SYSTEM_PATH);

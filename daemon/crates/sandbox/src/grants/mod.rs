@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hermes_config::Snapshot;
 use hermes_config::keys::terminal;
-use hermes_secret::{MIN_MASKED_CHARS, Masker, Secret, secrets_in_file};
+use hermes_secret::{MIN_MASKED_CHARS, Masker, Secret, is_secret_variable, secrets_in_file};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use bindings::bindings;
@@ -51,6 +51,9 @@ pub fn judge_variable(snapshot: &Snapshot, name: &str) -> Verdict {
 
 /// Looks at the file system, so it blocks.
 pub fn judge_file(snapshot: &Snapshot, name: &str) -> Verdict {
+    if snapshot.tenant().is_some() {
+        return Verdict::Refused("the profile's files are granted to the owner alone".into());
+    }
     match GrantedFile::find(snapshot, name) {
         Ok(file) if file.exists => Verdict::Present,
         Ok(_) => Verdict::Missing,
@@ -70,6 +73,18 @@ fn value_of<'a>(snapshot: &'a Snapshot, name: &str) -> Result<Option<&'a str>, S
     if !is_identifier(name) {
         return Err("it is not a variable's name".into());
     }
+    if let Some(user) = snapshot.tenant() {
+        if let Some(own) = user.secrets.get(name) {
+            return Ok(Some(own.expose()));
+        }
+        if !user.policy.grants.iter().any(|granted| granted == name) {
+            return Err(
+                "the operator gives it to this user with `hermesctl users secret set`, or \
+                        with a key's --grants"
+                    .into(),
+            );
+        }
+    }
     let value = snapshot.var(name).filter(|value| !value.is_empty());
     if is_infrastructure(snapshot, name) {
         Err("hermesd's own keys and tokens are never granted, under any name".into())
@@ -86,8 +101,13 @@ pub(crate) fn is_identifier(name: &str) -> bool {
 }
 
 impl Declared {
-    /// These and what the settings grant to every command.
+    /// These and what the settings grant to every command. A user other than the owner has their
+    /// own secrets and their policy's grants instead.
     pub(crate) fn with_settings(&self, snapshot: &Snapshot, kind: BackendKind) -> Self {
+        if let Some(user) = snapshot.tenant() {
+            let variables = user.secrets.keys().chain(&user.policy.grants).cloned().collect();
+            return Self { variables, files: BTreeSet::new(), ..self.clone() };
+        }
         let mut all = self.clone();
         all.variables.extend(snapshot.get(&terminal::ENV_PASSTHROUGH));
         if kind == BackendKind::Docker {
@@ -152,6 +172,11 @@ impl Grants {
             BackendKind::Docker => {
                 let mut fixed = snapshot.get(&terminal::DOCKER_ENV);
                 fixed.retain(|_, value| !is_infrastructure_value(snapshot, value));
+                if snapshot.tenant().is_some() {
+                    fixed.retain(|name, value| {
+                        !(is_secret_variable(name, value) || snapshot.masker().knows(value))
+                    });
+                }
                 fixed
             }
             BackendKind::Ssh | BackendKind::Modal | BackendKind::Kubernetes => Environment::new(),

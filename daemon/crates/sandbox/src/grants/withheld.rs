@@ -31,6 +31,10 @@ impl Withheld {
         login: &Environment,
         given: impl Fn(&str) -> bool,
     ) -> Self {
+        // Another user is not told which variables the owner has.
+        if snapshot.tenant().is_some() {
+            return Self::default();
+        }
         let stored = snapshot.vars().filter(|variable| {
             let (name, value) = (&variable.name, &variable.value);
             // A remote sandbox has its own HOME, PATH and the like.

@@ -102,9 +102,14 @@ impl Session {
         shell.directories.set(BackendKind::Local, spec.cwd);
         let state =
             State { open: None, shell, jobs: Vec::new(), busy: 0, last_used: Instant::now() };
+        // What lasts from one sandbox to the next is kept by key. No key has a line feed of its own.
+        let key = match spec.id.owner() {
+            owner if owner.is_owner() => spec.key,
+            user => Some(format!("{user}\n{}", spec.key.unwrap_or_default())),
+        };
         Arc::new(Self {
             id: spec.id,
-            key: spec.key,
+            key,
             pool: Arc::downgrade(pool),
             ended: CancellationToken::new(),
             network: Arc::default(),
@@ -137,7 +142,10 @@ impl Session {
     /// A name that two sessions share when a path leads both to the same files.
     pub fn file_system(&self, snapshot: &Snapshot) -> String {
         let text = |key| snapshot.get::<Option<String>>(key).unwrap_or_default();
-        let backend = crate::backend_name(snapshot);
+        let backend = match self.id.owner() {
+            owner if owner.is_owner() => crate::backend_name(snapshot),
+            user => format!("{} for {user}", crate::backend_name(snapshot)),
+        };
         match BackendKind::configured(snapshot) {
             Ok(BackendKind::Local) => backend,
             Ok(BackendKind::Ssh) => {
@@ -234,6 +242,9 @@ impl Session {
         let _changing = self.changing.lock().await;
         let pool = self.pool()?;
         let backend = pool.backends.get(kind)?;
+        if walls.tenant == self.id.owner().is_owner() {
+            return Err(Error::WrongUser);
+        }
         walls.require(backend, snapshot).await?;
         let session_info = SessionInfo {
             session_id: self.id.clone(),

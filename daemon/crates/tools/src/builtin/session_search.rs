@@ -171,10 +171,10 @@ impl Archive<'_> {
         })
     }
 
-    /// HTTP clients share one bearer key, so without a session key nothing says whose a session is.
+    /// The owner's HTTP clients share one key, so only a session key says whose a session is.
     fn scope(&self) -> SearchScope {
         match (&self.run.session_key, self.run.platform) {
-            (None, Platform::ApiServer) => {
+            (None, Platform::ApiServer) if self.owner.is_owner() => {
                 SearchScope::Session(self.run.session_id.as_str().into())
             }
             (key, _) => SearchScope::Key(key.clone()),
@@ -187,7 +187,10 @@ impl Archive<'_> {
 
     /// A session outside the scope reads as one that does not exist.
     async fn visible(&self, id: &str) -> Result<Session, ToolError> {
-        let session = self.store.session(self.owner, SessionName::Id(id.to_owned())).await?;
+        let session = self
+            .store
+            .session(self.owner, SessionName::Id(SessionId::of(self.owner, id).into()))
+            .await?;
         session
             .filter(|session| self.scope().contains(session) || self.is_own(session))
             .ok_or_else(|| ToolError::new(format!("there is no session {id:?}")))
@@ -257,7 +260,7 @@ impl Archive<'_> {
 
     async fn read(&self, session: Session, args: &Args) -> Result<Found, ToolError> {
         let excerpt = |messages: &[StoredMessage], note| Excerpt {
-            session_id: session.id.clone(),
+            session_id: session.id.name().into(),
             session_meta: describe(session.clone()),
             messages: show(messages, TEXT_BYTES / messages.len().max(1)),
             note,
@@ -267,7 +270,7 @@ impl Archive<'_> {
             let around = MessageRange::Around { id: MessageId(anchor), each_side };
             let messages = self.store.messages(self.owner, &session.id, around).await?;
             if messages.is_empty() {
-                let id = &session.id;
+                let id = session.id.name();
                 return Err(ToolError::new(format!("session {id:?} has no message {anchor}")));
             }
             return Ok(Found::Scroll(excerpt(&messages, None)));
@@ -297,7 +300,7 @@ impl Archive<'_> {
 fn describe(session: Session) -> Described {
     let Session { id, source, model, title, preview, message_count, started_at, .. } = session;
     let when = format!("{:.0}", started_at.timestamp());
-    Described { session_id: id, when, source, model, title, preview, message_count }
+    Described { session_id: id.name().into(), when, source, model, title, preview, message_count }
 }
 
 fn show(messages: &[StoredMessage], bytes_each: usize) -> Vec<Shown> {

@@ -49,7 +49,7 @@ pub(crate) async fn load(cx: &ToolContext, name: &str) -> Result<Loaded, SkillEr
     let directory = directory_in_sandbox(&snapshot, &skill.location);
     if snapshot.get(&keys::TEMPLATE_VARS) {
         let text = inspection.text.replace("${HERMES_SKILL_DIR}", &directory);
-        inspection.text = text.replace("${HERMES_SESSION_ID}", &cx.scope.session_id);
+        inspection.text = text.replace("${HERMES_SESSION_ID}", cx.scope.session_id.name());
     }
     let setup_note = inspection.setup_note(snapshot.profile());
     if let Some(note) = &setup_note {

@@ -26,7 +26,7 @@ const SHELL_START_UP: &[&str] = &[
 const PRIVATE: &[&str] = &[
     "auth", "auth.json", "auth.lock", ".anthropic_oauth.json", "webhook_subscriptions.json",
     "cache/bws_cache.json", "mcp-tokens", "pairing", "sessions", "memories", "profiles",
-    "skills/.hub", "skill-trust.json", "active_profile", "config-state", "checkpoints",
+    "skills/.hub", "skill-trust.json", "active_profile", "config-state", "checkpoints", "users",
 ];
 const PRIVATE_PREFIXES: &[&str] = &[".env", "config.yaml", "hermesd.", "state.db"];
 
@@ -41,6 +41,8 @@ pub(crate) struct Policy {
     safe_roots: Vec<PathBuf>,
     /// The user's own home, which `terminal.home_mode` may keep from being `~`.
     real_home: Option<PathBuf>,
+    /// The workspace of a user other than the owner.
+    own: Option<PathBuf>,
 }
 
 impl Policy {
@@ -52,7 +54,16 @@ impl Policy {
             _ => real(snapshot.home().join(path)),
         };
         let roots = snapshot.var("HERMES_WRITE_SAFE_ROOT").unwrap_or_default().split(':');
-        let safe_roots = roots.filter(|root| !root.is_empty()).map(expand).collect();
+        let mut safe_roots: Vec<_> = roots.filter(|root| !root.is_empty()).map(expand).collect();
+        let own = snapshot.tenant().map(|user| {
+            let workspace = snapshot.workspace_of(&user.principal);
+            // It may not exist yet, but the home does.
+            real(snapshot.home().into())
+                .join(workspace.strip_prefix(snapshot.home()).unwrap_or(&workspace))
+        });
+        if local && !safe_roots.is_empty() {
+            safe_roots.extend(own.clone());
+        }
         if !local {
             return Self { safe_roots, ..Self::default() };
         }
@@ -62,11 +73,17 @@ impl Policy {
         let mut skills: Vec<_> = homes.iter().map(|home| real(home.join("skills"))).collect();
         skills.extend(hermes_sandbox::external_skill_directories(snapshot).into_iter().map(real));
         let real_home = snapshot.var("HOME").map(|home| real(home.into()));
-        Self { stores: stores.collect(), homes: homes.into(), skills, safe_roots, real_home }
+        Self { stores: stores.collect(), homes: homes.into(), skills, safe_roots, real_home, own }
+    }
+
+    /// Where `path` is in a Hermes home, unless it is in the user's own workspace.
+    fn in_home<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let is_own = self.own.as_ref().is_some_and(|own| path.starts_with(own));
+        self.homes.iter().find_map(|home| path.strip_prefix(home).ok()).filter(|_| !is_own)
     }
 
     fn is_private(&self, path: &Path) -> bool {
-        let inside = self.homes.iter().find_map(|home| path.strip_prefix(home).ok());
+        let inside = self.in_home(path);
         self.stores.iter().any(|store| store == path)
             || inside.is_some_and(|inside| {
                 PRIVATE.iter().any(|private| inside.starts_with(private))
@@ -113,8 +130,7 @@ impl Policy {
 
     /// Whether a confined command's new file at `path` is kept only if it turns out to be granted.
     pub(super) fn may_be_discarded(&self, path: &Path) -> bool {
-        let inside = self.homes.iter().find_map(|home| path.strip_prefix(home).ok());
-        inside.is_some_and(|inside| !inside.starts_with("workspace"))
+        self.in_home(path).is_some_and(|inside| !inside.starts_with("workspace"))
     }
 
     pub(super) fn is_outside_safe_roots(&self, path: &Path) -> bool {

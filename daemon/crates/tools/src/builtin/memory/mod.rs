@@ -11,7 +11,7 @@ use hermes_config::{Snapshot, keys};
 use hermes_core::Principal;
 use hermes_model::ToolSpec;
 use hermes_secret::{Masker, contains_mask};
-use hermes_store::{Document, Refusal, Store, StoreError};
+use hermes_store::{Document, Documents, Refusal, Store, StoreError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -48,8 +48,8 @@ impl Memories {
         let mut all = Vec::new();
         for (target, title) in titles {
             let Some(notes) = Notes::find(snapshot, session_key, target) else { continue };
-            let shared = match store.replicas() {
-                Some(replicas) => replicas.document(owner, &notes.name).await?,
+            let shared = match Documents::of(store, owner) {
+                Some(documents) => documents.get(&notes.name).await?,
                 None => None,
             };
             all.push((title, notes, shared));
@@ -163,7 +163,7 @@ impl Tool for Memory {
         let path = notes.path.clone();
         let failed =
             |error: io::Error| ToolError::new(format!("cannot update {}: {error}", path.display()));
-        let Some(replicas) = self.store.replicas() else {
+        let Some(documents) = Documents::of(&*self.store, &cx.scope.owner) else {
             let edit_file = move || {
                 let _lock = notes.lock()?;
                 let (output, changed) = edit(&notes, notes.read()?, target, &operations, &masker)?;
@@ -172,16 +172,15 @@ impl Tool for Memory {
             return tokio::task::spawn_blocking(edit_file).await?.map_err(failed);
         };
         loop {
-            let (owner, file) = (&cx.scope.owner, notes.clone());
-            let shared = replicas.document(owner, &notes.name).await?;
+            let file = notes.clone();
+            let shared = documents.get(&notes.name).await?;
             let revision = shared.as_ref().map(|shared| shared.revision);
             let before = tokio::task::spawn_blocking(move || file.read_unless(shared.as_ref()));
             let edited =
                 before.await?.and_then(|it| edit(&notes, it, target, &operations, &masker));
             let (output, changed) = edited.map_err(failed)?;
             let Some(entries) = changed else { return Ok(output) };
-            match replicas.save_document(owner, &notes.name, &notes::join(&entries), revision).await
-            {
+            match documents.save(&notes.name, &notes::join(&entries), revision).await {
                 Err(StoreError::Refused(Refusal::Stale)) => {}
                 saved => return Ok(saved.map(|()| output)?),
             }

@@ -34,6 +34,8 @@ pub(super) struct Notes {
     pub name: String,
     pub path: PathBuf,
     pub max_chars: usize,
+    /// The files are the owner's. Other users have only what is in the store.
+    has_file: bool,
 }
 
 impl Notes {
@@ -51,16 +53,21 @@ impl Notes {
             Some(key) => format!("{DIRECTORY}/keys/{}/{name}", hex::encode(Sha256::digest(key))),
             None => format!("{DIRECTORY}/{name}"),
         };
-        snapshot.get(enabled).then(|| Self::at(snapshot.home(), name, snapshot.get(limit)))
+        let notes = Self::at(snapshot.home(), name, snapshot.get(limit));
+        snapshot.get(enabled).then(|| Self { has_file: snapshot.tenant().is_none(), ..notes })
     }
 
     pub fn at(home: &Path, name: String, max_chars: usize) -> Self {
-        Self { path: home.join(&name), name, max_chars }
+        Self { path: home.join(&name), name, max_chars, has_file: true }
     }
 
     /// The entries of `shared`. Until a shared store has any, the file's count.
     pub fn read_unless(&self, shared: Option<&Document>) -> io::Result<Vec<String>> {
-        shared.map_or_else(|| self.read(), |shared| Ok(split(&shared.text)))
+        match shared {
+            Some(shared) => Ok(split(&shared.text)),
+            None if self.has_file => self.read(),
+            None => Ok(Vec::new()),
+        }
     }
 
     pub fn read(&self) -> io::Result<Vec<String>> {

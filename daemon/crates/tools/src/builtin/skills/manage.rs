@@ -1,7 +1,7 @@
 //! `skill_manage`.
 
 use async_trait::async_trait;
-use hermes_config::keys;
+use hermes_config::{Snapshot, keys};
 use hermes_model::ToolSpec;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -88,6 +88,11 @@ impl Tool for SkillManage {
 
     fn toolset(&self) -> &str {
         super::TOOLSET
+    }
+
+    /// Every user loads the same skills, so only the owner changes them.
+    fn available(&self, snapshot: &Snapshot) -> bool {
+        snapshot.tenant().is_none()
     }
 
     fn preview(&self, args: &Value) -> String {
