@@ -63,7 +63,8 @@ fn subject(token: &str, secret: &Secret) -> Result<String, AuthError> {
     validation.set_required_spec_claims(&["exp", "iss", "sub"]);
     validation.validate_nbf = true;
     let key = DecodingKey::from_secret(secret.expose().as_bytes());
-    let decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation).map_err(|error| {
+    let decoded = key.and_then(|key| jsonwebtoken::decode::<Claims>(token, &key, &validation));
+    let decoded = decoded.map_err(|error| {
         let why = match error.kind() {
             ErrorKind::ExpiredSignature => "has expired",
             ErrorKind::InvalidSignature => "was not signed with forwarded_user_secret",
