@@ -42,6 +42,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         .message_attribute(".hermes.v1.RunChangedFiles", "#[serde(transparent)]")
         .message_attribute(".hermes.v1.NameList", "#[serde(transparent)]")
         .field_attribute("RunOutcome.output_json", r#"#[serde(serialize_with = "crate::as_json")]"#)
+        .field_attribute(
+            "RunAccepted.overruled_by",
+            r#"#[serde(skip_serializing_if = "Vec::is_empty")]"#,
+        )
         .skip_debug(HOLD_SECRETS.map(|name| format!(".hermes.v1.{name}")))
         .compile_fds(descriptors)?;
     Ok(())

@@ -1,11 +1,10 @@
 //! The command line, and which module serves each command.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::context::Context;
+use crate::context::{Context, DaemonFlags};
 use crate::exit::{Exit, Outcome};
 use crate::turn::AgentFlags;
 use crate::{
@@ -33,9 +32,8 @@ pub struct Cli {
     #[arg(short, long, global = true, value_name = "NAME", help_heading = "Global options")]
     profile: Option<String>,
 
-    /// The control socket to use instead of the home's [env: HERMESD_SOCKET]
-    #[arg(long, global = true, value_name = "PATH", help_heading = "Global options")]
-    socket: Option<PathBuf>,
+    #[command(flatten)]
+    daemon: DaemonFlags,
 
     #[command(flatten, next_help_heading = "Options that may come before `chat`")]
     agent: AgentFlags,
@@ -91,6 +89,13 @@ enum Command {
     Man(manual::ManArgs),
 }
 
+impl Command {
+    fn works_remotely(&self) -> bool {
+        use Command::{Chat, Completions, Man, Runs, Sessions};
+        matches!(self, Chat(_) | Runs(_) | Sessions(_) | Completions(_) | Man(_))
+    }
+}
+
 impl Cli {
     /// Parses the program's arguments, or exits with the usage.
     pub fn from_arguments() -> Self {
@@ -108,7 +113,10 @@ impl Cli {
     }
 
     pub async fn run(self) -> Outcome {
-        let cx = &Context::new(self.profile, self.socket);
+        let cx = &Context::new(self.profile, self.daemon)?;
+        if !self.command.works_remotely() {
+            cx.need_socket("this command")?;
+        }
         match self.command {
             Command::Chat(args) => chat::run(*args, self.agent, cx).await,
             _ if self.agent != AgentFlags::default() => Err(Exit::USAGE.because(

@@ -87,7 +87,7 @@ async fn start(args: Args, cx: &Context) -> anyhow::Result<Attached> {
         cwd,
         ..RunSubmission::default()
     };
-    Attached::start(cx, &mut connection, submission).await
+    Attached::start(cx, &mut connection, submission, None).await
 }
 
 fn script(words: &[String]) -> anyhow::Result<String> {

@@ -13,6 +13,7 @@ mod exec;
 mod exit;
 mod hosts;
 mod keys;
+mod here;
 mod manual;
 mod mcp;
 mod private_file;

@@ -7,8 +7,8 @@ use hermes_proto::v1::skills_client::SkillsClient;
 use hermes_proto::v1::{
     SkillDetail, SkillList, SkillListRequest, SkillRequest, SkillRequirement, SkillVariableRequest,
 };
-use tonic::transport::Channel;
 
+use crate::connect::Channel;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, Table, Tone, paint, safe};

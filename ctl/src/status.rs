@@ -35,7 +35,7 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     let mut document = serde_json::to_value(&status)?;
     document["healthy"] = json!(is_healthy(&status));
     document["daemon"] = serde_json::to_value(&connection.daemon)?;
-    document["socket"] = json!(connection.socket.to_string_lossy());
+    document["socket"] = json!(connection.place.to_string());
     output::json_or(args.json, &document, || print(&connection, &status))
 }
 
@@ -57,7 +57,7 @@ fn print(connection: &Connection, status: &StatusResponse) {
         format_args!("{state}, version {}, pid {}, up {uptime}", safe(&daemon.version), daemon.pid),
     );
     field("Home", safe(&format!("{} (profile {})", status.home, status.profile)));
-    field("Socket", safe(&connection.socket.to_string_lossy()));
+    field("Socket", safe(&connection.place.to_string()));
     field("Logs", safe(&status.logs));
     match status.model.as_str() {
         "" => field("Model", "none; choose one with `hermesctl setup`"),

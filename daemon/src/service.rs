@@ -129,7 +129,8 @@ async fn serve(
     }
     if !daemon.on_demand {
         let (config, runtime) = (daemon.config.clone(), daemon.runtime.clone());
-        doors.spawn(daemon.listeners.clone().run(config, runtime, close_doors.clone()));
+        let remote = control::Remote::new(daemon.clone());
+        doors.spawn(daemon.listeners.clone().run(config, runtime, remote, close_doors.clone()));
         daemon.listeners.settled().await;
     }
     tokio::spawn(systemd::feed_watchdog());

@@ -1,6 +1,7 @@
 //! The hermes.v1 gRPC API, and where its socket is.
 
 pub mod home;
+pub mod pipes;
 pub mod socket;
 
 /// Messages, clients and servers, generated from `hermes/v1/*.proto`.

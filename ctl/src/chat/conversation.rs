@@ -4,9 +4,7 @@ use std::mem::take;
 
 use anyhow::bail;
 use hermes_proto::v1::models_client::ModelsClient;
-use hermes_proto::v1::{
-    ModelChoice, ModelRequest, ModelResolved, SkillListRequest, SkillRequest, SkillSummary,
-};
+use hermes_proto::v1::{ModelChoice, ModelRequest, SkillListRequest, SkillRequest, SkillSummary};
 use rustyline::error::ReadlineError;
 use tonic::Code;
 
@@ -53,11 +51,12 @@ pub async fn run(mut plan: Plan, query: &QueryFlags, cx: &Context) -> Outcome {
         signals: Signals::catch()?,
     };
 
-    let model = this.resolve(this.choice()).await?;
+    let model = this.describe(this.choice()).await?;
+    let here = if this.plan.is_here() { " · commands run on this machine" } else { "" };
     outln!(
         "{} {}",
         paint(Tone::Bold, "Hermes"),
-        paint(Tone::Dim, format!("· {} · /help for commands", describe(&model)))
+        paint(Tone::Dim, format!("· {model}{here} · /help for commands"))
     );
     if let Some(session) = resumed {
         let messages = output::count(session.message_count as usize, "message");
@@ -74,9 +73,11 @@ pub async fn run(mut plan: Plan, query: &QueryFlags, cx: &Context) -> Outcome {
     let _modes = SavedModes::save()?;
     let exit = this.converse(opening).await;
     if let Some(id) = &this.plan.session_id {
-        let profile =
-            Some(cx.profile()).filter(|name| !name.is_empty()).map(|name| format!(" -p {name}"));
-        let command = format!("hermesctl{} chat --resume {id}", profile.unwrap_or_default());
+        let command = format!(
+            "hermesctl{} chat{} --resume {id}",
+            cx.flags(),
+            if this.plan.is_here() { " --here" } else { "" }
+        );
         errln!("{}", output::paint_stderr(Tone::Dim, format!("Continue with: {command}")));
     }
     exit
@@ -192,6 +193,7 @@ impl Conversation<'_> {
     }
 
     async fn skills(&mut self) -> anyhow::Result<Vec<SkillSummary>> {
+        self.cx.need_socket("/skills")?;
         self.reconnect().await?;
         let mut client = crate::skills::client(self.connection.channel.clone());
         let mut skills =
@@ -223,6 +225,10 @@ impl Conversation<'_> {
     }
 
     async fn known_skill(&self, name: &str) -> anyhow::Result<String> {
+        // A server checks the name when it gets the message.
+        if self.cx.is_remote() {
+            return Ok(name.to_owned());
+        }
         let request = SkillRequest { profile: self.cx.profile(), name: name.to_owned() };
         match crate::skills::client(self.connection.channel.clone()).show(request).await {
             Ok(_) => Ok(name.to_owned()),
@@ -264,19 +270,26 @@ impl Conversation<'_> {
         }
     }
 
-    async fn resolve(&self, choice: ModelChoice) -> anyhow::Result<ModelResolved> {
+    /// The model that `choice` comes to. A server checks a choice only when a turn uses it.
+    async fn describe(&self, choice: ModelChoice) -> anyhow::Result<String> {
+        if self.cx.is_remote() {
+            let model = choice.model.as_deref().unwrap_or("the default model");
+            return Ok(format!("{model} at {}", self.connection.place));
+        }
         let mut client = ModelsClient::new(self.connection.channel.clone());
-        Ok(client.resolve(self.request(choice)).await?.into_inner())
+        let resolved = client.resolve(self.request(choice)).await?.into_inner();
+        Ok(format!("{} ({})", resolved.model, resolved.provider))
     }
 
     async fn show_model(&mut self) -> anyhow::Result<()> {
         self.reconnect().await?;
-        let current = describe(&self.resolve(self.choice()).await?);
+        let current = self.describe(self.choice()).await?;
         outln!("Using {}. /models lists others, and /model NAME switches.", safe(&current));
         Ok(())
     }
 
     async fn list_models(&mut self, wanted: &str) -> anyhow::Result<()> {
+        self.cx.need_socket("/models")?;
         self.reconnect().await?;
         let mut client = ModelsClient::new(self.connection.channel.clone());
         let request = self.request(self.choice());
@@ -304,15 +317,11 @@ impl Conversation<'_> {
                     (Some(provider.to_owned()), Some(model.to_owned()));
             }
         }
-        let resolved = self.resolve(choice.clone()).await?;
+        let resolved = self.describe(choice.clone()).await?;
         (self.plan.prompt.provider, self.plan.prompt.model) = (choice.provider, choice.model);
-        outln!("Using {} in this conversation.", safe(&describe(&resolved)));
+        outln!("Using {} in this conversation.", safe(&resolved));
         Ok(())
     }
-}
-
-fn describe(resolved: &ModelResolved) -> String {
-    format!("{} ({})", resolved.model, resolved.provider)
 }
 
 /// Shows a message that was not typed at the prompt as if it had been.

@@ -12,12 +12,12 @@ use hermes_proto::v1::{
 };
 use tokio::task::JoinSet;
 use tonic::Status;
-use tonic::transport::Channel;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::editor::PROMPT;
 use super::keyboard::{Key, Keyboard};
 use super::slash::Input;
+use crate::connect::Channel;
 use crate::exit;
 use crate::output::{Tone, one_line, paint_stderr, safe, truncate};
 use crate::signals::{Received, Signals};

@@ -26,6 +26,7 @@ Examples:
   hermesctl chat -Q -q 'Summarise README.md'
   hermesctl chat --continue -Q -q 'Shorter, please'
   printf '%s' \"$message\" | hermesctl chat --query-file - --format stream-json
+  hermesctl --server https://hermes.example.com:8642 chat --here
 
 Exit codes: 0 answered, 1 failed, 2 bad usage, 130 interrupted")]
 pub struct Args {
@@ -46,6 +47,14 @@ pub struct Args {
 
     #[command(flatten)]
     agent: AgentFlags,
+
+    /// Run commands and file tools on this machine, whatever the daemon's backend is
+    #[arg(long)]
+    here: bool,
+
+    /// With --here: give commands this variable too; may be repeated
+    #[arg(long, value_name = "NAME", requires = "here")]
+    pass_env: Vec<String>,
 
     /// With --continue SESSION: create a session of that title if there is none
     #[arg(long)]
@@ -92,7 +101,7 @@ async fn chat(args: Args, cx: &Context) -> Outcome {
         Format::Text if args.query.uses_stdin() || !at_terminal => Some("chat without a terminal"),
         Format::Text => None,
     };
-    let plan = Plan::new(&args)?;
+    let plan = Plan::new(&args, cx)?;
     match one_shot_because {
         None => conversation::run(plan, &args.query, cx).await,
         Some(_) if args.query.is_given() => one_shot::run(plan, &args, cx).await,

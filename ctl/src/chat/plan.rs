@@ -7,6 +7,7 @@ use super::Args;
 use crate::connect::Connection;
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::here::Here;
 use crate::turn::{AgentFlags, Attached, Finder, LimitFlags, input};
 
 pub struct Plan {
@@ -14,8 +15,9 @@ pub struct Plan {
     pub session_id: Option<String>,
     /// Somebody will answer approvals and requests for secrets.
     pub attended: bool,
-    /// Where a new session starts.
-    directory: String,
+    /// Where a new session starts. A server's own choice needs none.
+    directory: Option<String>,
+    here: Option<Here>,
     /// The next turn moves the session to `directory`. Later ones leave it where the agent put it.
     moves: bool,
     keeps_own_directory: bool,
@@ -25,17 +27,21 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(args: &Args) -> anyhow::Result<Self> {
+    pub fn new(args: &Args, cx: &Context) -> anyhow::Result<Self> {
         let names_session =
             args.agent.continue_session.as_ref().is_some_and(|name| !name.is_empty());
         if args.create_if_missing && !names_session {
             return Err(Exit::USAGE.because("--create-if-missing needs --continue SESSION"));
         }
+        let named = args.limits.directory.as_deref();
+        let directory = input::workspace(named, cx.is_remote() && !args.here)?;
+        let here = directory.clone().filter(|_| args.here).map(|it| Here::new(it, &args.pass_env));
         Ok(Self {
             prompt: args.agent.prompt(&args.limits)?,
             session_id: None,
             attended: false,
-            directory: input::directory(args.limits.directory.as_deref())?,
+            directory,
+            here: here.transpose()?,
             moves: true,
             keeps_own_directory: args.no_restore_cwd || args.limits.directory.is_some(),
             create_if_missing: args.create_if_missing,
@@ -52,13 +58,17 @@ impl Plan {
     ) -> anyhow::Result<Option<Session>> {
         let source = self.limits.source.as_deref();
         let mut finder = Finder::new(connection.channel.clone(), cx.profile(), source);
-        let directory = self.limits.directory.as_deref();
-        let session = finder.find(&self.agent, directory, self.create_if_missing).await?;
+        let workspace = || Ok(self.directory.clone());
+        let session = finder.find(&self.agent, workspace, self.create_if_missing).await?;
         if let Some(session) = &session {
             self.session_id = Some(session.id.clone());
-            self.moves = self.keeps_own_directory || session.cwd.is_none();
+            self.moves = self.keeps_own_directory || self.here.is_some() || session.cwd.is_none();
         }
         Ok(session)
+    }
+
+    pub fn is_here(&self) -> bool {
+        self.here.is_some()
     }
 
     pub fn moves(&self) -> bool {
@@ -82,11 +92,11 @@ impl Plan {
         let work = Work::Prompt(RunPrompt { text, ..self.prompt.clone() });
         let submission = RunSubmission {
             session_id: self.session_id.clone(),
-            cwd: self.moves.then(|| self.directory.clone()),
+            cwd: self.directory.clone().filter(|_| self.moves && self.here.is_none()),
             asks_for_secrets: self.attended,
             ..self.agent.submission(&self.limits, work, approvals)
         };
-        let attached = Attached::start(cx, connection, submission).await?;
+        let attached = Attached::start(cx, connection, submission, self.here.as_mut()).await?;
         self.session_id = Some(attached.accepted.session_id.clone());
         self.moves = false;
         self.prompt.images.clear();

@@ -11,11 +11,10 @@ mod read;
 use hermes_proto::MAX_MESSAGE_BYTES;
 use hermes_proto::v1::ConfigScope;
 use hermes_proto::v1::config_client::ConfigClient;
-use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 pub use self::change::read_value;
-use crate::connect::Start;
+use crate::connect::{Channel, Start};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, Tone};

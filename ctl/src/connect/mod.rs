@@ -1,6 +1,8 @@
 //! Finding the daemon, and starting one when that is allowed.
 
+mod channel;
 mod launch;
+mod server;
 mod target;
 mod units;
 
@@ -14,9 +16,11 @@ use hermes_proto::{VERSION, socket};
 use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, timeout_at};
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::Endpoint;
 
+pub use self::channel::Channel;
 use self::launch::Launcher;
+pub use self::server::{KEY_VARIABLE, SERVER_VARIABLE, Server};
 use self::target::{Machine, Target};
 use crate::exit::{self, Exit};
 use crate::output;
@@ -37,7 +41,22 @@ pub enum Start {
 pub struct Connection {
     pub channel: Channel,
     pub daemon: HelloResponse,
-    pub socket: PathBuf,
+    pub place: Place,
+}
+
+pub enum Place {
+    Socket(PathBuf),
+    /// Its URL.
+    Server(String),
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Socket(path) => path.display().fmt(out),
+            Self::Server(url) => url.fmt(out),
+        }
+    }
 }
 
 impl Connection {
@@ -50,7 +69,11 @@ impl Connection {
     }
 
     pub fn is_same_user(&self) -> bool {
-        self.daemon.uid == nix::unistd::geteuid().as_raw()
+        !self.is_remote() && self.daemon.uid == nix::unistd::geteuid().as_raw()
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.place, Place::Server(_))
     }
 
     /// Whether the daemon still answers, and still takes runs.
@@ -145,13 +168,14 @@ async fn greet(stream: UnixStream, path: &Path, target: &Target) -> anyhow::Resu
     let Ok(channel) = endpoint.connect_with_connector(connector).await else {
         return Ok(Attempt::Busy);
     };
+    let channel = Channel::new(channel, None);
     let daemon = match ControlClient::new(channel.clone()).hello(HelloRequest {}).await {
         Ok(response) => response.into_inner(),
         Err(status) if exit::is_connection_lost(&status) => return Ok(Attempt::Busy),
         Err(status) => return Err(Exit::UNREACHABLE.because(exit::describe(&status.into()))),
     };
     target.check_home(path, &daemon.home).map_err(|advice| Exit::UNREACHABLE.because(advice))?;
-    Ok(Attempt::Connected(Connection { channel, daemon, socket: path.to_owned() }))
+    Ok(Attempt::Connected(Connection { channel, daemon, place: Place::Socket(path.to_owned()) }))
 }
 
 fn denied(path: &Path) -> String {

@@ -7,11 +7,10 @@ use hermes_proto::v1::run_event::Kind;
 use hermes_proto::v1::runs_client::RunsClient;
 use hermes_proto::v1::{RunOutcome, RunReference};
 use serde_json::json;
-use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 use super::{Runs, render};
-use crate::connect::Start;
+use crate::connect::{Channel, Start};
 use crate::context::Context;
 use crate::exit::{self, Exit, Outcome};
 use crate::output;

@@ -8,9 +8,9 @@ mod stop;
 
 use hermes_proto::v1::runs_client::RunsClient;
 use hermes_proto::v1::{RunApproveRequest, RunListRequest, RunReference, RunSteerRequest};
-use tonic::transport::Channel;
 
 pub use self::render::{elsewhere, table};
+use crate::connect::Channel;
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::output;

@@ -69,13 +69,14 @@ pub async fn run(mut args: Args, json: bool, cx: &Context) -> Outcome {
         }),
         None => return Err(Exit::USAGE.because("give a prompt, --query-file or --command")),
     };
-    let cwd =
-        args.limits.directory.as_deref().map(|path| input::directory(Some(path))).transpose()?;
+    let named = args.limits.directory.as_deref();
+    let workspace = || input::workspace(named, cx.is_remote());
+    let cwd = if named.is_some() { workspace()? } else { None };
 
     let mut connection = cx.connect(Start::ForNewRun).await?;
     let mut finder =
         Finder::new(connection.channel.clone(), cx.profile(), args.limits.source.as_deref());
-    let session = finder.find(&args.agent, args.limits.directory.as_deref(), false).await?;
+    let session = finder.find(&args.agent, workspace, false).await?;
     let submission = RunSubmission {
         session_id: session.map(|session| session.id),
         cwd,

@@ -10,9 +10,9 @@ use hermes_proto::v1::{
     Session, SessionListRequest, SessionMessage, SessionPruneRequest, SessionReference,
 };
 use serde_json::{Value, json};
-use tonic::transport::Channel;
 use tonic::{Code, Status};
 
+use crate::connect::Channel;
 use crate::context::Context;
 use crate::exit::{self, Exit, Outcome};
 use crate::output::{self, count};

@@ -2,9 +2,9 @@
 
 use hermes_proto::v1::config_client::ConfigClient;
 use hermes_proto::v1::{ConfigScope, Recommendation};
-use tonic::transport::Channel;
 
 use super::settings::Settings;
+use crate::connect::Channel;
 use crate::output::{self, safe};
 
 /// Those that the profile does not have yet.

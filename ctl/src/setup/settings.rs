@@ -3,9 +3,9 @@
 use anyhow::Context as _;
 use hermes_proto::v1::config_client::ConfigClient;
 use hermes_proto::v1::{ConfigGetRequest, ConfigScope, ConfigSetRequest, ConfigUnsetRequest};
-use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
 
+use crate::connect::Channel;
 use crate::output;
 
 pub struct Settings {

@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use anyhow::bail;
+use futures_util::stream::{BoxStream, Stream, StreamExt, TryStreamExt};
 use hermes_proto::MAX_MESSAGE_BYTES;
 use hermes_proto::v1::run_event::Kind;
 use hermes_proto::v1::runs_client::RunsClient;
 use hermes_proto::v1::{RunAccepted, RunEvent, RunReference, RunSubmission};
-use tonic::transport::Channel;
-use tonic::{Code, Response, Status, Streaming};
+use tonic::{Code, Response, Status};
 
-use crate::connect::{Connection, Start};
+use crate::connect::{Channel, Connection, Start};
 use crate::context::Context;
-use crate::exit;
+use crate::here::Here;
+use crate::{exit, output};
 
 /// How long an interrupted caller waits for its run's processes to be gone.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -26,15 +27,18 @@ pub fn client(channel: Channel) -> RunsClient<Channel> {
 
 /// The events of one run, which end with `finished`.
 pub struct Events {
-    stream: Streaming<RunEvent>,
+    stream: BoxStream<'static, Result<RunEvent, Status>>,
     /// Events up to this number were seen on an earlier connection, and are skipped.
     seen: Option<u64>,
     pub last_seq: Option<u64>,
 }
 
 impl Events {
-    pub fn after(stream: Streaming<RunEvent>, seen: Option<u64>) -> Self {
-        Self { stream, seen, last_seq: seen }
+    pub fn after(
+        stream: impl Stream<Item = Result<RunEvent, Status>> + Send + 'static,
+        seen: Option<u64>,
+    ) -> Self {
+        Self { stream: stream.boxed(), seen, last_seq: seen }
     }
 
     pub async fn next(&mut self) -> anyhow::Result<Kind> {
@@ -46,7 +50,7 @@ impl Events {
     }
 
     pub async fn next_event(&mut self) -> anyhow::Result<RunEvent> {
-        while let Some(event) = self.stream.message().await? {
+        while let Some(event) = self.stream.try_next().await? {
             if Some(event.seq) > self.seen {
                 self.last_seq = Some(event.seq);
                 return Ok(event);
@@ -65,20 +69,27 @@ pub struct Attached {
 }
 
 impl Attached {
+    /// With `here`, its commands run on this machine.
     pub async fn start(
         cx: &Context,
         connection: &mut Connection,
         submission: RunSubmission,
+        mut here: Option<&mut Here>,
     ) -> anyhow::Result<Self> {
         let stream = submit(cx, connection, async |connection| {
             let (profile, caller) = (cx.profile(), connection.caller());
             let submission = RunSubmission { profile, caller, ..submission.clone() };
-            client(connection.channel.clone()).attach(submission).await
+            let channel = connection.channel.clone();
+            match &mut here {
+                Some(here) => here.attach(channel, submission).await.map(Response::new),
+                None => Ok(client(channel).attach(submission).await?.map(StreamExt::boxed)),
+            }
         });
         let mut events = Events::after(stream.await?, None);
         let Kind::Accepted(accepted) = events.next().await? else {
             bail!("hermesd did not acknowledge the run");
         };
+        warn_if_overruled(&accepted);
         let reference = RunReference { profile: cx.profile(), id: accepted.run_id.clone() };
         Ok(Self { accepted, events, client: client(connection.channel.clone()), reference })
     }
@@ -102,6 +113,13 @@ pub async fn start(
         client(connection.channel.clone()).start(submission).await
     })
     .await
+    .inspect(warn_if_overruled)
+}
+
+fn warn_if_overruled(accepted: &RunAccepted) {
+    for setting in &accepted.overruled_by {
+        output::warning(format_args!("the server's {setting} holds instead of what you asked for"));
+    }
 }
 
 /// A daemon that is handing over to a service has refused the run, so its successor can have it.
@@ -109,7 +127,7 @@ pub async fn start(
 async fn submit<T>(
     cx: &Context,
     connection: &mut Connection,
-    call: impl AsyncFn(&Connection) -> Result<Response<T>, Status>,
+    mut call: impl AsyncFnMut(&Connection) -> Result<Response<T>, Status>,
 ) -> anyhow::Result<T> {
     let handing_over =
         |status: &Status| status.code() == Code::Unavailable && !exit::is_connection_lost(status);

@@ -93,6 +93,18 @@ pub fn directory(named: Option<&Path>) -> anyhow::Result<String> {
     })
 }
 
+/// As [`directory`], unless it is `on_server`. Then only one that was named is sent, as it is.
+pub fn workspace(named: Option<&Path>, on_server: bool) -> anyhow::Result<Option<String>> {
+    match named.map(Path::to_string_lossy) {
+        _ if !on_server => directory(named).map(Some),
+        Some(path) if !path.starts_with(['/', '~']) => Err(Exit::USAGE.because(
+            "--in names a directory on the server, by its absolute path; to work on this machine, \
+             use `chat --here`",
+        )),
+        path => Ok(path.map(Into::into)),
+    }
+}
+
 fn read_limited(reader: impl Read, mebibytes: u64) -> io::Result<Vec<u8>> {
     let limit = mebibytes << 20;
     let mut bytes = Vec::new();

@@ -1,14 +1,12 @@
 //! Which session `--resume` and `--continue` mean.
 
-use std::path::Path;
-
 use anyhow::Context as _;
 use hermes_proto::v1::sessions_client::SessionsClient;
 use hermes_proto::v1::{Session, SessionCreateRequest, SessionListRequest, SessionReference};
-use tonic::transport::Channel;
 use tonic::{Code, Status};
 
-use super::{AgentFlags, input};
+use super::AgentFlags;
+use crate::connect::Channel;
 use crate::output;
 
 const SEE_LIST: &str = "see `hermesctl sessions list`";
@@ -25,23 +23,24 @@ impl Finder {
         Self { client: SessionsClient::new(channel), profile, source }
     }
 
-    /// The session that the flags name, if they name one. `directory` is that of `--in`.
+    /// The session that the flags name, if they name one. `workspace` gives its directory, if any.
     pub async fn find(
         &mut self,
         flags: &AgentFlags,
-        directory: Option<&Path>,
+        workspace: impl FnOnce() -> anyhow::Result<Option<String>>,
         create: bool,
     ) -> anyhow::Result<Option<Session>> {
         let session = match (flags.resume.as_deref(), flags.continue_session.as_deref()) {
             (None, None) => return Ok(None),
             (Some("latest"), _) => {
-                let workspace = input::directory(directory)?;
-                self.newest(Some(&workspace)).await?.with_context(|| {
-                    format!("there is no session to continue in {workspace}; {SEE_LIST}")
+                let workspace = workspace()?;
+                self.newest(workspace.as_deref()).await?.with_context(|| {
+                    let place = workspace.map(|it| format!(" in {it}")).unwrap_or_default();
+                    format!("there is no session to continue{place}; {SEE_LIST}")
                 })?
             }
             (Some(name), _) => self.get(name).await?,
-            (None, Some("")) => self.nearest(&input::directory(directory)?).await?,
+            (None, Some("")) => self.nearest(workspace()?.as_deref()).await?,
             (None, Some(name)) => match self.get(name).await {
                 Err(status) if create && status.code() == Code::NotFound => {
                     self.create(name).await?
@@ -72,14 +71,16 @@ impl Finder {
 
     /// The workspace's newest session. Another's is taken only with a warning, since its tools
     /// will work in that other place.
-    async fn nearest(&mut self, workspace: &str) -> anyhow::Result<Session> {
-        if let Some(session) = self.newest(Some(workspace)).await? {
+    async fn nearest(&mut self, workspace: Option<&str>) -> anyhow::Result<Session> {
+        if let Some(session) = self.newest(workspace).await? {
             return Ok(session);
         }
         let session = self.newest(None).await?;
         let session =
             session.with_context(|| format!("there is no session to continue; {SEE_LIST}"))?;
-        if let Some(elsewhere) = session.cwd.as_deref().filter(|cwd| *cwd != workspace) {
+        if let Some((workspace, elsewhere)) = workspace.zip(session.cwd.as_deref())
+            && workspace != elsewhere
+        {
             output::warning(format_args!(
                 "no session was begun in {workspace}; continuing the newest, from {elsewhere}"
             ));

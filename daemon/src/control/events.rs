@@ -8,11 +8,12 @@ use hermes_runs::{
 
 use super::receipt;
 
-pub fn accepted(run: &Run) -> v1::RunAccepted {
+pub fn accepted(run: &Run, overruled_by: Vec<String>) -> v1::RunAccepted {
     v1::RunAccepted {
         run_id: run.id.to_string(),
         session_id: run.session_id.to_string(),
         model: run.selection.runtime.model.clone(),
+        overruled_by,
     }
 }
 

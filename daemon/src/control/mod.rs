@@ -7,6 +7,7 @@ mod config;
 mod events;
 mod hosts;
 mod keys;
+mod here;
 mod lookup;
 mod mcp;
 mod models;
@@ -14,6 +15,7 @@ mod overview;
 mod peer;
 mod receipt;
 mod reflection;
+mod remote;
 mod runs;
 mod sandbox;
 mod scopes;
@@ -21,6 +23,7 @@ mod sessions;
 mod skills;
 mod store;
 mod users;
+mod submission;
 mod work;
 
 use std::convert::Infallible;
@@ -35,6 +38,8 @@ use tonic::service::{InterceptorLayer, Routes};
 use tonic::transport::Server;
 
 use self::peer::{Admission, Connection};
+pub use self::peer::{Held, Peer};
+pub use self::remote::Remote;
 use crate::Daemon;
 
 /// The pause after a failed accept, which mostly means that descriptors have run out.
@@ -56,7 +61,9 @@ fn routes(daemon: &Arc<Daemon>) -> Routes {
     let runs = v1::runs_server::RunsServer::new(runs::Service(daemon.clone()));
     let config = v1::config_server::ConfigServer::new(config::Service(daemon.clone()));
     let profiles = config::profiles::Service(daemon.clone());
+    let here = v1::here_server::HereServer::new(here::Service(daemon.clone()));
     reflection::add_to(Routes::new(health))
+        .add_service(here.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(config.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(v1::profiles_server::ProfilesServer::new(profiles))
         .add_service(v1::control_server::ControlServer::new(overview::Service(daemon.clone())))

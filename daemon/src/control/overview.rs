@@ -20,14 +20,21 @@ pub struct Service(pub Arc<Daemon>);
 impl v1::control_server::Control for Service {
     type BackupStream = backup::Pieces;
 
-    async fn hello(&self, _: Request<v1::HelloRequest>) -> Reply<v1::HelloResponse> {
-        Ok(Response::new(v1::HelloResponse {
+    async fn hello(&self, request: Request<v1::HelloRequest>) -> Reply<v1::HelloResponse> {
+        let public = v1::HelloResponse {
             version: hermes_proto::VERSION.to_owned(),
+            draining: self.0.runtime.is_draining(),
+            ..Default::default()
+        };
+        if !lookup::Peer::of(&request).identity.is_socket() {
+            return Ok(Response::new(public));
+        }
+        Ok(Response::new(v1::HelloResponse {
             home: self.0.config.root().display().to_string(),
             pid: std::process::id(),
             uid: geteuid().as_raw(),
             on_demand: self.0.on_demand,
-            draining: self.0.runtime.is_draining(),
+            ..public
         }))
     }
 

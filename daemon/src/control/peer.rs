@@ -23,7 +23,8 @@ use crate::state::ClientGuard;
 /// Past this many runs on one connection, what the oldest left running is ended early.
 const MAX_HELD: usize = 1000;
 
-type Held = Mutex<VecDeque<Box<dyn Any + Send>>>;
+/// What lasts as long as a connection does.
+pub type Held = Mutex<VecDeque<Box<dyn Any + Send>>>;
 
 /// The caller of a request, as the kernel reported it when they connected.
 #[derive(Clone)]
@@ -47,6 +48,12 @@ impl Peer {
             refusal: Some("hermesd cannot tell who is calling"),
             held: Weak::new(),
         })
+    }
+
+    /// A caller on the API's listener, who has a key or token of `profile`.
+    pub fn remote(identity: Identity, profile: &str, held: &Arc<Held>) -> Self {
+        let (profile, held) = (Some(profile.into()), Arc::downgrade(held));
+        Self { uid: u32::MAX, is_daemon_user: false, identity, profile, refusal: None, held }
     }
 
     /// Fails for a peer that is not let in.

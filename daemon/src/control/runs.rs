@@ -2,22 +2,18 @@
 
 use std::future::ready;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
+use hermes_proto::v1;
 use hermes_proto::v1::run_event::Kind;
-use hermes_proto::v1::{self, RunApprovals};
-use hermes_runs::{
-    Accepted, ApprovalPolicy, Attachment, Download, Events, Platform, Run, RunFilter, RunId, Runs,
-    SessionChoice, Submission, UserRuns,
-};
+use hermes_runs::{Accepted, Attachment, Download, Events, Run, RunFilter, RunId, Runs, UserRuns};
 use hermes_sandbox::Capabilities;
 use hermes_secret::Secret;
 use tonic::{Request, Response, Status};
 
 use super::lookup::{self, MOST_RUNS, Peer, refusal};
-use super::{activity, events, receipt, work};
+use super::{activity, events, receipt, submission};
 use crate::Daemon;
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -35,25 +31,14 @@ impl v1::runs_server::Runs for Service {
     type StopAllStream = BoxStream<'static, Result<v1::RunStopAllReply, Status>>;
 
     async fn start(&self, request: Request<v1::RunSubmission>) -> Reply<v1::RunAccepted> {
-        let accepted = self.submit(request, Attachment::Detached).await?;
-        Ok(Response::new(events::accepted(&accepted.run)))
+        let (accepted, overruled) = self.submit(request, Attachment::Detached).await?;
+        Ok(Response::new(events::accepted(&accepted.run, overruled)))
     }
 
     async fn attach(&self, request: Request<v1::RunSubmission>) -> Reply<EventStream> {
         let peer = Peer::of(&request);
-        let Accepted { run, events, guard, .. } =
-            self.submit(request, Attachment::Processes).await?;
-        let kind = Some(Kind::Accepted(events::accepted(&run)));
-        let first = v1::RunEvent { seq: 0, timestamp: run.created_at.seconds(), kind };
-
-        // The stream holds the guard until the run has ended, and the connection after that.
-        let mut guard = Some(guard);
-        let rest = render(run.id, events).inspect_ok(move |event| {
-            if matches!(event.kind, Some(Kind::Finished(_))) {
-                peer.hold(guard.take());
-            }
-        });
-        Ok(Response::new(stream::iter([Ok(first)]).chain(rest).boxed()))
+        let (accepted, overruled) = self.submit(request, Attachment::Processes).await?;
+        Ok(Response::new(attached(peer, accepted, overruled)))
     }
 
     async fn list(&self, request: Request<v1::RunListRequest>) -> Reply<v1::RunList> {
@@ -157,26 +142,26 @@ impl v1::runs_server::Runs for Service {
 
     async fn diff(&self, request: Request<v1::RunReference>) -> Reply<FileStream> {
         let (runs, run) = self.find(&Peer::of(&request), request.into_inner()).await?;
-        Ok(pieces(runs.diff(&run, Platform::Cli).map_err(refusal)?))
+        Ok(pieces(runs.diff(&run, runs.platform()).map_err(refusal)?))
     }
 
     async fn undo(&self, request: Request<v1::RunUndoRequest>) -> Reply<v1::RunChangedFiles> {
         let (peer, request) = (Peer::of(&request), request.into_inner());
         let (runs, run) = self.find(&peer, request.run.unwrap_or_default()).await?;
-        let files = runs.undo(run, Platform::Cli, request.force).await.map_err(refusal)?;
+        let files = runs.undo(run, runs.platform(), request.force).await.map_err(refusal)?;
         Ok(Response::new(receipt::changed_files(files)))
     }
 
     async fn list_artifacts(&self, request: Request<v1::RunReference>) -> Reply<v1::RunArtifacts> {
         let (runs, run) = self.find(&Peer::of(&request), request.into_inner()).await?;
-        let artifacts = runs.artifacts(&run, Platform::Cli).map_err(refusal)?;
+        let artifacts = runs.artifacts(&run, runs.platform()).map_err(refusal)?;
         Ok(Response::new(v1::RunArtifacts { artifacts: receipt::artifacts(artifacts) }))
     }
 
     async fn read_artifact(&self, request: Request<v1::RunArtifactRequest>) -> Reply<FileStream> {
         let (peer, request) = (Peer::of(&request), request.into_inner());
         let (runs, run) = self.find(&peer, request.run.unwrap_or_default()).await?;
-        Ok(pieces(runs.artifact(&run, Platform::Cli, &request.path).map_err(refusal)?.1))
+        Ok(pieces(runs.artifact(&run, runs.platform(), &request.path).map_err(refusal)?.1))
     }
 }
 
@@ -195,39 +180,32 @@ impl Service {
         &self,
         request: Request<v1::RunSubmission>,
         attachment: Attachment,
-    ) -> Result<Accepted, Status> {
+    ) -> Result<(Accepted, Vec<String>), Status> {
         let (peer, request) = (Peer::of(&request), request.into_inner());
         let runs = lookup::user_runs(&self.0, &peer, &request.profile).await?;
-        // Another user must not learn which directories exist.
-        if let Some(directory) = request.cwd.as_ref().filter(|_| peer.identity.principal.is_owner())
-        {
+        // Only the operator may learn which directories exist.
+        if let Some(directory) = request.cwd.as_ref().filter(|_| peer.identity.is_socket()) {
             check_directory(&runs, directory).await?;
         }
-        let approvals = match request.approvals() {
-            RunApprovals::SingleQuery => ApprovalPolicy::SingleQuery,
-            RunApprovals::Ask => ApprovalPolicy::Ask,
-            RunApprovals::Yolo => ApprovalPolicy::Yolo,
-            RunApprovals::Deny => ApprovalPolicy::Deny,
-        };
-        let budget = request.budget.map(Duration::try_from_secs_f64).transpose();
-        let work = work::parse(request.work)?;
-        let on_restart =
-            request.on_restart.as_deref().map(hermes_runs::parse_on_restart).transpose();
-        let submission = Submission {
-            on_restart: on_restart.map_err(refusal)?,
-            source: request.source,
-            session: request.session_id.map_or(SessionChoice::New, SessionChoice::Existing),
-            approvals,
-            asks_for_secrets: request.asks_for_secrets,
-            cwd: request.cwd.map(Into::into),
-            caller_env: lookup::caller_environment(&peer, request.caller),
-            budget: budget
-                .map_err(|_| Status::invalid_argument("budget must be a number of seconds"))?,
-            attachment,
-            ..Submission::new(Platform::Cli, work)
-        };
-        runs.submit(submission).await.map_err(refusal)
+        let (submission, overruled) = submission::parse(&runs, &peer, request, attachment)?;
+        Ok((runs.submit(submission).await.map_err(refusal)?, overruled))
     }
+}
+
+/// A run's events, `accepted` first.
+pub fn attached(peer: Peer, accepted: Accepted, overruled: Vec<String>) -> EventStream {
+    let Accepted { run, events, guard, .. } = accepted;
+    let kind = Some(Kind::Accepted(events::accepted(&run, overruled)));
+    let first = v1::RunEvent { seq: 0, timestamp: run.created_at.seconds(), kind };
+
+    // The stream holds the guard until the run has ended, and the connection after that.
+    let mut guard = Some(guard);
+    let rest = render(run.id, events).inspect_ok(move |event| {
+        if matches!(event.kind, Some(Kind::Finished(_))) {
+            peer.hold(guard.take());
+        }
+    });
+    stream::iter([Ok(first)]).chain(rest).boxed()
 }
 
 /// A system service often cannot see its caller's directory. That is said before a run exists,

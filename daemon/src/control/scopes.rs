@@ -9,6 +9,8 @@ use super::lookup::refusal;
 
 /// The caller must have all of the scopes. Its handler must use [`super::lookup::user_runs`].
 const RPCS: &[(&str, &[Scope])] = &[
+    ("Control/Hello", &[]),
+    ("Here/Attach", &[Run]),
     ("Runs/Start", &[Run]),
     ("Runs/Attach", &[Run]),
     ("Runs/List", &[Read]),
@@ -32,7 +34,6 @@ const RPCS: &[(&str, &[Scope])] = &[
 ];
 
 /// `path` is the request's, such as `/hermes.v1.Runs/Get`.
-#[expect(dead_code, reason = "only the socket serves gRPC")]
 pub fn authorize(path: &str, identity: &Identity) -> Result<(), Status> {
     let rpc = path.strip_prefix("/hermes.v1.");
     let Some((_, scopes)) = RPCS.iter().find(|(name, _)| Some(*name) == rpc) else {

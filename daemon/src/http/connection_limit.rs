@@ -57,8 +57,9 @@ impl ConnectionLimit {
         }
         let permit = self.free.clone().acquire_owned().await.ok();
         let evicted = CancellationToken::new();
-        let ticket = Mutex::new(self.table.lock().enqueue(&evicted));
-        Arc::new(Connection { limit: self.clone(), evicted, ticket, _permit: permit })
+        let ticket = self.table.lock().enqueue(&evicted);
+        let usage = Mutex::new(Usage { ticket, busy: 0, has_shown_key: false });
+        Arc::new(Connection { limit: self.clone(), evicted, usage, _permit: permit })
     }
 
     /// An eighth of the budget can never be busy, so that there is always something to evict.
@@ -71,13 +72,24 @@ impl ConnectionLimit {
 pub(super) struct Connection {
     limit: Arc<ConnectionLimit>,
     evicted: CancellationToken,
-    ticket: Mutex<u64>,
+    usage: Mutex<Usage>,
     _permit: Option<OwnedSemaphorePermit>,
+}
+
+struct Usage {
+    ticket: u64,
+    /// HTTP/2 has several requests at once.
+    busy: usize,
+    has_shown_key: bool,
 }
 
 impl Connection {
     pub async fn evicted(&self) {
         self.evicted.cancelled().await;
+    }
+
+    pub fn has_shown_key(&self) -> bool {
+        self.usage.lock().has_shown_key
     }
 
     /// Protects the connection from eviction, unless too many are protected already.
@@ -86,7 +98,9 @@ impl Connection {
         if table.busy >= self.limit.most_busy() || self.evicted.is_cancelled() {
             return None;
         }
-        table.evictable.remove(&self.ticket.lock());
+        let mut usage = self.usage.lock();
+        table.evictable.remove(&usage.ticket);
+        (usage.busy, usage.has_shown_key) = (usage.busy + 1, true);
         table.busy += 1;
         Some(Busy(self.clone()))
     }
@@ -94,7 +108,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.limit.table.lock().evictable.remove(self.ticket.get_mut());
+        self.limit.table.lock().evictable.remove(&self.usage.get_mut().ticket);
     }
 }
 
@@ -112,9 +126,11 @@ impl Drop for Busy {
     fn drop(&mut self) {
         let mut table = self.0.limit.table.lock();
         table.busy -= 1;
-        let mut ticket = self.0.ticket.lock();
-        table.evictable.remove(&ticket);
-        *ticket = table.enqueue(&self.0.evicted);
+        let mut usage = self.0.usage.lock();
+        usage.busy -= 1;
+        if usage.busy == 0 {
+            usage.ticket = table.enqueue(&self.0.evicted);
+        }
     }
 }
 
@@ -156,6 +172,17 @@ mod tests {
         }
         assert!(evicted(&open).is_empty());
         assert_eq!(limit.table.lock().evictable.len(), 7);
+    }
+
+    #[test]
+    fn a_connection_is_held_until_its_last_request_ends() {
+        let limit = ConnectionLimit::new(8);
+        let connection = admit_at_once(&limit);
+        let long = connection.mark_busy();
+        drop(connection.mark_busy());
+        assert!(limit.table.lock().evictable.is_empty());
+        drop(long);
+        assert_eq!(limit.table.lock().evictable.len(), 1);
     }
 
     #[test]

@@ -13,13 +13,15 @@ use http::{HeaderMap, StatusCode};
 
 use super::error::{ApiError, Result};
 use super::memory::Budget;
-use super::scopes;
+use super::{logins, scopes};
 
 /// The gate's verdict on a request's key.
 #[derive(Clone)]
 pub(super) enum Access {
     Granted(Caller),
     Denied(AuthError),
+    /// It is wrong, as too many from that address have been.
+    Limited,
     /// The key is right, but too many connections are busy.
     Overloaded,
 }
@@ -63,6 +65,10 @@ impl<S: Sync> FromRequestParts<S> for Caller {
                 Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message)
                     .code("too_many_connections")
                     .retry_soon())
+            }
+            Some(Access::Limited) => {
+                let error = ApiError::new(StatusCode::TOO_MANY_REQUESTS, logins::TOO_MANY);
+                Err(error.code("too_many_failed_logins").retry_soon())
             }
             Some(Access::Denied(error)) => Err(error.into()),
             None => Err(AuthError::unknown().into()),

@@ -8,6 +8,7 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
+use hermes_access::AuthError;
 use hermes_config::keys::api;
 use hermes_config::{Config, Snapshot};
 use hermes_runs::Runtime;
@@ -16,13 +17,16 @@ use hyper::body::Body as _;
 use serde::Serialize;
 use tower::{Layer, ServiceExt, service_fn};
 
-use super::connection::Respond;
+use super::connection::{Client, Respond};
 use super::connection_limit::Connection;
 use super::extract::{Access, Caller};
 use super::ignored::Ignored;
+use super::logins::Logins;
 use super::memory::Budget;
 use super::reply_body::ReplyBody;
-use super::{headers, revocation, routes, upload};
+use super::tls::Certificate;
+use super::{grpc, headers, revocation, routes, upload};
+use crate::control::Remote;
 
 /// What one listener serves.
 #[derive(Clone)]
@@ -30,6 +34,9 @@ pub(super) struct Site {
     pub config: Config,
     pub runtime: Arc<Runtime>,
     pub memory: Arc<Budget>,
+    pub logins: Arc<Logins>,
+    pub remote: Arc<Remote>,
+    pub certificate: Option<Arc<Certificate>>,
     /// The profile that owns the port.
     pub profile: Arc<str>,
 }
@@ -48,6 +55,10 @@ impl Respond for Site {
         });
         let Ok(response) = headers::security().layer(checked).oneshot(request).await;
         response
+    }
+
+    fn certificate(&self) -> Option<&Certificate> {
+        self.certificate.as_deref()
     }
 }
 
@@ -113,9 +124,20 @@ impl Site {
         if request.body().size_hint().lower() > upload::MAX_BODY_BYTES as u64 {
             return upload::too_large().into_response();
         }
+        let Some(client) = request.extensions_mut().remove::<Arc<Client>>() else {
+            return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+        };
+        let attempt = self.logins.attempt(&client, snapshot.profile(), request.headers()).await;
         let caller = self.runtime.authenticate(&snapshot, request.headers()).await;
+        let mut is_limited = false;
+        match (attempt, &caller) {
+            (Some(attempt), Ok(_)) => attempt.passed(),
+            (Some(attempt), Err(AuthError::Denied(_))) => is_limited = attempt.failed(),
+            _ => {}
+        }
         let busy = caller.is_ok().then(|| connection.mark_busy());
         let access = match (&caller, &busy) {
+            _ if is_limited => Access::Limited,
             (Err(error), _) => Access::Denied(error.clone()),
             (Ok(_), None | Some(None)) => Access::Overloaded,
             (Ok(caller), _) => Access::Granted(Caller {
@@ -126,10 +148,14 @@ impl Site {
             }),
         };
         let ignored = Ignored::default();
-        request.extensions_mut().insert(access);
-        request.extensions_mut().insert(self.memory.clone());
-        request.extensions_mut().insert(ignored.clone());
-        let respond = routes::router().oneshot(request).map(|Ok(response)| response);
+        let respond = if grpc::is_call(&request) {
+            grpc::call(&self.remote, access, &client, request).boxed().left_future()
+        } else {
+            request.extensions_mut().insert(access);
+            request.extensions_mut().insert(self.memory.clone());
+            request.extensions_mut().insert(ignored.clone());
+            routes::router().oneshot(request).map(|Ok(response)| response).right_future()
+        };
         let mut response = revocation::while_valid(caller.ok(), respond).await;
         if let Some(fields) = ignored.header() {
             headers::set_text(response.headers_mut(), "x-hermes-ignored", &fields);

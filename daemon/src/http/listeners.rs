@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use hermes_config::keys::api;
+use hermes_config::keys::api::{self, TlsFiles};
 use hermes_config::{Config, DEFAULT_PROFILE, Snapshot};
 use hermes_runs::Runtime;
 use tokio::net::{TcpListener, TcpSocket};
@@ -19,7 +19,10 @@ use tokio_util::task::TaskTracker;
 use super::connection::{HEAD_TIMEOUT, Server};
 use super::connection_limit::ConnectionLimit;
 use super::gate::Site;
+use super::logins::Logins;
 use super::memory::Budget;
+use super::tls::Certificate;
+use crate::control::Remote;
 
 const BIND_RETRY: Duration = Duration::from_secs(1);
 /// How long the last replies get to reach their clients when the daemon stops.
@@ -64,6 +67,7 @@ impl Listeners {
         self: Arc<Self>,
         config: Config,
         runtime: Arc<Runtime>,
+        remote: Arc<Remote>,
         shutdown: CancellationToken,
     ) {
         let server = Server {
@@ -74,6 +78,8 @@ impl Listeners {
         let mut ports = Ports {
             server,
             memory: Budget::new(),
+            logins: Arc::default(),
+            remote,
             config: config.clone(),
             runtime,
             bound: BTreeMap::new(),
@@ -123,6 +129,7 @@ impl Listeners {
 struct Address {
     host: String,
     port: u16,
+    tls: Option<TlsFiles>,
 }
 
 struct Bound {
@@ -132,9 +139,18 @@ struct Bound {
     accepting: JoinHandle<()>,
 }
 
+impl Bound {
+    fn url(&self) -> String {
+        let scheme = if self.asked.tls.is_some() { "https" } else { "http" };
+        format!("{scheme}://{}", self.local)
+    }
+}
+
 struct Ports {
     server: Server,
     memory: Arc<Budget>,
+    logins: Arc<Logins>,
+    remote: Arc<Remote>,
     config: Config,
     runtime: Arc<Runtime>,
     /// By profile.
@@ -162,19 +178,22 @@ fn bindings(snapshots: &[Arc<Snapshot>]) -> Vec<(String, Binding)> {
     for snapshot in ordered {
         let port = snapshot.get(&api::PORT);
         let shares = |&&(_, shared): &&(&str, u16)| shared == port || !snapshot.is_set(&api::PORT);
+        let tls = snapshot.api_tls();
         let binding = if let Err(problem) = snapshot.api_key() {
             Binding::Refused(format!(
                 "{problem}; run `openssl rand -hex 32 | \
                  hermesctl -p {} config set API_SERVER_KEY --stdin`",
                 snapshot.profile()
             ))
+        } else if let Err(problem) = &tls {
+            Binding::Refused(problem.clone())
         } else if let Some((owner, _)) = multiplexers.iter().find(shares) {
             Binding::Under((*owner).to_owned())
         } else {
             if snapshot.get(&api::MULTIPLEX_PROFILES) {
                 multiplexers.push((snapshot.profile(), port));
             }
-            Binding::Own(Address { host: snapshot.get(&api::HOST), port })
+            Binding::Own(Address { host: snapshot.get(&api::HOST), port, tls: tls.ok().flatten() })
         };
         bindings.push((snapshot.profile().to_owned(), binding));
     }
@@ -191,9 +210,10 @@ impl Ports {
             !bindings.contains(&(profile.clone(), Binding::Own(bound.asked.clone())))
         };
         for (profile, bound) in self.bound.extract_if(.., stale).collect::<Vec<_>>() {
+            let url = bound.url();
             bound.close.cancel();
             let _ = bound.accepting.await;
-            tracing::info!(profile, "API server closed http://{}", bound.local);
+            tracing::info!(profile, "API server closed {url}");
         }
 
         let (mut states, mut retry) = (Vec::new(), false);
@@ -203,7 +223,7 @@ impl Ports {
                     self.open(&profile, address).await.inspect_err(|_| retry = true)
                 }
                 Binding::Under(owner) => match self.bound.get(&owner) {
-                    Some(bound) => Ok(format!("http://{}/p/{profile}", bound.local)),
+                    Some(bound) => Ok(format!("{}/p/{profile}", bound.url())),
                     None => Err(format!(
                         "it shares the port of profile {owner}, which is not listening"
                     )),
@@ -217,10 +237,14 @@ impl Ports {
 
     async fn open(&mut self, profile: &str, asked: Address) -> Result<String, String> {
         if let Some(bound) = self.bound.get(profile) {
-            return Ok(format!("http://{}", bound.local));
+            return Ok(bound.url());
         }
+        let certificate = match asked.tls.clone() {
+            Some(files) => Some(Certificate::open(files).await?),
+            None => None,
+        };
         let (listener, local) = bind(&asked).await.map_err(|error| self.explain(&asked, &error))?;
-        if !local.ip().is_loopback() {
+        if !local.ip().is_loopback() && certificate.is_none() {
             tracing::warn!(
                 profile,
                 "the API at {local} is open to the network without TLS, and its key gives a shell"
@@ -228,17 +252,20 @@ impl Ports {
         }
         let site = Site {
             memory: self.memory.clone(),
+            logins: self.logins.clone(),
+            remote: self.remote.clone(),
+            certificate,
             config: self.config.clone(),
             runtime: self.runtime.clone(),
             profile: profile.into(),
         };
         let close = CancellationToken::new();
         let accepting = tokio::spawn(self.server.clone().accept(listener, site, close.clone()));
-        self.bound.insert(profile.to_owned(), Bound { asked, local, close, accepting });
-        Ok(format!("http://{local}"))
+        let bound = Bound { asked, local, close, accepting };
+        Ok(self.bound.entry(profile.to_owned()).or_insert(bound).url())
     }
 
-    fn explain(&self, Address { host, port }: &Address, error: &std::io::Error) -> String {
+    fn explain(&self, Address { host, port, .. }: &Address, error: &std::io::Error) -> String {
         let in_use = error.kind() == std::io::ErrorKind::AddrInUse;
         match self.bound.iter().find(|(_, bound)| bound.local.port() == *port) {
             Some((owner, _)) if in_use => format!(
@@ -256,7 +283,7 @@ impl Ports {
     }
 }
 
-async fn bind(Address { host, port }: &Address) -> std::io::Result<(TcpListener, SocketAddr)> {
+async fn bind(Address { host, port, .. }: &Address) -> std::io::Result<(TcpListener, SocketAddr)> {
     let addresses = tokio::net::lookup_host((host.trim_matches(['[', ']']), *port)).await?;
     // For a name such as `localhost`, IPv4 is what every client tries.
     let address = addresses

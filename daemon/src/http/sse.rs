@@ -179,6 +179,11 @@ pub(super) trait Render<Item>: Send + 'static {
 
     fn item(&mut self, item: Item, out: &mut Frames) -> impl Future<Output = ()> + Send;
 
+    /// Ends the stream, though the source has more.
+    fn is_done(&self) -> bool {
+        false
+    }
+
     /// Called once, when the source has ended.
     fn close(&mut self, _out: &mut Frames) {}
 }
@@ -229,7 +234,7 @@ where
                 Err(_) => out.comment("keepalive"),
             }
         }
-        Some((out, Some((source, pace, renderer))))
+        Some((out, (!renderer.is_done()).then_some((source, pace, renderer))))
     });
     let body = Body::from_stream(
         stream::iter([opening]).chain(rest).map(|out| Ok::<_, Infallible>(out.0)),

@@ -8,8 +8,8 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt};
 use hermes_config::keys::api;
 use hermes_runs::{
-    Accepted, Attachment, Ending, Event, EventKind, Idempotency, Platform, Prompt, Reason, Run,
-    Submission, UserRuns,
+    Accepted, Attachment, CallerGuard, Ending, Event, EventKind, Idempotency, Platform, Prompt,
+    Reason, Run, Submission, UserRuns,
 };
 use http::{HeaderMap, StatusCode};
 use serde::Serialize;
@@ -100,8 +100,7 @@ pub(super) async fn submit(
     let accepted = runs.submit(submission).await;
     let accepted =
         accepted.map_err(|error| ApiError::from(error).blame_header("session key", SESSION_KEY))?;
-    set_text(&mut headers, "x-hermes-session-id", &accepted.run.session_id);
-    set_text(&mut headers, "x-hermes-run-id", &accepted.run.id);
+    name_run(&mut headers, &accepted.run);
     if accepted.replayed {
         set_text(&mut headers, "idempotency-replayed", "true");
     }
@@ -130,6 +129,7 @@ impl Turn {
     ) -> Result<Self> {
         // A client that sends a key means to come back for the result.
         let outlives = submission.idempotency.is_some()
+            || submission.attachment == Attachment::Watching
             || caller.snapshot.get(&api::ON_DISCONNECT) == api::OnDisconnect::Continue;
         submission.attachment = if outlives { Attachment::Watching } else { Attachment::Turn };
         let (accepted, headers) = submit(runs, submission).await?;
@@ -161,12 +161,32 @@ impl Turn {
     }
 
     pub fn stream(self, renderer: impl Render<EventKind>) -> Response {
-        (self.headers, sse::respond(kinds(self.accepted), None, renderer)).into_response()
+        let Accepted { events, guard, .. } = self.accepted;
+        (self.headers, sse::respond(kinds(events, guard), None, renderer)).into_response()
     }
 }
 
+/// Streams more of a run that an earlier request started.
+pub(super) fn stream_again(
+    run: &Run,
+    events: impl Stream<Item = hermes_runs::Result<Event>> + Send + 'static,
+    renderer: impl Render<EventKind>,
+) -> Response {
+    let mut headers = HeaderMap::new();
+    name_run(&mut headers, run);
+    (headers, sse::respond(kinds(events, CallerGuard::default()), None, renderer)).into_response()
+}
+
+fn name_run(headers: &mut HeaderMap, run: &Run) {
+    set_text(headers, "x-hermes-session-id", &run.session_id);
+    set_text(headers, "x-hermes-run-id", &run.id);
+}
+
 /// The turn's events. If they cannot be read, its client is told that it failed.
-fn kinds(Accepted { events, guard, .. }: Accepted) -> impl Stream<Item = EventKind> {
+fn kinds(
+    events: impl Stream<Item = hermes_runs::Result<Event>>,
+    guard: CallerGuard,
+) -> impl Stream<Item = EventKind> {
     images::inlined(events).map(move |event| {
         let _ = &guard;
         event.map(|Event { kind, .. }| kind).unwrap_or_else(|error| {

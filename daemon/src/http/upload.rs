@@ -15,7 +15,7 @@ use super::memory::{Budget, FREE_BYTES, Lease, PROGRESS_BYTES};
 
 pub(super) const MAX_BODY_BYTES: usize = 10_000_000;
 /// How long a body may wait for memory, and how long it may then take to arrive.
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 /// The room that a body of unknown length gets as it grows.
 const STEPS: [usize; 3] = [64 * 1024, 1024 * 1024, MAX_BODY_BYTES];
 

@@ -61,7 +61,10 @@ impl<'a> Conversation<'a> {
         let window =
             cx.scope.cancel.run_until_cancelled(window).await.ok_or(ModelError::Cancelled)?;
         let checker = Checker { schema: turn.options.output_schema, verify: turn.options.verify };
-        let mut system = prompt::build(cx, turn.instructions.as_deref(), window).await?;
+        let mut system = match turn.model_only {
+            true => turn.instructions.unwrap_or_default(),
+            false => prompt::build(cx, turn.instructions.as_deref(), window).await?,
+        };
         system.extend(checker.instructions(cx).map(|section| format!("\n\n{section}")));
         let mut content = turn.input;
         let mut client = turn.client;

@@ -123,6 +123,9 @@ fn situation(cx: &TurnContext, start: &SessionStart, snapshot: &Snapshot) -> Str
     if cx.tools.has_toolset("terminal") || cx.tools.has_toolset("file") {
         let place = match Capabilities::of(snapshot).runs_on_host {
             true => "on the Linux machine that hosts you".to_owned(),
+            false if snapshot.caller_machine().is_some() => {
+                "on the user's own machine, not on the one that hosts you".to_owned()
+            }
             false => {
                 format!(
                     "in a {} sandbox, not on the machine that hosts you",

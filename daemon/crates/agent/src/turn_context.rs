@@ -22,6 +22,8 @@ use crate::{Agent, Host, Scope, TurnError, directory};
 
 /// The session's directory on each backend, as a map from the backend's name.
 pub const DIRECTORIES_STATE: &str = "directories";
+/// The program whose machine the session last worked on.
+const CALLER_STATE: &str = "caller";
 const GIVEN_DIRECTORY_STATE: &str = "given_directory";
 
 /// One per run. `agent` leads to the profile, the models and the skills.
@@ -61,6 +63,14 @@ impl TurnContext {
         if let Some(cwd) = self.scope.cwd.as_ref().filter(|_| !begun) {
             self.sandbox.set_cwd(directory::usable(cwd, &self.snapshot()).await?);
             self.set_state(GIVEN_DIRECTORY_STATE, &self.sandbox.cwd(&self.snapshot())).await?;
+            self.save_directories().await?;
+        }
+        let snapshot = self.snapshot();
+        if let Some(caller) = snapshot.caller_machine()
+            && self.state::<String>(CALLER_STATE).await? != caller.client_id
+        {
+            self.sandbox.move_to(&snapshot, caller.directory.clone().into());
+            self.set_state(CALLER_STATE, &caller.client_id).await?;
             self.save_directories().await?;
         }
         Ok(())

@@ -70,6 +70,9 @@ impl Work {
         }
         let route = cx.route(&cx.choice)?;
         journal.state.runtime.get_or_insert_with(|| route.runtime());
+        if turn.model_only {
+            return Conversation::run(cx, &route, turn, journal, text).await;
+        }
         let unknown = requested.and_then(|names| toolbox::unknown_names(&snapshot, names));
         if let Some(text) = unknown.filter(|_| !journal.state.begun) {
             cx.host.emit(AgentEvent::Status { kind: "warning".to_owned(), text });

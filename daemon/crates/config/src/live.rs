@@ -5,13 +5,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::{Environment, Snapshot, User};
+use crate::{CallerMachine, Environment, Snapshot, User};
 
 /// The newest snapshot as one run sees it. Cheap to clone.
 #[derive(Clone)]
 pub struct Live {
     snapshots: watch::Receiver<Arc<Snapshot>>,
     caller: Option<Arc<Caller>>,
+    machine: Option<Arc<CallerMachine>>,
 }
 
 struct Caller {
@@ -29,7 +30,7 @@ impl Live {
             let environment = Some(Arc::new(environment));
             Arc::new(Caller { environment, user: None, newest: Mutex::default() })
         });
-        Self { snapshots, caller }
+        Self { snapshots, caller, machine: None }
     }
 
     /// One that never changes.
@@ -44,6 +45,14 @@ impl Live {
         Self { caller: Some(Arc::new(caller)), ..self }
     }
 
+    /// The same settings, for a run whose commands act on its caller's machine.
+    pub fn on_machine(self, machine: CallerMachine) -> Self {
+        let (environment, user) =
+            self.caller.map(|it| (it.environment.clone(), it.user.clone())).unwrap_or_default();
+        let caller = Some(Arc::new(Caller { environment, user, newest: Mutex::default() }));
+        Self { snapshots: self.snapshots, caller, machine: Some(machine.into()) }
+    }
+
     pub fn now(&self) -> Arc<Snapshot> {
         let shared = self.snapshots.borrow().clone();
         let Some(caller) = &self.caller else { return shared };
@@ -52,6 +61,7 @@ impl Live {
             Some(own) if own.version() >= shared.version() => own.clone(),
             _ => {
                 let own = caller.environment.iter().fold(shared, |all, it| all.for_caller(it));
+                let own = self.machine.iter().fold(own, |all, it| all.on_machine(it));
                 newest.insert(caller.user.iter().fold(own, |all, it| all.for_user(it))).clone()
             }
         }

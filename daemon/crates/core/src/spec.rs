@@ -56,6 +56,9 @@ pub struct Turn {
     pub options: RunOptions,
     #[serde(default)]
     pub client: Client,
+    /// One call of the model alone: no tools, and none of the agent's own prompt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub model_only: bool,
 }
 
 /// Earlier messages that the client sent along, and that the session may not have.

@@ -108,7 +108,14 @@ impl UserRuns {
         self.restrict(&mut submission).await?;
         let caller_env = submission.caller_env.take();
         let (has_caller_env, settings) = (caller_env.is_some(), self.profile.live(caller_env));
-        let settings = self.settings_for(&self.identity, settings).await?;
+        let mut settings = self.settings_for(&self.identity, settings).await?;
+        if let Some(machine) = submission.machine.clone() {
+            settings = settings.on_machine(machine);
+            if let Some(reason) = hermes_agent::split_runtime_refusal(&settings.now()) {
+                let problem = format!("commands cannot run here: {reason}");
+                return Err(Error::Forbidden { code: "split_runtime_refused", problem });
+            }
+        }
         if let Work::Prompt(prompt) = &submission.work {
             self.check_options(prompt, submission.platform, &settings.now()).await?;
         }
@@ -216,6 +223,7 @@ impl Runs {
         } = Placement::find(self.store.as_ref(), request).await?;
         session.key = session.key.or_else(|| submission.session_key.clone());
         let cwd = submission.cwd.as_ref().map(|cwd| cwd.to_string_lossy().into_owned());
+        let cwd = cwd.or_else(|| Some(submission.machine.as_ref()?.directory.clone()));
         (session.workspace, session.last_active) = (session.workspace.or(cwd), created_at);
         if matched_history {
             // The next turn builds on the version that this client holds.
@@ -269,6 +277,7 @@ impl Runs {
                     max_turns: prompt.max_turns,
                     options: prompt.options.clone(),
                     client: Client { results: results.to_vec(), ..prompt.client.clone() },
+                    model_only: prompt.is_client_task,
                 };
                 let is_first = turn_before.is_none() && !matches!(origin, Origin::Fork(_));
                 let files =
@@ -339,7 +348,7 @@ impl Runs {
             sync: submission.attachment == Attachment::Detached,
         };
         let unstored = Unstored {
-            settings: request.has_caller_env.then(|| request.settings.clone()),
+            settings: request.has_own_settings().then(|| request.settings.clone()),
             script: secret_script,
             view: request.view.clone().map(|view| Arc::new(view.in_family(family))),
         };
@@ -402,12 +411,19 @@ impl Request {
         })
     }
 
-    /// Its caller's environment, secrets and unstored output pass through no store.
+    fn has_own_settings(&self) -> bool {
+        self.has_caller_env || self.submission.machine.is_some()
+    }
+
+    /// Its caller's environment, machine, secrets and unstored output pass through no store.
     fn needs_this_daemon(&self) -> bool {
         let Submission { work, attachment, asks_for_secrets, .. } = &self.submission;
         let streams_output =
             matches!(work, Work::Command { .. }) && *attachment != Attachment::Detached;
-        self.has_caller_env || self.masked_script.is_some() || *asks_for_secrets || streams_output
+        self.has_own_settings()
+            || self.masked_script.is_some()
+            || *asks_for_secrets
+            || streams_output
     }
 
     /// A run that needs something that only this daemon has ends with it, whatever the setting says.

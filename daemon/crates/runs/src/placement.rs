@@ -92,7 +92,7 @@ impl Placement {
             (SessionChoice::New, Platform::ApiServer) => SessionId::of(owner, &request.run_id),
             (_, Platform::ApiServer) => SessionId::of(owner, &ids::chat_session_id()?),
         };
-        let hidden = matches!(submission.work, Work::Command { .. });
+        let hidden = !matches!(&submission.work, Work::Prompt(prompt) if !prompt.is_client_task);
         Ok(Self::of(Session { hidden, ..Session::new(id, submission.source()) }, Origin::New))
     }
 

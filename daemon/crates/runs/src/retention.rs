@@ -66,9 +66,11 @@ impl Runs {
             }
             let span = Duration::try_from_secs_f64(lifetime).unwrap_or(Duration::MAX);
             self.agent.workspaces().expire(span).await;
-            // A command's session holds nothing but a directory, and goes when its run does.
-            let empty = self.store.idle_sessions(ago(lifetime), Some(ids::EXEC_SOURCE)).await?;
-            self.expire_sessions(empty.ids, ago(lifetime)).await?;
+            // The session of a command or of a client's task is no conversation, and goes with its run.
+            for source in [ids::EXEC_SOURCE, hermes_store::CLIENT_TASK_SOURCE] {
+                let spent = self.store.idle_sessions(ago(lifetime), Some(source)).await?;
+                self.expire_sessions(spent.ids, ago(lifetime)).await?;
+            }
         }
         if let Some(lifetime) = policy.sessions {
             let idle = self.store.idle_sessions(ago(lifetime), None).await?;

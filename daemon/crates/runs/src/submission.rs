@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hermes_config::CallerMachine;
 use hermes_core::{
     ApprovalPolicy, Client, InputFile, Message, OnRestart, Part, Platform, RunOptions,
 };
+use hermes_store::CLIENT_TASK_SOURCE;
 use serde_json::Value;
 
 use crate::{Error, ModelRequest, Result, ids};
@@ -31,6 +33,8 @@ pub struct Submission {
     pub cwd: Option<PathBuf>,
     /// Replaces the daemon's inherited environment for this run.
     pub caller_env: Option<BTreeMap<String, String>>,
+    /// Commands and file tools act there. The run must be attached.
+    pub machine: Option<CallerMachine>,
     /// The run fails when this much time has passed since it was accepted.
     pub budget: Option<Duration>,
     pub attachment: Attachment,
@@ -65,6 +69,9 @@ pub struct Prompt {
     pub client: Client,
     /// The files that the input and the history name with [`crate::attachment_note`].
     pub attachments: Vec<InputFile>,
+    /// A chat program's own request, such as for a title. It gets one call of the model alone, in a
+    /// session that no list shows.
+    pub is_client_task: bool,
 }
 
 /// The transcript that a run joins.
@@ -163,6 +170,7 @@ impl Submission {
             asks_for_secrets: false,
             cwd: None,
             caller_env: None,
+            machine: None,
             budget: None,
             attachment: Attachment::Detached,
             on_restart: None,
@@ -174,6 +182,7 @@ impl Submission {
         match (&self.source, &self.work) {
             (Some(source), _) => source,
             (None, Work::Command { .. }) => ids::EXEC_SOURCE,
+            (None, Work::Prompt(prompt)) if prompt.is_client_task => CLIENT_TASK_SOURCE,
             (None, Work::Prompt(_)) => self.platform.name(),
         }
     }
@@ -208,6 +217,15 @@ impl Submission {
             ids::check_label("session key", key)?;
         }
         ids::check_label("source", self.source())?;
+        if let Some(CallerMachine { client_id, directory, .. }) = &self.machine {
+            ids::check_label("client_id", client_id)?;
+            if !directory.starts_with('/') || directory.contains('\0') || directory.len() > 4096 {
+                return Err(Error::invalid("directory", "must be an absolute path"));
+            }
+            if self.cwd.is_some() {
+                return Err(Error::invalid("cwd", "cannot be used on the caller's machine"));
+            }
+        }
         if self.budget.is_some_and(|budget| budget.is_zero()) {
             return Err(Error::invalid("run_budget", "must be more than 0 seconds"));
         }

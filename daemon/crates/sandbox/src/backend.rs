@@ -30,10 +30,14 @@ pub(crate) enum BackendKind {
     Ssh,
     Modal,
     Kubernetes,
+    Caller,
 }
 
 impl BackendKind {
     pub fn configured(snapshot: &Snapshot) -> Result<Self, Error> {
+        if snapshot.caller_machine().is_some() {
+            return Ok(Self::Caller);
+        }
         let name = snapshot.get(&hermes_config::keys::terminal::BACKEND);
         let mut kinds =
             [Self::Local, Self::Docker, Self::Ssh, Self::Modal, Self::Kubernetes].into_iter();
@@ -47,6 +51,7 @@ impl BackendKind {
             Self::Ssh => "ssh",
             Self::Modal => "modal",
             Self::Kubernetes => "kubernetes",
+            Self::Caller => "caller",
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::Error;
 use crate::backend::{Backend, BackendKind};
+use crate::caller::Caller;
 use crate::docker::Docker;
 use crate::kubernetes::Kubernetes;
 use crate::local::Local;
@@ -15,6 +16,7 @@ pub(crate) struct Backends {
     ssh: Ssh,
     modal: Modal,
     kubernetes: Kubernetes,
+    pub caller: Caller,
 }
 
 impl Backends {
@@ -25,6 +27,7 @@ impl Backends {
             BackendKind::Ssh => Ok(&self.ssh),
             BackendKind::Modal => Ok(&self.modal),
             BackendKind::Kubernetes => Ok(&self.kubernetes),
+            BackendKind::Caller => Ok(&self.caller),
         }
     }
 }

@@ -23,7 +23,7 @@ impl Capabilities {
         let copied_home = match BackendKind::configured(snapshot) {
             Ok(BackendKind::Local) => None,
             // It differs with each connection.
-            Ok(BackendKind::Ssh) => Some("$HERMES_HOME"),
+            Ok(BackendKind::Ssh | BackendKind::Caller) => Some("$HERMES_HOME"),
             Ok(BackendKind::Kubernetes) => Some(POD_HOME),
             Ok(BackendKind::Docker | BackendKind::Modal) | Err(_) => Some(CONTAINER_HOME),
         };
@@ -53,5 +53,8 @@ pub fn keeps_files(snapshot: &Snapshot, may_move: bool) -> bool {
 
 /// The configured backend's name, to show to people and models.
 pub fn backend_name(snapshot: &Snapshot) -> String {
-    snapshot.get(&terminal::BACKEND)
+    match snapshot.caller_machine() {
+        Some(_) => BackendKind::Caller.name().to_owned(),
+        None => snapshot.get(&terminal::BACKEND),
+    }
 }

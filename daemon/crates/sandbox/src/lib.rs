@@ -5,6 +5,7 @@
 
 mod backend;
 mod backends;
+mod caller;
 mod capabilities;
 mod check;
 mod docker;
@@ -24,6 +25,7 @@ mod ssh;
 mod walls;
 
 pub use backend::{Health, Input, Isolation, Output};
+pub use caller::{Loan, Shells, split_runtime_refusal};
 pub use capabilities::{Capabilities, backend_name, keeps_files};
 pub use check::{Check, CheckedGrant, Seen};
 pub use error::Error;

@@ -37,6 +37,9 @@ pub(crate) fn resolve(snapshot: &Snapshot, base: &Path, path: impl AsRef<Path>) 
 
 /// `terminal.cwd`, unless it has one of the spellings of "not set".
 pub(crate) fn configured_directory(snapshot: &Snapshot) -> Option<String> {
+    if let Some(caller) = snapshot.caller_machine() {
+        return Some(caller.directory.clone());
+    }
     Some(snapshot.get(&terminal::CWD)).filter(|cwd| !["", ".", "auto", "cwd"].contains(&&**cwd))
 }
 

@@ -42,6 +42,11 @@ impl Sandboxes {
         self.pool.session(spec)
     }
 
+    /// Takes the shells of a caller's machine, for a run whose settings name the loan.
+    pub fn borrow_shells(&self, shells: Arc<dyn crate::Shells>) -> crate::Loan {
+        self.pool.backends.caller.borrow(shells)
+    }
+
     /// Ends all that a run started, background jobs included, and returns when it has.
     pub async fn stop_run(&self, run_id: &str) {
         self.pool.stop_run(run_id).await;

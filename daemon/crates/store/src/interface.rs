@@ -150,7 +150,7 @@ pub trait Upkeep: Send + Sync {
     async fn expire_runs(&self, before: Time, keyed: bool) -> Result<Option<Time>>;
 
     /// The sessions last active before `before` that are neither pinned nor at work. With
-    /// `empty_of_source`, only that source's hidden ones that have no messages.
+    /// `empty_of_source`, only that source's hidden ones that have no messages or are clients' tasks.
     async fn idle_sessions(
         &self,
         before: Time,

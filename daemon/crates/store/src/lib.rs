@@ -38,8 +38,8 @@ pub use run::{
 };
 pub use run_file::{FilePiece, RunFile};
 pub use session::{
-    Digests, Fork, MessagePage, MessageRange, SearchHit, SearchOrder, SearchQuery, SearchScope,
-    Session, SessionChange, SessionFilter, SessionName, SessionTotals,
+    CLIENT_TASK_SOURCE, Digests, Fork, MessagePage, MessageRange, SearchHit, SearchOrder,
+    SearchQuery, SearchScope, Session, SessionChange, SessionFilter, SessionName, SessionTotals,
 };
 pub use sqlite::{FILE_NAME, JournalMode, Sqlite};
 

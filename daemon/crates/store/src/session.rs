@@ -5,6 +5,10 @@ use std::collections::BTreeMap;
 use hermes_core::{Message, MessageId, RunId, SessionId, Time};
 use serde_json::Value;
 
+/// The source of the hidden session in which a chat program's own request runs, such as for a
+/// title. A list has these only if it asks for this source.
+pub const CLIENT_TASK_SOURCE: &str = "client_task";
+
 /// A transcript's own record.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Session {

@@ -4,9 +4,9 @@ use axum::response::Response;
 use hermes_config::keys::api;
 use hermes_core::RunOptions;
 use hermes_runs::{
-    AgentEvent, ApprovalPolicy, EventKind, History, ModelRequest, Prompt, SessionChoice,
+    AgentEvent, ApprovalPolicy, Attachment, EventKind, History, ModelRequest, Prompt, SessionChoice,
 };
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -16,9 +16,11 @@ use crate::http::body::{JsonBody, Payload};
 use crate::http::client_tools::ToolFields;
 use crate::http::content::{self, InputMessage, Items};
 use crate::http::decode::flag;
-use crate::http::error::Result;
+use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, header, header_flag};
 use crate::http::headers::SESSION_ID;
+use crate::http::open_webui::approval::{self, Reply};
+use crate::http::open_webui::{self, task};
 use crate::http::output_format::{self, JsonFormat, OutputFormat, SentFormat};
 use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, Turn};
@@ -105,6 +107,11 @@ struct ChatAnswer {
             description = "Stream status and approval frames"
         ),
         (
+            "X-Hermes-Task" = Option<String>,
+            Header,
+            description = "The client asks for itself, as for a title: one model call, no tools"
+        ),
+        (
             "Idempotency-Key" = Option<String>,
             Header,
             description = "Equal requests share a result, unless streamed"
@@ -122,10 +129,13 @@ pub async fn chat_completions(
     body: JsonBody,
 ) -> Result<Response> {
     let runs = caller.runs().await?;
-    turn::check_admission(&runs, &headers)?;
+    // An answer to a question starts no run, so a full server must still take it.
+    if !open_webui::may_approve(&caller, &headers) {
+        turn::check_admission(&runs, &headers)?;
+    }
     let (request, body) = body.read::<ChatRequest>().await?;
     let shared_result = turn::shared_result("chat", &body, &headers)?;
-    let conversation = content::split(request.messages, "messages", turn::sent_calls(&caller))?;
+    let mut conversation = content::split(request.messages, "messages", turn::sent_calls(&caller))?;
     let offer = request.tools.read(&caller, &body.ignored)?;
     let format = output_format::read(request.response_format, "response_format", &body.ignored)?;
     let output_schema = format.map(JsonFormat::into_schema);
@@ -133,6 +143,18 @@ pub async fn chat_completions(
     let opted_in = header_flag(&headers, CONTROL_EVENTS)?;
     let control_events =
         streamed && opted_in.unwrap_or_else(|| caller.snapshot.get(&api::CONTROL_EVENTS));
+    let is_open_webui = open_webui::is_sender(&headers);
+    let asks_in_chat = streamed && open_webui::may_approve(&caller, &headers);
+    match is_open_webui.then(|| approval::take_out(&mut conversation)).flatten() {
+        Some(Reply::Answers(question, choice)) if asks_in_chat => {
+            let (run, events) = question.answer(&runs, choice).await?;
+            let stream = ChatStream::new(&caller, &run, control_events).for_open_webui();
+            return Ok(turn::stream_again(&run, events, stream.asking(&runs)));
+        }
+        Some(Reply::Answers(..)) => return Err(cannot_answer()),
+        Some(Reply::Abandons(question)) => question.abandon(&runs).await?,
+        None => {}
+    }
 
     let prompt = Prompt {
         input: conversation.prompt,
@@ -149,15 +171,21 @@ pub async fn chat_completions(
         .map_or(SessionChoice::ByHistory, |id| SessionChoice::Named(id.into()));
     submission.history = History::Seed(conversation.history);
     submission.idempotency = shared_result.filter(|_| !streamed);
-    submission.approvals =
-        if control_events { ApprovalPolicy::Ask } else { ApprovalPolicy::Unattended };
+    if control_events || asks_in_chat {
+        submission.approvals = ApprovalPolicy::Ask;
+    }
+    if asks_in_chat {
+        submission.attachment = Attachment::Watching;
+    }
+    task::recognise(&mut submission, streamed, &headers, &caller.snapshot)?;
     let turn = Turn::start(&caller, &runs, submission, body)
         .await
         .map_err(|error| error.blame_header("session_id", SESSION_ID).rename(&OUR_NAMES))?;
 
     if streamed {
         let stream = ChatStream::new(&caller, turn.run(), control_events);
-        return Ok(turn.stream(stream));
+        let stream = if is_open_webui { stream.for_open_webui() } else { stream };
+        return Ok(turn.stream(if asks_in_chat { stream.asking(&runs) } else { stream }));
     }
     let mut reasoning_content: Option<String> = None;
     let keep_reasoning = |event| {
@@ -180,4 +208,10 @@ pub async fn chat_completions(
         hermes,
     };
     Ok(ended.respond(completion))
+}
+
+fn cannot_answer() -> ApiError {
+    let message = "You cannot answer this request here. That takes a streamed chat, the `approve` \
+                   scope, and a place in gateway.api_server.chat_approvals.";
+    ApiError::new(StatusCode::FORBIDDEN, message).code("cannot_approve")
 }

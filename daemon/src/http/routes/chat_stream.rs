@@ -5,11 +5,13 @@
 
 use hermes_config::keys::api;
 use hermes_model::{ToolCall, Usage};
-use hermes_runs::{AgentEvent, Ending, EventKind, Run};
+use hermes_runs::{AgentEvent, Ending, EventKind, PendingApproval, Run, Time, UserRuns};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::http::extract::Caller;
+use crate::http::open_webui::approval::{self, Follower};
+use crate::http::open_webui::status::{self, StatusLines};
 use crate::http::sse::{Frames, Render, pieces};
 use crate::http::wire::{
     ApprovalEvent, TurnFailure, Unfinished, completion_id, ends_with_answer, model_label,
@@ -70,6 +72,8 @@ struct Chunk<'a> {
     error: Option<TurnFailure>,
     #[serde(skip_serializing_if = "Option::is_none")]
     hermes: Option<Unfinished>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event: Option<status::Event>,
 }
 
 #[derive(Serialize)]
@@ -145,6 +149,10 @@ pub struct ChatStream {
     tool_progress: bool,
     control_events: bool,
     text: Text,
+    status_lines: Option<StatusLines>,
+    /// Present if a flagged command becomes a question that ends the answer.
+    follower: Option<Follower>,
+    has_asked: bool,
 }
 
 #[derive(PartialEq)]
@@ -163,12 +171,24 @@ impl ChatStream {
             tool_progress: caller.snapshot.get(&api::TOOL_PROGRESS_EVENTS),
             control_events,
             text: Text::NoneYet,
+            status_lines: None,
+            follower: None,
+            has_asked: false,
         }
+    }
+
+    pub fn for_open_webui(self) -> Self {
+        Self { status_lines: self.tool_progress.then(StatusLines::default), ..self }
+    }
+
+    pub fn asking(self, runs: &UserRuns) -> Self {
+        Self { follower: Some(Follower::new(runs, &self.run)), ..self }
     }
 
     fn chunk<'a>(&'a self, delta: Delta<'a>) -> Chunk<'a> {
         let choices = [ChunkChoice { index: 0, delta, finish_reason: None }];
-        Chunk { notice: None, head: &self.head, choices, usage: None, error: None, hermes: None }
+        let (notice, usage, error, hermes, event) = Default::default();
+        Chunk { notice, head: &self.head, choices, usage, error, hermes, event }
     }
 
     fn content(&mut self, text: &str, out: &mut Frames) {
@@ -206,7 +226,22 @@ impl ChatStream {
         }
     }
 
+    /// A request that has timed out already, in events that are read late, is passed over.
+    fn ask(&mut self, approval: &PendingApproval, out: &mut Frames) {
+        if Time::now().since(approval.requested_at).as_secs() >= approval.timeout {
+            return;
+        }
+        self.content(&approval::question(&self.run, approval), out);
+        let mut chunk = self.chunk(Delta::default());
+        chunk.choices[0].finish_reason = Some("stop");
+        out.data(chunk);
+        out.done();
+        self.follower.iter_mut().for_each(Follower::leave);
+        self.has_asked = true;
+    }
+
     fn finish(&mut self, ending: &Ending, out: &mut Frames) {
+        self.follower.iter_mut().for_each(Follower::leave);
         if self.text != Text::Flowing && ends_with_answer(ending) {
             self.content(&ending.text, out);
         }
@@ -231,7 +266,14 @@ impl Render<EventKind> for ChatStream {
         out.data(self.chunk(Delta { role: Some("assistant"), ..Delta::content("") }));
     }
 
+    fn is_done(&self) -> bool {
+        self.has_asked
+    }
+
     async fn item(&mut self, event: EventKind, out: &mut Frames) {
+        if let Some(line) = self.status_lines.as_mut().and_then(|lines| lines.line(&event)) {
+            out.data(Chunk { event: Some(line), ..self.chunk(Delta::content("")) });
+        }
         match event {
             EventKind::Agent(AgentEvent::Text { text }) => self.content(&text, out),
             EventKind::Agent(AgentEvent::Reasoning { text }) => {
@@ -262,6 +304,9 @@ impl Render<EventKind> for ChatStream {
             EventKind::Agent(AgentEvent::Network(event)) if self.control_events => {
                 let (kind, text) = (event.name().into(), event.to_string());
                 self.notice("hermes.status", Notice::Status { kind, text }, out);
+            }
+            EventKind::ApprovalRequested(approval) if self.follower.is_some() => {
+                self.ask(&approval, out);
             }
             EventKind::ApprovalRequested(approval) => {
                 out.named("approval.request").data(ApprovalEvent::new(&self.run, &approval));

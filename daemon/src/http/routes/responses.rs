@@ -20,6 +20,7 @@ use crate::http::content::{self, Input, InputMessage, Items, SentInput};
 use crate::http::decode::{self, Deferred, flag};
 use crate::http::error::{ApiError, Result};
 use crate::http::extract::{Caller, Id, Query, header_flag};
+use crate::http::open_webui::task;
 use crate::http::output_format::{self, JsonFormat, OutputFormat, SentFormat};
 use crate::http::sse::StreamEvent;
 use crate::http::turn::{self, Turn};
@@ -121,6 +122,11 @@ impl From<ConversationName> for String {
             "X-Hermes-Tool-Items" = Option<bool>,
             Header,
             description = "Whether the output has the calls that the server made"
+        ),
+        (
+            "X-Hermes-Task" = Option<String>,
+            Header,
+            description = "The client asks for itself, as for a title: one model call, no tools"
         ),
         (
             "Idempotency-Key" = Option<String>,
@@ -225,6 +231,7 @@ pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Re
     submission.idempotency = shared_result.filter(|_| !streamed);
     submission.response = (request.store != Some(false))
         .then(|| NewResponse { id: id.clone(), envelope: json!(envelope) });
+    task::recognise(&mut submission, streamed, &headers, &caller.snapshot)?;
     let renamed = |error: ApiError| error.rename(&OUR_NAMES);
     if background {
         return stored_response::start(&runs, submission, id, envelope).await.map_err(renamed);

@@ -1,6 +1,8 @@
 //! The HTTP API. Each key is also read under `api_server`, `platforms.api_server` and
 //! `gateway.platforms.api_server`.
 
+use std::path::PathBuf;
+
 use hermes_secret::Secret;
 use serde::Deserialize;
 
@@ -11,6 +13,13 @@ choices! {
     pub enum OnDisconnect {
         Stop = "stop",
         Continue = "continue",
+    }
+
+    pub enum ChatApprovals {
+        Keys = "keys",
+        Admins = "admins",
+        Everyone = "everyone",
+        Nobody = "nobody",
     }
 }
 
@@ -42,6 +51,10 @@ keys! {
     /// Open WebUI's `FORWARD_USER_INFO_HEADER_JWT_SECRET`. With it, a key that forwards users believes only a signed token.
     FORWARDED_USER_SECRET: Option<Secret> = "gateway.api_server.forwarded_user_secret",
         variable("API_SERVER_FORWARDED_USER_SECRET");
+    /// A PEM file with the server's certificate and its chain. With it, the port speaks only TLS.
+    TLS_CERT_FILE: Option<String> = "gateway.api_server.tls.cert_file";
+    /// A PEM file with that certificate's private key.
+    TLS_KEY_FILE: Option<String> = "gateway.api_server.tls.key_file";
     /// Browser origins that may call the API.
     CORS_ORIGINS: Vec<String> = "gateway.api_server.cors_origins" => [],
         variable("API_SERVER_CORS_ORIGINS"), commas();
@@ -61,12 +74,47 @@ keys! {
     ON_DISCONNECT: OnDisconnect = "gateway.api_server.on_disconnect" => "stop";
     /// Honour the OpenAI fields that are otherwise ignored: `tools`, `tool_choice` and `background`.
     OPENAI_FIELDS: bool = "gateway.api_server.openai_fields" => false;
+    /// The model, or the entry of `model_routes`, that writes a chat program's titles, tags and
+    /// suggestions.
+    TASK_MODEL: Option<String> = "gateway.api_server.task_model";
+    /// Which Open WebUI users answer a flagged command in the chat. They also need the `approve`
+    /// scope. `keys` leaves out those of `API_SERVER_KEY`.
+    CHAT_APPROVALS: Result<ChatApprovals, String> = "gateway.api_server.chat_approvals" => "keys", strict();
     /// Also serve the other profiles on this one's port, under `/p/NAME/`.
     MULTIPLEX_PROFILES: bool = "gateway.multiplex_profiles" => false,
         aliases(&["multiplex_profiles"]);
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct TlsFiles {
+    pub cert: PathBuf,
+    pub key: PathBuf,
+}
+
 impl Snapshot {
+    /// The listener's certificate, if it has one. A `tls` section that does not name both files is
+    /// an error, so that a slip never serves the API in the clear.
+    pub fn api_tls(&self) -> Result<Option<TlsFiles>, String> {
+        let path = |key| {
+            let text = self.get::<Option<String>>(key)?;
+            Some(match (text.strip_prefix("~/"), self.var("HOME")) {
+                (Some(rest), Some(home)) => PathBuf::from(home).join(rest),
+                _ => self.home().join(text),
+            })
+        };
+        let is_written = TLS_CERT_FILE.spec.spellings().iter().any(|spelling| {
+            let section = self.value(spelling.trim_end_matches(".cert_file"));
+            section.is_some_and(|it| !crate::scalar::is_empty(it) && *it != false)
+        });
+        match (path(&TLS_CERT_FILE), path(&TLS_KEY_FILE)) {
+            (Some(cert), Some(key)) => Ok(Some(TlsFiles { cert, key })),
+            (None, None) if !is_written => Ok(None),
+            _ => Err("gateway.api_server.tls needs both cert_file and key_file; set them, or \
+                      remove the section"
+                .to_owned()),
+        }
+    }
+
     /// The key that clients must send, or else why there is none that is safe to use.
     pub fn api_key(&self) -> Result<Secret, &'static str> {
         let key = self.get(&KEY);

@@ -11,6 +11,12 @@ choices! {
         Off = "off",
     }
 
+    pub enum SplitRuntime {
+        Auto = "auto",
+        Allow = "allow",
+        Deny = "deny",
+    }
+
     pub enum HomeMode {
         Auto = "auto",
         Real = "real",
@@ -54,6 +60,9 @@ keys! {
     SHELL_INIT_FILES: Vec<String> = "terminal.shell_init_files" => [];
     /// Read `~/.bashrc` when no `shell_init_files` are listed.
     AUTO_SOURCE_BASHRC: bool = "terminal.auto_source_bashrc" => true;
+    /// Whether `chat --here` may run commands on its caller's machine, where no wall holds. `auto`
+    /// refuses it while the settings ask for a wall.
+    SPLIT_RUNTIME: Result<SplitRuntime, String> = "terminal.split_runtime" => "auto", strict();
     /// The most sandboxes alive at once on a backend other than `local`.
     MAX_SANDBOXES: usize = "terminal.max_sandboxes" => 16, min(1.0);
     /// Where persistent sandbox directories are kept, instead of `sandboxes` in the home.

@@ -1,5 +1,6 @@
 //! The live environment: every layer applied, as one immutable value.
 
+mod caller_machine;
 mod child_path;
 mod drift;
 mod expand;
@@ -17,6 +18,7 @@ use std::sync::{Arc, OnceLock};
 use hermes_secret::Masker;
 use serde_json::Value;
 
+pub use caller_machine::CallerMachine;
 pub use child_path::SYSTEM_PATH;
 pub(crate) use expand::references;
 pub(crate) use resolve::{Candidate, Origin};
@@ -46,6 +48,7 @@ pub struct Snapshot {
     drift: OnceLock<Vec<Finding>>,
     secrets: OnceLock<secrets::Secrets>,
     user: Option<Arc<User>>,
+    caller_machine: Option<Arc<CallerMachine>>,
 }
 
 impl Snapshot {
@@ -90,6 +93,7 @@ impl Snapshot {
             drift: OnceLock::new(),
             secrets: OnceLock::new(),
             user: None,
+            caller_machine: None,
         };
         snapshot.resolve_settings();
         snapshot

@@ -30,7 +30,11 @@ impl Snapshot {
     pub(crate) fn for_user(&self, user: &Arc<User>) -> Arc<Self> {
         let mut secrets = self.secrets().clone();
         secrets.masker = secrets.masker.with(user.secrets.values().map(Secret::expose));
-        Arc::new(Self {
+        Arc::new(Self { secrets: secrets.into(), user: Some(user.clone()), ..self.copy() })
+    }
+
+    pub(super) fn copy(&self) -> Self {
+        Self {
             version: self.version,
             layers: self.layers.clone(),
             tree: self.tree.clone(),
@@ -40,9 +44,10 @@ impl Snapshot {
             findings: self.findings.clone(),
             refusal: self.refusal.clone(),
             drift: OnceLock::new(),
-            secrets: secrets.into(),
-            user: Some(user.clone()),
-        })
+            secrets: self.secrets().clone().into(),
+            user: self.user.clone(),
+            caller_machine: self.caller_machine.clone(),
+        }
     }
 
     /// Present in a run that a key or a token started.

@@ -127,6 +127,10 @@ pub(crate) struct Grants {
 
 impl Grants {
     pub fn of(snapshot: &Snapshot, kind: BackendKind, declared: &Declared) -> Self {
+        // Nothing of the server's goes to a caller's machine.
+        if kind == BackendKind::Caller {
+            return Self { kind, variables: BTreeMap::new(), files: BTreeSet::new() };
+        }
         let Declared { variables, files, .. } = declared.with_settings(snapshot, kind);
         let granted = |name: String| {
             let value = value_of(snapshot, &name).ok()??;
@@ -179,7 +183,10 @@ impl Grants {
                 }
                 fixed
             }
-            BackendKind::Ssh | BackendKind::Modal | BackendKind::Kubernetes => Environment::new(),
+            BackendKind::Ssh
+            | BackendKind::Modal
+            | BackendKind::Kubernetes
+            | BackendKind::Caller => Environment::new(),
         };
         // A variable with hosts must not slip in as an ordinary one.
         let bound = snapshot.get(&hermes_config::keys::hosts::SECRET_HOSTS);

@@ -31,8 +31,8 @@ impl Withheld {
         login: &Environment,
         given: impl Fn(&str) -> bool,
     ) -> Self {
-        // Another user is not told which variables the owner has.
-        if snapshot.tenant().is_some() {
+        // Another user is not told which variables the owner has, and a caller's machine gets none.
+        if snapshot.tenant().is_some() || snapshot.caller_machine().is_some() {
             return Self::default();
         }
         let stored = snapshot.vars().filter(|variable| {

@@ -1,11 +1,13 @@
 //! Copies skills, granted files and output files into a sandbox, one way, sending only what changed.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use hermes_secret::Masker;
 use tokio::task::spawn_blocking;
 use walkdir::WalkDir;
 
@@ -44,6 +46,7 @@ pub(crate) struct FileSync {
     directory: String,
     /// Paths that the user has mounted something on.
     covered: Vec<PathBuf>,
+    masks_secrets: bool,
     /// What commands need, then the output files.
     sent: tokio::sync::Mutex<[Sent; 2]>,
 }
@@ -53,7 +56,17 @@ type Sent = BTreeMap<PathBuf, Option<Stamp>>;
 
 impl FileSync {
     pub fn new(directory: impl Into<String>, covered: Vec<PathBuf>) -> Self {
-        Self { directory: directory.into(), covered, sent: Default::default() }
+        Self {
+            directory: directory.into(),
+            covered,
+            masks_secrets: false,
+            sent: Default::default(),
+        }
+    }
+
+    /// For a machine that is not the operator's: a secret in a skill's text is masked in the copy.
+    pub fn without_secrets(self) -> Self {
+        Self { masks_secrets: true, ..self }
     }
 
     /// Where a file is in the sandbox, unless the user has mounted something over it.
@@ -69,9 +82,11 @@ impl FileSync {
             needed.values_mut().chain(outputs.values_mut()).for_each(|stamp| *stamp = None);
         }
         let for_sources = access.clone();
-        self.send(writer, needed, spawn_blocking(move || sources(&for_sources)).await?).await?;
+        let masker = self.masks_secrets.then(|| access.snapshot.masker());
+        let wanted = spawn_blocking(move || sources(&for_sources)).await?;
+        self.send(writer, needed, wanted, masker).await?;
         // A sandbox whose disk is full must still run the command that frees it.
-        if let Err(error) = self.send(writer, outputs, output_sources(access)).await {
+        if let Err(error) = self.send(writer, outputs, output_sources(access), None).await {
             tracing::warn!("long output was not copied to the sandbox: {error}");
             let given_up = output_sources(access).into_iter();
             outputs.extend(given_up.map(|(name, source)| (name, Some(source.stamp))));
@@ -84,6 +99,7 @@ impl FileSync {
         writer: &Machine,
         sent: &mut Sent,
         mut wanted: BTreeMap<PathBuf, Source>,
+        masker: Option<&Masker>,
     ) -> Result<(), Error> {
         wanted.retain(|name, _| self.locate(name).is_some());
         let is_fresh = |name: &PathBuf, stamp: &Option<Stamp>| {
@@ -112,9 +128,9 @@ impl FileSync {
                     .chain(batch.iter().map(|(name, _)| name))
                     .map(|name| (name.clone(), None)),
             );
-            let removed = std::mem::take(&mut stale);
+            let (removed, masker) = (std::mem::take(&mut stale), masker.cloned());
             let (input, packed, removed) = spawn_blocking(move || {
-                let (input, packed) = pack(&removed, batch);
+                let (input, packed) = pack(&removed, batch, masker.as_ref());
                 (input, packed, removed)
             })
             .await?;
@@ -188,7 +204,11 @@ fn sources(access: &Access) -> BTreeMap<PathBuf, Source> {
 }
 
 /// The input for [`APPLY`], and the files in it. One that cannot be read now is tried again later.
-fn pack(removed: &[PathBuf], batch: Vec<(PathBuf, Source)>) -> (Vec<u8>, Vec<(PathBuf, Stamp)>) {
+fn pack(
+    removed: &[PathBuf],
+    batch: Vec<(PathBuf, Source)>,
+    masker: Option<&Masker>,
+) -> (Vec<u8>, Vec<(PathBuf, Stamp)>) {
     let mut input: Vec<u8> = removed
         .iter()
         .flat_map(|name| name.as_os_str().as_bytes().iter().copied().chain([0]))
@@ -204,7 +224,12 @@ fn pack(removed: &[PathBuf], batch: Vec<(PathBuf, Source)>) -> (Vec<u8>, Vec<(Pa
         header.set_mode(mode);
         header.set_uid(0);
         header.set_gid(0);
-        let added = content.and_then(|content| {
+        let added = content.and_then(|mut content| {
+            if let Some(masker) = masker
+                && let Cow::Owned(masked) = masker.mask(&String::from_utf8_lossy(&content))
+            {
+                content = masked.into_bytes();
+            }
             header.set_size(content.len() as u64);
             archive.append_data(&mut header, &name, content.as_slice())
         });

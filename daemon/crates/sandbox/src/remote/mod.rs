@@ -1,4 +1,4 @@
-//! What the Docker, SSH, Modal and Kubernetes backends share.
+//! What the Docker, SSH, Modal and Kubernetes backends and the split runtime share.
 //!
 //! A backend only has to start [`BOOTSTRAP`] somewhere and give its streams. Variables, exit codes,
 //! terminals, ending process trees and copying files are done over those streams, and need only

@@ -264,7 +264,7 @@ impl Session {
             pool.release_unused(self.key.as_deref()).await;
         }
         let permit = match kind {
-            BackendKind::Local => None,
+            BackendKind::Local | BackendKind::Caller => None,
             _ => Some(pool.permit(snapshot.get(&terminal::MAX_SANDBOXES)).await?),
         };
         let sandbox = backend.open(snapshot, &session_info).await?;

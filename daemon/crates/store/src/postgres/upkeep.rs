@@ -34,7 +34,7 @@ impl Db {
     ) -> Result<IdleSessions> {
         let sql = format!(
             "SELECT id FROM hermesd.sessions s WHERE {IS_IDLE}
-               AND ($2 IS NULL OR (source = $2 AND hidden AND message_count = 0))
+               AND ($2 IS NULL OR (source = $2 AND hidden AND (message_count = 0 OR $2 = 'client_task')))
              ORDER BY last_active"
         );
         let rows = self.planned(&sql, params![before, empty_of_source]).await?;

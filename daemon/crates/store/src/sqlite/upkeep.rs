@@ -39,7 +39,7 @@ impl Db<'_> {
         empty_of_source: Option<&str>,
     ) -> Result<IdleSessions> {
         let chosen = match empty_of_source {
-            Some(_) => "source = ?2 AND hidden AND message_count = 0",
+            Some(_) => "source = ?2 AND hidden AND (message_count = 0 OR source = 'client_task')",
             None => "?2 IS NULL",
         };
         let sql =
