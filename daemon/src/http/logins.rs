@@ -130,7 +130,7 @@ mod tests {
         let guesses = (0..BURST * 3).map_while(|guess| {
             at_once(&logins, address(&format!("2001:db8::{guess:x}")), &guess.to_string())
         });
-        let checked = guesses.map(|guess| assert!(!guess.failed())).count();
+        let checked = guesses.map(Attempt::failed).take_while(|is_limited| !is_limited).count();
         assert!((BURST..BURST * 2).contains(&(checked as u32)), "{checked}");
         assert!(at_once(&logins, address("2001:db8::1"), "right").is_some());
     }

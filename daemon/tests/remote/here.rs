@@ -10,7 +10,7 @@ use crate::http::server::{RUNS, Server, echoing_model};
 use crate::postgresql::cluster::Cluster;
 
 fn output_here(server: &Server, laptop: &Home, flags: &[&str], command: &str) -> String {
-    ask(laptop, &[&["--here"], flags].concat(), &format!("$ {command}")).ok();
+    ask(laptop, &[&["--here"][..], flags].concat(), &format!("$ {command}")).ok();
     let result = server.model.last_tool_json();
     result["output"].as_str().unwrap_or_else(|| panic!("{result}")).trim().to_owned()
 }

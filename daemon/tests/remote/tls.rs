@@ -17,7 +17,7 @@ fn issue(home: &Home, name: &str) {
         "-CA {name}-ca.crt -CAkey {name}-ca.key -addext basicConstraints=CA:FALSE \
          -addext subjectAltName=IP:127.0.0.1"
     );
-    for (name, options) in [(&*format!("{name}-ca"), ""), (name, &leaf)] {
+    for (name, options) in [(&*format!("{name}-ca"), ""), (name, leaf.as_str())] {
         let line = format!(
             "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key \
              -out {name}.crt -subj /CN={name} {options}"

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_config::keys::terminal::{self, Confine, SplitRuntime};
+use hermes_config::keys::walls::{self, Filesystem, NetworkMode};
 use hermes_config::{CallerMachine, Snapshot};
 use parking_lot::Mutex;
 
@@ -15,7 +16,7 @@ use crate::backend::{
     Access, Backend, Health, Input, Isolation, Launch, Output, Sandbox, SessionInfo, Starting,
 };
 use crate::remote::{BOOTSTRAP, Channel, FileSync, Machine, Setup, Transport, unavailable};
-use crate::{Declared, Error, Wall, Walls};
+use crate::{Error, Wall, Walls};
 
 const NAME: &str = "caller";
 
@@ -74,13 +75,17 @@ pub fn split_runtime_refusal(snapshot: &Snapshot) -> Option<String> {
     }
 }
 
-/// Secrets need no wall there, since none is granted.
-fn required_wall(snapshot: &Snapshot) -> Option<String> {
-    let walls = Walls::of(snapshot, &Declared::default());
-    let mut asked = [Wall::Files, Wall::Network, Wall::Resources].into_iter();
-    let is_confined = snapshot.get(&terminal::CONFINE) == Ok(Confine::Required);
-    (asked.find(|wall| walls.asks_for(*wall)).map(|wall| wall.to_string()))
-        .or(is_confined.then(|| terminal::CONFINE.path().to_owned()))
+/// Of the operator's own walls. Secrets need none there, since none is granted.
+fn required_wall(snapshot: &Snapshot) -> Option<&'static str> {
+    use walls::{FILESYSTEM, MAX_PROCESSES, MEMORY_LIMIT_MB, NETWORK};
+    let settings = [
+        (FILESYSTEM.path(), snapshot.get(&FILESYSTEM) != Ok(Filesystem::Host)),
+        (NETWORK.path(), snapshot.get(&NETWORK) != Ok(NetworkMode::Host)),
+        (MEMORY_LIMIT_MB.path(), snapshot.get(&MEMORY_LIMIT_MB) > 0),
+        (MAX_PROCESSES.path(), snapshot.get(&MAX_PROCESSES) > 0),
+        (terminal::CONFINE.path(), snapshot.get(&terminal::CONFINE) == Ok(Confine::Required)),
+    ];
+    settings.into_iter().find_map(|(name, is_on)| is_on.then_some(name))
 }
 
 #[async_trait]

@@ -36,7 +36,7 @@ impl Capabilities {
 pub fn keeps_files(snapshot: &Snapshot, may_move: bool) -> bool {
     let persists = snapshot.get(&terminal::CONTAINER_PERSISTENT);
     match BackendKind::configured(snapshot) {
-        Ok(BackendKind::Ssh) => true,
+        Ok(BackendKind::Ssh | BackendKind::Caller) => true,
         Ok(BackendKind::Kubernetes) => {
             persists
                 && snapshot.get(&terminal::KUBERNETES_VOLUME_SIZE).is_some()

@@ -39,7 +39,8 @@ impl Session {
         sandbox: &dyn Sandbox,
         access: &mut Access,
     ) -> Result<Option<Connected>, Error> {
-        if !access.walls.needs_proxy() {
+        // A caller's machine has its own network, and gets neither secrets nor placeholders.
+        if !access.walls.needs_proxy() || access.snapshot.caller_machine().is_some() {
             return Ok(None);
         }
         let (authority, rules) = (self.pool()?.authority.clone(), || rules(cx, &access.walls));
