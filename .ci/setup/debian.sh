@@ -8,6 +8,7 @@ packages=(
     chromium                            # the browser tools
     openssl                             # the private-CA test's certificates
     postgresql pgbouncer                # the other store
+    glewlwyd dbconfig-sqlite3           # an OpenID Connect provider
     openssh-client openssh-server       # the SSH backend, on loopback
     jq make                             # the manual's CI job
     git python3 python3-venv util-linux # must work inside a confined command

@@ -8,8 +8,8 @@ use crate::context::{Context, DaemonFlags};
 use crate::exit::{Exit, Outcome};
 use crate::turn::AgentFlags;
 use crate::{
-    backup, chat, config, exec, keys, manual, mcp, runs, sandbox, service, sessions, setup, skills,
-    status, store, users,
+    audit, backup, chat, config, exec, keys, manual, mcp, runs, sandbox, service, sessions, setup,
+    skills, status, store, usage, users,
 };
 
 const AFTER_HELP: &str = "\
@@ -70,6 +70,10 @@ enum Command {
     Keys(Box<keys::Args>),
     /// Show a user, and set their own secrets
     Users(users::Args),
+    /// Add up what model calls have used and cost, and show the budgets
+    Usage(usage::Args),
+    /// List who started, approved, stopped or changed what
+    Audit(audit::Args),
     /// List skills, and set up or trust what they need
     Skills(skills::Args),
     /// Check what commands are given in the sandbox
@@ -133,6 +137,8 @@ impl Cli {
             Command::Sessions(args) => sessions::run(args, cx).await,
             Command::Keys(args) => keys::run(*args, cx).await,
             Command::Users(args) => users::run(args, cx).await,
+            Command::Usage(args) => usage::run(args, cx).await,
+            Command::Audit(args) => audit::run(args, cx).await,
             Command::Skills(args) => skills::run(args, cx).await,
             Command::Sandbox(args) => sandbox::run(args, cx).await,
             Command::Mcp(args) => mcp::run(args, cx).await,

@@ -3,6 +3,7 @@
 #[macro_use]
 mod output;
 
+mod audit;
 mod backup;
 mod chat;
 mod cli;
@@ -28,6 +29,7 @@ mod skills;
 mod status;
 mod store;
 mod turn;
+mod usage;
 mod users;
 
 use std::process::ExitCode;

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "test helpers fail their test by panicking")]
 
+mod accounting;
 mod agent;
 mod approvals;
 mod ci;
@@ -15,6 +16,7 @@ mod lifecycle;
 mod llama;
 mod masking;
 mod network;
+mod oidc;
 mod open_webui;
 mod postgresql;
 mod processes;

@@ -14,8 +14,12 @@ pub struct Table {
 
 impl Table {
     pub fn new<const N: usize>(headings: [&str; N]) -> Self {
+        Self::headed(headings)
+    }
+
+    pub fn headed(headings: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut table = Self { rows: Vec::new() };
-        table.toned_row(headings.map(|heading| (Tone::Bold, heading)));
+        table.toned_row(headings.into_iter().map(|heading| (Tone::Bold, heading)));
         table
     }
 

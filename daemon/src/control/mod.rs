@@ -8,6 +8,7 @@ mod events;
 mod here;
 mod hosts;
 mod keys;
+mod ledger;
 mod lookup;
 mod mcp;
 mod models;
@@ -69,6 +70,7 @@ fn routes(daemon: &Arc<Daemon>) -> Routes {
         .add_service(v1::control_server::ControlServer::new(overview::Service(daemon.clone())))
         .add_service(v1::keys_server::KeysServer::new(keys::Service(daemon.clone())))
         .add_service(v1::users_server::UsersServer::new(users::Service(daemon.clone())))
+        .add_service(v1::ledger_server::LedgerServer::new(ledger::Service(daemon.clone())))
         .add_service(v1::mcp_server::McpServer::new(mcp::Service(daemon.clone())))
         .add_service(v1::models_server::ModelsServer::new(models::Service(daemon.clone())))
         .add_service(v1::skills_server::SkillsServer::new(skills::Service(daemon.clone())))

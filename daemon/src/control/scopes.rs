@@ -25,6 +25,7 @@ const RPCS: &[(&str, &[Scope])] = &[
     ("Runs/Undo", &[Run]),
     ("Runs/ListArtifacts", &[Read]),
     ("Runs/ReadArtifact", &[Read]),
+    ("Ledger/Usage", &[Read]),
     ("Sessions/List", &[Read]),
     ("Sessions/Get", &[Read]),
     ("Sessions/Create", &[Run]),

@@ -71,7 +71,9 @@ impl skills_server::Skills for Service {
         &self,
         request: Request<SkillVariableRequest>,
     ) -> Result<Response<SkillDetail>, Status> {
-        let actor = format!("skills setup by uid {}", lookup::Peer::of(&request).uid);
+        let uid = lookup::Peer::of(&request).uid;
+        let name = format!("skills setup by uid {uid}");
+        let author = hermes_config::Author { name, uid: Some(uid), ..Default::default() };
         let SkillVariableRequest { profile, name, variable, value } = request.into_inner();
         let library = self.library(&profile).await?;
         let inspection = library.inspect(&name).await?;
@@ -83,8 +85,7 @@ impl skills_server::Skills for Service {
                 "`{name}` cannot be granted {variable}; `hermesctl skills show` says what it can"
             ))));
         }
-        let saved =
-            library.profile.set_variable(&variable, &Secret::new(value), actor.as_str()).await;
+        let saved = library.profile.set_variable(&variable, &Secret::new(value), author).await;
         saved.map_err(|error| Status::failed_precondition(lookup::bounded(error.to_string())))?;
         self.show(Request::new(SkillRequest { profile, name })).await
     }

@@ -140,6 +140,7 @@ impl From<hermes_runs::Error> for ApiError {
         refusal.detail.code = error.code();
         match error {
             hermes_runs::Error::Invalid { field, .. } => refusal.param(field),
+            hermes_runs::Error::BudgetExceeded(_) => Self { retry_soon: false, ..refusal },
             _ => refusal,
         }
     }
@@ -160,8 +161,13 @@ impl From<AuthError> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
+        let is_lasting = self.detail.code == Some(hermes_store::Limit::CODE);
         let mut response =
             (self.status, Json(ErrorEnvelope { error: *self.detail })).into_response();
+        // OpenAI's libraries would otherwise try any 429 again.
+        if is_lasting {
+            response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+        }
         if self.retry_soon {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }

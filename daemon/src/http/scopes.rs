@@ -33,6 +33,7 @@ const ROUTES: &[(&str, &str, Option<Scope>)] = &[
     ("POST", "/v1/runs/{run_id}/undo", Some(Run)),
     ("GET", "/v1/runs/{run_id}/artifacts", Some(Read)),
     ("GET", "/v1/runs/{run_id}/artifacts/{path}", Some(Read)),
+    ("GET", "/v1/usage", Some(Read)),
     ("GET", "/api/sessions", Some(Read)),
     ("POST", "/api/sessions", Some(Run)),
     ("GET", "/api/sessions/{session_id}", Some(Read)),

@@ -11,6 +11,7 @@ use hermes_runs::{
     Accepted, Attachment, CallerGuard, Ending, Event, EventKind, Idempotency, Platform, Prompt,
     Reason, Run, Submission, UserRuns,
 };
+use hermes_store::Limit;
 use http::{HeaderMap, StatusCode};
 use serde::Serialize;
 use sha2::Digest;
@@ -216,8 +217,13 @@ impl Ended {
         }
         // OpenAI's libraries would otherwise send the turn again, and its tools would run again.
         set_text(&mut headers, "x-should-retry", "false");
-        let error =
-            ApiError::new(StatusCode::BAD_GATEWAY, &unfinished.error).code("agent_incomplete");
+        let (status, code) = match &ending.reason {
+            Reason::Error { code, .. } if code == Limit::CODE => {
+                (StatusCode::TOO_MANY_REQUESTS, Limit::CODE)
+            }
+            _ => (StatusCode::BAD_GATEWAY, "agent_incomplete"),
+        };
+        let error = ApiError::new(status, &unfinished.error).code(code);
         (headers, error.unfinished(unfinished)).into_response()
     }
 }

@@ -97,12 +97,14 @@ impl Soak {
     fn retain_for(&self, days: &str) {
         self.set("sessions.retention_days", days);
         self.set("runs.retention_days", days);
+        self.set("audit.retention_days", days);
     }
 
     /// Lets all that is stored expire, so that the figures do not depend on the machine's speed.
     fn come_to_rest(&self) {
         self.retain_for("0.000001");
         let left = "SELECT (SELECT count(*) FROM runs) + (SELECT count(*) FROM sessions)
+                      + (SELECT count(*) FROM audit)
                       + (SELECT * FROM pragma_freelist_count)";
         wait_until("retention", || query::<i64>(&self.home, left) == 0);
         self.retain_for(RETENTION_DAYS);

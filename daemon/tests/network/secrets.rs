@@ -39,6 +39,13 @@ fn the_value_goes_to_its_hosts_alone_and_only_in_headers() {
         assert_eq!(events.len(), 2, "{events:?}");
         let sent = ["event", "name", "host"].map(|field| events[0][field].as_str().unwrap());
         assert_eq!(sent, ["network.secret_sent", "API_TOKEN", "api.test"]);
+        let audited = hermes_test_support::wait_for("the audit entry", || {
+            rig.home.ctl(["audit", "--action", "secret.send", "--json"]).json().get(0).cloned()
+        });
+        assert_eq!(
+            [&audited["subject"], &audited["detail"]["host"]],
+            ["API_TOKEN", "api.test:443"]
+        );
         assert_eq!(rig.refusals(), ["other.test:443 unlisted"]);
         let digests = "curl -sS -d $API_TOKEN https://api.test/digest; echo
             printf %s $API_TOKEN | sha256sum | cut -c-64";

@@ -1,5 +1,6 @@
 //! The real programs on a real PostgreSQL server.
 
+mod budgets;
 pub mod cluster;
 mod copy;
 mod faults;

@@ -9,6 +9,7 @@ use hermes_core::{Credential, Identity, Time};
 use http::{HeaderMap, header};
 
 use crate::keyring::KeyWatch;
+use crate::oidc::Oidc;
 use crate::{Keyring, forwarded, keys};
 
 /// Why a request has no caller. Each text may be shown to whoever sent it.
@@ -68,14 +69,16 @@ pub(crate) async fn sleep_until(end: Option<Time>) {
 
 /// One for each daemon. Making it costs nothing.
 #[derive(Default)]
-pub struct Authenticator {}
+pub struct Authenticator {
+    oidc: Oidc,
+}
 
 impl Authenticator {
     /// `keyring` is awaited only for what looks like a key of `hermesctl keys`, so that other
     /// callers need no store.
     pub async fn authenticate(
         &self,
-        snapshot: &Snapshot,
+        snapshot: &Arc<Snapshot>,
         headers: &HeaderMap,
         keyring: impl Future<Output = Result<Arc<Keyring>, AuthError>>,
     ) -> Result<Authenticated, AuthError> {
@@ -85,7 +88,8 @@ impl Authenticator {
             return Ok(Authenticated::until(Identity::server_key(), None));
         }
         if !sent.starts_with(keys::PREFIX) {
-            return self.token(snapshot, sent).await;
+            // Many tokens last five minutes, and a stream must not end with them.
+            return Ok(Authenticated::until(self.oidc.identify(snapshot, sent).await?, None));
         }
         let (key, watch) = keyring.await?.find(sent).await?;
         let identity = Identity {
@@ -98,11 +102,6 @@ impl Authenticator {
             false => identity,
         };
         Ok(Authenticated { identity, validity: Validity::Key(watch) })
-    }
-
-    /// A bearer token that is not a key.
-    async fn token(&self, _: &Snapshot, _: &str) -> Result<Authenticated, AuthError> {
-        Err(AuthError::unknown())
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hermes_core::{Policy, Time};
+use hermes_core::{AuditEntry, Policy, Time};
 use hermes_store::{Key, KeyHash, Store, StoreError, StoredKey};
 use tokio::sync::{Mutex, watch};
 
@@ -99,11 +99,12 @@ impl Keyring {
         self: &Arc<Self>,
         key: Key,
         replaces: Option<i64>,
+        audit: AuditEntry,
     ) -> Result<(), StoreError> {
         let keyring = self.clone();
         // A task of its own, so that a caller who leaves cannot leave the old key in memory.
         let saved = tokio::spawn(async move {
-            keyring.store.accounts().save_key(key, replaces).await?;
+            keyring.store.accounts().save_key(key, replaces, audit).await?;
             if keyring.read(|| false).await.is_err() {
                 keyring.table.send_modify(|table| table.read_at = None);
             }
@@ -117,21 +118,29 @@ impl Keyring {
     }
 
     pub(crate) async fn find(&self, sent: &str) -> Result<(Arc<Key>, KeyWatch), AuthError> {
+        self.read_if_old().await.map_err(|error| {
+            tracing::warn!("keys cannot be checked: {error}");
+            AuthError::Unavailable("Keys cannot be checked now. Try again shortly.".into())
+        })?;
+        let (hash, table) = (keys::hash(sent), self.table.subscribe());
+        let key = table.borrow().find(&hash)?.0.clone();
+        let policy = key.policy.clone();
+        Ok((key, KeyWatch { table, hash, policy }))
+    }
+
+    /// For a run that the key has started. While the store is away, the last known one holds.
+    pub async fn policy(&self, name: &str) -> Option<Arc<Policy>> {
+        let _ = self.read_if_old().await;
+        Some(self.table.borrow().by_name.get(name)?.0.policy.clone())
+    }
+
+    async fn read_if_old(&self) -> Result<(), StoreError> {
         let is_current = || {
             let is_trusted =
                 |at: Instant| self.store.replicas().is_none() || at.elapsed() < TRUSTED_FOR;
             self.table.borrow().read_at.is_some_and(is_trusted)
         };
-        if !is_current() {
-            self.read(is_current).await.map_err(|error| {
-                tracing::warn!("keys cannot be checked: {error}");
-                AuthError::Unavailable("Keys cannot be checked now. Try again shortly.".into())
-            })?;
-        }
-        let (hash, table) = (keys::hash(sent), self.table.subscribe());
-        let key = table.borrow().find(&hash)?.0.clone();
-        let policy = key.policy.clone();
-        Ok((key, KeyWatch { table, hash, policy }))
+        if is_current() { Ok(()) } else { self.read(is_current).await }
     }
 
     /// Reads what has changed, unless that `is_done` by the time that it is this caller's turn.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermes_core::{Policy, Principal, Scope, Time};
+use hermes_core::{Action, Actor, AuditEntry, Policy, Principal, Scope, Time};
 use hermes_secret::Secret;
 use hermes_store::{Key, KeyHash, Refusal, StoreError};
 use sha2::{Digest, Sha256};
@@ -141,10 +141,32 @@ fn check(key: &Key) -> Result<()> {
     check_policy(&key.policy)
 }
 
+/// It has the key as it is from now on.
+fn entry(by: &Actor, action: Action, key: &Key) -> AuditEntry {
+    let Policy { scopes, toolsets, models, grants, budget, max_runs, rate } = &*key.policy;
+    let scopes: Vec<_> = scopes.iter().map(|scope| scope.as_str()).collect();
+    let details = [
+        ("user", Some(key.user.to_string())),
+        ("scopes", Some(scopes.join(","))),
+        ("toolsets", toolsets.as_ref().map(|names| names.join(","))),
+        ("models", models.as_ref().map(|names| names.join(","))),
+        ("grants", (!grants.is_empty()).then(|| grants.join(","))),
+        ("budget", budget.map(|budget| budget.to_string())),
+        ("max_runs", max_runs.map(|most| most.to_string())),
+        ("rate", rate.map(|most| most.to_string())),
+        ("forwards_users", key.forwards_users.then(|| "true".to_owned())),
+        ("expires", key.expires_at.map(|end| format!("{:.0}", end.timestamp()))),
+    ];
+    let details = details.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    let entry = AuditEntry::new(by.clone(), action, key.name.as_str());
+    details.fold(entry, |entry, (name, value)| entry.with(name, &value))
+}
+
 impl Keyring {
     /// Returns the key with its text, which nothing keeps.
     pub async fn create(
         self: &Arc<Self>,
+        by: &Actor,
         name: &str,
         user: Option<Principal>,
         forwards_users: bool,
@@ -174,7 +196,7 @@ impl Keyring {
             revoked_at: None,
         };
         check(&key)?;
-        match self.save(key.clone(), None).await {
+        match self.save(key.clone(), None, entry(by, Action::KeyCreate, &key)).await {
             Err(StoreError::Refused(Refusal::Stale)) => Err(match self.named(name).await? {
                 Some((old, _)) if old.revoked_at.is_some() => Error::Revoked(key.name),
                 _ => Error::Exists(key.name),
@@ -189,10 +211,11 @@ impl Keyring {
 
     pub async fn update(
         self: &Arc<Self>,
+        by: &Actor,
         name: &str,
         edit: impl Fn(&mut KeyChange) -> Result<()>,
     ) -> Result<Key> {
-        self.change(name, |key| {
+        self.change(by, Action::KeyUpdate, name, |key| {
             let mut change =
                 KeyChange { policy: Policy::clone(&key.policy), expires_at: key.expires_at };
             edit(&mut change)?;
@@ -203,9 +226,14 @@ impl Keyring {
     }
 
     /// Gives the key a new text. The present one works for `overlap` longer, and any older one ends.
-    pub async fn rotate(self: &Arc<Self>, name: &str, overlap: Duration) -> Result<(Key, Secret)> {
+    pub async fn rotate(
+        self: &Arc<Self>,
+        by: &Actor,
+        name: &str,
+        overlap: Duration,
+    ) -> Result<(Key, Secret)> {
         let (text, hash) = generate()?;
-        let rotated = self.change(name, |key| {
+        let rotated = self.change(by, Action::KeyRotate, name, |key| {
             if KeyState::of(key) == KeyState::Expired {
                 return invalid(
                     "the key has expired; extend it with `keys update --expires` first",
@@ -218,8 +246,8 @@ impl Keyring {
     }
 
     /// Doing it again changes nothing.
-    pub async fn revoke(self: &Arc<Self>, name: &str) -> Result<Key> {
-        let revoked = self.change(name, |key| {
+    pub async fn revoke(self: &Arc<Self>, by: &Actor, name: &str) -> Result<Key> {
+        let revoked = self.change(by, Action::KeyRevoke, name, |key| {
             key.revoked_at = Some(Time::now());
             Ok(())
         });
@@ -231,6 +259,8 @@ impl Keyring {
 
     async fn change(
         self: &Arc<Self>,
+        by: &Actor,
+        action: Action,
         name: &str,
         edit: impl Fn(&mut Key) -> Result<()>,
     ) -> Result<Key> {
@@ -242,7 +272,7 @@ impl Keyring {
             }
             let mut key = Key::clone(&old);
             edit(&mut key)?;
-            match self.save(key.clone(), Some(revision)).await {
+            match self.save(key.clone(), Some(revision), entry(by, action, &key)).await {
                 Err(StoreError::Refused(Refusal::Stale)) => {}
                 saved => return Ok(saved.map(|()| key)?),
             }

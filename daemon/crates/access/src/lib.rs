@@ -8,6 +8,7 @@ mod forwarded;
 mod jwt;
 mod keyring;
 mod keys;
+mod oidc;
 mod secrets;
 
 pub use authenticate::{AuthError, Authenticated, Authenticator};

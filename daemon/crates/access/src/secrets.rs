@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hermes_core::Principal;
+use hermes_core::{Action, Actor, AuditEntry, Principal};
 use hermes_secret::Secret;
 use hermes_store::{Accounts, Document, Refusal, StoreError};
 
@@ -33,7 +33,7 @@ impl UserSecrets<'_> {
         Ok(secrets.map(|(name, stored)| (name, Secret::new(stored.text))).collect())
     }
 
-    pub async fn set(self, name: &str, value: &Secret) -> Result<(), Error> {
+    pub async fn set(self, by: &Actor, name: &str, value: &Secret) -> Result<(), Error> {
         let (invalid, text) = (|problem: String| Err(Error::Invalid(problem)), value.expose());
         check_variable(name)?;
         if text.is_empty() || text.len() > MAX_BYTES || text.contains('\0') {
@@ -45,18 +45,24 @@ impl UserSecrets<'_> {
             if revision.is_none() && stored.len() >= MAX_SECRETS {
                 return invalid(format!("a user has at most {MAX_SECRETS} secrets; unset one"));
             }
+            let audit = Some(self.entry(by, Action::SecretSet, name));
             let name = format!("{PREFIX}{name}");
-            match self.store.save_user_document(self.user, &name, text, revision).await {
+            match self.store.save_user_document(self.user, &name, text, revision, audit).await {
                 Err(StoreError::Refused(Refusal::Stale)) => {}
                 saved => return Ok(saved?),
             }
         }
     }
 
-    pub async fn unset(self, name: &str) -> Result<(), Error> {
+    pub async fn unset(self, by: &Actor, name: &str) -> Result<(), Error> {
+        let audit = self.entry(by, Action::SecretUnset, name);
         let existed =
-            self.store.delete_user_document(self.user, &format!("{PREFIX}{name}")).await?;
+            self.store.delete_user_document(self.user, &format!("{PREFIX}{name}"), audit).await?;
         existed.then_some(()).ok_or_else(|| Error::NoSecret(name.to_owned()))
+    }
+
+    fn entry(self, by: &Actor, action: Action, name: &str) -> AuditEntry {
+        AuditEntry::new(by.clone(), action, name).with("user", self.user.as_str())
     }
 
     async fn stored(self) -> Result<BTreeMap<String, Document>, StoreError> {

@@ -10,7 +10,7 @@ use hermes_core::{AgentEvent, CallState, Client, Message, Reason, ToolSpec, Turn
 use hermes_model::{Delta, Finish, ModelError, Reply, Request, Route};
 
 use crate::checks::Checker;
-use crate::compaction::{self, BYTES_PER_TOKEN, Compaction, estimate_tokens};
+use crate::compaction::{self, Compaction, estimate_fixed_tokens, estimate_tokens};
 use crate::journal::Journal;
 use crate::turn::{Exit, TurnError};
 use crate::{Host, TurnContext, calls, client, prompt, skills, warnings};
@@ -200,6 +200,7 @@ impl<'a> Conversation<'a> {
 
         let suspend = self.cx.scope.suspend.clone();
         let Some(reply) = suspend.run_until_cancelled(self.next_reply()).await else {
+            self.cx.store_spending().await;
             return Ok(Some(Exit::Suspended));
         };
         let Reply { mut message, finish, .. } = reply?;
@@ -250,11 +251,9 @@ impl<'a> Conversation<'a> {
 
     /// Calls the model, compacting first if the session is large, and again if it overflows.
     async fn next_reply(&mut self) -> Result<Reply, TurnError> {
-        let fixed_tokens = self.journal.state.fixed_tokens.unwrap_or_else(|| {
-            // A schema is about as long as its description, and cheaper not to serialise here.
-            let tools: usize = self.tools.iter().map(|tool| tool.description.len() * 2).sum();
-            (self.system.len() + tools) as u64 / BYTES_PER_TOKEN
-        });
+        let known = self.journal.state.fixed_tokens;
+        let fixed_tokens =
+            known.unwrap_or_else(|| estimate_fixed_tokens(&self.system, &self.tools));
         self.journal.state.fixed_tokens = Some(fixed_tokens);
         let size = fixed_tokens.saturating_add(estimate_tokens(self.journal.messages()));
         if compaction::threshold(&self.cx.snapshot(), self.window())
@@ -267,15 +266,15 @@ impl<'a> Conversation<'a> {
             // Compaction may have used what was left.
             self.cx.check_limits()?;
             match self.call_model().await {
-                Err(error @ ModelError::ContextOverflow { limit, .. }) => {
+                Err(error @ TurnError::Model(ModelError::ContextOverflow { limit, .. })) => {
                     overflows += 1;
                     self.journal.state.window = Some(limit.unwrap_or(u64::MAX).min(self.window()));
                     self.journal.commit().await?;
                     if overflows > MAX_OVERFLOWS || !self.compact(overflows).await? {
-                        return Err(error.into());
+                        return Err(error);
                     }
                 }
-                result => return Ok(result?),
+                result => return result,
             }
         }
     }
@@ -285,7 +284,7 @@ impl<'a> Conversation<'a> {
         Compaction { cx, route, window, overflows, request: &self.request }.run(self.journal).await
     }
 
-    async fn call_model(&mut self) -> Result<Reply, ModelError> {
+    async fn call_model(&mut self) -> Result<Reply, TurnError> {
         let (cx, messages) = (self.cx, self.journal.messages());
         let request = Request { system: &self.system, messages, tools: &self.tools };
         let (mut streamed, withholds_text) = (String::new(), self.withholds_text());

@@ -3,16 +3,30 @@
 
 use async_trait::async_trait;
 use hermes_core::{
-    AgentEvent, ApprovalAnswer, ApprovalRequest, MessageId, PendingApproval, SecretRequest, Step,
+    Actor, AgentEvent, ApprovalAnswer, ApprovalRequest, MessageId, PendingApproval, SecretRequest,
+    Spend, Step,
 };
 use hermes_secret::Secret;
-use hermes_store::StoreError;
+use hermes_store::{Limit, StoreError};
 
 #[async_trait]
 pub trait Host: Send + Sync {
     /// Stores a step with the events so far, and puts the approval request that its state names.
     /// Returns the ids of its summary and its messages.
     async fn commit(&self, step: Step) -> Result<Vec<MessageId>, StoreError>;
+
+    /// Who started the run.
+    fn actor(&self) -> Actor;
+
+    /// The budgets that the run is under now.
+    async fn budgets(&self) -> Vec<Limit>;
+
+    /// Waits until those have room, and stores `spend` with its reservation. Returns the budget
+    /// that is spent, if there will be no room.
+    async fn reserve(&self, spend: Spend) -> Result<Option<Limit>, StoreError>;
+
+    /// Stores `spend` between two steps, in the place of any reservation.
+    async fn settle(&self, spend: Spend) -> Result<(), StoreError>;
 
     /// Records an event. It must not block.
     fn emit(&self, event: AgentEvent);

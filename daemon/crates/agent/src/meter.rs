@@ -2,55 +2,47 @@
 
 use std::sync::Arc;
 
-use hermes_core::{Cost, RunState, Usage};
+use hermes_core::{RunState, Spend, Tally};
 use parking_lot::Mutex;
 
 /// Clones share the counts. Each step stores them.
 #[derive(Clone)]
-pub(crate) struct Meter(Arc<Mutex<Counts>>);
+pub(crate) struct Meter(Arc<(Mutex<Counts>, tokio::sync::Mutex<()>)>);
 
-#[derive(Clone, Copy)]
 pub(crate) struct Counts {
-    pub usage: Usage,
-    pub unreported_tokens: u64,
-    pub spent: Cost,
-    pub has_unpriced_calls: bool,
+    pub spend: Spend,
     pub commands: u64,
     pub denied: u64,
 }
 
-impl Counts {
-    pub fn add(&mut self, usage: Usage, cost: Option<Cost>) {
-        self.usage += usage;
-        self.spent += cost.unwrap_or_default();
-        self.has_unpriced_calls |= cost.is_none();
-    }
-}
-
 impl Meter {
-    pub fn resume(RunState { usage, unreported_tokens, receipt, .. }: &RunState) -> Self {
-        Self(Arc::new(Mutex::new(Counts {
-            usage: *usage,
-            unreported_tokens: *unreported_tokens,
-            spent: receipt.spent,
-            has_unpriced_calls: receipt.has_unpriced_calls,
-            commands: receipt.commands,
-            denied: receipt.denied,
-        })))
+    pub fn resume(RunState { spend, receipt, .. }: &RunState) -> Self {
+        let counts =
+            Counts { spend: spend.clone(), commands: receipt.commands, denied: receipt.denied };
+        Self(Arc::new((counts.into(), ().into())))
     }
 
-    pub fn read(&self) -> Counts {
-        *self.0.lock()
+    pub fn used(&self) -> Tally {
+        self.update(|counts| counts.spend.total())
     }
 
-    pub fn update(&self, change: impl FnOnce(&mut Counts)) {
-        change(&mut self.0.lock());
+    pub fn spend(&self) -> Spend {
+        self.update(|counts| counts.spend.clone())
     }
 
-    pub fn write_to(&self, RunState { usage, unreported_tokens, receipt, .. }: &mut RunState) {
-        let counts = self.read();
-        (*usage, *unreported_tokens) = (counts.usage, counts.unreported_tokens);
-        (receipt.spent, receipt.has_unpriced_calls) = (counts.spent, counts.has_unpriced_calls);
-        (receipt.commands, receipt.denied) = (counts.commands, counts.denied);
+    pub fn update<T>(&self, change: impl FnOnce(&mut Counts) -> T) -> T {
+        change(&mut self.0.0.lock())
+    }
+
+    /// A run has room for one reservation.
+    pub async fn one_call_at_a_time(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.0.1.lock().await
+    }
+
+    pub fn write_to(&self, state: &mut RunState) {
+        self.update(|counts| {
+            state.set_spend(counts.spend.clone());
+            (state.receipt.commands, state.receipt.denied) = (counts.commands, counts.denied);
+        });
     }
 }

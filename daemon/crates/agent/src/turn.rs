@@ -9,7 +9,7 @@ use hermes_core::{
     StoredMessage,
 };
 use hermes_model::ModelError;
-use hermes_store::StoreError;
+use hermes_store::{Limit, StoreError};
 use hermes_tools::skills::SkillError;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -95,6 +95,8 @@ pub(crate) enum TurnError {
          report its usage, and the model needs a price (model.pricing)"
     )]
     CostUnknown,
+    #[error("{}", .0.refusal())]
+    OverBudget(Limit),
     #[error("verify was not run: {0}")]
     Verify(String),
     #[error("output_schema {0}")]
@@ -121,6 +123,7 @@ impl From<TurnError> for Reason {
             TurnError::Command(_) => "command_not_run",
             TurnError::Looping { .. } => "tool_loop",
             TurnError::CostUnknown => "cost_unknown",
+            TurnError::OverBudget(_) => Limit::CODE,
             TurnError::Verify(_) => "verify_not_run",
             TurnError::Schema(_) => "schema_not_checked",
         };

@@ -47,7 +47,7 @@ impl TurnContext {
     pub fn new(agent: Arc<Agent>, scope: Scope, host: Arc<dyn Host>, journal: &Journal) -> Self {
         let (id, key) = (scope.session_id.clone(), scope.session_key.clone());
         let sandbox = agent.sandboxes().session(SessionSpec { id, key, cwd: None });
-        crate::network::observe(&sandbox, &scope, &host);
+        crate::network::observe(&sandbox, &scope, &host, agent.store.clone());
         let (choice, tools, limits) = Default::default();
         let (meter, session_state) = (journal.meter.clone(), journal.session_state.clone());
         Self { agent, scope, host, sandbox, choice, tools, limits, meter, session_state }

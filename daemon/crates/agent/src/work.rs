@@ -68,7 +68,7 @@ impl Work {
             journal.state.owes_restart_notice = true;
             journal.commit().await?;
         }
-        let route = cx.route(&cx.choice)?;
+        let route = cx.route(&cx.choice).await?;
         journal.state.runtime.get_or_insert_with(|| route.runtime());
         if turn.model_only {
             return Conversation::run(cx, &route, turn, journal, text).await;

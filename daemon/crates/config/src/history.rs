@@ -46,11 +46,13 @@ pub(crate) struct Cause {
     pub actor: String,
     pub action: String,
     pub undoes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<u32>,
 }
 
 impl Cause {
     pub fn new(actor: &str, action: &str) -> Self {
-        Self { actor: actor.to_owned(), action: action.to_owned(), undoes: None }
+        Self { actor: actor.to_owned(), action: action.to_owned(), undoes: None, uid: None }
     }
 }
 
@@ -61,6 +63,8 @@ pub struct Revision {
     /// Unix seconds.
     pub time: f64,
     pub actor: String,
+    /// Of the socket's client, if one asked for the change.
+    pub uid: Option<u32>,
     /// The command, or `by hand`.
     pub action: String,
     pub changes: Vec<RevisedKey>,
@@ -144,11 +148,12 @@ impl Entry {
             before: show(&change.before),
             after: show(&change.after),
         };
-        let Cause { actor, action, .. } = self.cause.clone();
+        let Cause { actor, action, uid, .. } = self.cause.clone();
         Revision {
             id: self.id,
             time: self.time,
             actor,
+            uid,
             action,
             changes: self.changes.iter().map(key).collect(),
         }

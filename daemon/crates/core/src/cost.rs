@@ -19,6 +19,14 @@ impl Cost {
         (dollars.is_finite() && dollars >= 0.0).then_some(Self(micros))
     }
 
+    pub fn from_micros(micros: u64) -> Self {
+        Self(micros)
+    }
+
+    pub fn micros(self) -> u64 {
+        self.0
+    }
+
     pub fn dollars(self) -> f64 {
         self.0 as f64 / MICROS_PER_DOLLAR
     }

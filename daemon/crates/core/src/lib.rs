@@ -3,6 +3,7 @@
 //! Most of these types are stored in their serde form, so a new field needs a default.
 
 mod approval;
+mod audit;
 mod budget;
 mod client;
 mod cost;
@@ -17,6 +18,7 @@ mod options;
 mod receipt;
 mod run;
 mod spec;
+mod spend;
 mod step;
 mod time;
 mod usage;
@@ -25,6 +27,7 @@ mod workspace;
 pub use approval::{
     ApprovalAnswer, ApprovalChoice, ApprovalRequest, PendingApproval, UnknownChoice,
 };
+pub use audit::{Action, Actor, AuditEntry};
 pub use budget::{Budget, Day, Period};
 pub use client::{Client, RequiredCall};
 pub use cost::Cost;
@@ -42,6 +45,7 @@ pub use spec::{
     ApprovalPolicy, ModelChoice, OnRestart, Platform, ResentHistory, RunSpec, SentHistory, Task,
     Turn,
 };
+pub use spend::{Charge, Spend, Tally};
 pub use step::{CallState, Checks, RunState, Step, StoredMessage, Summary};
 pub use time::Time;
 pub use usage::{Runtime, Usage};

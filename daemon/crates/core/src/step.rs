@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Message, MessageId, PendingApproval, Receipt, Runtime, Time, Usage, WorkspaceState};
+use crate::{
+    Message, MessageId, PendingApproval, Receipt, Runtime, Spend, Time, Usage, WorkspaceState,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunState {
@@ -35,6 +37,9 @@ pub struct RunState {
     /// An estimate for the model calls whose provider gave no count.
     #[serde(default)]
     pub unreported_tokens: u64,
+    /// Set with [`Self::set_spend`].
+    #[serde(default, skip_serializing_if = "Spend::is_empty")]
+    pub spend: Spend,
     #[serde(default)]
     pub checks: Checks,
     /// Only of a run that has a checkpoint, a worktree, files or artifacts.

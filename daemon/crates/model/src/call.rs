@@ -56,6 +56,7 @@ pub enum Delta {
     },
     /// An attempt held no answer, and the provider counted its tokens all the same.
     Wasted {
+        runtime: Runtime,
         usage: Usage,
         cost: Option<Cost>,
     },

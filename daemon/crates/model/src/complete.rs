@@ -112,7 +112,11 @@ impl Models {
                 Ok(draft) if draft.is_empty() => {
                     if draft.usage.total() > 0 {
                         let cost = price::cost(target, draft.usage, draft.cost);
-                        output.show(Delta::Wasted { usage: draft.usage, cost });
+                        output.show(Delta::Wasted {
+                            runtime: target.runtime(),
+                            usage: draft.usage,
+                            cost,
+                        });
                     }
                     emptiness(target, &draft).into()
                 }

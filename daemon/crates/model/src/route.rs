@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use hermes_config::keys::model::{CacheTtl, Effort};
 use hermes_config::keys::pricing::StatedPricing;
-use hermes_core::{RequiredCall, Runtime};
+use hermes_core::{Cost, RequiredCall, Runtime, Usage};
 use hermes_secret::{Masker, Secret};
 use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
@@ -19,6 +19,9 @@ use url::Url;
 use crate::error::ModelError;
 use crate::network::Network;
 use crate::price;
+
+/// What is reserved for a reply that `max_tokens` does not limit.
+const LONG_REPLY_TOKENS: u64 = 32_000;
 
 /// A model and its fallbacks. Once a fallback has served, later calls on this route start there,
 /// so resolve one route for each turn.
@@ -65,6 +68,20 @@ impl Route {
         let priced = priced.map(|(position, _)| Arc::clone(&targets[position]));
         let chain = Self::new(priced, primary_error.clone(), *max_retries).chain;
         Ok(Self { chain, ..self })
+    }
+
+    /// What `usage` is expected to cost with the model that is serving.
+    pub fn cost_of(&self, usage: Usage) -> Option<Cost> {
+        price::estimate(self.serving(), usage)
+    }
+
+    /// The most that a request of `input` tokens should use and cost, whichever model answers.
+    pub fn most_for(&self, input: u64) -> (Usage, Option<Cost>) {
+        let usage = |output| Usage { input, output, ..Usage::default() };
+        let caps =
+            || self.in_turn().map(|(_, it)| (it, it.max_tokens.unwrap_or(LONG_REPLY_TOKENS)));
+        let cost = caps().filter_map(|(target, cap)| price::estimate(target, usage(cap))).max();
+        (usage(caps().map(|(_, cap)| cap).max().unwrap_or_default()), cost)
     }
 
     /// The same route, for calls whose reply must call a tool.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use hermes_config::{Live, Snapshot, keys};
 use hermes_core::{
-    Client, Identity, OnRestart, Part, Reason, ResentHistory, Run, RunId, RunSpec, SentHistory,
-    Signal, Status, Task, Time, Turn, WorkKind,
+    Action, AuditEntry, Client, Identity, OnRestart, Part, Reason, ResentHistory, Run, RunId,
+    RunSpec, SentHistory, Signal, Status, Task, Time, Turn, WorkKind,
 };
 use hermes_store::{
     Admission, Digests, IdempotencyKey, Limits, Origin, Refusal, Response, StoreError,
@@ -65,7 +65,7 @@ impl Drop for CallerGuard {
         if stopped.is_none() && (ends_processes || !log.has_ended()) {
             runtime.spawn(async move {
                 if !log.has_ended() {
-                    let _ = runs.signal(&run_id, Signal::Stop(Reason::Stopped)).await;
+                    let _ = runs.signal(&run_id, Signal::Stop(Reason::Stopped), None).await;
                 }
                 if ends_processes {
                     runs.agent.release_run(&run_id).await;
@@ -94,7 +94,12 @@ impl Runs {
     pub fn check_admission(&self) -> Result<()> {
         self.check_open()?;
         let limits = self.limits(&self.profile.snapshot());
-        if limits.admit(&self.store.counts()) { Ok(()) } else { Err(Error::AtCapacity(limits)) }
+        // Only the store knows whether the caller has runs waiting.
+        if limits.for_newcomer().admit(&self.store.counts()) {
+            Ok(())
+        } else {
+            Err(Error::AtCapacity(limits))
+        }
     }
 }
 
@@ -247,9 +252,13 @@ impl Runs {
                 let (model, selection) =
                     selector.for_turn(&mut session, &prompt.model, submission.platform, resumed)?;
                 let model = policy::allowed_model(&snapshot, model, &selection)?;
+                let budgets = self.budgets.of(&snapshot, &request.submitter).await;
                 if prompt.options.max_cost.is_some() {
-                    self.check_price(&snapshot, &model)?;
+                    self.check_price(&snapshot, &model, "max_cost_usd")?;
+                } else if budgets.iter().any(|limit| limit.budget.cost.is_some()) {
+                    self.check_price(&snapshot, &model, "model")?;
                 }
+                self.budgets.check(budgets).await?;
                 instructions = prompt.instructions.clone().or(inherited_instructions);
                 let (history, has_input) =
                     (submission.history.messages(), !prompt.input.is_empty());
@@ -335,6 +344,12 @@ impl Runs {
             asks_for_secrets: submission.asks_for_secrets,
             submitter: Some(request.submitter.clone()),
         };
+        let mut audit =
+            AuditEntry::new(request.submitter.actor(), Action::RunSubmit, run.id.as_str())
+                .with("session", &run.session_id);
+        if kind == WorkKind::Command {
+            audit = audit.with("command", &run.preview);
+        }
         let admission = Admission {
             run,
             spec,
@@ -346,6 +361,7 @@ impl Runs {
             limits: self.limits(&snapshot),
             stays: on_restart == OnRestart::Interrupt && request.needs_this_daemon(),
             sync: submission.attachment == Attachment::Detached,
+            audit: Some(audit),
         };
         let unstored = Unstored {
             settings: request.has_own_settings().then(|| request.settings.clone()),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hermes_core::{
-    ApprovalChoice, Event, EventKind, OnRestart, Principal, Reason, Run, RunId, Scope, Signal,
-    SignalError, Status,
+    Action, Actor, ApprovalChoice, AuditEntry, Event, EventKind, OnRestart, Principal, Reason, Run,
+    RunId, Scope, Signal, SignalError, Status,
 };
 use hermes_secret::Secret;
 use hermes_store::{Cleanup, Phase, RunFilter, RunSet, Signalled};
@@ -97,7 +97,7 @@ impl UserRuns {
             None => self.get(run_id).await?,
         };
         if !run.status.is_terminal() {
-            let stored = self.signal(run_id, Signal::Stop(Reason::Stopped));
+            let stored = self.signal(run_id, Signal::Stop(Reason::Stopped), self.actor());
             if stopping.is_some() && run.on_restart == OnRestart::Interrupt {
                 let _ = tokio::time::timeout(STORE_PATIENCE, stored).await;
                 return Ok(self.shown(run));
@@ -122,7 +122,7 @@ impl UserRuns {
             (_, true) => (RunSet::All, Cleanup::BackgroundJobs),
             (user, false) => (RunSet::Of(user.clone()), Cleanup::JobsOfUser(user.clone())),
         };
-        let stopped = self.stop_set(set, Reason::Stopped).await;
+        let stopped = self.stop_set(set, Reason::Stopped, self.actor()).await;
         let ended = self.clean_up(vec![jobs]).await;
         stopped.and_then(|stopped| ended.map(|()| stopped))
     }
@@ -138,7 +138,7 @@ impl UserRuns {
     pub async fn steer(&self, run_id: &str, text: &str) -> Result<()> {
         match self.get(run_id).await?.status {
             Status::Running => {
-                self.signal(run_id, Signal::Steer(text.trim().into())).await.map(drop)
+                self.signal(run_id, Signal::Steer(text.trim().into()), self.actor()).await.map(drop)
             }
             status => Err(SignalError::NotAcceptingSteer(status).into()),
         }
@@ -153,7 +153,10 @@ impl UserRuns {
         all: bool,
     ) -> Result<Vec<String>> {
         let request_id = request_id.map(str::to_owned);
-        Ok(self.signal(run_id, Signal::Answer { choice, request_id, all }).await?.settled)
+        Ok(self
+            .signal(run_id, Signal::Answer { choice, request_id, all }, self.actor())
+            .await?
+            .settled)
     }
 
     /// Hands the agent a secret that it asked for, or `None` to skip it. Nothing stores the value.
@@ -169,13 +172,24 @@ impl UserRuns {
         }
     }
 
-    /// Stores a signal, and has the run's worker, or a new one, act on it.
-    pub(crate) async fn signal(&self, run_id: &str, signal: Signal) -> Result<Signalled> {
+    /// Stores a signal, and has the run's worker, or a new one, act on it. With `by` it is audited.
+    pub(crate) async fn signal(
+        &self,
+        run_id: &str,
+        signal: Signal,
+        by: Option<Actor>,
+    ) -> Result<Signalled> {
         let (runs, id) = (self.runs.clone(), RunId::from(run_id));
         let owner = self.owner_of(run_id).await?;
         // A task of its own, so that a caller who leaves cannot strand a stored signal.
         let delivered = tokio::spawn(async move {
-            let signalled = runs.store.signal(&owner, &id, signal).await?;
+            let stopper = by.clone().filter(|_| matches!(signal, Signal::Stop(_)));
+            let signalled = runs.store.signal(&owner, &id, signal, by).await.map_err(Error::from);
+            // A stop acts before it is stored, and the run's end may overtake it.
+            if let (Err(Error::Signal(SignalError::Ended)), Some(actor)) = (&signalled, stopper) {
+                runs.record(vec![AuditEntry::of_run(actor, Action::RunStop, &id, &owner)]).await;
+            }
+            let signalled = signalled?;
             if let Some(live) = runs.registry.working(&id) {
                 live.receive(signalled.inbox.clone());
             }
@@ -189,6 +203,10 @@ impl UserRuns {
             Ok(signalled)
         });
         delivered.await.map_err(|error| Error::Internal(error.to_string()))?
+    }
+
+    pub(crate) fn actor(&self) -> Option<Actor> {
+        Some(self.identity.actor())
     }
 
     /// A run that the caller may see, if it has a worker here.
@@ -230,6 +248,7 @@ impl Runs {
         self: &Arc<Self>,
         set: RunSet,
         reason: Reason,
+        by: Option<Actor>,
     ) -> Result<Vec<RunId>> {
         let (runs, ticket) = (self.clone(), self.ticket());
         let stop = tokio::spawn(async move {
@@ -247,8 +266,7 @@ impl Runs {
                 let meant = working.iter().filter(is_meant);
                 meant.for_each(|live| drop(live.stop(reason.clone())));
             };
-            let (stopped, ()) =
-                tokio::join!(biased; runs.store.stop_runs(set.clone(), reason.clone()), stop_work);
+            let (stopped, ()) = tokio::join!(biased; runs.store.stop_runs(set.clone(), reason.clone(), by), stop_work);
             let stopped = stopped?;
             for live in stopped.iter().filter_map(|id| runs.registry.working(id)) {
                 live.stop(reason.clone());

@@ -1,5 +1,5 @@
 use hermes_core::{Reason, Scope, SessionId, SignalError, UnknownChoice};
-use hermes_store::{CopyError, Limits, Refusal, StoreError};
+use hermes_store::{CopyError, Limit, Limits, Refusal, StoreError};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -14,6 +14,8 @@ pub enum Error {
     AtCapacity(Limits),
     #[error(transparent)]
     Access(hermes_access::Error),
+    #[error("{}", .0.refusal())]
+    BudgetExceeded(Limit),
     /// A limit of the caller's own policy.
     #[error(transparent)]
     OverLimit(Refusal),
@@ -127,6 +129,7 @@ impl Error {
                 return (NotFound, None);
             }
             Self::Access(_) => return (Conflict, None),
+            Self::BudgetExceeded(_) => (AtCapacity, Limit::CODE),
             Self::MissingScope(_) => (Forbidden, "insufficient_scope"),
             Self::Forbidden { code, .. } => (Forbidden, *code),
             Self::BrokenConfig { .. } => (Unavailable, "config_invalid"),

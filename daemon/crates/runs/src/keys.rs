@@ -26,24 +26,27 @@ impl UserRuns {
         forwards_users: bool,
         settings: KeyChange,
     ) -> Result<(Key, Secret)> {
-        let created = self.keyring()?.create(name, user, forwards_users, settings).await?;
+        let created = self
+            .keyring()?
+            .create(&self.identity.actor(), name, user, forwards_users, settings)
+            .await?;
         tracing::info!(key = name, by = %self.identity.credential, "key created");
         Ok(created)
     }
 
-    /// Runs that were accepted before keep the policy that they were accepted under.
+    /// Runs that were accepted before keep the policy that they were accepted under, but for its budget.
     pub async fn update_key(
         &self,
         name: &str,
         edit: impl Fn(&mut KeyChange) -> Result<(), hermes_access::Error>,
     ) -> Result<Key> {
-        let updated = self.keyring()?.update(name, edit).await?;
+        let updated = self.keyring()?.update(&self.identity.actor(), name, edit).await?;
         tracing::info!(key = name, by = %self.identity.credential, "key updated");
         Ok(updated)
     }
 
     pub async fn rotate_key(&self, name: &str, overlap: Duration) -> Result<(Key, Secret)> {
-        let rotated = self.keyring()?.rotate(name, overlap).await?;
+        let rotated = self.keyring()?.rotate(&self.identity.actor(), name, overlap).await?;
         tracing::info!(key = name, by = %self.identity.credential, "key rotated");
         Ok(rotated)
     }
@@ -53,9 +56,9 @@ impl UserRuns {
         let (runs, name) = (self.clone(), name.to_owned());
         // A task of its own, so that a caller who leaves cannot leave the runs at work.
         let revoked = tokio::spawn(async move {
-            let key = runs.keyring()?.revoke(&name).await?;
+            let key = runs.keyring()?.revoke(&runs.identity.actor(), &name).await?;
             tracing::info!(key = name, by = %runs.identity.credential, "key revoked");
-            runs.stop_set(RunSet::OfKey(name.clone()), Key::revoked()).await?;
+            runs.stop_set(RunSet::OfKey(name.clone()), Key::revoked(), runs.actor()).await?;
             runs.clean_up(vec![Cleanup::JobsOfKey(name)]).await?;
             Ok(key)
         });
@@ -75,8 +78,8 @@ impl UserRuns {
     ) -> Result<()> {
         let secrets = self.user_secrets(user)?;
         match value {
-            Some(value) => secrets.set(name, &value).await?,
-            None => secrets.unset(name).await?,
+            Some(value) => secrets.set(&self.identity.actor(), name, &value).await?,
+            None => secrets.unset(&self.identity.actor(), name).await?,
         }
         tracing::info!(%user, name, by = %self.identity.credential, "a user's secret changed");
         Ok(())

@@ -7,7 +7,9 @@
 mod activity;
 mod admission;
 mod attachments;
+mod audit;
 mod bookmarks;
+mod budgets;
 mod client_calls;
 mod control;
 mod copy;
@@ -38,6 +40,7 @@ mod sessions;
 mod settlement;
 mod submission;
 mod undo;
+mod usage;
 mod user;
 mod worker;
 mod workspace;
@@ -70,5 +73,6 @@ pub use submission::{
     Attachment, History, IDEMPOTENCY_LIFETIME, Idempotency, NewResponse, Prompt, SessionChoice,
     Submission, Work, parse_on_restart,
 };
+pub use usage::{UsageReport, UsageRequest};
 pub use user::UserRuns;
 pub use workspace::Download;

@@ -8,16 +8,18 @@ use async_trait::async_trait;
 use hermes_agent::Host;
 use hermes_config::{Live, keys};
 use hermes_core::{
-    AgentEvent, ApprovalAnswer, ApprovalRequest, CallState, Event, EventKind, Inbox, MessageId,
-    OnRestart, PendingApproval, Reason, Run, RunState, SecretRequest, Signal, Step, Time,
+    Actor, AgentEvent, ApprovalAnswer, ApprovalRequest, CallState, Event, EventKind, Identity,
+    Inbox, MessageId, OnRestart, PendingApproval, Reason, Run, RunState, SecretRequest, Signal,
+    Spend, Step, Time,
 };
 use hermes_secret::Secret;
-use hermes_store::{Claim, Commit, Lease, Phase, Refusal, Store, StoreError};
+use hermes_store::{Account, Claim, Commit, Lease, Limit, Phase, Refusal, Store, StoreError};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use crate::budgets::Budgets;
 use crate::digest::Content;
 use crate::log::EventLog;
 use crate::metrics::Metrics;
@@ -36,7 +38,10 @@ pub(crate) struct LiveRun {
     settings: Live,
     /// The same under its submitter's policy, once its spec has been loaded.
     restricted: OnceLock<Live>,
+    /// Once its spec has been loaded.
+    pub submitter: OnceLock<Identity>,
     store: Arc<dyn Store>,
+    budgets: Arc<Budgets>,
     metrics: Arc<Metrics>,
     inbox_changed: Notify,
     state: Mutex<State>,
@@ -45,6 +50,7 @@ pub(crate) struct LiveRun {
 /// What a worker gives a [`LiveRun`] besides its claim.
 pub(crate) struct WorkerResources {
     pub store: Arc<dyn Store>,
+    pub budgets: Arc<Budgets>,
     pub metrics: Arc<Metrics>,
     pub log: Arc<EventLog>,
     pub settings: Live,
@@ -107,7 +113,7 @@ impl State {
 impl LiveRun {
     /// Announces what has happened to the run since its last worker.
     pub fn new(claim: &Claim, resources: WorkerResources) -> Arc<Self> {
-        let WorkerResources { store, metrics, log, settings, draining } = resources;
+        let WorkerResources { store, budgets, metrics, log, settings, draining } = resources;
         let on_restart = claim.run.on_restart;
         let mut known = Inbox { revision: 0, stop: None, ..claim.inbox.clone() };
         // Of a run that a crash ended, readers hear nothing but the end.
@@ -123,7 +129,9 @@ impl LiveRun {
             suspend: if on_restart == OnRestart::Resume { draining } else { Default::default() },
             settings,
             restricted: OnceLock::new(),
+            submitter: OnceLock::new(),
             store,
+            budgets,
             metrics,
             inbox_changed: Notify::new(),
             state: Mutex::new(State {
@@ -331,7 +339,7 @@ impl LiveRun {
         let timed_out = async {
             sleep(deadline.since(Time::now())).await;
             let signal = Signal::TimeOut { request_id: pending.request_id.clone() };
-            match self.store.signal(&self.lease.owner, &self.lease.run, signal).await {
+            match self.store.signal(&self.lease.owner, &self.lease.run, signal, None).await {
                 Ok(signalled) => self.receive(signalled.inbox),
                 // An answer came at this very moment, and is on its way here.
                 Err(StoreError::Refused(_)) => {}
@@ -359,7 +367,9 @@ fn deadline(pending: &PendingApproval) -> Time {
 impl Host for LiveRun {
     async fn commit(&self, step: Step) -> Result<Vec<MessageId>, StoreError> {
         let (stored, steered) = {
-            let state = self.state.lock();
+            let mut state = self.state.lock();
+            // If the work is dropped during the write, its receipt must have all that was charged.
+            state.stored.set_spend(step.state.spend.clone());
             (state.stored.call.clone(), state.steered)
         };
         let (state, is_new) = (step.state.clone(), step.state.call != stored);
@@ -376,6 +386,35 @@ impl Host for LiveRun {
         let mut own = self.state.lock();
         (own.stored, own.answer_by) = (state, own.answer_by.filter(|_| !asks));
         Ok(ids)
+    }
+
+    fn actor(&self) -> Actor {
+        self.submitter.get().map(Identity::actor).unwrap_or_default()
+    }
+
+    async fn budgets(&self) -> Vec<Limit> {
+        let Some(submitter) = self.submitter.get() else { return Vec::new() };
+        self.budgets.of(&self.settings.now(), submitter).await
+    }
+
+    async fn reserve(&self, spend: Spend) -> Result<Option<Limit>, StoreError> {
+        self.state.lock().stored.set_spend(Spend { reserved: None, ..spend.clone() });
+        let on_wait = |account: &Account| {
+            let text = format!(
+                "waiting for other model calls, which hold the rest of a budget ({account})"
+            );
+            self.emit(AgentEvent::Status { kind: "budget".to_owned(), text });
+        };
+        let spent = self.budgets.reserve(&self.lease, &spend, || self.budgets(), on_wait).await?;
+        if spent.is_none() {
+            self.state.lock().stored.set_spend(spend);
+        }
+        Ok(spent)
+    }
+
+    async fn settle(&self, spend: Spend) -> Result<(), StoreError> {
+        self.state.lock().stored.set_spend(spend.clone());
+        self.budgets.settle(&self.lease, spend).await
     }
 
     fn emit(&self, event: AgentEvent) {

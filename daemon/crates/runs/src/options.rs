@@ -84,12 +84,18 @@ impl Runs {
         }
     }
 
-    /// For a request with a money limit. Any other fault of the model is the run's to report.
-    pub(crate) fn check_price(&self, snapshot: &Snapshot, model: &ModelChoice) -> Result<()> {
+    /// For a limit on money, which `field` is blamed for. Any other fault of the model is the run's
+    /// to report.
+    pub(crate) fn check_price(
+        &self,
+        snapshot: &Snapshot,
+        model: &ModelChoice,
+        field: &'static str,
+    ) -> Result<()> {
         let choice = selection::with_credentials(snapshot, model)?;
         match self.agent.models().resolve(snapshot, &choice).and_then(|route| route.priced_only()) {
             Err(error @ ModelError::Unpriced { .. }) => {
-                Err(Error::coded("max_cost_usd", error.code(), format!("cannot be kept: {error}")))
+                Err(Error::coded(field, error.code(), format!("cannot be used: {error}")))
             }
             _ => Ok(()),
         }

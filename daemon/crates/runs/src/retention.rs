@@ -1,4 +1,4 @@
-//! Deleting old runs and sessions. One timer is set for the next to expire; nothing polls.
+//! Deleting old runs, sessions and audit entries. One timer is set for the next to expire; nothing polls.
 
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ const AFTER_FAILURE: f64 = 3_600.0;
 struct Policy {
     runs: Option<f64>,
     sessions: Option<f64>,
+    audit: Option<f64>,
 }
 
 impl Policy {
@@ -29,6 +30,7 @@ impl Policy {
             runs: seconds(snapshot.get(&keys::storage::RUN_RETENTION_DAYS)),
             sessions: seconds(snapshot.get(&keys::storage::SESSIONS_RETENTION_DAYS))
                 .filter(|_| prunes),
+            audit: seconds(snapshot.get(&keys::budgets::AUDIT_RETENTION_DAYS)),
         }
     }
 }
@@ -76,6 +78,9 @@ impl Runs {
             let idle = self.store.idle_sessions(ago(lifetime), None).await?;
             self.expire_sessions(idle.ids, ago(lifetime)).await?;
             wait = wait.min(until_expiry(idle.next_activity, lifetime));
+        }
+        if let Some(lifetime) = policy.audit {
+            wait = wait.min(until_expiry(self.store.expire_audit(ago(lifetime)).await?, lifetime));
         }
         self.store.reclaim().await?;
         Ok(wait)

@@ -16,6 +16,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::Result;
 use crate::activity::{Activity, Share};
+use crate::budgets::Budgets;
 use crate::log::Logs;
 use crate::metrics::Metrics;
 use crate::registry::Registry;
@@ -30,6 +31,7 @@ pub struct Runs {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) agent: Arc<Agent>,
     pub(crate) keyring: Arc<Keyring>,
+    pub(crate) budgets: Arc<Budgets>,
     pub(crate) registry: Registry,
     pub(crate) logs: Logs,
     pub(crate) metrics: Arc<Metrics>,
@@ -58,9 +60,11 @@ impl Runs {
         activity: Arc<Activity>,
     ) -> Result<Arc<Self>> {
         store.recover().await?;
+        let keyring = Keyring::new(store.clone());
         let runs = Arc::new(Self {
             agent: Agent::new(profile.clone(), store.clone()),
-            keyring: Keyring::new(store.clone()),
+            budgets: Budgets::new(store.clone(), keyring.clone()),
+            keyring,
             registry: Registry::default(),
             logs: Logs::default(),
             metrics: Arc::default(),
@@ -115,6 +119,7 @@ impl Runs {
         let is_removed = tokio::select! {
             never = self.keep_scheduling() => match never {},
             never = self.keep_retention() => match never {},
+            never = self.keep_auditing_settings() => match never {},
             () = self.halt.cancelled() => false,
             is_removed = removed => is_removed,
         };

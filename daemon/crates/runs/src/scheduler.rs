@@ -140,7 +140,7 @@ impl Runs {
         };
         loop {
             if self.own_counts().of(is_left) > 0 {
-                self.store.stop_runs(RunSet::NotResumable, Reason::Shutdown).await?;
+                self.store.stop_runs(RunSet::NotResumable, Reason::Shutdown, None).await?;
                 self.end_stopped().await?;
             }
             self.workers.wait().await;

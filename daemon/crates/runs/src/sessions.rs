@@ -197,7 +197,11 @@ impl Sessions<'_> {
     /// Stops the session's live runs, and returns once they have ended.
     pub async fn stop(self, id: &str) -> Result<()> {
         let (owner, id) = self.runs.stored_id(id);
-        for run_id in self.runs.stop_set(RunSet::OfSession(owner, id), Reason::Stopped).await? {
+        for run_id in self
+            .runs
+            .stop_set(RunSet::OfSession(owner, id), Reason::Stopped, self.runs.actor())
+            .await?
+        {
             self.runs.wait(&run_id).await?;
         }
         Ok(())

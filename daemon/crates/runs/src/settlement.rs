@@ -25,6 +25,8 @@ impl Runs {
         exchange: Option<Exchange>,
         ticket: Ticket,
     ) {
+        // Work that was dropped has not settled its model call.
+        conclusion.step.state.charge_what_was_left();
         if conclusion.step.state.workspace.is_some() {
             Box::pin(self.close_workspace(live, &mut conclusion)).await;
         }

@@ -35,7 +35,7 @@ impl Runtime {
     /// The caller of a request to the profile that has these settings.
     pub async fn authenticate(
         self: &Arc<Self>,
-        snapshot: &Snapshot,
+        snapshot: &Arc<Snapshot>,
         headers: &HeaderMap,
     ) -> Result<Authenticated, AuthError> {
         let keyring = async {

@@ -16,7 +16,7 @@ use crate::history::{self, Exchange, GO_ON};
 use crate::live::{LiveRun, RETRY, WorkerResources};
 use crate::registry::Unstored;
 use crate::runs::Ticket;
-use crate::{ErrorKind, Result, Runs, selection};
+use crate::{ErrorKind, Result, Runs, budgets, selection};
 
 /// How long stopped work has to wind up before it is dropped.
 const STOP_GRACE: Duration = Duration::from_secs(10);
@@ -35,10 +35,12 @@ fn ended(live: &LiveRun, reason: Reason) -> WorkEnd {
 }
 
 impl Runs {
-    pub(crate) fn start_worker(self: &Arc<Self>, claim: Claim, ticket: Ticket) -> Arc<LiveRun> {
+    pub(crate) fn start_worker(self: &Arc<Self>, mut claim: Claim, ticket: Ticket) -> Arc<LiveRun> {
+        claim.state.charge_what_was_left();
         let unstored = self.registry.unstored(&claim.run.id);
         let resources = WorkerResources {
             store: self.store.clone(),
+            budgets: self.budgets.clone(),
             metrics: self.metrics.clone(),
             log: self.logs.of(&claim.run.id),
             settings: unstored.settings.clone().unwrap_or_else(|| self.profile.live(None)),
@@ -123,7 +125,7 @@ impl Runs {
         if !claim.goes_on() {
             live.stop(Reason::Stalled { resumptions: Claim::MOST_RESUMPTIONS });
         }
-        let Claim { lease, state, resumed, .. } = claim;
+        let Claim { lease, mut state, resumed, .. } = claim;
         if live.cancel.is_cancelled() && !state.begun {
             return Ok(ended(live, Reason::Stopped));
         }
@@ -138,9 +140,13 @@ impl Runs {
         live.receive(inbox);
         let RunSpec { task, platform, session_key, cwd, approvals, asks_for_secrets, submitter } =
             spec;
-        if let Some(submitter) = submitter.filter(Identity::is_restricted) {
+        // A run that was stored before there were keys is the owner's.
+        let submitter = submitter.unwrap_or_else(Identity::server_key);
+        if submitter.is_restricted() {
             live.restrict(self.settings_for(&submitter, live.settings()).await?);
         }
+        state.spend.key = budgets::ledger_key(&submitter);
+        live.submitter.get_or_init(|| submitter);
         let scope = Scope {
             owner: lease.owner.clone(),
             run_id: lease.run.clone(),

@@ -7,7 +7,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use hermes_agent::Conclusion;
 use hermes_config::Snapshot;
-use hermes_core::{Artifact, ChangedFile, Platform, Receipt, Run, Workspace};
+use hermes_core::{Action, Artifact, AuditEntry, ChangedFile, Platform, Receipt, Run, Workspace};
 use hermes_store::RunFile;
 
 use crate::live::LiveRun;
@@ -99,7 +99,12 @@ impl UserRuns {
         // A task of its own, so that a caller who leaves cannot leave it half done.
         let undone = tokio::spawn(async move {
             let _ticket = ticket;
-            runs.undo_anywhere(&owner, &Run { session_id, ..run }, force).await
+            let entry = AuditEntry::of_run(runs.identity.actor(), Action::RunUndo, &run.id, &owner);
+            let undone = runs.undo_anywhere(&owner, &Run { session_id, ..run }, force).await;
+            if let Ok(files) = &undone {
+                runs.record(vec![entry.with("files", &files.len().to_string())]).await;
+            }
+            undone
         });
         undone.await.map_err(|error| Error::Internal(error.to_string()))?
     }

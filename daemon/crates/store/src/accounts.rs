@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use hermes_core::{Credential, Identity, Policy, Principal, Reason, RunId, Time};
+use hermes_core::{AuditEntry, Credential, Identity, Policy, Principal, Reason, RunId, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{Document, Refusal, Result};
@@ -19,7 +19,7 @@ pub trait Accounts: Send + Sync {
 
     /// [`Refusal::Stale`] unless the stored one still has the revision `replaces`. Saving a revoked
     /// key also tells its live runs to stop. The change survives a power cut.
-    async fn save_key(&self, key: Key, replaces: Option<i64>) -> Result<()>;
+    async fn save_key(&self, key: Key, replaces: Option<i64>, audit: AuditEntry) -> Result<()>;
 
     /// Those of `runs` that were started with this key.
     async fn started_with(&self, key: &str, runs: Vec<RunId>) -> Result<Vec<RunId>>;
@@ -38,10 +38,16 @@ pub trait Accounts: Send + Sync {
         name: &str,
         text: &str,
         replaces: Option<i64>,
+        audit: Option<AuditEntry>,
     ) -> Result<()>;
 
     /// Returns whether it existed.
-    async fn delete_user_document(&self, user: &Principal, name: &str) -> Result<bool>;
+    async fn delete_user_document(
+        &self,
+        user: &Principal,
+        name: &str,
+        audit: AuditEntry,
+    ) -> Result<bool>;
 }
 
 /// The SHA-256 of a key's text. A key is random, so a slow hash would add nothing.

@@ -51,6 +51,12 @@ impl Limits {
             || counts.total() - parked < self.concurrent.saturating_add(self.queued)
     }
 
+    /// The limits for a user who has no run waiting, so that others cannot keep them out of the
+    /// queue by filling it.
+    pub fn for_newcomer(self) -> Self {
+        Self { queued: self.queued.saturating_mul(2), ..self }
+    }
+
     /// How many more runs may work now. `None` is all that were admitted.
     pub fn free_places(self, counts: &Counts) -> Option<u64> {
         (self.concurrent > 0)

@@ -36,7 +36,9 @@ impl<'a> Documents<'a> {
             Self::Shared(store) => {
                 store.save_document(Principal::OWNER, name, text, replaces).await
             }
-            Self::OfUser(store, user) => store.save_user_document(user, name, text, replaces).await,
+            Self::OfUser(store, user) => {
+                store.save_user_document(user, name, text, replaces, None).await
+            }
         }
     }
 }

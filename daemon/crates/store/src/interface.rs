@@ -4,20 +4,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hermes_core::{Event, Principal, Reason, Run, RunId, SessionId, Signal, StoredMessage, Time};
+use hermes_core::{
+    Actor, Event, Principal, Reason, Run, RunId, SessionId, Signal, StoredMessage, Time,
+};
 use nix::sys::statvfs;
 use serde_json::Value;
 
 use crate::{
-    Accounts, Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts,
-    FilePiece, Finish, Finished, Fork, KeyedRun, Lease, Loaded, MessageRange, Replicas, Response,
-    ResponseName, Result, RunFile, RunFilter, RunSet, SearchHit, SearchQuery, SearchScope, Session,
-    SessionChange, SessionFilter, SessionName, Signalled,
+    Accounts, Admission, AuditTrail, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed,
+    Counts, FilePiece, Finish, Finished, Fork, KeyedRun, Lease, Ledger, Loaded, MessageRange,
+    Replicas, Response, ResponseName, Result, RunFile, RunFilter, RunSet, SearchHit, SearchQuery,
+    SearchScope, Session, SessionChange, SessionFilter, SessionName, Signalled,
 };
 
-pub trait Store: RunStore + SessionStore + Upkeep {}
+pub trait Store: RunStore + SessionStore + Ledger + AuditTrail + Upkeep {}
 
-impl<T: RunStore + SessionStore + Upkeep> Store for T {}
+impl<T: RunStore + SessionStore + Ledger + AuditTrail + Upkeep> Store for T {}
 
 /// A write that has returned survives the death of the process.
 #[async_trait]
@@ -39,7 +41,7 @@ pub trait RunStore: Send + Sync {
     /// Stores a run, and claims it if it can start at once.
     async fn admit(&self, owner: &Principal, admission: Admission) -> Result<Option<Claim>>;
 
-    /// Signals the runs whose time is up, then claims stopped runs and, oldest first, ready ones.
+    /// Signals the runs whose time is up, then claims stopped runs and, in their turns, ready ones.
     async fn claim(&self, request: ClaimRequest) -> Result<Claims>;
 
     async fn load(&self, lease: &Lease) -> Result<Loaded>;
@@ -52,11 +54,18 @@ pub trait RunStore: Send + Sync {
     /// Ends a run, and makes the next one of its session ready.
     async fn finish(&self, lease: &Lease, finish: Finish) -> Result<Finished>;
 
-    /// A run that can resume keeps the signal through a power cut.
-    async fn signal(&self, owner: &Principal, id: &str, signal: Signal) -> Result<Signalled>;
+    /// A run that can resume keeps the signal through a power cut. With `by`, it is audited.
+    async fn signal(
+        &self,
+        owner: &Principal,
+        id: &str,
+        signal: Signal,
+        by: Option<Actor>,
+    ) -> Result<Signalled>;
 
     /// Tells the runs to stop, and returns them, newest first.
-    async fn stop_runs(&self, set: RunSet, reason: Reason) -> Result<Vec<RunId>>;
+    async fn stop_runs(&self, set: RunSet, reason: Reason, by: Option<Actor>)
+    -> Result<Vec<RunId>>;
 
     async fn run(&self, owner: &Principal, id: &str) -> Result<Option<Run>>;
 

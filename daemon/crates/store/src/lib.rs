@@ -4,12 +4,14 @@
 //! [`Sqlite`] is the store in a profile's home, and [`Postgres`] the one that daemons can share.
 
 mod accounts;
+mod audit;
 mod copy;
 mod counts;
 mod documents;
 mod error;
 mod format;
 mod interface;
+mod ledger;
 mod postgres;
 mod replicas;
 mod response;
@@ -21,11 +23,15 @@ mod session;
 mod sqlite;
 
 pub use accounts::{Accounts, Key, KeyHash, StoredKey};
+pub use audit::{AuditFilter, AuditPosition, AuditTrail};
 pub use copy::{CopyError, Report, TableProgress, copy_to_postgres, copy_to_sqlite};
 pub use counts::{Counts, Limits, Phase};
 pub use documents::Documents;
 pub use error::{Refusal, Result, StoreError};
 pub use interface::{DiskSpace, IdleSessions, RunStore, SessionStore, Store, Upkeep};
+pub use ledger::{
+    Account, Amount, Balance, Grouping, Ledger, Limit, UsageQuery, UsageRow, Verdict,
+};
 pub use postgres::{Postgres, PostgresOptions};
 pub use replicas::{
     Changes, Cleanup, Document, Replica, ReplicaId, Replicas, RunChange, Tenure, UndoMessage,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hermes_core::{
-    Event, Inbox, Message, MessageId, PendingApproval, Principal, Reason, Run, RunId, RunSpec,
-    RunState, SessionId, Status, Step, StoredMessage, Time,
+    AuditEntry, Event, Inbox, Message, MessageId, PendingApproval, Principal, Reason, Run, RunId,
+    RunSpec, RunState, SessionId, Status, Step, StoredMessage, Time,
 };
 use serde_json::Value;
 
@@ -30,6 +30,7 @@ pub struct Admission {
     pub stays: bool,
     /// It must survive a power cut, at the price of an fsync.
     pub sync: bool,
+    pub audit: Option<AuditEntry>,
 }
 
 /// Where a run's session comes from. One that is to be new and exists is [`crate::Refusal::Stale`].

@@ -28,6 +28,11 @@ const FILL: &str = r#"
     INSERT INTO live_runs (run, session_id, phase, status, resumes, updated_at, deadline, answer_by)
       SELECT number, session_id, iif(session_id = 's000004', 'behind', iif(number % 2, 'ready', 'parked')),
         'queued', TRUE, 0, 1e12, 1e12 FROM runs WHERE finished_at IS NULL;
+    UPDATE live_runs SET turn = 2 * run, waiter = 'u' || run % 1000 WHERE phase != 'parked';
+    INSERT INTO ledger SELECT unixepoch() / 86400 - n % 100, 'u' || (n / 100), 'k', 'p', 'm', 0,
+      1, 1, 1, 0, 0, 0, 0, 1, 0, 0 FROM numbers;
+    INSERT INTO account_days SELECT 'user ' || principal, day, 0, 1, 1 FROM ledger;
+    INSERT INTO audit SELECT n, n, 'owner', '', 'run.submit', 'r' || id, '{}' FROM numbers;
     INSERT INTO events (run, seq, timestamp, body) SELECT n, 0, n, '{"resumed":{}}' FROM numbers;
     INSERT INTO messages (session_id, run_id, role, timestamp, text, body, hidden_at)
       SELECT 's' || id, 'r' || id, 'user', n, '', '{"role":"assistant"}', NULL FROM numbers UNION ALL
@@ -86,15 +91,39 @@ async fn no_everyday_query_grows_with_the_database() {
     let history = Some(HistoryChange { replaces: true, ..HistoryChange::default() });
     let events = vec![text_event(0, "text")];
     let fork = Fork { parent: "s070001".into(), ..Fork::default() };
+    let budget = Budget { tokens: Some(9), ..Budget::default() };
+    let budgets =
+        [Account::Profile, Account::User("u7".into())].map(|account| Limit { account, budget });
+    let mut spend = Spend::default();
+    spend.add(Runtime::default(), Tally::estimate(1, None));
+    let usage = UsageQuery {
+        user: Some(Principal::new("u7".into())),
+        key: None,
+        model: None,
+        since: Day(Day::today().0 - 9),
+        until: Day::today(),
+        by: vec![Grouping::Day],
+        limit: 99,
+    };
+    let (newest, before) = (
+        AuditFilter { limit: 50, ..AuditFilter::default() },
+        AuditPosition { at: at(500.0), id: 0 },
+    );
     measure![store:
+        store.reserve(&claim.lease, spend, budgets.to_vec()),
+        store.usage(usage),
+        store.audit(newest.clone()),
+        store.audit(AuditFilter { before: Some(before), ..newest }),
+        store.record(vec![AuditEntry::new(Actor::default(), Action::RunUndo, "new")]),
+        store.expire_audit(at(100.0)),
         store.load(&claim.lease),
         store.commit(&claim.lease, Commit { events, history, ..Commit::default() }),
         store.finish(&claim.lease, finish(&claim)),
         store.admit(OWNER, Admission { limits, ..admission("queued", "s000004") }),
         store.claim(ClaimRequest { limits, batch: 9, draining: false, only_stopped: false }),
         store.claim(ClaimRequest { limits, batch: 9, draining: true, only_stopped: false }),
-        store.signal(OWNER, "w040000", Signal::Stop(Reason::Stopped)),
-        store.stop_runs(RunSet::OfSession(OWNER.clone(), "s030000".into()), Reason::Stopped),
+        store.signal(OWNER, "w040000", Signal::Stop(Reason::Stopped), None),
+        store.stop_runs(RunSet::OfSession(OWNER.clone(), "s030000".into()), Reason::Stopped, None),
         store.recover(),
         store.run(OWNER, "r070000"),
         store.run_with_key(OWNER, "000007"),

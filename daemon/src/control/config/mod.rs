@@ -37,7 +37,7 @@ impl Scope {
         let user =
             tokio::task::spawn_blocking(move || User::from_uid(uid.into()).ok().flatten()).await;
         let name = user.ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name);
-        Author { name, environment: self.environment.clone(), dry_run }
+        Author { name, uid: Some(uid), environment: self.environment.clone(), dry_run }
     }
 }
 

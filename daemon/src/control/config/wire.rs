@@ -88,7 +88,7 @@ pub fn findings(findings: Vec<Finding>, fixed: Vec<String>) -> v1::ConfigFinding
     v1::ConfigFindings { findings: findings.collect(), fixed }
 }
 
-pub fn revision(Revision { id, time, actor, action, changes }: Revision) -> v1::ConfigRevision {
+pub fn revision(Revision { id, time, actor, action, changes, .. }: Revision) -> v1::ConfigRevision {
     let changes = changes.into_iter().map(|change| v1::ConfigRevisedKey {
         file: change.file,
         key: change.key,

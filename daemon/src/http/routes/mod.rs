@@ -19,6 +19,7 @@ mod session_messages;
 mod session_stream;
 mod sessions;
 mod stored_response;
+mod usage;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -71,6 +72,7 @@ fn all() -> OpenApiRouter {
         .routes(routes!(run_files::run_undo))
         .routes(routes!(run_files::run_artifacts))
         .routes(routes!(run_files::run_artifact))
+        .routes(routes!(usage::usage))
         .routes(routes!(sessions::sessions, sessions::session_create))
         .routes(routes!(sessions::session, sessions::session_update, sessions::session_delete))
         .routes(routes!(sessions::session_fork))

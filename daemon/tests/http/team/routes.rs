@@ -17,7 +17,7 @@ const NEEDS: &[(&str, &str)] = &[
     ("admin", "metrics"),
     ("approve", "run_approval"),
     ("read", "response run_list run_status run_events run_diff run_artifacts run_artifact"),
-    ("read", "sessions session session_messages"),
+    ("read", "sessions session session_messages usage"),
     ("run", "chat_completions responses response_delete response_cancel runs run_stop run_steer"),
     ("run", "run_undo session_create session_update session_delete session_fork"),
     ("run", "session_model_lock session_chat session_chat_stream"),

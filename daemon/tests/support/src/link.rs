@@ -22,6 +22,7 @@ struct Shared {
 struct State {
     is_cut: bool,
     is_closed: bool,
+    connections: usize,
     /// The next bytes that hold this end their connection. The flag says whether they arrive.
     breaks_at: Option<(&'static [u8], bool)>,
 }
@@ -34,6 +35,7 @@ impl Link {
         thread::spawn(move || {
             for near in listener.incoming().flatten().take_while(|_| !shared.state.lock().is_closed)
             {
+                shared.state.lock().connections += 1;
                 let Ok(far) = TcpStream::connect(("127.0.0.1", target)) else { continue };
                 let back = (far.try_clone().unwrap(), near.try_clone().unwrap());
                 for (from, to) in [(near, far), back] {
@@ -47,6 +49,11 @@ impl Link {
 
     pub fn port(&self) -> u16 {
         self.port
+    }
+
+    /// How many have been made so far.
+    pub fn connections(&self) -> usize {
+        self.shared.state.lock().connections
     }
 
     /// Nothing passes, and neither end is told.

@@ -56,7 +56,7 @@ async fn ask(cx: &TurnContext, request: &ApprovalRequest) -> Result<String, Turn
         ..Choice::default()
     };
     let has_own = own.model.is_some() || own.provider.is_some() || own.base_url.is_some();
-    let route = cx.route(if has_own { &own } else { &cx.choice })?;
+    let route = cx.route(if has_own { &own } else { &cx.choice }).await?;
     let question = json!({"command": request.command, "flagged_because": request.description});
     let messages = [Message::user(question.to_string())];
     let request = Request { system: INSTRUCTIONS, messages: &messages, ..Request::default() };

@@ -8,7 +8,9 @@ use hermes_model::{Delta, Message, ModelError, Request, Route};
 use hermes_tools::text::head_and_tail;
 
 use self::plan::Keep;
-pub(crate) use self::plan::{BYTES_PER_TOKEN, estimate_tokens, tokens_as_bytes};
+pub(crate) use self::plan::{
+    BYTES_PER_TOKEN, estimate_fixed_tokens, estimate_tokens, tokens_as_bytes,
+};
 use crate::journal::Journal;
 use crate::{AgentEvent, TurnContext, TurnError};
 
@@ -74,18 +76,18 @@ impl Compaction<'_> {
         let record_bytes = tokens_as_bytes(room.max(MIN_GAIN_TOKENS));
         let notes = match self.summarise(removed, record_bytes, max_bytes).await {
             Ok(summarised) => summarised,
-            Err(
+            Err(TurnError::Model(
                 error @ (ModelError::ContextOverflow { .. }
                 | ModelError::Empty(_)
                 | ModelError::Rejected(_)),
-            ) => {
+            )) => {
                 self.report(format!(
                     "the model wrote no summary ({error}); keeping an excerpt instead"
                 ));
                 summary::record(removed, max_bytes)
             }
             // The provider is down or the run is stopped: the history stays whole for the next try.
-            Err(error) => return Err(error.into()),
+            Err(error) => return Err(error),
         };
         let mut notes = head_and_tail(&notes, max_bytes).into_owned();
         if let Some(tasks) = hermes_tools::unfinished_tasks(&self.cx.for_tools()).await {
@@ -103,7 +105,7 @@ impl Compaction<'_> {
         removed: &[Message],
         record_bytes: usize,
         notes_bytes: usize,
-    ) -> Result<String, ModelError> {
+    ) -> Result<String, TurnError> {
         let system =
             format!("{} Use at most {} words.", summary::INSTRUCTIONS, (notes_bytes / 8).min(2000));
         let messages = [Message::user(summary::record(removed, record_bytes))];
@@ -116,7 +118,7 @@ impl Compaction<'_> {
         let reply = self.cx.complete(self.route, request, &mut show_waits).await?;
         match reply.message.text() {
             notes if notes.trim().is_empty() => {
-                Err(ModelError::Empty("its reply had no text".to_owned()))
+                Err(ModelError::Empty("its reply had no text".to_owned()).into())
             }
             notes => Ok(notes),
         }

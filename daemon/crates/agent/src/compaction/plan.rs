@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hermes_model::{Message, Part};
+use hermes_model::{Message, Part, ToolSpec};
 
 /// Close enough for English and code; the loop corrects it with the provider's own counts.
 pub(crate) const BYTES_PER_TOKEN: u64 = 4;
@@ -12,6 +12,13 @@ const MESSAGE_OVERHEAD_TOKENS: u64 = 8;
 
 pub(crate) fn tokens_as_bytes(tokens: u64) -> usize {
     usize::try_from(tokens.saturating_mul(BYTES_PER_TOKEN)).unwrap_or(usize::MAX)
+}
+
+/// What every request of a turn holds besides its messages.
+pub(crate) fn estimate_fixed_tokens(system: &str, tools: &[ToolSpec]) -> u64 {
+    // A schema is about as long as its description, and cheaper not to serialise here.
+    let tools: usize = tools.iter().map(|tool| tool.description.len() * 2).sum();
+    (system.len() + tools) as u64 / BYTES_PER_TOKEN
 }
 
 pub(crate) fn estimate_tokens(messages: &[Message]) -> u64 {

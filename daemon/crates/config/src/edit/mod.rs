@@ -27,6 +27,8 @@ use crate::Environment;
 pub struct Author {
     /// For the history.
     pub name: String,
+    /// Of the socket's client, if one asked for the change.
+    pub uid: Option<u32>,
     /// The environment in which warnings about other layers are worked out.
     pub environment: Option<Environment>,
     /// Show the diff and write nothing.

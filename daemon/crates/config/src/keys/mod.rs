@@ -33,10 +33,12 @@ mod choice;
 pub mod agent;
 pub mod api;
 pub mod approvals;
+pub mod budgets;
 pub mod entries;
 pub mod hosts;
 pub mod mcp;
 pub mod model;
+pub mod oidc;
 pub mod pricing;
 pub mod provider;
 pub(crate) mod python;
@@ -75,7 +77,9 @@ pub(crate) static AREAS: &[(&str, &[&Spec])] = &[
     ("MCP", mcp::ALL),
     ("Web and browser", web::ALL),
     ("HTTP API", api::ALL),
+    ("OIDC", oidc::ALL),
     ("Runs and storage", storage::ALL),
+    ("Budgets and audit", budgets::ALL),
     ("Workspaces", workspace::ALL),
     ("Secret sources", secrets::ALL),
 ];

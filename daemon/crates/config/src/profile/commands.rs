@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use super::{Files, Profile, RECHECK};
 use crate::edit::{Author, Draft, Outcome, SetOptions, Statement};
-use crate::history::{BY_HAND, Cause, Revision};
+use crate::history::{BY_HAND, Cause, History, Revision};
+use crate::state::Stored;
 use crate::target::Target;
 use crate::{Error, Result, Snapshot, changes, mirror};
 
@@ -107,6 +108,12 @@ impl Profile {
         Ok(history.entries.iter().map(|entry| entry.revision()).collect())
     }
 
+    /// The same, with no look at the files for an edit that is not recorded yet.
+    pub async fn recorded_history(&self) -> Result<Vec<Revision>> {
+        let history = self.with_files(|files| History::load(files.snapshot().home())).await??;
+        Ok(history.entries.iter().map(|entry| entry.revision()).collect())
+    }
+
     /// config.yaml as it is on disk, even if it does not parse.
     pub async fn config_text(&self) -> Result<ConfigText> {
         self.refresh().await;
@@ -198,9 +205,10 @@ fn attempt(
     } else {
         let Some(layers) = files.write(&draft, layers)? else { return Ok(None) };
         files.publish(layers);
-        if let Err(error) = files
-            .record(&before, Cause { undoes: draft.undoes, ..Cause::new(&author.name, action) })
-        {
+        if let Err(error) = files.record(
+            &before,
+            Cause { undoes: draft.undoes, uid: author.uid, ..Cause::new(&author.name, action) },
+        ) {
             draft.outcome.warnings.push(format!("The history was not updated: {error}"));
         }
         files.snapshot()

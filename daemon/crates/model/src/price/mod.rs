@@ -10,10 +10,18 @@ use crate::error::ModelError;
 use crate::route::{Dialect, Target};
 
 const TOKENS_PER_PRICE: f64 = 1e6;
+/// Stands in for the price of a model that has none, but whose provider reports each call's cost.
+const DEAR: Pricing = Pricing { input: 15.0, output: 75.0, cache_read: None, cache_write: None };
 
 /// The cost of one reply. `None` if the price or the usage is unknown.
 pub(crate) fn cost(target: &Target, usage: Usage, reported: Option<Cost>) -> Option<Cost> {
     reported.or_else(|| charge(pricing(target, usage.input)?, usage))
+}
+
+/// What `usage` is expected to cost, where no reply says.
+pub(crate) fn estimate(target: &Target, usage: Usage) -> Option<Cost> {
+    let pricing = pricing(target, usage.input).or(reports_cost(target).then_some(DEAR))?;
+    Some(charge(pricing, usage).unwrap_or_default())
 }
 
 /// Fails unless the target's replies can be expected to have a cost.

@@ -59,8 +59,8 @@ forward!(RunStore {
     commit(lease: &Lease, commit: Commit) -> Result<Committed>;
     release(lease: &Lease, events: Vec<Arc<Event>>, park: bool) -> Result<()>;
     finish(lease: &Lease, finish: Finish) -> Result<Finished>;
-    signal(owner: &Principal, id: &str, signal: Signal) -> Result<Signalled>;
-    stop_runs(set: RunSet, reason: Reason) -> Result<Vec<RunId>>;
+    signal(owner: &Principal, id: &str, signal: Signal, by: Option<Actor>) -> Result<Signalled>;
+    stop_runs(set: RunSet, reason: Reason, by: Option<Actor>) -> Result<Vec<RunId>>;
     run(owner: &Principal, id: &str) -> Result<Option<Run>>;
     run_with_key(owner: &Principal, key: &str) -> Result<Option<KeyedRun>>;
     runs(owner: &Principal, filter: RunFilter) -> Result<Vec<Run>>;
@@ -89,6 +89,18 @@ forward!(SessionStore {
     response(owner: &Principal, name: ResponseName) -> Result<Option<Response>>;
     touch_response(owner: &Principal, id: &str) -> Result<()>;
     delete_response(owner: &Principal, id: &str) -> Result<bool>;
+});
+
+forward!(Ledger {
+    reserve(lease: &Lease, spend: Spend, limits: Vec<Limit>) -> Result<Verdict>;
+    balances(limits: Vec<Limit>) -> Result<Vec<Balance>>;
+    usage(query: UsageQuery) -> Result<Vec<UsageRow>>;
+});
+
+forward!(AuditTrail {
+    record(entries: Vec<AuditEntry>) -> Result<()>;
+    audit(filter: AuditFilter) -> Result<Vec<(AuditPosition, AuditEntry)>>;
+    expire_audit(before: Time) -> Result<Option<Time>>;
 });
 
 forward!(Upkeep {

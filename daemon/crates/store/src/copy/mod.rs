@@ -79,6 +79,7 @@ pub async fn copy_to_postgres(
         return Err(CopyError::NoFile);
     }
     let mut to = to.tables().await?;
+    to.forget_changes_of_settings().await?;
     for table in TABLES {
         if to.count(table.name).await? > 0 {
             return Err(CopyError::NotEmpty(table.name));

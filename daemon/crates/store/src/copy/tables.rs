@@ -93,6 +93,25 @@ pub(crate) static TABLES: &[Table] = &[
         columns: &[(Text, "principal name text"), (Integer, "revision")],
         page: 200,
     },
+    Table {
+        name: "ledger",
+        columns: &[
+            (Text, "principal key provider model"),
+            (Integer, "day slot calls input output cache_read cache_write reasoning"),
+            (Integer, "estimated_tokens cost unpriced_calls estimated_calls"),
+        ],
+        page: 1000,
+    },
+    Table {
+        name: "account_days",
+        columns: &[(Text, "account"), (Integer, "day slot cost tokens")],
+        page: 1000,
+    },
+    Table {
+        name: "audit",
+        columns: &[(Integer, "id"), (Real, "at"), (Text, "principal via action subject detail")],
+        page: 1000,
+    },
 ];
 
 impl Table {

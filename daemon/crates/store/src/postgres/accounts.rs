@@ -1,7 +1,7 @@
 //! API keys, the limits of their policies, and users' documents.
 
 use async_trait::async_trait;
-use hermes_core::{Identity, Principal, RunId, Time};
+use hermes_core::{AuditEntry, Identity, Principal, RunId, Time};
 
 use super::db::Db;
 use super::handle::Access::{Queue, Read, Write};
@@ -66,9 +66,13 @@ impl Accounts for Postgres {
         self.shared.run(Read, list).await?.iter().map(read).collect()
     }
 
-    async fn save_key(&self, key: Key, replaces: Option<i64>) -> Result<()> {
-        let key = &key;
-        self.shared.run(Queue, |db| async move { db.save_key(key, replaces).await }).await
+    async fn save_key(&self, key: Key, replaces: Option<i64>, audit: AuditEntry) -> Result<()> {
+        let (key, audit) = (&key, std::slice::from_ref(&audit));
+        let save = |db: Db| async move {
+            db.save_key(key, replaces).await?;
+            db.record(audit).await
+        };
+        self.shared.run(Queue, save).await
     }
 
     async fn started_with(&self, key: &str, runs: Vec<RunId>) -> Result<Vec<RunId>> {
@@ -97,19 +101,34 @@ impl Accounts for Postgres {
         name: &str,
         text: &str,
         replaces: Option<i64>,
+        audit: Option<AuditEntry>,
     ) -> Result<()> {
         let sql = "INSERT INTO hermesd.user_documents AS old VALUES ($1, $2, $3, 1)
                    ON CONFLICT (principal, name) DO UPDATE SET text = $3, revision = old.revision + 1
                    WHERE old.revision = $4 RETURNING TRUE";
-        let save = |db: Db| async move { db.first(sql, params![user, name, text, replaces]).await };
-        self.shared.patiently(Write, save).await?.ok_or(Refusal::Stale)?;
-        Ok(())
+        let audit = audit.as_slice();
+        let save = |db: Db| async move {
+            db.first(sql, params![user, name, text, replaces]).await?.ok_or(Refusal::Stale)?;
+            db.record(audit).await
+        };
+        self.shared.patiently(Write, save).await
     }
 
-    async fn delete_user_document(&self, user: &Principal, name: &str) -> Result<bool> {
+    async fn delete_user_document(
+        &self,
+        user: &Principal,
+        name: &str,
+        audit: AuditEntry,
+    ) -> Result<bool> {
         let sql =
             "DELETE FROM hermesd.user_documents WHERE principal = $1 AND name = $2 RETURNING TRUE";
-        let delete = |db: Db| async move { db.first(sql, params![user, name]).await };
-        Ok(self.shared.run(Write, delete).await?.is_some())
+        let audit = std::slice::from_ref(&audit);
+        let delete = |db: Db| async move {
+            if db.first(sql, params![user, name]).await?.is_none() {
+                return Ok(false);
+            }
+            db.record(audit).await.map(|()| true)
+        };
+        self.shared.run(Write, delete).await
     }
 }

@@ -34,7 +34,9 @@ impl Db {
             }
             error => error,
         })?;
-        let (number, phase, is_ours) = self.insert_run(replica, owner, admission).await?;
+        let audit = self.record(admission.audit.as_slice());
+        let (inserted, recorded) = join(self.insert_run(replica, owner, admission), audit).await;
+        let ((number, phase, is_ours), ()) = (inserted?, recorded?);
         if let Some((response, keep)) = &admission.response {
             self.insert_response(owner, response, *keep).await?;
         }
@@ -46,14 +48,16 @@ impl Db {
             let mut counts = locked.and(counts)?;
             let own = (phase, Status::Queued, run.on_restart);
             counts.0.iter_mut().filter(|it| (it.0, it.1, it.2) == own).for_each(|it| it.3 -= 1);
-            if !limits.admit(&counts) {
+            let has_room = limits.admit(&counts)
+                || (limits.for_newcomer().admit(&counts) && self.only_others_wait(owner).await?);
+            if !has_room {
                 return Err(Refusal::AtCapacity.into());
             }
             // A place goes first to the runs that have been waiting for one.
             has_place = limits.free_places(&counts) > Some(counts.in_phase(Phase::Ready));
         }
         if phase != Phase::Ready || !has_place || !is_ours {
-            return Ok(None);
+            return self.take_turn(number, owner).await.map(|()| None);
         }
         Ok(self.claim_runs(replica, vec![number]).await?.pop())
     }

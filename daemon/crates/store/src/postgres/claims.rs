@@ -91,7 +91,7 @@ impl Db {
     ) -> Result<Vec<i64>> {
         let sql = format!(
             "SELECT run FROM hermesd.live_runs WHERE phase = $2 AND {IS_OPEN} AND ($3 OR NOT resumes)
-             ORDER BY run LIMIT $4 FOR UPDATE SKIP LOCKED"
+             ORDER BY turn, run LIMIT $4 FOR UPDATE SKIP LOCKED"
         );
         let rows = self.all(&sql, params![replica, phase, resumable_too, limit]).await?;
         rows.iter().map(|row| row.get(0)).collect()
@@ -141,7 +141,7 @@ impl Db {
                UPDATE hermesd.live_runs SET phase = 'working', epoch = epoch + 1, updated_at = $2,
                  status = CASE status WHEN 'queued' THEN 'running' ELSE status END,
                  resumptions = resumptions + (coalesce(claimed_by, $1) <> $1)::int,
-                 replica = $1, claimed_by = $1, claimed_before = claimed_by
+                 replica = $1, claimed_by = $1, claimed_before = claimed_by, turn = 0
                WHERE run = ANY ($3) RETURNING *)
              SELECT {COLUMNS}, state, principal, epoch, budget, answer_by, next_seq, resumptions,
                claimed_before <> $1

@@ -41,10 +41,11 @@ pub(super) struct LiveRow {
     pub next_seq: u64,
     pub is_watched: bool,
     pub inbox: Result<Inbox>,
+    pub state: Option<String>,
 }
 
 const LIVE_ROW: &str = "
-    SELECT run, phase, next_seq, revision, stop, inbox, watched FROM hermesd.live_runs
+    SELECT run, phase, next_seq, revision, stop, inbox, watched, state FROM hermesd.live_runs
     WHERE run = (SELECT number FROM hermesd.runs WHERE id = $1)";
 
 fn read_live(row: &Row, run: &str) -> Result<LiveRow> {
@@ -55,6 +56,7 @@ fn read_live(row: &Row, run: &str) -> Result<LiveRow> {
         next_seq,
         is_watched: row.get(6)?,
         inbox: read_inbox(row, 3, run),
+        state: row.plain(7)?.map(str::to_owned),
     })
 }
 

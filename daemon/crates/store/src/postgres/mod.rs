@@ -12,11 +12,14 @@
 mod accounts;
 mod address;
 mod admission;
+mod audit;
 mod claims;
 mod db;
 mod events;
+mod fairness;
 mod handle;
 mod hints;
+mod ledger;
 mod live;
 mod membership;
 mod messages;

@@ -7,12 +7,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hermes_core::{Event, Principal, Reason, Run, RunId, SessionId, Signal, StoredMessage, Time};
+use hermes_core::{
+    Actor, Event, Principal, Reason, Run, RunId, SessionId, Signal, StoredMessage, Time,
+};
 use serde_json::Value;
 
 use super::db::Db;
 use super::handle::Access::{self, Queue, Read, Write};
 use super::handle::Postgres;
+use crate::rows::audit;
 use crate::{
     Accounts, Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts,
     DiskSpace, Finish, Finished, Fork, IdleSessions, KeyedRun, Lease, Loaded, MessageRange,
@@ -28,7 +31,11 @@ const SESSIONS_STEP: usize = 20;
 
 impl Postgres {
     /// A worker's operation. It waits for the database until the lease is lost.
-    async fn leased<T, F>(&self, access: Access, work: impl Fn(Db, i64) -> F) -> Result<T>
+    pub(super) async fn leased<T, F>(
+        &self,
+        access: Access,
+        work: impl Fn(Db, i64) -> F,
+    ) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
@@ -119,9 +126,18 @@ impl RunStore for Postgres {
             .await
     }
 
-    async fn signal(&self, owner: &Principal, id: &str, signal: Signal) -> Result<Signalled> {
-        let signal = &signal;
-        let work = |db: Db| async move { db.signal(owner, id, signal).await };
+    async fn signal(
+        &self,
+        owner: &Principal,
+        id: &str,
+        signal: Signal,
+        by: Option<Actor>,
+    ) -> Result<Signalled> {
+        let (signal, by) = (&signal, by.as_ref());
+        let work = |db: Db| async move {
+            let signalled = db.signal(owner, id, signal).await?;
+            db.record(&audit::of_signal(by, owner, signal, &signalled)).await.map(|()| signalled)
+        };
         match signal {
             // It comes from the run's own worker.
             Signal::TimeOut { .. } => self.shared.patiently(Queue, work).await,
@@ -129,10 +145,20 @@ impl RunStore for Postgres {
         }
     }
 
-    async fn stop_runs(&self, set: RunSet, reason: Reason) -> Result<Vec<RunId>> {
+    async fn stop_runs(
+        &self,
+        set: RunSet,
+        reason: Reason,
+        by: Option<Actor>,
+    ) -> Result<Vec<RunId>> {
         let _turn = self.shared.claiming.lock().await;
         let (replica, set, reason) = (self.shared.membership.id(), &set, &reason);
-        self.shared.run(Queue, |db| async move { db.stop_runs(replica, set, reason).await }).await
+        let by = by.as_ref();
+        let work = |db: Db| async move {
+            let stopped = db.stop_runs(replica, set, reason).await?;
+            db.record(&audit::of_stops(by, &stopped)).await.map(|()| stopped)
+        };
+        self.shared.run(Queue, work).await
     }
 
     async fn run(&self, owner: &Principal, id: &str) -> Result<Option<Run>> {

@@ -11,7 +11,7 @@ use crate::{Result, StoreError};
 
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_initial.sql"),
-    concat!(include_str!("migrations/002_access.sql")),
+    concat!(include_str!("migrations/002_access.sql"), include_str!("migrations/002_ledger.sql")),
 ];
 /// The advisory lock under which daemons migrate, one at a time: "HRMD".
 const MIGRATION_LOCK: i64 = 0x4852_4d44;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::{join, join4};
+use futures_util::future::{join, join3, join5};
 use hermes_core::{CallState, Event, MessageId, RunSpec, Status, Step, Task};
 
 use super::claims::SANDBOX_HOLDER;
@@ -73,8 +73,10 @@ impl Db {
             let sql = "UPDATE hermesd.live_runs SET state = $2,
                          resumptions = CASE WHEN $3 THEN 0 ELSE resumptions END WHERE run = $1";
             let values = params![row.number, encode(&step.state)?, step.is_progress];
-            let (saved, ids) = join(self.execute(sql, values), self.write_step(lease, step)).await;
-            message_ids.extend(saved.and(ids)?);
+            let charge = self.charge(&row, &lease.owner, &step.state.spend);
+            let (saved, charged, ids) =
+                join3(self.execute(sql, values), charge, self.write_step(lease, step)).await;
+            message_ids.extend(saved.and(charged).and(ids)?);
             if matches!(step.state.call, CallState::Started { .. }) {
                 self.keep_session(replica, lease, row.number).await?;
             }
@@ -115,15 +117,16 @@ impl Db {
         if let Some(inbox) = row.inbox.as_ref().ok().filter(|it| it.revision > finish.revision) {
             return Ok(Finished::Signalled(inbox.clone()));
         }
-        let (added, appended, record, written) = join4(
+        let (added, charged, appended, record, written) = join5(
             // This locks the session, so a run that is being admitted to it is either seen or sees the end.
             self.add_to_session(finish),
+            self.charge(&row, &lease.owner, &finish.step.state.spend),
             self.append_events(&row, &finish.events),
             self.require_run(&lease.owner, &lease.run),
             self.write_step(lease, &finish.step),
         )
         .await;
-        let record = added.and(appended).and(record)?;
+        let record = added.and(charged).and(appended).and(record)?;
         written?;
 
         // A record that cannot be read is left for whoever wants to look at it.

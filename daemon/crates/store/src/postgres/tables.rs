@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use hermes_core::Action;
 
 use super::db::Db;
 use super::handle::Postgres;
@@ -27,6 +28,14 @@ impl Postgres {
             Some(other) => Err(CopyError::InUse(other.text(0)?)),
             None => Ok(PostgresTables(db)),
         }
+    }
+}
+
+impl PostgresTables {
+    /// A daemon that merely opens the database copies these from the home, and will do so again.
+    pub async fn forget_changes_of_settings(&self) -> Result<()> {
+        let sql = "DELETE FROM hermesd.audit WHERE action = $1";
+        self.0.execute(sql, params![Action::SettingChange.as_str()]).await
     }
 }
 
@@ -101,6 +110,7 @@ impl Tables for PostgresTables {
     async fn finish(&mut self, last_message_id: i64) -> Result<()> {
         let sql = "SELECT setval('hermesd.message_ids', $1),
                      setval('hermesd.run_numbers', (SELECT max(number) FROM hermesd.runs)),
+                     setval('hermesd.audit_ids', (SELECT max(id) FROM hermesd.audit)),
                      setval('hermesd.response_uses', (SELECT max(used) FROM hermesd.responses))";
         self.0.execute(sql, params![last_message_id]).await?;
         self.0.batch("COMMIT").await

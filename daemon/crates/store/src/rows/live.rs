@@ -46,6 +46,13 @@ pub fn inbox(revision: i64, stop: Option<&str>, rest: Option<&str>, run: &str) -
     Ok(Inbox { revision: revision as u64, stop, ..rest.unwrap_or_default() })
 }
 
+/// The turn of a run that must wait, from the last turn of its owner's waiting runs and the first
+/// of anyone's. Each user's turns are two apart, so that users alternate. One who had none comes
+/// right after the first, so that no stream of such users keeps the others waiting for ever.
+pub fn next_turn(own_last: Option<i64>, first: Option<i64>) -> i64 {
+    own_last.map_or(0, |turn| turn + 2).max(first.unwrap_or(0) + 1)
+}
+
 pub fn budget(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
 }

@@ -1,7 +1,7 @@
 //! API keys, the limits of their policies, and users' documents.
 
 use async_trait::async_trait;
-use hermes_core::{Identity, Principal, RunId, Time};
+use hermes_core::{AuditEntry, Identity, Principal, RunId, Time};
 use rusqlite::params;
 
 use super::db::{Db, id};
@@ -71,8 +71,12 @@ impl Accounts for Sqlite {
         .await
     }
 
-    async fn save_key(&self, key: Key, replaces: Option<i64>) -> Result<()> {
-        self.write_with(true, LOCK_PATIENCE, move |db| db.save_key(&key, replaces)).await
+    async fn save_key(&self, key: Key, replaces: Option<i64>, audit: AuditEntry) -> Result<()> {
+        self.write_with(true, LOCK_PATIENCE, move |db| {
+            db.save_key(&key, replaces)?;
+            db.record([&audit])
+        })
+        .await
     }
 
     async fn started_with(&self, key: &str, runs: Vec<RunId>) -> Result<Vec<RunId>> {
@@ -104,19 +108,30 @@ impl Accounts for Sqlite {
         name: &str,
         text: &str,
         replaces: Option<i64>,
+        audit: Option<AuditEntry>,
     ) -> Result<()> {
         let sql = "INSERT INTO user_documents VALUES (?1, ?2, ?3, 1) ON CONFLICT (principal, name)
                    DO UPDATE SET text = ?3, revision = revision + 1 WHERE revision = ?4";
         let values = (user.to_string(), name.to_owned(), text.to_owned(), replaces);
-        match self.write_with(true, LOCK_PATIENCE, move |db| db.execute(sql, values)).await? {
+        let save = move |db: &Db| match db.execute(sql, values)? {
             0 => Err(Refusal::Stale.into()),
-            _ => Ok(()),
-        }
+            _ => db.record(&audit),
+        };
+        self.write_with(true, LOCK_PATIENCE, save).await
     }
 
-    async fn delete_user_document(&self, user: &Principal, name: &str) -> Result<bool> {
+    async fn delete_user_document(
+        &self,
+        user: &Principal,
+        name: &str,
+        audit: AuditEntry,
+    ) -> Result<bool> {
         let sql = "DELETE FROM user_documents WHERE principal = ? AND name = ?";
         let values = [user.to_string(), name.to_owned()];
-        Ok(self.write_with(true, LOCK_PATIENCE, move |db| db.execute(sql, values)).await? > 0)
+        let delete = move |db: &Db| match db.execute(sql, values)? {
+            0 => Ok(false),
+            _ => db.record([&audit]).map(|()| true),
+        };
+        self.write_with(true, LOCK_PATIENCE, delete).await
     }
 }

@@ -17,7 +17,9 @@ impl Db<'_> {
         key.iter().try_for_each(|key| self.free_key(owner, key))?;
         let credential = self.check_submitter(admission.spec.submitter.as_ref())?;
         let counts = self.counts()?;
-        if !limits.admit(&counts) {
+        let has_room = limits.admit(&counts)
+            || (limits.for_newcomer().admit(&counts) && self.only_others_wait(owner)?);
+        if !has_room {
             return Err(Refusal::AtCapacity.into());
         }
         self.check_room()?;
@@ -64,11 +66,15 @@ impl Db<'_> {
         if let Some((response, keep)) = &admission.response {
             self.insert_response(owner, response, *keep)?;
         }
+        self.record(&admission.audit)?;
 
         // A place goes first to the runs that have been waiting for one.
         let has_place =
             limits.free_places(&counts).is_none_or(|free| free > counts.in_phase(Phase::Ready));
-        (phase == Phase::Ready && has_place).then(|| self.claim_run(number)).transpose()
+        if phase == Phase::Ready && has_place {
+            return self.claim_run(number).map(Some);
+        }
+        self.take_turn(number, owner).map(|()| None)
     }
 
     fn free_key(&self, owner: &Principal, key: &IdempotencyKey) -> Result<()> {

@@ -57,9 +57,9 @@ impl Db<'_> {
     }
 
     fn oldest(&self, phase: Phase, resumable_too: bool, limit: u64) -> Result<Vec<i64>> {
-        let sql = "SELECT run FROM live_runs WHERE phase = ?1 AND resumes = 0 UNION ALL
-                   SELECT run FROM live_runs WHERE phase = ?1 AND resumes = 1 AND ?2
-                   ORDER BY run LIMIT ?3";
+        let sql = "SELECT run, turn FROM live_runs WHERE phase = ?1 AND resumes = 0 UNION ALL
+                   SELECT run, turn FROM live_runs WHERE phase = ?1 AND resumes = 1 AND ?2
+                   ORDER BY turn, run LIMIT ?3";
         self.all(sql, params![phase, resumable_too, limit as i64], |row| row.get(0))
     }
 
@@ -105,7 +105,7 @@ impl Db<'_> {
         let (run_id, owner, by_another_daemon) = found?.ok_or(Refusal::Stale)?;
         let resumed = by_another_daemon == Some(true);
         let sql = "UPDATE live_runs SET phase = 'working', epoch = epoch + 1, updated_at = ?3,
-                     status = iif(status = 'queued', 'running', status),
+                     status = iif(status = 'queued', 'running', status), turn = 0,
                      resumptions = resumptions + ?2, claimed_in = (SELECT starts FROM daemon)
                    WHERE run = ?1";
         self.execute(sql, params![number, resumed, Time::now().seconds()])?;

@@ -21,7 +21,10 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("migrations/001_initial.sql")),
     M::up(include_str!("migrations/002_durable_runs.sql")),
     M::up(include_str!("migrations/003_run_files.sql")),
-    M::up(concat!(include_str!("migrations/004_access.sql"))),
+    M::up(concat!(
+        include_str!("migrations/004_access.sql"),
+        include_str!("migrations/004_ledger.sql")
+    )),
 ];
 /// How long a statement waits for another program's lock.
 pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(10);

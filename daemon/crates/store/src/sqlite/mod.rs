@@ -5,11 +5,14 @@
 
 mod accounts;
 mod admission;
+mod audit;
 mod claims;
 mod db;
 mod events;
+mod fairness;
 mod file;
 mod handle;
+mod ledger;
 mod live;
 mod messages;
 mod operations;

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hermes_core::{
-    Event, OnRestart, Principal, Reason, Run, RunId, SessionId, Signal, SignalError, StoredMessage,
-    Time,
+    Actor, Event, OnRestart, Principal, Reason, Run, RunId, SessionId, Signal, SignalError,
+    StoredMessage, Time,
 };
 use serde_json::Value;
 
 use super::db::Db;
 use super::file::LOCK_PATIENCE;
 use super::handle::{Query, Sqlite};
+use crate::rows::audit;
 use crate::{Accounts, blocking};
 use crate::{
     Admission, Bookmark, Claim, ClaimRequest, Claims, Commit, Committed, Counts, DiskSpace,
@@ -38,7 +39,7 @@ impl Sqlite {
     }
 
     /// A write that frees space, and so must work on a full disk if at all possible.
-    async fn write_to_free<T: Send + 'static>(&self, work: impl Query<T>) -> Result<T> {
+    pub(super) async fn write_to_free<T: Send + 'static>(&self, work: impl Query<T>) -> Result<T> {
         self.read(|db| Ok(db.is_short_of_space().then(|| db.checkpoint(false)))).await?;
         self.write(work).await
     }
@@ -96,21 +97,38 @@ impl RunStore for Sqlite {
         self.write_with(sync, LOCK_PATIENCE, move |db| db.finish(&lease, &finish)).await
     }
 
-    async fn signal(&self, owner: &Principal, id: &str, signal: Signal) -> Result<Signalled> {
+    async fn signal(
+        &self,
+        owner: &Principal,
+        id: &str,
+        signal: Signal,
+        by: Option<Actor>,
+    ) -> Result<Signalled> {
         let (owner, id) = (owner.clone(), id.to_owned());
         self.write_for_resumable(move |db| {
             let (run, _) = db.require_run(&owner, &id)?;
             if run.status.is_terminal() && matches!(signal, Signal::Steer(_)) {
                 return Err(Refusal::Signal(SignalError::NotAcceptingSteer(run.status)).into());
             }
-            let (inbox, settled) = db.signal(&id, run.kind, signal)?;
-            Ok(Signalled { run: db.require_run(&owner, &id)?.0, inbox, settled })
+            let (inbox, settled) = db.signal(&id, run.kind, signal.clone())?;
+            let signalled = Signalled { run: db.require_run(&owner, &id)?.0, inbox, settled };
+            db.record(&audit::of_signal(by.as_ref(), &owner, &signal, &signalled))?;
+            Ok(signalled)
         })
         .await
     }
 
-    async fn stop_runs(&self, set: RunSet, reason: Reason) -> Result<Vec<RunId>> {
-        self.write_for_resumable(move |db| db.stop_runs(&set, &reason)).await
+    async fn stop_runs(
+        &self,
+        set: RunSet,
+        reason: Reason,
+        by: Option<Actor>,
+    ) -> Result<Vec<RunId>> {
+        self.write_for_resumable(move |db| {
+            let stopped = db.stop_runs(&set, &reason)?;
+            db.record(&audit::of_stops(by.as_ref(), &stopped)).map(|()| stopped)
+        })
+        .await
     }
 
     async fn run(&self, owner: &Principal, id: &str) -> Result<Option<Run>> {

@@ -46,6 +46,7 @@ impl Db<'_> {
         }
         if let Some(step) = &commit.step {
             message_ids.extend(self.write_step(lease, step)?);
+            self.charge(row.number, &lease.owner, &step.state.spend)?;
             let sql = "UPDATE live_runs SET state = ?2, resumptions = iif(?3, 0, resumptions)
                        WHERE run = ?1";
             self.execute(sql, params![row.number, encode(&step.state)?, step.is_progress])?;
@@ -77,6 +78,7 @@ impl Db<'_> {
         }
         self.append_events(row.number, &finish.events)?;
         self.write_step(lease, &finish.step)?;
+        self.charge(row.number, &lease.owner, &finish.step.state.spend)?;
         self.mark_end(lease, &finish.bookmarks)?;
         self.add_to_session(finish)?;
 

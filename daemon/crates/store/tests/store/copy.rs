@@ -1,5 +1,6 @@
 //! Copies between the two stores.
 
+use crate::ledger;
 use crate::rig::*;
 
 const SILENT: Report = &|_| ();
@@ -10,7 +11,9 @@ async fn filled() -> TempDir {
     let claim = store.admit(OWNER, admission("r", "s")).await.unwrap().unwrap();
     let piece = FilePiece { file: RunFile::Diff, number: 0, bytes: vec![0, 255] };
     store.save_files(&claim.lease, vec![piece]).await.unwrap();
-    store.finish(&claim.lease, finish(&claim)).await.unwrap();
+    let step = ledger::step(ledger::spend(&[("m", 7)], None));
+    store.finish(&claim.lease, Finish { step, ..finish(&claim) }).await.unwrap();
+    store.record(vec![AuditEntry::new(Actor::default(), Action::RunUndo, "r")]).await.unwrap();
     store.close().await;
     home
 }
@@ -53,6 +56,8 @@ async fn every_table_that_outlasts_the_live_runs_is_copied() {
     };
     copy_to_postgres(home.path(), JournalMode::Auto, &to, &report).await.unwrap();
     assert_eq!(to.file_piece(OWNER, "r", &RunFile::Diff, 0).await, Ok(Some(vec![0, 255])));
+    assert_eq!(to.usage(ledger::by(&[])).await.unwrap()[0].tally.cost.micros(), 7);
+    assert_eq!(database.sql("SELECT nextval('hermesd.audit_ids')"), "2");
     let tables =
         database.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'hermesd' ORDER BY 1");
     let others: Vec<_> = tables.lines().filter(|name| !copied.lock().contains(name)).collect();

@@ -90,13 +90,16 @@ fn size_on_disk(home: &TempDir) -> u64 {
 
 #[tokio::test]
 async fn deleted_space_goes_back_to_the_disk() {
+    let (unused, store) = open_sqlite().await;
+    store.close().await;
+    let empty = size_on_disk(&unused);
     let (home, store) = open_sqlite().await;
     say(&store, "s", None, &[&"x".repeat(1 << 20)]).await;
     store.delete_session(OWNER, "s").await.unwrap();
     store.reclaim().await.unwrap();
-    assert!(size_on_disk(&home) < 320 << 10, "with the log, and before it is closed");
+    assert!(size_on_disk(&home) < empty + (96 << 10), "with the log, and before it is closed");
     store.close().await;
-    assert!(fs::metadata(home.path().join(FILE_NAME)).unwrap().len() < 256 << 10);
+    assert!(fs::metadata(home.path().join(FILE_NAME)).unwrap().len() < empty + (32 << 10));
 }
 
 #[tokio::test]

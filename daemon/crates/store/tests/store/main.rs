@@ -2,8 +2,11 @@
 //! `HERMESD_TEST_STORE=postgresql` puts the others on PostgreSQL.
 #![expect(clippy::unwrap_used, reason = "tests fail by panicking")]
 
+mod audit;
 mod copy;
+mod fairness;
 mod file;
+mod ledger;
 mod rig;
 mod runs;
 mod server;

@@ -74,6 +74,7 @@ pub fn admission(id: &str, session: &str) -> Admission {
         limits: Limits::default(),
         stays: false,
         sync: false,
+        audit: None,
     }
 }
 

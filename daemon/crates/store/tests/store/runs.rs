@@ -75,7 +75,7 @@ async fn places_go_to_the_oldest_runs_whose_sessions_are_free() {
     store.finish(&started[0].lease, finish(&started[0])).await.unwrap();
     assert_eq!(ids(&claimed(store, limits).await), ["a2"]);
 
-    store.signal(OWNER, "e", Signal::Stop(Reason::Stopped)).await.unwrap();
+    store.signal(OWNER, "e", Signal::Stop(Reason::Stopped), None).await.unwrap();
     assert_eq!(ids(&claimed(store, limits).await), ["e"], "a stop needs no place");
     assert_eq!(store.counts().total(), 4);
 }
@@ -84,7 +84,7 @@ async fn places_go_to_the_oldest_runs_whose_sessions_are_free() {
 async fn an_ending_that_has_missed_a_signal_is_not_stored() {
     let (_home, store) = open().await;
     let claim = admit(store, "r", "s", ALL.limits).await.unwrap().unwrap();
-    store.signal(OWNER, "r", Signal::Steer("late".into())).await.unwrap();
+    store.signal(OWNER, "r", Signal::Steer("late".into()), None).await.unwrap();
     let Finished::Signalled(inbox) = store.finish(&claim.lease, finish(&claim)).await.unwrap()
     else {
         panic!("the steering was lost")
@@ -138,8 +138,10 @@ async fn a_principal_sees_and_changes_nothing_of_anothers() {
         store.runs(other, RunFilter { limit: 9, ..Default::default() }).await.unwrap().is_empty()
     );
     assert!(store.events(other, "r", 0).await.unwrap().is_empty());
-    assert!(store.signal(other, "r", Signal::Stop(Reason::Stopped)).await.is_err());
-    assert!(store.stop_runs(RunSet::Of(other.clone()), Reason::Stopped).await.unwrap().is_empty());
+    assert!(store.signal(other, "r", Signal::Stop(Reason::Stopped), None).await.is_err());
+    assert!(
+        store.stop_runs(RunSet::Of(other.clone()), Reason::Stopped, None).await.unwrap().is_empty()
+    );
     assert!(store.sessions(other, SessionFilter::all(9)).await.unwrap().is_empty());
     assert!(store.messages(other, "s", MessagePage::default().into()).await.is_err());
     assert!(store.change_session(other, "s", SessionChange::default()).await.is_err());

@@ -1,0 +1,92 @@
+//! The audit trail on PostgreSQL.
+
+use async_trait::async_trait;
+use futures_util::future::try_join_all;
+use hermes_core::{Actor, AuditEntry, Time};
+
+use super::db::Db;
+use super::handle::Access::{Read, Write};
+use super::handle::Postgres;
+use super::values::{Row, params};
+use crate::format::encode;
+use crate::rows::audit::detail;
+use crate::{AuditFilter, AuditPosition, AuditTrail, Result};
+
+/// Entries deleted in one transaction.
+const STEP: u32 = 1000;
+
+const INSERT: &str = "INSERT INTO hermesd.audit (at, principal, via, action, subject, detail)
+                      SELECT $1, $2, $3, $4, $5, $6";
+
+impl Db {
+    /// Its statements are sent at once, so it adds no round trip to one that it is joined with.
+    pub async fn record(&self, entries: &[AuditEntry]) -> Result<()> {
+        self.insert_entries(INSERT, entries).await
+    }
+
+    async fn insert_entries(&self, sql: &str, entries: &[AuditEntry]) -> Result<()> {
+        let mut statements = Vec::new();
+        for AuditEntry { at, actor, action, subject, detail } in entries {
+            let values = params![at, actor.user, actor.via, action, subject, encode(detail)?];
+            statements.push(self.execute(sql, values));
+        }
+        try_join_all(statements).await.map(drop)
+    }
+
+    async fn audit(&self, filter: &AuditFilter) -> Result<Vec<(AuditPosition, AuditEntry)>> {
+        let sql = "SELECT id, at, principal, via, action, subject, detail FROM hermesd.audit
+                   WHERE at >= $1 AND (at, id) < ($2, $3)
+                     AND ($4 IS NULL OR principal = $4) AND ($5 IS NULL OR via = $5)
+                     AND ($6 IS NULL OR starts_with(action, $6))
+                     AND ($7 IS NULL OR starts_with(subject, $7))
+                   ORDER BY at DESC, id DESC LIMIT $8";
+        let (AuditFilter { user, via, action, subject, limit, .. }, (since, at, id)) =
+            (filter, filter.range());
+        let rows =
+            self.planned(sql, params![since, at, id, user, via, action, subject, limit]).await?;
+        let read = |row: &Row| {
+            let (at, actor) = (row.time(1)?, Actor { user: row.text(2)?, via: row.text(3)? });
+            let (action, subject) = (row.text(4)?, row.text(5)?);
+            let detail = detail(row.plain(6)?.unwrap_or_default());
+            Ok((
+                AuditPosition { at, id: row.get(0)? },
+                AuditEntry { at, actor, action, subject, detail },
+            ))
+        };
+        rows.iter().map(read).collect()
+    }
+
+    /// Returns how many went.
+    async fn delete_entries_before(&self, before: Time) -> Result<usize> {
+        let sql = "DELETE FROM hermesd.audit WHERE (at, id) IN (
+                     SELECT at, id FROM hermesd.audit WHERE at < $1 ORDER BY at
+                     LIMIT $2 FOR UPDATE SKIP LOCKED) RETURNING TRUE";
+        Ok(self.all(sql, params![before, STEP]).await?.len())
+    }
+}
+
+#[async_trait]
+impl AuditTrail for Postgres {
+    async fn record(&self, entries: Vec<AuditEntry>) -> Result<()> {
+        let sql = format!(
+            "{INSERT} WHERE NOT EXISTS (SELECT FROM hermesd.audit
+               WHERE (at, action, subject, detail) = ($1, $4, $5, $6))"
+        );
+        let (sql, entries) = (&sql, &entries);
+        self.shared.run(Write, |db| async move { db.insert_entries(sql, entries).await }).await
+    }
+
+    async fn audit(&self, filter: AuditFilter) -> Result<Vec<(AuditPosition, AuditEntry)>> {
+        let filter = &filter;
+        self.shared.run(Read, |db| async move { db.audit(filter).await }).await
+    }
+
+    async fn expire_audit(&self, before: Time) -> Result<Option<Time>> {
+        let delete = |db: Db| async move { db.delete_entries_before(before).await };
+        while self.shared.run(Read, delete).await? == STEP as usize {}
+        let oldest = |db: Db| async move {
+            db.one("SELECT min(at) FROM hermesd.audit", params![]).await?.optional_time(0)
+        };
+        self.shared.run(Read, oldest).await
+    }
+}
