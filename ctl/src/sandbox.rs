@@ -1,7 +1,7 @@
 //! `hermesctl sandbox`.
 
 use hermes_proto::v1::sandbox_client::SandboxClient;
-use hermes_proto::v1::{SandboxCheck, SandboxCheckRequest, SandboxGrant};
+use hermes_proto::v1::{SandboxCheck, SandboxCheckRequest, SandboxGrant, SandboxWall};
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
@@ -25,9 +25,10 @@ enum Command {
     /// Hosts that runs reached under `terminal.network: audit` are added. Those that were refused
     /// are added as comments.
     Hosts(crate::hosts::Args),
-    /// Start the backend, and look from inside it for each granted variable and file
+    /// Start the backend, look from inside it for each grant, and try each wall
     ///
-    /// No value is printed. Exits with 1 if a grant that is not optional is missing or refused.
+    /// No value is printed. Exits with 1 if a grant that is not optional is missing or refused,
+    /// or if a wall that the settings ask for is open.
     Check {
         /// Also check what this skill declares
         #[arg(long, value_name = "NAME")]
@@ -45,7 +46,10 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     };
     let request = SandboxCheckRequest { profile: cx.profile(), skill: skill.unwrap_or_default() };
     let check = SandboxClient::new(cx.channel().await?).check(request).await?.into_inner();
-    output::json_or(json, &check, || print(&check))?;
+    output::json_or(json, &check, || {
+        print(&check);
+        print_walls(&check.walls);
+    })?;
     Ok(if check.ok { Exit::SUCCESS } else { Exit::FAILURE })
 }
 
@@ -78,5 +82,20 @@ fn print(check: &SandboxCheck) {
     for grant in explained {
         let optional = if grant.optional { " (optional)" } else { "" };
         outln!("{}{optional}: {}", safe(&grant.name), safe(&grant.reason));
+    }
+}
+
+fn print_walls(walls: &[SandboxWall]) {
+    if walls.is_empty() {
+        return;
+    }
+    outln!("");
+    let mut table = Table::new(["WALL", "SETTING", "A COMMAND TRIED TO", "RESULT"]);
+    for SandboxWall { wall, probe, requested, result, .. } in walls {
+        table.row([wall.as_str(), if *requested { "on" } else { "off" }, probe, result]);
+    }
+    table.print();
+    for wall in walls.iter().filter(|wall| !wall.reason.is_empty()) {
+        outln!("Not tried: {}, since {}", safe(&wall.probe), safe(&wall.reason));
     }
 }

@@ -25,5 +25,6 @@ mod remote;
 mod skills;
 mod systemd;
 mod tools;
+mod walls;
 mod web;
 mod workspace;

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use hermes_agent::skills::{Requirement, RequirementStatus};
-use hermes_proto::v1::{self, SandboxCheck, SandboxCheckRequest, SandboxGrant, sandbox_server};
-use hermes_sandbox::{CheckedGrant, Declared, Seen, Verdict};
+use hermes_proto::v1::{
+    self, SandboxCheck, SandboxCheckRequest, SandboxGrant, SandboxWall, sandbox_server,
+};
+use hermes_sandbox::{CheckedGrant, Declared, Outcome, Seen, Verdict, WallCheck};
 use tonic::{Request, Response, Status};
 
 use super::lookup;
@@ -76,18 +78,30 @@ impl sandbox_server::Sandbox for Service {
         }
         let health = agent.sandboxes().health(&snapshot).await;
         Ok(Response::new(SandboxCheck {
-            ok: grants.iter().all(|grant| grant.optional || grant.reason.is_empty()),
+            ok: grants.iter().all(|grant| grant.optional || grant.reason.is_empty())
+                && !check.walls.iter().any(WallCheck::has_failed),
             backend: health.backend,
             confinement: health.confinement.into(),
             detail: health.detail,
             execute_code_problem: check.python_problem.unwrap_or_default(),
             grants,
+            walls: check.walls.into_iter().map(wall).collect(),
         }))
     }
 }
 
 fn unusable(reason: impl ToString) -> Status {
     Status::failed_precondition(lookup::bounded(reason.to_string()))
+}
+
+fn wall(WallCheck { wall, probe, requested, outcome }: WallCheck) -> SandboxWall {
+    let (result, reason) = match outcome {
+        Outcome::Holds => ("holds", String::new()),
+        Outcome::Open => ("open", String::new()),
+        Outcome::Untried(reason) => ("untried", reason),
+    };
+    let (wall, probe, result) = (wall.name().into(), probe.into(), result.into());
+    SandboxWall { wall, probe, requested, result, reason }
 }
 
 fn grant(checked: CheckedGrant) -> SandboxGrant {

@@ -29,6 +29,11 @@ pub(crate) async fn load(
     let (snapshot, session_key) = (cx.snapshot(), cx.scope.session_key.as_deref());
     let memory = Memories::fetch(&*cx.agent.store, &cx.scope.owner, &snapshot, session_key).await;
     let memory = memory.map_err(io::Error::other)?;
+    let walls = cx.sandbox.walls(&snapshot, &Default::default()).await;
+    // With a workspace that is refused, nothing of it is read.
+    let directory = directory.filter(|_| walls.is_ok());
+    let wall = walls.ok().and_then(|walls| walls.files).unwrap_or_default();
+    let within: Vec<_> = wall.root.into_iter().chain(wall.worktree).collect();
     let read = tokio::task::spawn_blocking(move || {
         // 6% of the window, at four characters a token.
         let share = (context_tokens / 100 * 24).clamp(20_000, 500_000) as usize;
@@ -38,7 +43,7 @@ pub(crate) async fn load(
         let files = directory.filter(|_| local).map_or_else(Vec::new, |dir| project_files(&dir));
         let loaded = Loaded {
             soul: soul(&snapshot, max_chars)?,
-            project: project(&files, &snapshot, max_chars)?,
+            project: project(&files, &within, &snapshot, max_chars)?,
             memory: memory.prompt(&snapshot)?,
         };
         io::Result::Ok((loaded, files))

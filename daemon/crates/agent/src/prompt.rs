@@ -21,6 +21,10 @@ const WORKING_WITH_TOOLS: &str = "# How to work
 - Stay within the request. If a call is BLOCKED, do not try another way to the same effect: tell the user.
 - [hermesd:masked] stands for a secret that you may use through its variable but not see. Never ask for a secret in chat, print one, or write the mask into a file.";
 
+const WALL_NOTE: &str = " They see the system and this session's directory, and few of the user's \
+other files. `~` and /tmp are the session's own, and the user does not see them. Git's hooks and \
+config are read-only.";
+
 const CLI_NOTE: &str =
     "Your replies are shown in a terminal or read by a script: keep formatting light.";
 
@@ -134,6 +138,9 @@ fn situation(cx: &TurnContext, start: &SessionStart, snapshot: &Snapshot) -> Str
             }
         };
         text += &format!(" Commands and file tools act {place}.");
+        if cx.sandbox.workspace(snapshot).is_some() {
+            text += WALL_NOTE;
+        }
         if let Some(directory) = &start.directory {
             text += &format!(" The working directory was then {directory}.");
         }

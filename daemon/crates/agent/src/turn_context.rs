@@ -60,8 +60,13 @@ impl TurnContext {
             Some(_) => self.sandbox.replace_directories(stored),
             None => self.sandbox.restore(stored),
         }
+        if let Some(given) = self.given_directory().await? {
+            self.sandbox.set_given_directory(given);
+        }
         if let Some(cwd) = self.scope.cwd.as_ref().filter(|_| !begun) {
-            self.sandbox.set_cwd(directory::usable(cwd, &self.snapshot()).await?);
+            let snapshot = self.snapshot();
+            let sent = self.sandbox.send_to(&snapshot, directory::usable(cwd, &snapshot).await?);
+            sent.await.map_err(|error| TurnError::Setup(error.to_string()))?;
             self.set_state(GIVEN_DIRECTORY_STATE, &self.sandbox.cwd(&self.snapshot())).await?;
             self.save_directories().await?;
         }

@@ -128,6 +128,7 @@ async fn find_worktree(
     wanted: bool,
 ) -> Result<(Option<Worktree>, bool), TurnError> {
     let mut known: Option<Worktree> = cx.state(WORKTREE_STATE).await?;
+    cx.sandbox.set_worktree(&cx.snapshot(), known.as_ref().map(|it| it.path.clone().into()));
     if known.is_none() && !wanted {
         return Ok((None, false));
     }
@@ -139,6 +140,7 @@ async fn find_worktree(
                 && !workspaces.follow(&site, worktree).await.map_err(&fail)?);
         if has_left {
             known = None;
+            cx.sandbox.set_worktree(&cx.snapshot(), None);
             cx.set_state(WORKTREE_STATE, &known).await?;
         } else if workspaces.is_left_behind(&site, worktree).await.map_err(&fail)? {
             worktree.replica = None;
@@ -178,6 +180,7 @@ async fn enter_worktree(
     let (site, snapshot) = (site(cx).await?, cx.snapshot());
     let made = cx.agent.workspaces().make_worktree(&site, worktree).await;
     made.map_err(failed("cannot make a worktree"))?;
+    cx.sandbox.set_worktree(&snapshot, Some(worktree.path.clone().into()));
     let now = cx.sandbox.cwd(&snapshot).unwrap_or_default();
     if Place::of(&now.to_string_lossy(), worktree) != Place::Inside {
         cx.sandbox.move_to(&snapshot, worktree.directory().into());
@@ -271,6 +274,7 @@ impl Agent {
                 let record = serde_json::to_value(Worktree { replica: None, ..removed.clone() });
                 step.session_state.extend(record.map(|it| (WORKTREE_STATE.into(), it)));
             }
+            site.sandbox.set_worktree(&site.context.live.now(), None);
             site.sandbox.move_to(&site.context.live.now(), removed.origin.into());
             *directories = serde_json::to_value(site.sandbox.directories()).ok();
             step.session_state.extend(directories.clone().map(|it| (DIRECTORIES_STATE.into(), it)));

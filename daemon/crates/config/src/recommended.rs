@@ -1,7 +1,7 @@
 //! Settings that are off only because a release never changes a default.
 
 use crate::Snapshot;
-use crate::keys::{api, storage, workspace};
+use crate::keys::{api, approvals, mcp, storage, walls, workspace};
 
 pub struct Recommendation {
     pub key: &'static str,
@@ -12,7 +12,7 @@ pub struct Recommendation {
     is_on: fn(&Snapshot) -> bool,
 }
 
-static ALL: [Recommendation; 3] = [
+static ALL: [Recommendation; 5] = [
     Recommendation {
         key: storage::ON_RESTART.path(),
         value: "resume",
@@ -30,6 +30,20 @@ static ALL: [Recommendation; 3] = [
         value: "true",
         benefit: "what a run did to files can be undone",
         is_on: |snapshot| snapshot.get(&workspace::CHECKPOINTS),
+    },
+    Recommendation {
+        key: walls::FILESYSTEM.path(),
+        value: "workspace",
+        benefit: "commands see their own directory, and not your keys or other files",
+        is_on: |snapshot| snapshot.get(&walls::FILESYSTEM) != Ok(walls::Filesystem::Host),
+    },
+    Recommendation {
+        key: approvals::MCP_DESTRUCTIVE.path(),
+        value: "true",
+        benefit: "you are asked before an MCP tool that is marked as destructive runs",
+        is_on: |snapshot| {
+            snapshot.get(&approvals::MCP_DESTRUCTIVE) || snapshot.get(&mcp::SERVERS).is_empty()
+        },
     },
 ];
 

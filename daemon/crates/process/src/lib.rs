@@ -15,9 +15,11 @@ mod child;
 mod error;
 mod helper;
 mod isolated;
+mod limits;
 mod mounts;
 mod network;
 mod orphans;
+mod root;
 mod spawn;
 mod supervisor;
 #[allow(unsafe_code)]
@@ -31,12 +33,14 @@ pub use child::{Child, ChildInput, ChildOutput};
 pub use error::Error;
 pub use helper::run_if_helper;
 pub use isolated::Isolated;
+pub use limits::{Cgroup, Resource};
 pub use mounts::{Draft, Mounts, Opening};
 pub use network::NetworkNamespace;
 pub use orphans::{adopt_orphans, is_agent_command};
+pub use root::{Content, Part, Root};
 pub use spawn::{Deadline, Spawn, Stdio};
 pub use supervisor::{Supervisor, confinement_refusal, network_refusal, spawn};
-pub use sys::close_inherited_descriptors;
+pub use sys::{can_scope_abstract_sockets, close_inherited_descriptors};
 
 /// Lets a test binary serve as the supervisor. Put it once at the top of each test binary that
 /// starts a child: the test harness owns `main`, so this runs before it. Any functions

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// What one confined program may see. All else is the host's.
+/// What one confined program may see. Without a `root`, all else is the host's.
 ///
 /// Paths are absolute and free of symlinks, except in `pinned`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -19,6 +19,7 @@ pub struct Mounts {
     pub read_only: Vec<PathBuf>,
     /// Symlinks that cannot be removed or replaced.
     pub pinned: Vec<PathBuf>,
+    pub root: Option<crate::Root>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use tokio::net::unix::pipe;
 
 use crate::wire::Launch;
-use crate::{ChildInput, ChildOutput, Mounts};
+use crate::{Cgroup, ChildInput, ChildOutput, Mounts};
 
 const PTY_SIZE: nix::pty::Winsize =
     nix::pty::Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
@@ -99,6 +99,11 @@ impl Spawn {
     /// Takes effect under a confined [`Supervisor`](crate::Supervisor).
     pub fn mounts(mut self, mounts: Mounts) -> Self {
         self.launch.mounts = mounts;
+        self
+    }
+
+    pub fn cgroup(mut self, cgroup: Option<&Cgroup>) -> Self {
+        self.launch.cgroups = cgroup.map(Cgroup::entrances).unwrap_or_default();
         self
     }
 

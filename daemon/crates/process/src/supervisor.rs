@@ -93,6 +93,13 @@ impl Supervisor {
         self.confined
     }
 
+    /// Keeps the programs that it starts from now on from the abstract sockets of all others.
+    /// If the kernel refuses, they do not start. Call it once.
+    pub fn close_abstract_sockets(&self) -> Result<(), Error> {
+        // A byte that brings no descriptor asks for this.
+        Ok(io::Write::write_all(&mut &self.control, &[0])?)
+    }
+
     pub async fn spawn(self: Arc<Self>, mut spawn: Spawn) -> Result<Child, Error> {
         let deadline = spawn.deadline.take();
         let (launch, stdio, streams) = spawn.open()?;

@@ -1,6 +1,7 @@
 //! All of the programs' unsafe code: system calls that have no safe wrapper.
 
 use std::ffi::CString;
+use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
@@ -34,8 +35,12 @@ pub(crate) fn reset_signal_handlers() {
 }
 
 /// Gives the program a session of its own and, with `pty`, its stdin as controlling terminal.
-pub(crate) fn start_in_new_session(command: &mut Command, pty: bool) {
+/// It enters `cgroups` first.
+pub(crate) fn start_in_new_session(command: &mut Command, pty: bool, cgroups: Vec<File>) {
     let prepare = move || {
+        for cgroup in &cgroups {
+            nix::unistd::write(cgroup, b"0")?;
+        }
         setsid()?;
         if pty {
             // SAFETY: this request takes an integer and touches no memory of ours.
@@ -43,7 +48,7 @@ pub(crate) fn start_in_new_session(command: &mut Command, pty: bool) {
         }
         Ok(SigSet::empty().thread_set_mask()?)
     };
-    // SAFETY: the closure makes three async-signal-safe calls and does not allocate.
+    // SAFETY: the closure makes only async-signal-safe calls and does not allocate.
     unsafe { command.pre_exec(prepare) };
 }
 
@@ -81,6 +86,64 @@ pub(crate) fn restrict_mount(path: &Path, attributes: u64, recursive: bool) -> i
         )
     })?;
     Ok(())
+}
+
+/// Mounts what `source` holds on what `target` holds, with these `MOUNT_ATTR_*` flags from the
+/// first moment, and returns the new mount. No path is looked up, so none can be swapped meanwhile.
+pub(crate) fn bind_handle(
+    source: &File,
+    target: &File,
+    attributes: u64,
+    recursive: bool,
+) -> io::Result<File> {
+    const CLONE: libc::c_int = 1;
+    const BETWEEN_HANDLES: libc::c_uint = 0x04 | 0x40;
+    let flags = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
+    let (here, copy) = (c"".as_ptr(), flags | CLONE | libc::O_CLOEXEC);
+    // SAFETY: the only pointer is to a static string.
+    let mount = unsafe { libc::syscall(libc::SYS_open_tree, source.as_raw_fd(), here, copy) };
+    // SAFETY: the kernel has just opened this for us, so nothing else owns it.
+    let mount = unsafe { File::from_raw_fd(Errno::result(mount)? as RawFd) };
+    let (from, to) = (mount.as_raw_fd(), target.as_raw_fd());
+    if attributes != 0 {
+        let change =
+            libc::mount_attr { attr_set: attributes, attr_clr: 0, propagation: 0, userns_fd: 0 };
+        let size = size_of_val(&change);
+        // SAFETY: both pointers outlive the call, and the size given is that of `change`.
+        Errno::result(unsafe {
+            libc::syscall(libc::SYS_mount_setattr, from, here, flags, &raw const change, size)
+        })?;
+    }
+    // SAFETY: the only pointers are to a static string.
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_move_mount, from, here, to, here, BETWEEN_HANDLES)
+    })?;
+    Ok(mount)
+}
+
+/// Whether the kernel has Landlock's scope for abstract sockets, which came with Linux 6.12.
+pub fn can_scope_abstract_sockets() -> bool {
+    const ASK_VERSION: libc::c_uint = 1;
+    let nothing = std::ptr::null::<u8>();
+    // SAFETY: with this flag the call reads no memory.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, nothing, 0_usize, ASK_VERSION) >= 6 }
+}
+
+/// From now on, this process and those it starts reach only each other's abstract sockets.
+pub(crate) fn scope_abstract_sockets() -> nix::Result<()> {
+    // The rights over files and over the network that are handled, and then the scopes.
+    let rules: [u64; 3] = [0, 0, 1];
+    // SAFETY: `rules` has the layout of a `landlock_ruleset_attr`, and outlives the call.
+    let ruleset = Errno::result(unsafe {
+        libc::syscall(libc::SYS_landlock_create_ruleset, &raw const rules, size_of_val(&rules), 0)
+    })?;
+    // SAFETY: the kernel has just opened this for us, so nothing else owns it.
+    let ruleset = unsafe { OwnedFd::from_raw_fd(ruleset as RawFd) };
+    // SAFETY: this call takes integers only.
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0)
+    })
+    .map(drop)
 }
 
 /// Keeps these capabilities from every program started later. The caller keeps its own.

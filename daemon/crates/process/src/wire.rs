@@ -30,6 +30,8 @@ pub(crate) struct Launch {
     pub cwd: Option<PathBuf>,
     pub pty: bool,
     pub mounts: Mounts,
+    /// The program writes `0` to each of these files, and so enters their cgroups.
+    pub cgroups: Vec<PathBuf>,
     /// The program is ended at this time of [`clock`]. The daemon sends each later one as eight
     /// bytes, in microseconds.
     pub deadline: Option<Duration>,

@@ -161,9 +161,17 @@ pub(crate) struct Access {
     /// On the daemon's machine: the certificates that commands must trust, if a secret is bound.
     pub ca_bundle: Option<PathBuf>,
     pub linked_skills: Vec<PathBuf>,
+    pub programs: Programs,
     pub outputs: Vec<PublishedOutput>,
     /// It must end then, even if the daemon is frozen or cut off.
     pub deadline: Option<hermes_process::Deadline>,
+}
+
+/// Where the operator keeps programs. What a session exports has no part in it.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Programs {
+    pub path: String,
+    pub rustup_home: Option<String>,
 }
 
 /// A process to start. Not `Debug`: the environment holds secrets.

@@ -27,13 +27,13 @@ mod walls;
 pub use backend::{Health, Input, Isolation, Output};
 pub use caller::{Loan, Shells, split_runtime_refusal};
 pub use capabilities::{Capabilities, backend_name, keeps_files};
-pub use check::{Check, CheckedGrant, Seen};
+pub use check::{Check, CheckedGrant, Outcome, Seen, WallCheck};
 pub use error::Error;
 pub use grants::{
     Declared, Verdict, Withheld, command_variable, judge_file, judge_variable, withheld_variables,
 };
 pub use output::{Capture, Captured, Lingering, Sanitizer, SavedOutput, Text};
-pub use paths::{WORKSPACE, external_skill_directories};
+pub use paths::{WORKSPACE, WORKTREES, external_skill_directories};
 pub use remote::home_id;
 pub use sandboxes::Sandboxes;
 pub use session::{

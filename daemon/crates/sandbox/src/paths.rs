@@ -10,6 +10,9 @@ use nix::unistd::{User, geteuid};
 /// The one directory of the Hermes home that confined commands may write in.
 pub const WORKSPACE: &str = "workspace";
 
+/// In [`WORKSPACE`].
+pub const WORKTREES: &str = ".worktrees";
+
 pub(crate) fn account() -> Option<&'static User> {
     static ACCOUNT: std::sync::OnceLock<Option<User>> = std::sync::OnceLock::new();
     ACCOUNT.get_or_init(|| User::from_uid(geteuid()).ok().flatten()).as_ref()
@@ -23,6 +26,13 @@ pub(crate) fn user_home(snapshot: &Snapshot) -> PathBuf {
 /// The `HOME` of local commands, where `terminal.home_mode` gives them their own.
 pub(crate) fn profile_home(snapshot: &Snapshot) -> Option<PathBuf> {
     (snapshot.get(&terminal::HOME_MODE) == HomeMode::Profile).then(|| snapshot.home().join("home"))
+}
+
+/// Where a command finds its private home. Toolchains expect it at the path of the user's.
+pub(crate) fn home_behind_wall(snapshot: &Snapshot) -> PathBuf {
+    let home = user_home(snapshot);
+    let is_taken = home.starts_with(snapshot.root()) || home.parent().is_none();
+    if is_taken { "/home/sandbox".into() } else { home }
 }
 
 /// Expands a leading `~`, and starts a relative path from `base`.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use hermes_config::keys::terminal;
+use hermes_config::keys::walls::NetworkMode;
 use hermes_config::{Profile, Snapshot};
 use tokio::time::Instant;
 
@@ -73,6 +74,25 @@ impl Sandboxes {
     pub async fn shutdown(&self) {
         join_all(self.pool.close().iter().map(|session| session.end())).await;
         self.pool.outputs.remove(output::DIRECTORY.as_ref()).await;
+    }
+
+    /// Those of the file wall and the network wall that the configured backend can raise together.
+    pub async fn possible_walls(&self, snapshot: &Snapshot) -> Vec<Wall> {
+        let kind = BackendKind::configured(snapshot);
+        let Ok(backend) = kind.and_then(|kind| self.pool.backends.get(kind)) else {
+            return Vec::new();
+        };
+        let mut walls = Walls::of(snapshot, &Declared::default());
+        let mut possible = Vec::new();
+        let network = std::mem::replace(&mut walls.network, NetworkMode::Allowlist);
+        match backend.can_raise(snapshot, &walls, Wall::Network).await {
+            Ok(()) => possible.push(Wall::Network),
+            Err(_) => walls.network = network,
+        }
+        walls.files.get_or_insert_default();
+        let files = backend.can_raise(snapshot, &walls, Wall::Files).await;
+        possible.extend(files.map(|()| Wall::Files));
+        possible
     }
 
     pub async fn health(&self, snapshot: &Snapshot) -> Health {

@@ -62,6 +62,8 @@ pub struct FileWall {
     pub root: Option<PathBuf>,
     /// The worktree that hermesd made for the session, in which it works instead.
     pub worktree: Option<PathBuf>,
+    /// The program is hermesd's own, and also needs the whole repository and the place of worktrees.
+    pub manages_worktrees: bool,
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
 }

@@ -11,6 +11,8 @@ pub enum Proposal {
     MemoryChange { diff: String },
     /// What happens to which skill, then the lines that leave and enter it.
     SkillChange { diff: String },
+    /// The name of an MCP tool that its server marks as destructive, then the arguments.
+    DestructiveCall { call: String },
 }
 
 impl Proposal {

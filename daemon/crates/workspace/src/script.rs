@@ -52,6 +52,7 @@ pub(crate) async fn exchange<T: Send + 'static>(
         timeout: Some(TIMEOUT),
         // An exported PATH could hide a change.
         without_exports: true,
+        manages_worktrees: script == WORKTREE,
     };
     let mut process = site.sandbox.spawn(&site.context, program).await?;
     let (Some(stdin), Some(stdout), Some(mut stderr)) =

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hermes_core::{Receipt, SessionId, Worktree};
-use hermes_sandbox::{Capabilities, WORKSPACE};
+use hermes_sandbox::{Capabilities, WORKSPACE, WORKTREES, Walls};
 
 use crate::script::{self, Channel, Start};
 use crate::site::utf8;
@@ -57,9 +57,10 @@ impl Workspaces {
         let (settings, replica) = (site.settings(), self.replica(site));
         let has_safe_roots =
             settings.var("HERMES_WRITE_SAFE_ROOT").is_some_and(|it| !it.is_empty());
+        let is_owner = !Walls::of(&settings, &site.context.grants).tenant;
         let parent =
-            if Capabilities::of(&settings).runs_on_host && !has_safe_roots && replica.is_none() {
-                let wanted = settings.home().join(WORKSPACE).join(".worktrees");
+            if Capabilities::of(&settings).runs_on_host && is_owner && !has_safe_roots && replica.is_none() {
+                let wanted = settings.home().join(WORKSPACE).join(WORKTREES);
                 let real = site.files().open(&wanted.to_string_lossy(), 0, &[]).await?.path;
                 utf8(real.as_os_str().as_encoded_bytes())?
             } else {

@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use hermes_agent::skills::{Disabled, RequirementStatus, Skills};
 use hermes_agent::{Agent, Platform};
+use hermes_config::keys::walls;
 use hermes_config::{Finding, Profile, Recommendation, Result, Snapshot, Variable};
 use hermes_model::Models;
+use hermes_sandbox::Wall;
 
 use crate::Daemon;
 
@@ -30,7 +32,7 @@ pub async fn examine(
     }
     findings.extend(withheld(&snapshot, &declared));
     findings.extend(listener(daemon, profile));
-    findings.extend(hermes_config::recommendations(&snapshot).map(recommendation));
+    findings.extend(recommended(daemon, &snapshot).await.into_iter().map(recommendation));
     findings.sort_by_key(|finding| Reverse(finding.severity));
     Ok(findings)
 }
@@ -81,6 +83,19 @@ fn listener(daemon: &Daemon, profile: &Profile) -> Option<Finding> {
     let state =
         daemon.listeners.states().into_iter().find(|state| state.profile == profile.name())?;
     state.url.err().map(|problem| Finding::error(format!("the API server: {problem}")))
+}
+
+/// Without the walls that the backend cannot raise, since commands would then be refused.
+pub async fn recommended(daemon: &Daemon, snapshot: &Snapshot) -> Vec<&'static Recommendation> {
+    let possible = match daemon.runtime.profile(Some(snapshot.profile())).await {
+        Ok(runs) => runs.agent().sandboxes().possible_walls(snapshot).await,
+        Err(_) => Vec::new(),
+    };
+    let walls = [(walls::FILESYSTEM.path(), Wall::Files)];
+    let works = |it: &&Recommendation| {
+        walls.iter().all(|(key, wall)| *key != it.key || possible.contains(wall))
+    };
+    hermes_config::recommendations(snapshot).filter(works).collect()
 }
 
 fn recommendation(Recommendation { key, value, benefit, .. }: &Recommendation) -> Finding {

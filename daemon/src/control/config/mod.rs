@@ -170,10 +170,12 @@ impl v1::config_server::Config for Service {
         request: Request<v1::ConfigScope>,
     ) -> Reply<v1::RecommendationList> {
         let snapshot = self.only_scope(request).await?.profile.snapshot();
-        let shown = hermes_config::recommendations(&snapshot).map(|it| v1::Recommendation {
-            key: it.key.to_owned(),
-            value: it.value.to_owned(),
-            benefit: it.benefit.to_owned(),
+        let shown = doctor::recommended(&self.0, &snapshot).await.into_iter().map(|it| {
+            v1::Recommendation {
+                key: it.key.to_owned(),
+                value: it.value.to_owned(),
+                benefit: it.benefit.to_owned(),
+            }
         });
         Ok(Response::new(v1::RecommendationList { recommendations: shown.collect() }))
     }

@@ -50,6 +50,7 @@ pub(crate) async fn assess(cx: &TurnContext, proposal: Proposal) -> Assessment {
         }
         Proposal::MemoryChange { diff } => assess_change(cx, &MEMORY, &diff).await,
         Proposal::SkillChange { diff } => assess_change(cx, &SKILLS, &diff).await,
+        Proposal::DestructiveCall { call } => assess_change(cx, &MCP, &call).await,
     };
     if let Assessment::Refused(refusal) = &assessment {
         count(cx, refusal);
@@ -233,22 +234,32 @@ async fn assess_risks(
     Assessment::Ask(request)
 }
 
-/// Something that later sessions read, and whose changes a setting puts to a person.
+/// A kind of call that a setting puts to a person each time.
 struct Guarded {
     name: &'static str,
+    /// As it stands after "this call".
+    effect: &'static str,
     setting: &'static str,
     description: &'static str,
 }
 
 const MEMORY: Guarded = Guarded {
     name: "memory",
+    effect: "changes memory",
     setting: "memory.write_approval",
     description: "This changes the notes that later sessions start with.",
 };
 const SKILLS: Guarded = Guarded {
     name: "skills",
+    effect: "changes skills",
     setting: "skills.write_approval",
     description: "This changes a skill that later sessions follow.",
+};
+const MCP: Guarded = Guarded {
+    name: "mcp_destructive",
+    effect: "is marked as destructive by its MCP server",
+    setting: "approvals.mcp_destructive",
+    description: "Its MCP server marks this tool as destructive.",
 };
 
 async fn assess_change(cx: &TurnContext, guarded: &Guarded, diff: &str) -> Assessment {
@@ -263,11 +274,11 @@ async fn assess_change(cx: &TurnContext, guarded: &Guarded, diff: &str) -> Asses
             smart_denied: false,
         }),
         ApprovalPolicy::Deny => {
-            Assessment::Refused(Refusal::ByPolicy(format!("call changes {}", guarded.name)))
+            Assessment::Refused(Refusal::ByPolicy(format!("call {}", guarded.effect)))
         }
         ApprovalPolicy::Unattended | ApprovalPolicy::SingleQuery => {
             Assessment::Refused(Refusal::NobodyToAsk {
-                what: format!("call changes {}", guarded.name),
+                what: format!("call {}", guarded.effect),
                 remedy: guarded.setting,
             })
         }

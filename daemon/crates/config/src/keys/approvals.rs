@@ -27,6 +27,8 @@ keys! {
     DENY: Vec<String> = "approvals.deny" => [], strict();
     /// Flagged commands, patterns of them, and categories that run without asking.
     COMMAND_ALLOWLIST: Vec<String> = "command_allowlist" => [];
+    /// Ask before each call to a tool that its MCP server marks as destructive.
+    MCP_DESTRUCTIVE: bool = "approvals.mcp_destructive" => false, strict();
     /// The model that screens commands in `smart` mode, instead of the run's own.
     REVIEW_MODEL: Option<String> = "auxiliary.approval.model";
     /// The screening model's provider.

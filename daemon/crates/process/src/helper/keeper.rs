@@ -13,7 +13,7 @@ use nix::unistd::{Pid, chdir, dup2_stdin};
 
 use super::drafts::Drafts;
 use super::{Confinement, Events, KILL_AGAIN, mounts};
-use crate::wire::{self, Failure, Launch, Report, Stage};
+use crate::wire::{self, Failure, Launch, Report, Stage, Step};
 use crate::{sys, table};
 
 /// From SIGTERM to SIGKILL.
@@ -51,9 +51,13 @@ fn start(
     confinement: &Confinement,
 ) -> Result<(u32, Drafts), Failure> {
     prctl::set_child_subreaper(true).map_err(|error| Failure::new(Stage::Keeper, error))?;
+    // Opened while they can still be seen and written.
+    let cgroups = launch.cgroups.iter().map(|path| File::options().write(true).open(path));
+    let cgroups = cgroups.collect::<Result<_, _>>().step("enter the session's cgroup")?;
+    let terminal = launch.pty.then(|| nix::unistd::ttyname(&stdin).ok()).flatten();
     let drafts = match confinement {
         Confinement::Off => Drafts::default(),
-        Confinement::Ready => mounts::apply(&launch.mounts)?,
+        Confinement::Ready => mounts::apply(&launch.mounts, terminal.as_deref())?,
         Confinement::Refused(failure) => return Err(failure.clone()),
     };
     if let Some(directory) = &launch.cwd {
@@ -65,7 +69,7 @@ fn start(
     let mut command = Command::new(&launch.program);
     command.args(&launch.args).env_clear().envs(&launch.env);
     command.stdin(stdin).stdout(stdout).stderr(stderr);
-    sys::start_in_new_session(&mut command, launch.pty);
+    sys::start_in_new_session(&mut command, launch.pty, cgroups);
     let program = command.spawn().map_err(|error| Failure::new(Stage::Program, error))?;
     Ok((program.id(), drafts))
 }

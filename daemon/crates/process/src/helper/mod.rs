@@ -5,6 +5,7 @@ mod keeper;
 mod mounts;
 mod namespaces;
 mod network;
+mod root;
 
 use std::collections::HashSet;
 use std::io;
@@ -18,7 +19,7 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid, setsid};
 
-use crate::wire::{self, Failure};
+use crate::wire::{self, Failure, Step};
 use crate::{cgroup, sys, table};
 
 /// How soon to look again for processes that were sent SIGKILL.
@@ -54,7 +55,7 @@ fn supervise(confined: bool, own_network: bool) -> io::Result<()> {
     prctl::set_name(c"hermes-keeper")?;
     let enter =
         || namespaces::enter().and_then(|()| if own_network { network::enter() } else { Ok(()) });
-    let confinement = match confined.then(enter) {
+    let mut confinement = match confined.then(enter) {
         None => Confinement::Off,
         Some(Ok(())) => Confinement::Ready,
         Some(Err(failure)) => Confinement::Refused(failure),
@@ -74,6 +75,10 @@ fn supervise(confined: bool, own_network: bool) -> io::Result<()> {
                     if matches!(confinement, Confinement::Ready) {
                         received.iter().for_each(network::answer);
                     }
+                }
+                Ok(Some(received)) if received.is_empty() => {
+                    let scoped = sys::scope_abstract_sockets().step("close abstract sockets");
+                    confinement = scoped.map_or_else(Confinement::Refused, |()| confinement);
                 }
                 Ok(Some(received)) => keepers.extend(start_keeper(received, &confinement)),
                 Ok(None) | Err(_) => control = None,

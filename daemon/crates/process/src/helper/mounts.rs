@@ -14,6 +14,7 @@ use nix::sched::{CloneFlags, unshare};
 use nix::unistd::{AccessFlags, access, chdir};
 
 use super::drafts::Drafts;
+use super::root;
 use crate::wire::{Failure, Step};
 use crate::{Mounts, Opening, sys};
 
@@ -24,9 +25,13 @@ pub(super) const NONE: Option<&str> = None;
 ///
 /// Keepers hold on to them, which is why a program cannot follow their links in /proc.
 const WITHHELD: [libc::c_ulong; 10] = [2, 16, 17, 19, 21, 22, 27, 38, 39, 40];
+/// It would let root leave a root directory of its own.
+const SYS_CHROOT: libc::c_ulong = 18;
 
-pub(super) fn apply(mounts: &Mounts) -> Result<Drafts, Failure> {
+/// `terminal` is the program's, if it has one.
+pub(super) fn apply(mounts: &Mounts, terminal: Option<&Path>) -> Result<Drafts, Failure> {
     unshare(CloneFlags::CLONE_NEWNS).step("create a mount namespace")?;
+    let root = mounts.root.as_ref().map(root::Builder::new).transpose()?;
     pin(mounts)?;
     for path in &mounts.read_only {
         bind(path, path)
@@ -37,6 +42,10 @@ pub(super) fn apply(mounts: &Mounts) -> Result<Drafts, Failure> {
     for path in &mounts.hidden {
         if path.is_dir() { cover(path, mounts, &mut drafts) } else { block(path) }
             .step(format_args!("hide {}", path.display()))?;
+    }
+    if let Some(root) = root {
+        root.enter(terminal)?;
+        sys::withhold_capabilities(&[SYS_CHROOT]).step("drop capabilities")?;
     }
     // The directory inherited from the daemon may lie behind a cover.
     chdir("/").step("leave the daemon's directory")?;

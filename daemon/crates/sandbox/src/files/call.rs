@@ -15,6 +15,11 @@ const SCRIPT: &str = include_str!("files.sh");
 /// The supervisor is this program too, and the link works even if the file is hidden or replaced.
 const THIS_PROGRAM: &str = "/proc/self/exe";
 
+/// A local program that connects to an abstract socket, for `sandbox check`.
+pub(crate) fn connect_program(name: &str) -> Vec<String> {
+    [THIS_PROGRAM, helper::FLAG, "connect", name].map(String::from).into()
+}
+
 /// Dropping it ends the process.
 pub(super) struct Call {
     pub reply: Reply<BufReader<Output>>,

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use tokio::io::AsyncReadExt;
 
+pub(crate) use self::call::connect_program;
 pub use helper::run_if_helper;
 pub use search::{Hit, Listing};
 

@@ -13,7 +13,7 @@ use nix::fcntl::OFlag;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Refused with all below them, and with any suffix that a backup, journal or lock would add.
-const PRIVATE: [&str; 26] = [
+const PRIVATE: [&str; 28] = [
     "config.yaml",
     "config-state",
     "auth.json",
@@ -29,6 +29,8 @@ const PRIVATE: [&str; 26] = [
     "state.db",
     "response_store.db",
     "profiles",
+    "users",
+    "sandboxes/local",
     "backups",
     "checkpoints",
     "state-snapshots",

@@ -80,7 +80,9 @@ async fn capture(
     argv.push("bash".into());
     argv.extend(files.iter().map(|file| file.display().to_string()));
     let launch = Launch { argv, env, cwd: Some("/".into()), stdin: false, pty: false };
-    let access = Access { files: Vec::new(), ..access.clone() };
+    let mut access = Access { files: Vec::new(), ..access.clone() };
+    // The file wall would hide them, and every session shares the result.
+    (access.walls.files, access.walls.limits) = Default::default();
     let started = sandbox.start(&access, launch).await?.await?;
 
     let mut printed = Vec::new();

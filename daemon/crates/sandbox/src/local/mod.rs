@@ -1,10 +1,13 @@
 //! Commands on the daemon's own machine, confined by namespaces.
 
+mod limits;
 mod login;
 mod mounts;
 mod network;
+mod resolve;
+mod tree;
+mod wall;
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
@@ -12,20 +15,27 @@ use async_trait::async_trait;
 use hermes_config::Snapshot;
 use hermes_config::keys::terminal::{self, Confine};
 use hermes_egress::{Endpoint, Proxy};
-use hermes_process::{Child, Spawn, Stdio, Supervisor, confinement_refusal};
+use hermes_process::{
+    Mounts, Spawn, Stdio, Supervisor, can_scope_abstract_sockets, confinement_refusal,
+};
 use parking_lot::Mutex;
 
+use self::limits::SessionCgroup;
 use self::login::Logins;
 use self::network::LocalNetwork;
+use self::tree::LocalTree;
+use self::wall::{Plan, Planner, PrivateDirectories, Toolchains};
+pub(crate) use self::wall::{fit_to_file_wall, private_workspace, workspace};
 use crate::backend::{
     Access, Backend, Environment, Health, Input, Isolation, Launch, Output, Sandbox, SessionInfo,
-    Started, Starting, Tree,
+    Started, Starting,
 };
 use crate::{Error, Wall, Walls, paths};
 
 #[derive(Default)]
 pub(crate) struct Local {
     logins: Arc<Logins>,
+    toolchains: Arc<Toolchains>,
 }
 
 enum Confinement {
@@ -47,21 +57,41 @@ impl Confinement {
             Some(reason) => Err(Error::ConfinementRefused(reason.into())),
         }
     }
+
+    /// No wall means anything to an unconfined command.
+    async fn require(snapshot: &Snapshot) -> Result<(), String> {
+        match Self::of(snapshot).await.map_err(|error| error.to_string())? {
+            Self::On => Ok(()),
+            Self::Off => Err("terminal.confine is `off`; set it to `auto`".into()),
+            Self::Degraded(reason) => Err(format!("{reason}; allow user namespaces")),
+        }
+    }
 }
 
 #[async_trait]
 impl Backend for Local {
     async fn open(
         &self,
-        _: &Arc<Snapshot>,
+        snapshot: &Arc<Snapshot>,
         session: &SessionInfo,
     ) -> Result<Arc<dyn Sandbox>, Error> {
-        let network = LocalNetwork::new(&session.walls);
+        let planner = session.walls.files.as_ref().map(|_| {
+            let private = PrivateDirectories::of(snapshot, &session.session_id);
+            Arc::new(Planner::new(private, self.toolchains.clone()))
+        });
         Ok(Arc::new(LocalSandbox {
             logins: self.logins.clone(),
+            planner,
+            cgroup: Arc::default(),
             supervisor: Mutex::default(),
-            network,
+            network: LocalNetwork::new(&session.walls),
         }))
+    }
+
+    async fn forget(&self, snapshot: &Snapshot, session_id: &str) {
+        let private = PrivateDirectories::of(snapshot, session_id);
+        let workspace = private_workspace(snapshot, session_id);
+        let _ = tokio::task::spawn_blocking(move || private.remove_all(&workspace)).await;
     }
 
     async fn health(&self, snapshot: &Snapshot) -> Health {
@@ -88,7 +118,12 @@ impl Backend for Local {
     ) -> Result<(), String> {
         match wall {
             Wall::Network | Wall::Secrets => network::can_raise(snapshot, walls).await,
-            Wall::Files | Wall::Resources => Err("the local backend has no such wall".into()),
+            Wall::Files => can_raise_file_wall(snapshot, walls).await,
+            Wall::Resources => {
+                let limits = walls.limits;
+                let checked = tokio::task::spawn_blocking(move || limits::check(limits)).await;
+                checked.map_err(|error| error.to_string())?
+            }
         }
     }
 
@@ -100,8 +135,31 @@ impl Backend for Local {
     }
 }
 
+async fn can_raise_file_wall(snapshot: &Snapshot, walls: &Walls) -> Result<(), String> {
+    Confinement::require(snapshot).await?;
+    if !walls.needs_own_network() && !can_scope_abstract_sockets() {
+        return Err(
+            "with the host's network, only Landlock in Linux 6.12 or later keeps commands \
+                    from the host's abstract sockets; set terminal.network to audit, allowlist \
+                    or none"
+                .into(),
+        );
+    }
+    match walls.files.clone().filter(|it| !(it.readable.is_empty() && it.writable.is_empty())) {
+        Some(files) => {
+            let places = wall::Places::of(snapshot);
+            let checked = tokio::task::spawn_blocking(move || wall::check_lists(places, &files));
+            checked.await.map_err(|error| error.to_string())?
+        }
+        None => Ok(()),
+    }
+}
+
 struct LocalSandbox {
     logins: Arc<Logins>,
+    /// Some if it was opened behind the file wall.
+    planner: Option<Arc<Planner>>,
+    cgroup: Arc<SessionCgroup>,
     /// Kept alive by its processes alone, so an idle session holds nothing.
     supervisor: Mutex<Weak<Supervisor>>,
     network: LocalNetwork,
@@ -116,16 +174,30 @@ impl LocalSandbox {
         if let Some(supervisor) = known.upgrade().filter(|s| s.is_confined() == confined) {
             return Ok(supervisor);
         }
-        let supervisor = Supervisor::start(confined)?;
+        let supervisor = self.start_supervisor(confined)?;
         *known = Arc::downgrade(&supervisor);
         Ok(supervisor)
+    }
+
+    fn start_supervisor(&self, confined: bool) -> Result<Arc<Supervisor>, Error> {
+        let supervisor = Supervisor::start(confined)?;
+        if self.planner.is_some() {
+            supervisor.close_abstract_sockets()?;
+        }
+        Ok(supervisor)
+    }
+
+    /// Whether a program sees more than the session's commands do. It must then be out of their
+    /// sight, or they could look through its entry in `/proc`.
+    fn sees_more(&self, walls: &Walls) -> bool {
+        self.planner.is_some() && walls.files.as_ref().is_none_or(|files| files.manages_worktrees)
     }
 }
 
 #[async_trait]
 impl Sandbox for LocalSandbox {
     fn is_current(&self, _: &Snapshot, session: &SessionInfo) -> bool {
-        self.network.is_current(&session.walls)
+        self.network.is_current(&session.walls) && self.planner.is_some() == session.walls.files.is_some()
     }
 
     async fn connect(&self, access: &Access, proxy: &Arc<Proxy>) -> Result<Endpoint, Error> {
@@ -133,7 +205,10 @@ impl Sandbox for LocalSandbox {
     }
 
     async fn login_environment(&self, access: &Access) -> Result<Arc<Environment>, Error> {
-        self.logins.get(self, access).await
+        match access.walls.tenant {
+            true => Ok(Arc::default()),
+            false => self.logins.get(self, access).await,
+        }
     }
 
     async fn sync(&self, _: &Access) -> Result<(), Error> {
@@ -147,26 +222,38 @@ impl Sandbox for LocalSandbox {
     async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         let confined = matches!(Confinement::of(&access.snapshot).await?, Confinement::On);
         // Started first, so that it gets ready while the mounts are planned.
-        let supervisor = self.supervisor(confined)?;
+        let supervisor = match self.sees_more(&access.walls) {
+            true => self.start_supervisor(confined)?,
+            false => self.supervisor(confined)?,
+        };
+        let is_alone = Arc::strong_count(&supervisor) == 1;
         let is_configured =
             launch.cwd.is_none() && paths::configured_directory(&access.snapshot).is_some();
         let deadline = access.deadline.clone();
         let (access, asked) = (access.clone(), launch.cwd.clone());
+        let (planner, cgroup) = (self.planner.clone(), self.cgroup.clone());
         let plan = move || {
             if let Some(home) = paths::profile_home(&access.snapshot) {
                 let _ = std::fs::create_dir(home);
             }
-            let mounts = if confined { mounts::plan(&access) } else { Ok(Default::default()) };
-            (mounts, directory(&access.snapshot, asked))
+            let plan = match planner.zip(access.walls.files.as_ref()) {
+                Some((planner, files)) => planner.plan(&access, files, is_alone)?,
+                None if confined => Plan::without_wall(mounts::plan(&access, None)?),
+                None => Plan::without_wall(Mounts::default()),
+            };
+            let limited = cgroup.for_command(access.walls.limits)?;
+            Ok::<_, Error>((plan, limited, directory(&access, asked)))
         };
-        let (mounts, directory) = tokio::task::spawn_blocking(plan).await?;
+        let (Plan { mounts, forbidden }, limited, directory) =
+            tokio::task::spawn_blocking(plan).await??;
 
         let program = launch.argv.first().cloned().unwrap_or_default();
         let spawn = Spawn::new(&program)
             .args(launch.argv.iter().skip(1))
             .envs(launch.env)
             .cwd(directory)
-            .mounts(mounts?)
+            .mounts(mounts)
+            .cgroup(limited.as_ref().map(|limited| &*limited.cgroup))
             .deadline(deadline)
             .stdin(if launch.stdin { Stdio::Piped } else { Stdio::Null })
             .stdout(Stdio::Piped)
@@ -188,48 +275,28 @@ impl Sandbox for LocalSandbox {
                 stdout: child.take_stdout().map_or(Box::new(tokio::io::empty()), output),
                 stderr: child.take_stderr().map(output),
                 pid: Some(child.id()),
-                tree: Arc::new(child),
+                tree: Arc::new(LocalTree::new(child, forbidden, limited)),
             })
         }))
     }
 
-    async fn release(&self) {}
+    async fn release(&self) {
+        if let Some(planner) = self.planner.clone() {
+            let _ = tokio::task::spawn_blocking(move || planner.private.remove_temporary()).await;
+        }
+    }
 }
 
 /// It blocks.
-fn directory(snapshot: &Snapshot, asked: Option<PathBuf>) -> PathBuf {
+fn directory(access: &Access, asked: Option<PathBuf>) -> PathBuf {
+    let snapshot = &*access.snapshot;
     let mut start = paths::start_directory(snapshot);
-    // A service account's home may not exist.
-    if paths::configured_directory(snapshot).is_none() && !start.is_dir() {
+    if let Some(root) = access.walls.files.as_ref().and_then(|files| files.root.clone()) {
+        start = root;
+    } else if paths::configured_directory(snapshot).is_none() && !start.is_dir() {
+        // A service account's home may not exist.
         start = snapshot.home().join(paths::WORKSPACE);
         let _ = std::fs::create_dir(&start);
     }
     asked.map_or(start.clone(), |asked| paths::resolve(snapshot, &start, asked))
-}
-
-#[async_trait]
-impl Tree for Child {
-    async fn wait(&self) -> Result<i32, Error> {
-        let status = Child::wait(self).await;
-        Ok(status.code().unwrap_or(128 + status.signal().unwrap_or_default()))
-    }
-
-    async fn emptied(&self) {
-        self.wait_for_all().await;
-    }
-
-    async fn kill(&self) {
-        Child::kill(self).await;
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let note = |path: PathBuf| {
-            format!(
-                "{} was not saved: in the Hermes home a command can keep only granted files, \
-                 `workspace`, and what terminal.confine_allow lists",
-                path.display()
-            )
-        };
-        self.unsaved().into_iter().map(note).collect()
-    }
 }

@@ -1,15 +1,17 @@
 //! What a confined command sees of hermesd's own files.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hermes_config::Snapshot;
 use hermes_config::keys::terminal;
-use hermes_process::{Draft, Mounts, Opening};
+use hermes_process::{Content, Draft, Mounts, Opening};
 
+use super::resolve::resolve;
 use crate::backend::Access;
 use crate::grants::{GrantedFile, locate};
-use crate::{Error, paths};
+use crate::{Error, Wall, paths};
 
 const READ_ONLY: [&str; 4] = ["skills", "bin", "node", "scripts"];
 /// These are hidden wherever a symlink puts them.
@@ -17,9 +19,12 @@ const PRIVATE: [&str; 5] = [".env", "config.yaml", "auth.json", ".op.env", "herm
 /// Where the system unit's socket is.
 const SYSTEM_SOCKET_DIRECTORY: &str = "/run/hermesd";
 
-/// It blocks.
-pub(super) fn plan(access: &Access) -> Result<Mounts, Error> {
-    let snapshot = &*access.snapshot;
+/// Behind the file wall, `places` are all that is shown of `workspace`. It blocks.
+pub(super) fn plan(
+    access: &Access,
+    places: Option<&[(PathBuf, Content)]>,
+) -> Result<Mounts, Error> {
+    let (snapshot, is_owner) = (&*access.snapshot, !access.walls.tenant);
     let real = |path: &Path| {
         path.canonicalize()
             .map_err(|error| Error::Directory { path: path.into(), reason: error.to_string() })
@@ -29,8 +34,17 @@ pub(super) fn plan(access: &Access) -> Result<Mounts, Error> {
 
     let workspace = builder.home.join(paths::WORKSPACE);
     let _ = fs::create_dir(&workspace);
-    builder.show(&workspace, true);
-    if let Some(name) = paths::profile_home(snapshot).as_deref().and_then(Path::file_name) {
+    if places.is_none() || workspace.is_symlink() {
+        builder.show(&workspace, true);
+    }
+    for (path, content) in places.unwrap_or_default() {
+        if path.starts_with(&builder.home) {
+            let writable = *content == Content::Writable;
+            builder.mounts.openings.push(Opening { path: path.clone(), writable });
+        }
+    }
+    let profile_home = paths::profile_home(snapshot).filter(|_| is_owner);
+    if let Some(name) = profile_home.as_deref().and_then(Path::file_name) {
         builder.show(&builder.home.join(name), true);
     }
     if let Some(outputs) = access.outputs.first().and_then(|output| output.name.parent()) {
@@ -42,10 +56,13 @@ pub(super) fn plan(access: &Access) -> Result<Mounts, Error> {
     if access.walls.needs_own_network() {
         super::network::RESOLVERS.iter().for_each(|directory| builder.hide(Path::new(directory)));
     }
-    for entry in snapshot.get(&terminal::CONFINE_ALLOW) {
+    for entry in snapshot.get(&terminal::CONFINE_ALLOW).into_iter().filter(|_| is_owner) {
         builder.allow(snapshot, &entry);
     }
-    for name in READ_ONLY {
+    let skills = [builder.home.join("skills")].into_iter();
+    let skills = skills.chain(paths::external_skill_directories(snapshot));
+    skills.chain(access.linked_skills.clone()).for_each(|path| builder.reserve(&path));
+    for name in READ_ONLY.into_iter().filter(|name| is_owner || *name != "scripts") {
         builder.show(&builder.home.join(name), false);
     }
     for directory in paths::external_skill_directories(snapshot) {
@@ -57,14 +74,18 @@ pub(super) fn plan(access: &Access) -> Result<Mounts, Error> {
     for target in &access.linked_skills {
         builder.freeze(target);
     }
-    for file in super::login::listed_files(snapshot) {
+    for file in super::login::listed_files(snapshot).into_iter().filter(|_| is_owner) {
         let name = file.strip_prefix(snapshot.home()).ok().and_then(Path::to_str);
         if let Some(found) = name.and_then(|name| locate(snapshot, name).ok()) {
             builder.show(&builder.home.join(found.name), false);
         }
     }
-    for file in &access.files {
+    for file in access.files.iter().filter(|_| is_owner) {
         builder.grant(file);
+    }
+    // Or a command could lift its own limits.
+    if access.walls.asks_for(Wall::Resources) && places.is_none() {
+        builder.freeze("/sys/fs/cgroup".as_ref());
     }
     Ok(builder.finish())
 }
@@ -187,11 +208,41 @@ impl MountsBuilder {
         }
     }
 
+    /// Makes a place for skills that is named but missing, so that it can be read-only. A command
+    /// that made it could grant itself secrets through a skill there.
+    fn reserve(&mut self, path: &Path) {
+        let Some(found) = resolve(path) else { return };
+        let (Some(rest), Some(parent)) = (&found.missing, found.real.parent()) else { return };
+        let mut writable = self.mounts.openings.iter().filter(|opening| opening.writable);
+        if self.is_hidden(parent) && !writable.any(|opening| parent.starts_with(&opening.path)) {
+            return;
+        }
+        let whole: PathBuf = found.real.join(rest).components().collect();
+        let made = match whole.parent().filter(|_| path.ends_with("SKILL.md")) {
+            Some(directory) => {
+                fs::create_dir_all(directory).and_then(|()| fs::File::create_new(&whole).map(drop))
+            }
+            None => fs::create_dir_all(&whole),
+        };
+        // What stands in the way, a command could remove if it is the user's.
+        let is_own = |place: fs::Metadata| place.uid() == nix::unistd::geteuid().as_raw();
+        if made.is_err() && !path.exists() && parent.parent().is_some() {
+            match parent.metadata().is_ok_and(is_own) {
+                true => self.freeze(parent),
+                false => self.mounts.pinned.push(parent.into()),
+            }
+        }
+        self.mounts.pinned.extend(found.links.into_iter().map(|(link, _)| link));
+    }
+
     /// Makes a place read-only if a command can see it, and opens nothing.
     fn freeze(&mut self, path: &Path) {
         let Ok(real) = path.canonicalize() else { return };
         if !self.is_hidden(&real) {
-            self.mounts.read_only.push(real);
+            self.pin_links(path, &real);
+            if !self.mounts.read_only.contains(&real) {
+                self.mounts.read_only.push(real);
+            }
         } else if self
             .mounts
             .openings
@@ -219,7 +270,13 @@ impl MountsBuilder {
     fn finish(mut self) -> Mounts {
         self.mounts.openings.sort_by(|a, b| a.path.cmp(&b.path));
         let mut pinned = std::mem::take(&mut self.mounts.pinned);
-        pinned.retain(|link| !self.is_hidden(link));
+        let is_frozen = |link: &Path| {
+            self.mounts
+                .read_only
+                .iter()
+                .any(|it| link.parent().is_some_and(|parent| parent.starts_with(it)))
+        };
+        pinned.retain(|link| !self.is_hidden(link) && !is_frozen(link));
         Mounts { pinned, ..self.mounts }
     }
 }

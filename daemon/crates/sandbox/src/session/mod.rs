@@ -7,6 +7,7 @@ mod pool;
 mod program;
 mod running;
 mod state;
+mod workspace;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
@@ -30,10 +31,10 @@ use self::pool::{Mode, SandboxPermit};
 pub use self::program::{Process, Program};
 pub use self::running::Exit;
 pub use self::state::Directories;
-use self::state::ShellState;
+use self::state::{Kept, ShellState};
 use crate::backend::{BackendKind, Isolation, Sandbox, SessionInfo};
 use crate::grants::Grants;
-use crate::{Capabilities, Declared, Error, Walls, paths};
+use crate::{Capabilities, Declared, Error, Limits, Walls, paths};
 
 /// Tells a command, and any hermesctl in it, which run started it.
 const RUN_VARIABLE: &str = "HERMESD_RUN_ID";
@@ -73,6 +74,10 @@ pub struct Session {
 struct State {
     open: Option<OpenSandbox>,
     shell: ShellState,
+    /// Where a caller last sent the session.
+    given_directory: Option<PathBuf>,
+    /// Those that `sandbox check` uses instead of the settings'.
+    trial_limits: Option<Limits>,
     jobs: Vec<Arc<Job>>,
     /// Commands and jobs that are running.
     busy: usize,
@@ -99,9 +104,16 @@ impl Drop for BusyGuard {
 impl Session {
     fn new(spec: SessionSpec, pool: &Arc<Pool>) -> Arc<Self> {
         let mut shell = ShellState::default();
-        shell.directories.set(BackendKind::Local, spec.cwd);
-        let state =
-            State { open: None, shell, jobs: Vec::new(), busy: 0, last_used: Instant::now() };
+        shell.directories.set(BackendKind::Local, spec.cwd.clone());
+        let state = State {
+            open: None,
+            shell,
+            given_directory: spec.cwd,
+            trial_limits: None,
+            jobs: Vec::new(),
+            busy: 0,
+            last_used: Instant::now(),
+        };
         // What lasts from one sandbox to the next is kept by key. No key has a line feed of its own.
         let key = match spec.id.owner() {
             owner if owner.is_owner() => spec.key,
@@ -129,7 +141,10 @@ impl Session {
 
     /// Moves the session to a directory on the daemon's machine. Remote backends never enter it.
     pub fn set_cwd(&self, directory: PathBuf) {
-        self.state.lock().shell.directories.set(BackendKind::Local, Some(directory));
+        let mut state = self.state.lock();
+        state.given_directory = Some(directory.clone());
+        state.shell.directories.keep(Kept::Workspace, None);
+        state.shell.directories.set(BackendKind::Local, Some(directory));
     }
 
     /// Moves the session to a directory of the configured backend.
@@ -219,7 +234,7 @@ impl Session {
 
     fn host_directory(&self, snapshot: &Snapshot) -> PathBuf {
         let own = self.state.lock().shell.directories.get(BackendKind::Local).map(PathBuf::from);
-        own.unwrap_or_else(|| paths::start_directory(snapshot))
+        own.or_else(|| self.workspace(snapshot)).unwrap_or_else(|| paths::start_directory(snapshot))
     }
 
     fn pool(&self) -> Result<Arc<Pool>, Error> {

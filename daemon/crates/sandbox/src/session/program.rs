@@ -29,6 +29,8 @@ pub struct Program {
     pub timeout: Option<Duration>,
     /// It does not get the session's exports.
     pub without_exports: bool,
+    /// It makes or removes worktrees, so the file wall must let it see the whole repository.
+    pub manages_worktrees: bool,
 }
 
 /// A running [`Program`]. Its output is not masked. Dropping it ends all that it started.
@@ -79,6 +81,9 @@ impl Session {
         let mut prepared = self.prepare(cx).await?;
         if program.without_exports {
             prepared.exports = Default::default();
+        }
+        if let Some(files) = &mut prepared.access.walls.files {
+            files.manages_worktrees = program.manages_worktrees;
         }
         let mut env = prepared.unattended_env("");
         env.extend(prepared.exports.set.clone());

@@ -15,7 +15,7 @@ use crate::backend::{
 use crate::grants::{Grants, Withheld};
 use crate::output::{OutputDirectory, session_directory};
 use crate::shell::unattended_variables;
-use crate::{Error, Walls};
+use crate::{Error, local};
 
 const TIMED_OUT: i32 = 124;
 const STOPPED: i32 = 130;
@@ -78,7 +78,7 @@ impl Session {
             let busy = self.busy();
             let snapshot = cx.live.now();
             let kind = BackendKind::configured(&snapshot)?;
-            let walls = Walls::of(&snapshot, &cx.grants);
+            let walls = self.walls(&snapshot, &cx.grants).await?;
             let sandbox = self.sandbox(&snapshot, kind, &walls).await?;
             let grants = Grants::of(&snapshot, kind, &cx.grants);
             let name = session_directory(&self.id);
@@ -93,6 +93,7 @@ impl Session {
                 files: grants.files(&snapshot).await?,
                 ca_bundle: None,
                 linked_skills: cx.linked_skills.clone(),
+                programs: Default::default(),
                 deadline,
                 walls,
                 snapshot,
@@ -104,6 +105,9 @@ impl Session {
             let mut env = grants.environment(&access.snapshot, &login);
             if let Some(connected) = connected {
                 connected.prepare_environment(&mut env)?;
+            }
+            if kind == BackendKind::Local && access.walls.files.is_some() {
+                local::fit_to_file_wall(&mut access, &mut env);
             }
             env.insert(RUN_VARIABLE.into(), cx.run_id.to_string());
             env.insert("HERMES_SESSION_ID".into(), self.id.to_string());

@@ -21,15 +21,44 @@ const NOT_CARRIED: [&str; 7] =
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Directories(BTreeMap<String, PathBuf>);
 
+/// What is stored beside the backends' directories.
+#[derive(Clone, Copy)]
+pub(super) enum Kept {
+    /// The root of the file wall.
+    Workspace,
+    Worktree,
+}
+
+impl Kept {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Workspace => "local.workspace",
+            Self::Worktree => "local.worktree",
+        }
+    }
+}
+
 impl Directories {
+    pub(super) fn kept(&self, what: Kept) -> Option<&Path> {
+        self.0.get(what.key()).map(PathBuf::as_path)
+    }
+
+    pub(super) fn keep(&mut self, what: Kept, directory: Option<PathBuf>) {
+        self.put(what.key(), directory);
+    }
+
     pub(super) fn get(&self, kind: BackendKind) -> Option<&Path> {
         self.0.get(kind.name()).map(PathBuf::as_path)
     }
 
     pub(super) fn set(&mut self, kind: BackendKind, directory: Option<PathBuf>) {
+        self.put(kind.name(), directory);
+    }
+
+    fn put(&mut self, key: &str, directory: Option<PathBuf>) {
         match directory {
-            Some(directory) => self.0.insert(kind.name().into(), directory),
-            None => self.0.remove(kind.name()),
+            Some(directory) => self.0.insert(key.into(), directory),
+            None => self.0.remove(key),
         };
     }
 
@@ -74,6 +103,15 @@ impl ShellState {
     pub fn move_to(&mut self, kind: BackendKind, directory: Option<PathBuf>) {
         self.moved = true;
         self.directories.set(kind, directory);
+    }
+
+    /// A session that was elsewhere moves there.
+    pub fn fix_workspace(&mut self, root: &Path) {
+        let own = [Some(root), self.directories.kept(Kept::Worktree)];
+        let now = self.directories.get(BackendKind::Local);
+        let now = now.filter(|now| own.iter().flatten().any(|own| now.starts_with(own)));
+        self.move_to(BackendKind::Local, Some(now.unwrap_or(root).into()));
+        self.directories.keep(Kept::Workspace, Some(root.into()));
     }
 
     /// Takes in where a command ended, and returns what the model should be told.

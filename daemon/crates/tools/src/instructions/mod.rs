@@ -4,6 +4,7 @@ pub(crate) mod screen;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use hermes_config::Snapshot;
@@ -30,7 +31,8 @@ pub(crate) const MAX_SEEN: usize = 256;
 
 /// The home's SOUL.md, masked. Like the other readers here, it blocks on the file system.
 pub fn soul(snapshot: &Snapshot, max_chars: usize) -> io::Result<Option<String>> {
-    let text = read_text(&snapshot.home().join("SOUL.md"))?;
+    let Ok(real) = snapshot.home().join("SOUL.md").canonicalize() else { return Ok(None) };
+    let text = read_text(&real)?;
     Ok(text.and_then(|text| fitted(&text, snapshot.masker(), max_chars)))
 }
 
@@ -55,8 +57,10 @@ pub fn project_files(directory: &Path) -> Vec<PathBuf> {
     found.into_iter().chain(rules.into_iter().take(MAX_CURSOR_RULES)).collect()
 }
 
+/// Behind the file wall, `within` has the session's own directories, and nothing else is read.
 pub fn project(
     files: &[PathBuf],
+    within: &[PathBuf],
     snapshot: &Snapshot,
     max_chars: usize,
 ) -> io::Result<Option<String>> {
@@ -67,6 +71,11 @@ pub fn project(
     for path in files {
         // This is outside the sandbox, so a link must not lead to anything but the project's own.
         let Ok(real) = path.canonicalize() else { continue };
+        if !within.is_empty() && !within.iter().any(|own| real.starts_with(own)) {
+            sections
+                .push(format!("## {}\nNot loaded: it is outside the workspace.", path.display()));
+            continue;
+        }
         let stays =
             real.starts_with(root) && real.starts_with(&hermes) == path.starts_with(&hermes);
         if real != *path && (!stays || policy.unreadable(&real).is_some()) {
@@ -110,6 +119,7 @@ fn fitted(text: &str, masker: &Masker, max_chars: usize) -> Option<String> {
     ))
 }
 
+/// `path` is free of symlinks.
 fn read_text(path: &Path) -> io::Result<Option<String>> {
     // Opening a pipe would block.
     if !path.is_file() {
@@ -117,7 +127,11 @@ fn read_text(path: &Path) -> io::Result<Option<String>> {
     }
     let read = || {
         let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        let file = File::open(path)?;
+        if fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))? != path {
+            return Err(io::Error::other("it was swapped for a link"));
+        }
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(io::Error::other(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)));
         }

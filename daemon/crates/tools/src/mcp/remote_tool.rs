@@ -38,6 +38,7 @@ pub(super) struct RemoteTool {
     pub spec: ToolSpec,
     pub method: Method,
     pub read_only: bool,
+    pub destructive: bool,
     pub parallel: bool,
 }
 
@@ -72,6 +73,7 @@ impl ToolList {
                 spec: ToolSpec::new(name, description, schema::acceptable(&tool["inputSchema"])),
                 method: Method::CallTool,
                 read_only,
+                destructive: tool["annotations"]["destructiveHint"] == true,
                 parallel: settings.parallel || read_only,
             });
         }
@@ -86,7 +88,13 @@ impl ToolList {
                 let schema =
                     json!({"type": "object", "properties": properties, "required": required});
                 let spec = ToolSpec::new(name, description, schema);
-                tools.push(RemoteTool { spec, method, read_only: true, parallel: true });
+                tools.push(RemoteTool {
+                    spec,
+                    method,
+                    read_only: true,
+                    destructive: false,
+                    parallel: true,
+                });
             }
         };
         let page = || json!({"cursor": {"type": "string", "description": "nextCursor of the previous page"}});

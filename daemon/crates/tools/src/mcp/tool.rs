@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use hermes_config::Snapshot;
+use hermes_config::keys::approvals::MCP_DESTRUCTIVE;
 use hermes_model::ToolSpec;
 use serde_json::{Value, json};
 
 use super::client::RequestError;
 use super::remote_tool::{Method, RemoteTool};
 use super::{Mcp, reply};
-use crate::ToolContext;
 use crate::tool::{Tool, ToolError, ToolOutput};
+use crate::{Proposal, ToolContext};
 
 /// What the tools of one server share for one turn.
 pub(super) struct Source {
@@ -27,6 +29,7 @@ pub(super) struct McpTool {
     remote_name: String,
     method: Method,
     read_only: bool,
+    destructive: bool,
     parallel: bool,
 }
 
@@ -38,8 +41,13 @@ impl McpTool {
             remote_name: remote.spec.name.clone(),
             method: remote.method,
             read_only: remote.read_only,
+            destructive: remote.destructive,
             parallel: remote.parallel,
         }
+    }
+
+    fn needs_approval(&self, snapshot: &Snapshot) -> bool {
+        self.destructive && snapshot.get(&MCP_DESTRUCTIVE)
     }
 }
 
@@ -62,7 +70,12 @@ impl Tool for McpTool {
     }
 
     fn parallel(&self, _args: &Value) -> bool {
-        self.parallel
+        self.parallel && !self.needs_approval(&self.source.mcp.profile.snapshot())
+    }
+
+    fn propose(&self, args: &Value, cx: &ToolContext) -> Result<Option<Proposal>, ToolOutput> {
+        let call = || Proposal::DestructiveCall { call: format!("{} {args:#}", self.spec.name) };
+        Ok(self.needs_approval(&cx.snapshot()).then(call))
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

@@ -236,7 +236,8 @@ impl Walk<'_> {
 
     fn link(&mut self, path: &Path) {
         self.may_miss_changes = true;
-        self.linked.extend(path.canonicalize());
+        // The link itself is listed too: where it leads may be missing, or behind further links.
+        self.linked.extend(path.canonicalize().into_iter().chain([path.to_owned()]));
     }
 
     fn watch(&mut self, path: &Path) {

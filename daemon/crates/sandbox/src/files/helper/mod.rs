@@ -6,7 +6,9 @@ mod search;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufWriter, Write};
+use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
 use std::str::FromStr;
 
@@ -42,6 +44,9 @@ fn serve(arguments: &[OsString], out: &mut impl Write) -> io::Result<()> {
             search::grep(root.as_ref(), &pattern.to_string_lossy(), context, out)
         }
         (Some("commit"), changes) => commit::commit(changes, out),
+        (Some("connect"), [name]) => {
+            UnixStream::connect_addr(&SocketAddr::from_abstract_name(name.as_bytes())?).map(drop)
+        }
         _ => Err(bad_request()),
     }
 }

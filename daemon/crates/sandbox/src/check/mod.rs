@@ -1,15 +1,22 @@
-//! Looks, from inside the real sandbox, for what was granted. No value is ever read out.
+//! Looks, from inside the real sandbox, for what was granted, and tries its walls. No value is ever
+//! read out.
 
+mod files;
+mod resources;
+mod walls;
+
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use hermes_config::Live;
 use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
+pub use self::walls::{Outcome, WallCheck};
 use crate::backend::BackendKind;
 use crate::grants::locate;
 use crate::{
-    Command, Context, Declared, Error, Program, Sandboxes, Session, SessionSpec, Verdict,
+    Command, Context, Declared, Error, Program, Sandboxes, Session, SessionSpec, Verdict, Walls,
     judge_file, judge_variable, shell,
 };
 
@@ -60,15 +67,14 @@ pub struct Check {
     pub grants: Vec<CheckedGrant>,
     /// Why `execute_code` cannot run, if it cannot.
     pub python_problem: Option<String>,
+    pub walls: Vec<WallCheck>,
 }
 
 impl Sandboxes {
     /// Starts the configured backend for a session of its own, with the settings' grants and
     /// `declared`.
     pub async fn check(&self, live: Live, declared: Declared) -> Result<Check, Error> {
-        let id = format!("check_{:012x}", fastrand::u64(..1 << 48));
-        let session =
-            self.session(SessionSpec { id: id.as_str().into(), ..SessionSpec::default() });
+        let (id, session) = self.check_session(None);
         let cx = Context {
             linked_skills: Vec::new(),
             live,
@@ -76,9 +82,64 @@ impl Sandboxes {
             grants: declared,
             cancel: CancellationToken::new(),
         };
-        let check = look(&session, &cx).await;
+        let check = async {
+            let mut check = look(&session, &cx).await?;
+            check.walls.extend(self.try_files(&session, &cx).await?);
+            if session.is_local(&cx) {
+                check.walls.extend(resources::try_all(&session, &cx).await?);
+            }
+            Ok(check)
+        };
+        let check = check.await;
         self.end_session(&id).await;
         check
+    }
+
+    fn check_session(&self, cwd: Option<PathBuf>) -> (String, Arc<Session>) {
+        let id = format!("check_{:012x}", fastrand::u64(..1 << 48));
+        let spec = SessionSpec { id: id.as_str().into(), cwd, ..SessionSpec::default() };
+        (id, self.session(spec))
+    }
+
+    /// In a session that has a repository for its workspace, where that matters.
+    async fn try_files(&self, first: &Arc<Session>, cx: &Context) -> Result<Vec<WallCheck>, Error> {
+        let snapshot = cx.live.now();
+        let needs_own = first.is_local(cx) || Walls::of(&snapshot, &cx.grants).files.is_some();
+        let targets = tokio::task::spawn_blocking(move || files::Targets::new(&snapshot)).await?;
+        let targets = match targets {
+            Ok(targets) => Arc::new(targets),
+            Err(error) => return Ok(vec![files::untried(cx, &error)]),
+        };
+        let own = needs_own.then(|| self.check_session(Some(targets.workspace())));
+        let session = own.as_ref().map_or(first, |(_, own)| own);
+        let checks = files::try_all(session, cx, targets.clone()).await;
+        if let Some((id, _)) = own {
+            self.end_session(&id).await;
+        }
+        tokio::task::spawn_blocking(move || drop(targets)).await?;
+        checks
+    }
+}
+
+/// The standard output of a program that is run to its end.
+async fn output_of(
+    session: &Arc<Session>,
+    cx: &Context,
+    argv: Vec<String>,
+) -> Result<String, Error> {
+    let mut process = session.spawn(cx, Program { argv, ..Program::default() }).await?;
+    let mut output = Vec::new();
+    if let Some(stdout) = process.stdout.take() {
+        let _ = stdout.take(1 << 20).read_to_end(&mut output).await;
+    }
+    process.wait().await?;
+    Ok(String::from_utf8_lossy(&output).into_owned())
+}
+
+fn unexpected(cx: &Context, output: &str) -> Error {
+    Error::Unavailable {
+        backend: BackendKind::configured(&cx.live.now()).map_or("", BackendKind::name),
+        reason: format!("a test command gave an unexpected answer: {}", output.trim()),
     }
 }
 
@@ -103,10 +164,7 @@ async fn look(session: &Arc<Session>, cx: &Context) -> Result<Check, Error> {
     let quoted = items.iter().map(|item| shell::quote(item)).collect::<Result<Vec<_>, _>>()?;
     let script = format!("set -- {}; {SHELL_PROBE}", quoted.join(" "));
     let output = session.run(cx, Command::new(script), None).await?.output;
-    let in_terminal = letters(&output, items.len()).ok_or_else(|| Error::Unavailable {
-        backend: kind.name(),
-        reason: format!("a test command gave an unexpected answer: {}", output.trim()),
-    })?;
+    let in_terminal = letters(&output, items.len()).ok_or_else(|| unexpected(cx, &output))?;
     let in_python = probe_python(session, cx, items).await;
 
     let python_problem = in_python.as_ref().err().cloned();
@@ -119,7 +177,7 @@ async fn look(session: &Arc<Session>, cx: &Context) -> Result<Check, Error> {
         let (terminal, execute_code) = (next(&mut in_terminal), in_python.as_mut().ok().map(next));
         CheckedGrant { name, is_file, verdict, terminal, execute_code }
     });
-    Ok(Check { grants: grants.collect(), python_problem })
+    Ok(Check { grants: grants.collect(), python_problem, walls: Vec::new() })
 }
 
 async fn probe_python(

@@ -1,0 +1,151 @@
+//! git works behind the wall, and a command cannot leave it anything to run outside.
+
+use hermes_test_support::{Home, ScriptedModel, Step};
+
+use super::{COMMIT, Rig, homes, json_of, make_repository, outside};
+
+fn add_model(home: &Home) -> ScriptedModel {
+    let model = ScriptedModel::respond(|request| {
+        let prompt = request.last_user_text();
+        match request.ends_with_tool_result() {
+            true => Step::text(request.last_tool_result().unwrap()),
+            false => Step::terminal(prompt.lines().next().unwrap()),
+        }
+    });
+    home.use_model(&model);
+    model
+}
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn a_command_commits_but_cannot_change_hooks_or_config() {
+    for home in homes() {
+        make_repository(&home);
+        outside(
+            &home,
+            "git init -q ../lib; git -C ../lib commit -q --allow-empty -m Start
+            git -c protocol.file.allow=always submodule -q add ../lib vendor/lib
+            git init -q nested/deep; rm -r nested/deep/.git/hooks
+            mkdir scripts .husky; touch scripts/check shared.conf
+            ln -s ../../scripts/check .git/hooks/pre-push
+            git config core.hooksPath .husky; git config include.path ../shared.conf
+            echo nested > .gitignore; git worktree add -q ../mine",
+        );
+        let rig = Rig::walled(home, "");
+        rig.exec(&format!("echo two > vendor/b.txt; mv vendor/b.txt .; {COMMIT} Second")).ok();
+        assert_eq!(outside(&rig.home, "git log -1 --format='%an: %s'"), "Made Up: Second");
+        rig.refuses(&[
+            "git config http.extraHeader",
+            "git config core.fsmonitor made-up",
+            "echo >> .git/config",
+            "rm .git/config",
+            "ln .git/config linked",
+            "touch .git/hooks/pre-commit",
+            "mv .git/hooks .git/old",
+            "mv .git old",
+            "echo >> scripts/check",
+            "mv scripts old",
+            "touch .husky/pre-commit",
+            "echo >> shared.conf",
+            "echo >> .git/modules/vendor/lib/config",
+            "touch .git/modules/vendor/lib/hooks/pre-commit",
+            "mv .git/modules .git/old",
+            "echo >> vendor/lib/.git",
+            "mv vendor old",
+            "echo >> nested/deep/.git/config",
+            "mkdir -p nested/deep/.git/hooks && touch nested/deep/.git/hooks/pre-commit",
+            "mv nested old",
+            "echo >> .git/worktrees/mine/commondir",
+        ]);
+
+        let planted =
+            rig.exec("git worktree prune; echo ../other > .git/commondir; chmod u-w .git");
+        assert!(planted.stdout.contains("commondir was renamed"), "{planted:?}");
+        outside(&rig.home, "test ! -e .git/commondir; git -C ../mine status");
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn a_repository_that_a_command_makes_is_its_own_unless_it_is_the_workspaces() {
+    let rig = Rig::walled(Home::new(), "");
+    rig.exec("git init -q . && git config user.name Own && git init -q clone").ok();
+    rig.exec("git -C clone config user.name Own && rm -rf clone").ok();
+    rig.refuses(&["git config user.name Other", "mv .git old"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn a_pointer_opens_only_the_repository_that_points_back() {
+    let home = Home::new();
+    make_repository(&home);
+    outside(&home, "git worktree add -q ../linked; mkdir ../plain");
+    let rig = Rig::walled(home, "");
+    rig.exec_with(&["--in", "../linked"], &format!("echo two > b.txt; {COMMIT} Second")).ok();
+    rig.refuses(&["echo >> .git", "git config user.name Other", "cat ../project/a.txt"]);
+    assert_eq!(outside(&rig.home, "git log -1 --format=%s linked"), "Second");
+
+    for target in [".git", ".git/worktrees/linked"] {
+        rig.leave_session();
+        outside(&rig.home, "rm -f ../plain/.git");
+        rig.exec_with(&["--in", "../plain"], &format!("echo gitdir: ~/project/{target} > .git"))
+            .ok();
+        rig.refuses(&["cat ~/project/.git/HEAD"]);
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn a_worktree_commits_and_leaves_the_checkout_alone() {
+    for (home, directory) in homes().into_iter().zip([".", "sub"]) {
+        make_repository(&home);
+        outside(&home, &format!("mkdir sub; touch sub/kept; {COMMIT} More"));
+        let _model = add_model(&home);
+        let rig = Rig::walled(home, "");
+        let chat = |command: &str| {
+            let flags =
+                ["chat", "--yolo", "--worktree", "--json", "--in", directory, "-q", command];
+            json_of(&rig.home.ctl(flags).exits(0))
+        };
+        let idle = chat("true");
+        assert_eq!(
+            outside(&rig.home, "git worktree list | wc -l; git branch"),
+            "1\n* main",
+            "{idle}"
+        );
+
+        let run = chat(&format!("echo two > b.txt; {COMMIT} Second"));
+        let log = outside(&rig.home, "git log --branches=hermes/* -1 --format=%s; git status -s");
+        assert_eq!(log, "Second", "{run}");
+        rig.session.replace(run["session_id"].as_str().map(String::from));
+        rig.exec(&format!("echo three > b.txt; {COMMIT} Third")).ok();
+        rig.refuses(&[
+            "touch ~/project/sub/made",
+            "echo >> $(git rev-parse --show-toplevel)/.git",
+            "echo >> $(git rev-parse --git-dir)/commondir",
+            "touch ~/project/.git/hooks/pre-commit",
+            "git config user.name Other",
+        ]);
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn checkpoints_files_and_artifacts_work_behind_the_wall() {
+    for home in homes() {
+        make_repository(&home);
+        let _model = add_model(&home);
+        let rig = Rig::walled(home, "");
+        let given = rig.home.write(rig.path("given.txt"), "given\n");
+        let command = "cp given.txt out.txt; echo two > a.txt";
+        let flags = ["--checkpoints", "--files", given.to_str().unwrap(), "--artifacts", "out.txt"];
+        let run =
+            rig.home.ctl(["chat", "--yolo", "--json", "-q", command].into_iter().chain(flags));
+        let run = json_of(&run.exits(0));
+        let id = run["run_id"].as_str().unwrap();
+        assert!(rig.home.ctl(["runs", "diff", id]).ok().contains("+two"), "{run}");
+        assert_eq!(rig.home.ctl(["runs", "artifacts", id, "out.txt"]).ok(), "given\n");
+        rig.home.ctl(["runs", "undo", id]).ok();
+        assert_eq!(outside(&rig.home, "cat a.txt; ls"), "one\na.txt\ngiven.txt");
+    }
+}
