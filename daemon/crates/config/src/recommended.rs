@@ -1,7 +1,7 @@
 //! Settings that are off only because a release never changes a default.
 
 use crate::Snapshot;
-use crate::keys::{api, approvals, mcp, storage, walls, workspace};
+use crate::keys::{api, approvals, hosts, mcp, storage, walls, workspace};
 
 pub struct Recommendation {
     pub key: &'static str,
@@ -12,7 +12,7 @@ pub struct Recommendation {
     is_on: fn(&Snapshot) -> bool,
 }
 
-static ALL: [Recommendation; 5] = [
+static ALL: [Recommendation; 7] = [
     Recommendation {
         key: storage::ON_RESTART.path(),
         value: "resume",
@@ -38,6 +38,18 @@ static ALL: [Recommendation; 5] = [
         is_on: |snapshot| snapshot.get(&walls::FILESYSTEM) != Ok(walls::Filesystem::Host),
     },
     Recommendation {
+        key: hosts::ALLOWED_HOSTS.path(),
+        value: r#"["preset:registries"]"#,
+        benefit: "commands behind the network wall can install packages",
+        is_on: |snapshot| snapshot.is_set(&hosts::ALLOWED_HOSTS) || has_network_wall(snapshot),
+    },
+    Recommendation {
+        key: walls::NETWORK.path(),
+        value: "allowlist",
+        benefit: "commands and web tools reach only the hosts that you list or approve",
+        is_on: has_network_wall,
+    },
+    Recommendation {
         key: approvals::MCP_DESTRUCTIVE.path(),
         value: "true",
         benefit: "you are asked before an MCP tool that is marked as destructive runs",
@@ -46,6 +58,10 @@ static ALL: [Recommendation; 5] = [
         },
     },
 ];
+
+fn has_network_wall(snapshot: &Snapshot) -> bool {
+    snapshot.get(&walls::NETWORK) != Ok(walls::NetworkMode::Host)
+}
 
 /// Those that the profile does not have.
 pub fn recommendations(snapshot: &Snapshot) -> impl Iterator<Item = &'static Recommendation> {

@@ -58,14 +58,17 @@ impl Workspaces {
         let has_safe_roots =
             settings.var("HERMES_WRITE_SAFE_ROOT").is_some_and(|it| !it.is_empty());
         let is_owner = !Walls::of(&settings, &site.context.grants).tenant;
-        let parent =
-            if Capabilities::of(&settings).runs_on_host && is_owner && !has_safe_roots && replica.is_none() {
-                let wanted = settings.home().join(WORKSPACE).join(WORKTREES);
-                let real = site.files().open(&wanted.to_string_lossy(), 0, &[]).await?.path;
-                utf8(real.as_os_str().as_encoded_bytes())?
-            } else {
-                format!("{repository}/hermesd/worktrees")
-            };
+        let parent = if Capabilities::of(&settings).runs_on_host
+            && is_owner
+            && !has_safe_roots
+            && replica.is_none()
+        {
+            let wanted = settings.home().join(WORKSPACE).join(WORKTREES);
+            let real = site.files().open(&wanted.to_string_lossy(), 0, &[]).await?.path;
+            utf8(real.as_os_str().as_encoded_bytes())?
+        } else {
+            format!("{repository}/hermesd/worktrees")
+        };
         let (path, branch) = (format!("{parent}/{name}"), format!("hermes/{name}"));
         if has_safe_roots && let Some(reason) = site.rules().await?.unwritable(path.as_ref(), None)
         {

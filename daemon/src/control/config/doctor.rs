@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hermes_agent::skills::{Disabled, RequirementStatus, Skills};
 use hermes_agent::{Agent, Platform};
-use hermes_config::keys::walls;
+use hermes_config::keys::{hosts, walls};
 use hermes_config::{Finding, Profile, Recommendation, Result, Snapshot, Variable};
 use hermes_model::Models;
 use hermes_sandbox::Wall;
@@ -91,7 +91,11 @@ pub async fn recommended(daemon: &Daemon, snapshot: &Snapshot) -> Vec<&'static R
         Ok(runs) => runs.agent().sandboxes().possible_walls(snapshot).await,
         Err(_) => Vec::new(),
     };
-    let walls = [(walls::FILESYSTEM.path(), Wall::Files)];
+    let walls = [
+        (walls::FILESYSTEM.path(), Wall::Files),
+        (walls::NETWORK.path(), Wall::Network),
+        (hosts::ALLOWED_HOSTS.path(), Wall::Network),
+    ];
     let works = |it: &&Recommendation| {
         walls.iter().all(|(key, wall)| *key != it.key || possible.contains(wall))
     };

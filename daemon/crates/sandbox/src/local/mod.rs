@@ -180,6 +180,9 @@ impl LocalSandbox {
     }
 
     fn start_supervisor(&self, confined: bool) -> Result<Arc<Supervisor>, Error> {
+        if matches!(self.network, LocalNetwork::Own(_)) {
+            return Ok(Supervisor::start_with_network()?.0);
+        }
         let supervisor = Supervisor::start(confined)?;
         if self.planner.is_some() {
             supervisor.close_abstract_sockets()?;
@@ -197,7 +200,8 @@ impl LocalSandbox {
 #[async_trait]
 impl Sandbox for LocalSandbox {
     fn is_current(&self, _: &Snapshot, session: &SessionInfo) -> bool {
-        self.network.is_current(&session.walls) && self.planner.is_some() == session.walls.files.is_some()
+        self.network.is_current(&session.walls)
+            && self.planner.is_some() == session.walls.files.is_some()
     }
 
     async fn connect(&self, access: &Access, proxy: &Arc<Proxy>) -> Result<Endpoint, Error> {

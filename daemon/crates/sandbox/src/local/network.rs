@@ -37,13 +37,8 @@ pub(super) struct InNamespace {
     inside: Inside,
 }
 
-/// Neither wall means anything to an unconfined command, which can read `.env`.
 pub(super) async fn can_raise(snapshot: &Snapshot, walls: &Walls) -> Result<(), String> {
-    match Confinement::of(snapshot).await.map_err(|error| error.to_string())? {
-        Confinement::On => {}
-        Confinement::Off => return Err("terminal.confine is `off`; set it to `auto`".into()),
-        Confinement::Degraded(reason) => return Err(format!("{reason}; allow user namespaces")),
-    }
+    Confinement::require(snapshot).await?;
     if walls.needs_own_network()
         && let Some(reason) = network_refusal().await.map_err(|error| error.to_string())?
     {

@@ -107,6 +107,9 @@ impl ShellState {
 
     /// A session that was elsewhere moves there.
     pub fn fix_workspace(&mut self, root: &Path) {
+        if self.directories.kept(Kept::Workspace) == Some(root) {
+            return;
+        }
         let own = [Some(root), self.directories.kept(Kept::Worktree)];
         let now = self.directories.get(BackendKind::Local);
         let now = now.filter(|now| own.iter().flatten().any(|own| now.starts_with(own)));

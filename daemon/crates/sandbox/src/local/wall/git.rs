@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fs::{self, File, Permissions};
+use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -242,10 +243,8 @@ impl Guard<'_> {
 /// Renames a forbidden file that has appeared, and says whether one had. No mount can keep a file
 /// from being made in a directory that git must write.
 pub(crate) fn set_aside(path: &Path) -> bool {
-    let (Ok(_), Some(parent), Some(name)) =
-        (path.symlink_metadata(), path.parent(), path.file_name())
-    else {
-        // A command may have closed the directory, which also keeps git out until it is opened.
+    let is_missing = path.symlink_metadata().is_err_and(|it| it.kind() == ErrorKind::NotFound);
+    let (false, Some(parent), Some(name)) = (is_missing, path.parent(), path.file_name()) else {
         return false;
     };
     let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC);
@@ -255,10 +254,11 @@ pub(crate) fn set_aside(path: &Path) -> bool {
     };
     let parent = File::from(parent);
     let directory = PathBuf::from(format!("/proc/self/fd/{}", parent.as_raw_fd()));
+    // A command may have closed the directory.
     if let Ok(mode) = parent.metadata().map(|it| it.permissions().mode())
-        && mode & 0o200 == 0
+        && mode & 0o300 != 0o300
     {
-        let _ = fs::set_permissions(&directory, Permissions::from_mode(mode | 0o200));
+        let _ = fs::set_permissions(&directory, Permissions::from_mode(mode | 0o300));
     }
     let aside = format!("{}.refused-{:08x}", name.display(), fastrand::u32(..));
     fs::rename(directory.join(name), directory.join(aside)).is_ok()

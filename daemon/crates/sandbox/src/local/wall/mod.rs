@@ -217,7 +217,9 @@ fn own_places(
     let checkout = if files.manages_worktrees {
         let worktrees = snapshot.home().join(paths::WORKSPACE).join(paths::WORKTREES);
         let _ = std::fs::create_dir_all(&worktrees);
-        places.extend(worktrees.canonicalize().map(|real| (real, Content::Writable)));
+        // A session that has all of `workspace` could have made it a link.
+        let real = worktrees.canonicalize().ok().filter(|_| !worktrees.is_symlink());
+        places.extend(real.map(|real| (real, Content::Writable)));
         let mut above = root.ancestors().take_while(|it| homes.objection(it).is_none());
         let top = above.find(|directory| directory.join(".git").exists()).unwrap_or(root);
         if top != root {

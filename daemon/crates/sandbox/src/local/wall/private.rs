@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use hermes_config::Snapshot;
 
@@ -47,6 +48,10 @@ pub(super) fn checked(
     };
     if !path.exists() && (tenant || is_private()) {
         make(path).map_err(unusable(path))?;
+    }
+    // A session that has all of `workspace` could have planted it.
+    if path.ancestors().take(2).any(Path::is_symlink) && is_private() {
+        return Err(refused(format!("{} is a link; remove that", path.display())));
     }
     // The dot makes a plain file fail too.
     let real = path.join(".").canonicalize().map_err(unusable(path))?;
@@ -94,8 +99,19 @@ impl PrivateDirectories {
         make_both().map_err(unusable(&directory))
     }
 
+    /// The home goes too if no command has left a file in it, as most do not.
     pub fn remove_temporary(&self) {
-        remove(&self.0.join("tmp"));
+        const MOST_LOOKED_AT: usize = 1000;
+        let entries = walkdir::WalkDir::new(self.0.join("home")).into_iter();
+        let is_used = entries.enumerate().any(|(count, entry)| {
+            let Ok(found) = entry.and_then(|entry| entry.metadata()) else { return true };
+            let is_ours = found.is_dir() || found.modified().is_ok_and(|at| at == UNIX_EPOCH);
+            count == MOST_LOOKED_AT || !is_ours
+        });
+        match is_used {
+            true => ["tmp", "git"].iter().for_each(|name| remove(&self.0.join(name))),
+            false => remove(&self.0),
+        }
     }
 
     /// A private workspace that holds anything is the user's to remove.
@@ -118,7 +134,10 @@ fn copy_git_settings(snapshot: &Snapshot, home: &Path) -> io::Result<()> {
     if text.is_empty() {
         return Ok(());
     }
-    fs::File::create_new(home.join(".gitconfig"))?.write_all(text.as_bytes())
+    let mut file = fs::File::create_new(home.join(".gitconfig"))?;
+    file.write_all(text.as_bytes())?;
+    // That tells it from a command's file.
+    file.set_modified(UNIX_EPOCH)
 }
 
 fn remove(directory: &Path) {
