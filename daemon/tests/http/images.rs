@@ -6,8 +6,8 @@ use serde_json::json;
 use super::client::{find, joined};
 use super::server::{CHAT, MAX_LINE, RESPONSES, SESSIONS, Server, assistant, id_of, user};
 
-const PNG: &[u8] = b"\x89PNG\r\n\x1a\n!";
-const URL: &str = "data:image/png;base64,iVBORw0KGgoh";
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n!!!!";
+const URL: &str = "data:image/png;base64,iVBORw0KGgohISEh";
 
 /// The model repeats the prompt, three characters at a time.
 fn parrot(yaml: &str) -> Server {

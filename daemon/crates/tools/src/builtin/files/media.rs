@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hermes_sandbox::files::Kind;
+use imagesize::ImageType;
 use regex::Regex;
 
 use super::image::holds_secret;
@@ -75,12 +76,12 @@ async fn read(path: &str, room: &mut u64, cx: &ToolContext) -> Result<String, To
 }
 
 fn media_type(bytes: &[u8]) -> Option<&'static str> {
-    Some(match bytes {
-        [0x89, b'P', b'N', b'G', ..] => "image/png",
-        [0xFF, 0xD8, 0xFF, ..] => "image/jpeg",
-        [b'G', b'I', b'F', b'8', ..] => "image/gif",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
-        [b'B', b'M', _, _, _, _, 0, 0, 0, 0, ..] => "image/bmp",
+    Some(match imagesize::image_type(bytes).ok()? {
+        ImageType::Png => "image/png",
+        ImageType::Jpeg => "image/jpeg",
+        ImageType::Gif => "image/gif",
+        ImageType::Webp => "image/webp",
+        ImageType::Bmp => "image/bmp",
         _ => return None,
     })
 }
