@@ -4,6 +4,7 @@
 
 mod approval;
 mod clients;
+mod docker;
 mod rig;
 mod secrets;
 mod settings;

@@ -1,6 +1,7 @@
 //! The file wall, the limits, and what else keeps a misled model from doing harm.
 
 mod check;
+mod docker;
 mod files;
 mod git;
 mod limits;

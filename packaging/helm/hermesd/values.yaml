@@ -5,8 +5,8 @@ imagePullSecrets: []
 # Required: the name of a Secret whose key `.env` holds API_SERVER_KEY and the provider's key.
 secret: ""
 
-# The content of config.yaml. The chart adds terminal.backend, terminal.kubernetes_namespace and
-# terminal.kubernetes_instance.
+# The content of config.yaml. The chart adds terminal.backend, terminal.kubernetes_namespace,
+# terminal.kubernetes_instance and terminal.kubernetes_proxy_address.
 settings: {}
 
 # The name of a Secret, and its key that holds a PostgreSQL URL. With none, the database is SQLite.
@@ -37,8 +37,9 @@ networkPolicy:
   # Who may reach the API, as NetworkPolicy peers. By default the pods of the release's namespace.
   clients:
     - podSelector: {}
-  # Where commands may connect, as NetworkPolicy egress rules. By default name servers and public
-  # IPv4 addresses. An empty list allows nothing.
+  # Where commands may connect besides the proxy, as NetworkPolicy egress rules. By default name
+  # servers and public IPv4 addresses. With any settings.terminal.network but `host`, they reach
+  # only the proxy.
   sandboxEgress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
     - to:

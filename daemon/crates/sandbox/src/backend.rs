@@ -126,6 +126,11 @@ pub(crate) trait Sandbox: Send + Sync {
     /// and another is opened.
     fn is_current(&self, snapshot: &Snapshot, session_info: &SessionInfo) -> bool;
 
+    /// Asked after `is_current`, to the same effect, for what takes a look at the disk.
+    async fn walls_hold(&self) -> bool {
+        true
+    }
+
     /// Brings commands' connections to `proxy`, and says where they find it and the CA bundle.
     /// Called before every `sync` for which the walls need a proxy.
     async fn connect(&self, _access: &Access, _proxy: &Arc<Proxy>) -> Result<Endpoint, Error> {

@@ -11,6 +11,7 @@ mod check;
 mod docker;
 mod error;
 pub mod files;
+mod forbidden;
 mod grants;
 mod kubernetes;
 mod local;

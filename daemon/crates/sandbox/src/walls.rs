@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use hermes_config::Snapshot;
 use hermes_config::keys::walls::{self as keys, Filesystem, NetworkMode};
 
-use crate::backend::Backend;
+use crate::backend::{Backend, BackendKind};
 use crate::{Declared, Error, paths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +53,8 @@ pub struct Walls {
     pub limits: Limits,
     /// The session is not the owner's, and sees nothing that the owner's commands share.
     pub tenant: bool,
+    /// The sandbox is a machine of its own, which keeps a tenant apart without any wall.
+    own_machine: bool,
 }
 
 /// Paths are on the daemon's machine, and absolute.
@@ -97,6 +99,10 @@ impl Walls {
                 processes: Some(snapshot.get(&keys::MAX_PROCESSES)).filter(|limit| *limit > 0),
             },
             tenant: false,
+            own_machine: matches!(
+                BackendKind::configured(snapshot),
+                Ok(BackendKind::Kubernetes | BackendKind::Modal)
+            ),
         };
         match snapshot.tenant() {
             Some(user) => walls.for_tenant(snapshot.workspace_of(&user.principal)),
@@ -107,11 +113,12 @@ impl Walls {
     /// These walls for someone other than the owner, who has `workspace` and no other files.
     pub fn for_tenant(self, workspace: PathBuf) -> Self {
         let files = FileWall { root: Some(workspace), ..FileWall::default() };
-        Self { files: Some(files), tenant: true, ..self }
+        let is_walled = self.files.is_some() || !self.own_machine;
+        Self { files: is_walled.then_some(files), tenant: true, ..self }
     }
 
     pub fn needs_own_network(&self) -> bool {
-        self.network != NetworkMode::Host || self.tenant
+        self.network != NetworkMode::Host || (self.tenant && !self.own_machine)
     }
 
     pub fn needs_proxy(&self) -> bool {

@@ -5,6 +5,7 @@ mod cluster;
 mod release;
 mod replicas;
 mod speed;
+mod walls;
 
 use hermes_test_support::{Signal, Step, wait_until};
 use serde_json::json;

@@ -85,6 +85,8 @@ spec:
           env:
             # So that a missing key is an error in the log.
             - {name: API_SERVER_ENABLED, value: "true"}
+            - name: HERMESD_POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
             # So that hermesctl never starts a daemon of its own.
             - {name: HERMESD_SOCKET, value: /var/lib/hermes/.hermes/hermesd.sock}
             {{- if $shared }}
@@ -95,6 +97,7 @@ spec:
             {{- end }}
           ports:
             - {name: api, containerPort: 8642}
+            - {name: proxy, containerPort: 8643}
           startupProbe:
             httpGet: {path: /health, port: api}
             periodSeconds: 2

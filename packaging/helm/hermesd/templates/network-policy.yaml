@@ -8,9 +8,17 @@ spec:
     matchLabels:
       {{- include "hermesd.selector" . | nindent 6 }}
   policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8643}]
+      from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ include "hermesd.sandboxNamespace" . | quote }}
+          podSelector:
+            matchLabels:
+              hermesd.instance: {{ include "hermesd.instance" . | quote }}
   {{- /* A rule with an empty `from` would admit everyone. */}}
   {{- with .Values.networkPolicy.clients }}
-  ingress:
     - ports: [{port: api}]
       from:
         {{- toYaml . | nindent 8 }}
@@ -27,5 +35,17 @@ spec:
       hermesd.instance: {{ include "hermesd.instance" . | quote }}
   policyTypes: [Ingress, Egress]
   egress:
-    {{- toYaml .Values.networkPolicy.sandboxEgress | nindent 4 }}
+    - ports: [{port: 8643}]
+      to:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
+          podSelector:
+            matchLabels:
+              {{- include "hermesd.selector" . | nindent 14 }}
+    {{- if eq (dig "terminal" "network" "host" .Values.settings | toString) "host" }}
+    {{- with .Values.networkPolicy.sandboxEgress }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+    {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- $own := dict "backend" "kubernetes" "kubernetes_namespace" (include "hermesd.sandboxNamespace" .) "kubernetes_instance" (include "hermesd.instance" .) }}
+{{- $own := dict "backend" "kubernetes" "kubernetes_namespace" (include "hermesd.sandboxNamespace" .) "kubernetes_instance" (include "hermesd.instance" .) "kubernetes_proxy_address" "${HERMESD_POD_IP}" }}
 {{- range $key, $value := $own }}
 {{- if ne (dig "terminal" $key $value $.Values.settings) $value }}
 {{- fail (printf "remove settings.terminal.%s: the chart sets it to %s" $key $value) }}

@@ -137,6 +137,11 @@ keys! {
     /// A name that daemons with the same sessions share, so that they find the same pods and
     /// volumes. By default it is made from the host's name and the home's path.
     KUBERNETES_INSTANCE: Option<String> = "terminal.kubernetes_instance", strict();
+    /// Where the proxy listens for pods: an IP address of this machine that they can reach, with a
+    /// port if not 8643.
+    KUBERNETES_PROXY_ADDRESS: Option<String> = "terminal.kubernetes_proxy_address", strict();
+    /// Behind the network wall, refuse commands in a pod that can connect past the proxy.
+    KUBERNETES_REQUIRE_NETWORK_POLICY: bool = "terminal.kubernetes_require_network_policy" => true, strict();
     /// Seconds that a pod may take to start, its image's download included.
     KUBERNETES_START_TIMEOUT: u32 = "terminal.kubernetes_start_timeout" => 180, min(1.0);
     /// The most output that a command returns to the model, in bytes. A file has the rest.

@@ -176,6 +176,10 @@ impl Engine {
         Ok((channel(attached.input, attached.output), created.warnings))
     }
 
+    pub async fn exec(&self, container: &str, argv: Vec<String>) -> Result<Channel, Error> {
+        exec(&self.api, container, attached(argv)).await
+    }
+
     pub fn transport(&self, container: &str) -> Box<dyn Transport> {
         Box::new(Exec { api: self.api.clone(), container: container.to_owned() })
     }
@@ -218,14 +222,17 @@ struct Exec {
 #[async_trait]
 impl Transport for Exec {
     async fn open(&self) -> Result<Channel, Error> {
-        let config = ExecConfig {
-            cmd: Some(COMMAND.map(str::to_owned).into()),
-            attach_stdin: Some(true),
-            attach_stdout: Some(true),
-            attach_stderr: Some(true),
-            ..Default::default()
-        };
-        exec(&self.api, &self.container, config).await
+        exec(&self.api, &self.container, attached(COMMAND.map(str::to_owned).into())).await
+    }
+}
+
+fn attached(argv: Vec<String>) -> ExecConfig {
+    ExecConfig {
+        cmd: Some(argv),
+        attach_stdin: Some(true),
+        attach_stdout: Some(true),
+        attach_stderr: Some(true),
+        ..Default::default()
     }
 }
 

@@ -9,12 +9,12 @@ use hermes_config::keys::terminal;
 use nix::unistd::{getegid, geteuid};
 use serde_json::{Value, json};
 
-use super::{NAME, engine, options};
+use super::{NAME, engine, options, walls};
 use crate::backend::SessionInfo;
 use crate::remote::{CONTAINER_HOME, short_hash, unavailable};
-use crate::{Error, paths};
+use crate::{Error, FileWall, paths};
 
-const WORKSPACE: &str = "/workspace";
+pub(super) const WORKSPACE: &str = "/workspace";
 
 /// A container is replaced when its spec changes.
 #[derive(Clone, PartialEq)]
@@ -29,6 +29,13 @@ pub(super) struct ContainerSpec {
     persistent: Vec<PathBuf>,
     /// What the user mounts inside the Hermes home: the path there, and the source.
     pub covered: Vec<(PathBuf, PathBuf)>,
+    pub file_wall: Option<FileWall>,
+    pub has_proxy: bool,
+}
+
+pub(super) fn bind(source: &Path, target: &Path, read_only: bool) -> Value {
+    let [source, target] = [source, target].map(Path::to_string_lossy);
+    json!({"Type": "bind", "Source": source, "Target": target, "ReadOnly": read_only})
 }
 
 /// What both of a session's containers have: no privileges, and a life tied to their stdin.
@@ -50,6 +57,8 @@ impl ContainerSpec {
         let as_host_user = snapshot.get(&terminal::DOCKER_RUN_AS_HOST_USER);
         let user = as_host_user.then(|| format!("{}:{}", geteuid(), getegid()));
         let mut spec = Self {
+            file_wall: session_info.walls.files.clone(),
+            has_proxy: walls::has_proxy(snapshot, &session_info.walls, &address),
             address,
             container: hardened(&snapshot.get(&terminal::DOCKER_IMAGE).into(), &user.into()),
             start_directory: "/root",
@@ -73,6 +82,7 @@ impl ContainerSpec {
         if !snapshot.get(&terminal::DOCKER_NETWORK) {
             spec.container["HostConfig"]["NetworkMode"] = "none".into();
         }
+        walls::apply(&session_info.walls, &mut spec.container);
         Ok(spec)
     }
 
@@ -82,18 +92,23 @@ impl ContainerSpec {
         snapshot: &Snapshot,
         session_info: &SessionInfo,
     ) -> Result<(), String> {
-        for volume in snapshot.get(&terminal::DOCKER_VOLUMES) {
-            self.add_volume(snapshot, &volume)?;
+        let is_owners = !session_info.walls.tenant;
+        for volume in snapshot.get(&terminal::DOCKER_VOLUMES).iter().filter(|_| is_owners) {
+            self.add_volume(snapshot, volume)?;
         }
-        if snapshot.get(&terminal::DOCKER_MOUNT_CWD_TO_WORKSPACE) {
+        if self.file_wall.is_some() {
+            self.start_directory = WORKSPACE;
+        }
+        if is_owners && snapshot.get(&terminal::DOCKER_MOUNT_CWD_TO_WORKSPACE) {
             self.start_directory = WORKSPACE;
             let directory = &session_info.host_directory;
             self.run_directory = (!self.is_mounted(WORKSPACE)).then(|| directory.clone());
-            self.mount(
-                json!({"Type": "bind", "Source": directory.to_string_lossy(), "Target": WORKSPACE}),
-            );
+            self.mount(bind(directory, WORKSPACE.as_ref(), false));
         }
-        if snapshot.get(&terminal::CONTAINER_PERSISTENT) {
+        // With no key, the files would be the owner's.
+        if snapshot.get(&terminal::CONTAINER_PERSISTENT)
+            && (is_owners || session_info.session_key.is_some())
+        {
             let base =
                 snapshot.get(&terminal::SANDBOX_DIR).filter(|directory| !directory.is_empty());
             let base =
@@ -102,7 +117,9 @@ impl ContainerSpec {
                 .session_key
                 .as_deref()
                 .map_or("default".to_owned(), |key| format!("key-{}", short_hash(key)));
-            for (name, target) in [("home", "/root"), ("workspace", WORKSPACE)] {
+            // Behind the wall, the home is the session's alone.
+            let home = self.file_wall.is_none().then_some(("home", "/root"));
+            for (name, target) in home.into_iter().chain([("workspace", WORKSPACE)]) {
                 let directory = base.join("docker").join(&task).join(name);
                 let source = directory.to_string_lossy().into_owned();
                 if engine::is_local(&self.address) {
@@ -164,7 +181,7 @@ impl ContainerSpec {
             .any(|mount| mount["Target"] == target)
     }
 
-    fn mount(&mut self, mount: Value) {
+    pub fn mount(&mut self, mount: Value) {
         if !self.is_mounted(mount["Target"].as_str().unwrap_or_default())
             && let Some(mounts) = self.container["HostConfig"]["Mounts"].as_array_mut()
         {
@@ -174,7 +191,8 @@ impl ContainerSpec {
 
     /// Blocks. The mount point is made here too, or the engine would make it as root.
     pub fn make_directories(&self) -> Result<(), Error> {
-        let mount_point = self.persistent.first().map(|home| home.join(".hermes"));
+        let mount_point =
+            self.persistent.iter().find(|it| it.ends_with("home")).map(|it| it.join(".hermes"));
         self.persistent.iter().chain(&mount_point).try_for_each(|directory| {
             make_for_any_user(directory).map_err(|error| {
                 unavailable(NAME, format!("cannot create {}: {error}", directory.display()))

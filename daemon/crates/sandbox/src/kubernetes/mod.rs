@@ -6,6 +6,7 @@
 mod api;
 mod client;
 mod lease;
+mod network;
 mod pod;
 mod shells;
 mod spec;
@@ -28,8 +29,8 @@ use self::client::Clients;
 use self::pod::Pod;
 pub(crate) use self::spec::POD_HOME;
 use self::spec::PodSpec;
-use crate::Error;
 use crate::backend::{Backend, Health, Isolation, Sandbox, SessionInfo};
+use crate::{Error, FileWall, Wall, Walls};
 
 const NAME: &str = "kubernetes";
 
@@ -104,6 +105,27 @@ impl Backend for Kubernetes {
     async fn health(&self, snapshot: &Snapshot) -> Health {
         let detail = self.problem(snapshot).await.unwrap_or_default();
         Health { backend: NAME.to_owned(), ok: detail.is_empty(), confinement: "pod", detail }
+    }
+
+    async fn can_raise(
+        &self,
+        snapshot: &Snapshot,
+        walls: &Walls,
+        wall: Wall,
+    ) -> Result<(), String> {
+        let lists_paths =
+            |files: &FileWall| !(files.readable.is_empty() && files.writable.is_empty());
+        match wall {
+            Wall::Network | Wall::Secrets => network::proxy_address(snapshot).map(drop),
+            Wall::Files if walls.files.as_ref().is_some_and(lists_paths) => Err(
+                "a pod cannot have terminal.readable_paths or terminal.writable_paths; mount \
+                 volumes with terminal.kubernetes_pod_template instead".into(),
+            ),
+            Wall::Resources if walls.limits.processes.is_some() => Err(
+                "only the kubelet's podPidsLimit bounds a pod's processes; unset terminal.max_processes".into(),
+            ),
+            Wall::Files | Wall::Resources => Ok(()),
+        }
     }
 
     async fn isolation(&self, snapshot: &Snapshot) -> Isolation {

@@ -1,14 +1,17 @@
 //! One session's pod, from its creation to its release.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use hermes_config::Snapshot;
+use hermes_egress::{Endpoint, Proxy};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::api::{Api, Kind, Object};
 use super::lease::Lease;
+use super::network::PodNetwork;
 use super::shells::Shells;
 use super::spec::{POD_HOME, PodSpec, WORKSPACE};
 use super::{NAME, status, volume};
@@ -25,6 +28,7 @@ pub(super) struct Pod {
     machine: Machine,
     files: FileSync,
     lease: Lease,
+    network: PodNetwork,
 }
 
 impl Pod {
@@ -62,7 +66,13 @@ impl Pod {
         let mut machine = Machine::connect(setup, api.attach(&name).await?, shells).await?;
         machine.environment = login_variables(&machine, PathFrom::Image).await;
         machine.environment.insert("HERMES_HOME".to_owned(), POD_HOME.to_owned());
-        Ok(Self { spec, machine, files: FileSync::new(POD_HOME, Vec::new()), lease })
+        Ok(Self {
+            spec,
+            machine,
+            files: FileSync::new(POD_HOME, Vec::new()),
+            lease,
+            network: PodNetwork::default(),
+        })
     }
 }
 
@@ -85,6 +95,11 @@ async fn remove_earlier(api: &Api, spec: &PodSpec, session_id: &str) -> Result<(
 impl Sandbox for Pod {
     fn is_current(&self, snapshot: &Snapshot, _: &SessionInfo) -> bool {
         self.machine.is_connected() && PodSpec::new(snapshot).is_ok_and(|spec| spec == self.spec)
+    }
+
+    async fn connect(&self, access: &Access, proxy: &Arc<Proxy>) -> Result<Endpoint, Error> {
+        let url = self.network.connect(&self.machine, access, proxy).await?;
+        Ok(Endpoint { url, ca_bundle: self.files.ca_bundle(access) })
     }
 
     async fn sync(&self, access: &Access) -> Result<(), Error> {

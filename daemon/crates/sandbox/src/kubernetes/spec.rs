@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 
 use super::client::Cluster;
 use super::{NAME, template};
-use crate::Error;
 use crate::remote::{BOOTSTRAP, home_id, unavailable};
+use crate::{Declared, Error, Walls};
 
 pub(super) const CONTAINER: &str = "sandbox";
 /// Where commands start, and their `HOME`.
@@ -41,8 +41,17 @@ impl PodSpec {
         template::check(snapshot, &template).map_err(|reason| {
             unavailable(NAME, format!("{} {reason}", terminal::KUBERNETES_POD_TEMPLATE.path()))
         })?;
-        let mut pod = defaults(snapshot);
+        let walls = Walls::of(snapshot, &Declared::default());
+        if walls.tenant && template::may_share(&template) {
+            let reason = "terminal.kubernetes_pod_template may share files or rights between \
+                pods, so only the owner's commands can run in them";
+            return Err(unavailable(NAME, reason));
+        }
+        let mut pod = defaults(snapshot, &walls);
         template::merge(&mut pod, template);
+        if walls.files.is_some() {
+            template::merge(&mut pod, file_wall());
+        }
         let size = snapshot.get(&terminal::KUBERNETES_VOLUME_SIZE);
         let claim = size.filter(|_| snapshot.get(&terminal::CONTAINER_PERSISTENT)).map(|size| {
             json!({
@@ -131,12 +140,12 @@ impl PodSpec {
 }
 
 /// A pod that meets the `restricted` standard and has no token.
-fn defaults(snapshot: &Snapshot) -> Value {
+fn defaults(snapshot: &Snapshot, walls: &Walls) -> Value {
     let container = json!({
         "name": CONTAINER,
         "image": snapshot.get(&terminal::KUBERNETES_IMAGE),
         "env": [{"name": "HOME", "value": WORKSPACE}],
-        "resources": resources(snapshot),
+        "resources": resources(snapshot, walls),
         "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [
@@ -165,12 +174,24 @@ fn defaults(snapshot: &Snapshot) -> Value {
     }})
 }
 
-fn resources(snapshot: &Snapshot) -> Value {
+/// A pod has none of the host's files, so this only leaves its image as it is.
+fn file_wall() -> Value {
+    let container = json!({
+        "name": CONTAINER,
+        "securityContext": {"readOnlyRootFilesystem": true},
+        "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
+    });
+    json!({"spec": {"containers": [container], "volumes": [{"name": "tmp", "emptyDir": {}}]}})
+}
+
+fn resources(snapshot: &Snapshot, walls: &Walls) -> Value {
+    let limits = [Some(snapshot.get(&terminal::CONTAINER_MEMORY)), walls.limits.memory_mb];
+    let memory = limits.into_iter().flatten().filter(|limit| *limit > 0).min().unwrap_or(0);
     let millicpus = (snapshot.get(&terminal::CONTAINER_CPU) * 1000.0).ceil() as u64;
     let mut resources = json!({});
     for (name, limit, request, unit) in [
         ("cpu", millicpus, REQUESTED_MILLICPUS, "m"),
-        ("memory", snapshot.get(&terminal::CONTAINER_MEMORY), REQUESTED_MEGABYTES, "Mi"),
+        ("memory", memory, REQUESTED_MEGABYTES, "Mi"),
         ("ephemeral-storage", snapshot.get(&terminal::CONTAINER_DISK), REQUESTED_MEGABYTES, "Mi"),
     ] {
         if limit > 0 {

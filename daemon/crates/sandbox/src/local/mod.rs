@@ -25,11 +25,15 @@ use self::login::Logins;
 use self::network::LocalNetwork;
 use self::tree::LocalTree;
 use self::wall::{Plan, Planner, PrivateDirectories, Toolchains};
-pub(crate) use self::wall::{fit_to_file_wall, private_workspace, workspace};
+pub(crate) use self::wall::{
+    Protection, fit_to_file_wall, host_sockets, private_workspace, protect_shared, set_aside,
+    workspace,
+};
 use crate::backend::{
     Access, Backend, Environment, Health, Input, Isolation, Launch, Output, Sandbox, SessionInfo,
     Started, Starting,
 };
+use crate::forbidden::watched;
 use crate::{Error, Wall, Walls, paths};
 
 #[derive(Default)]
@@ -279,7 +283,7 @@ impl Sandbox for LocalSandbox {
                 stdout: child.take_stdout().map_or(Box::new(tokio::io::empty()), output),
                 stderr: child.take_stderr().map(output),
                 pid: Some(child.id()),
-                tree: Arc::new(LocalTree::new(child, forbidden, limited)),
+                tree: watched(Arc::new(LocalTree::new(child, limited)), forbidden),
             })
         }))
     }

@@ -23,6 +23,8 @@ const MAX_BYTES: u64 = 16 << 20;
 const NOT_PART_OF_A_SKILL: &[&str] =
     &[".git", ".hub", ".archive", ".env", ".venv", "node_modules", "__pycache__"];
 
+const CA_BUNDLE: &str = "cache/ca-bundle.pem";
+
 /// Removes the files that stdin names, up to an empty name, then unpacks the rest of stdin.
 const APPLY: &str = r#"umask 077; mkdir -p -- "$1" && cd -- "$1" || exit; old=()
 while IFS= read -r -d '' name && [[ $name ]]; do old+=("$name"); done
@@ -73,6 +75,11 @@ impl FileSync {
     pub fn locate(&self, name: &Path) -> Option<PathBuf> {
         let is_covered = self.covered.iter().any(|covered| name.starts_with(covered));
         (!is_covered).then(|| Path::new(&self.directory).join(name))
+    }
+
+    /// Where `sync` puts the certificates that commands must trust, if there are any.
+    pub fn ca_bundle(&self, access: &Access) -> Option<PathBuf> {
+        access.ca_bundle.as_ref().and_then(|_| self.locate(CA_BUNDLE.as_ref()))
     }
 
     /// If it fails or is dropped, the next call does what is left.
@@ -183,6 +190,12 @@ fn sources(access: &Access) -> BTreeMap<PathBuf, Source> {
                 Source { stamp: stamp(&file), mode, origin: Origin::Plain(entry.into_path()) },
             );
         }
+    }
+    if let Some(bundle) = &access.ca_bundle
+        && let Ok(file) = fs::metadata(bundle)
+    {
+        let origin = Origin::Plain(bundle.clone());
+        sources.insert(CA_BUNDLE.into(), Source { stamp: stamp(&file), mode: 0o400, origin });
     }
     for granted in &access.files {
         if let Some(file) = fs::metadata(&granted.path)

@@ -167,7 +167,7 @@ fn heartbeat(deadline: &SetOnce<Deadline>) -> String {
     format!("+{:.3}\n", left.clamp(Duration::from_millis(1), LEASE).as_secs_f64())
 }
 
-async fn complaint(stderr: &mut Output) -> String {
+pub(crate) async fn complaint(stderr: &mut Output) -> String {
     let mut bytes = Vec::new();
     let _ = timeout(PATIENCE, stderr.take(4096).read_to_end(&mut bytes)).await;
     match String::from_utf8_lossy(&bytes).split_whitespace().collect::<Vec<_>>().join(" ") {

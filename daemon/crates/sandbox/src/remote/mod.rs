@@ -17,6 +17,7 @@ use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
 pub(crate) use self::files::FileSync;
+pub(crate) use self::keeper::complaint;
 pub(crate) use self::login::{PathFrom, login_variables};
 pub(crate) use self::machine::{Machine, Setup};
 use crate::Error;

@@ -269,7 +269,11 @@ impl Session {
         };
         let open = self.state.lock().open.as_ref().map(|open| (open.kind, open.sandbox.clone()));
         match open {
-            Some((was, sandbox)) if was == kind && sandbox.is_current(snapshot, &session_info) => {
+            Some((was, sandbox))
+                if was == kind
+                    && sandbox.is_current(snapshot, &session_info)
+                    && sandbox.walls_hold().await =>
+            {
                 return Ok(sandbox);
             }
             Some(_) => self.release().await,

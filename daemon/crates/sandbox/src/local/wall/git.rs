@@ -22,7 +22,7 @@ const MODULE_DEPTH: usize = 8;
 
 /// Paths are free of symlinks, except at their end in `pinned`.
 #[derive(Default)]
-pub(super) struct Protection {
+pub(crate) struct Protection {
     pub read_only: BTreeSet<PathBuf>,
     pub pinned: BTreeSet<PathBuf>,
     pub forbidden: BTreeSet<PathBuf>,

@@ -18,11 +18,12 @@ use hermes_config::Snapshot;
 use hermes_process::{Content, Mounts};
 use parking_lot::Mutex;
 
-pub(super) use self::git::set_aside;
-use self::git::{Protection, Repositories};
+use self::git::Repositories;
+pub(crate) use self::git::{Protection, set_aside};
 use self::homes::Homes;
 pub(super) use self::homes::Places;
 pub(crate) use self::private::{PrivateDirectories, private_workspace, workspace};
+pub(crate) use self::sockets::bound as host_sockets;
 pub(super) use self::toolchains::Toolchains;
 use self::view::View;
 use crate::backend::{Access, Environment, Programs};
@@ -57,6 +58,22 @@ pub(super) fn check_lists(places: Places, files: &FileWall) -> Result<(), String
         }
     }
     Ok(())
+}
+
+/// For a backend that mounts `shown` itself: what it must keep from changing in those that are
+/// `writable`. It fails if one would undo the wall.
+pub(crate) fn protect_shared(
+    snapshot: &Snapshot,
+    shown: &[PathBuf],
+    writable: &[PathBuf],
+) -> Result<Protection, String> {
+    let homes = Homes::of(snapshot);
+    match shown.iter().find_map(|path| Some((path.display(), homes.objection(path)?))) {
+        Some((path, objection)) => {
+            Err(format!("{path} {objection}; share only what commands need"))
+        }
+        None => Ok(Repositories::default().protect(writable, &homes.own)),
+    }
 }
 
 /// Takes from a command's environment where its programs are, and what names a place that the

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 /// The real paths of those that `wanted` accepts.
-pub(super) fn bound(wanted: impl Fn(&Path) -> bool) -> BTreeSet<PathBuf> {
+pub(crate) fn bound(wanted: impl Fn(&Path) -> bool) -> BTreeSet<PathBuf> {
     let table = std::fs::read("/proc/net/unix").unwrap_or_default();
     let paths = table.split(|&byte| byte == b'\n').filter_map(|line| {
         // The fields before the path are numbers, and an abstract name starts with `@`.

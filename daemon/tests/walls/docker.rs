@@ -1,0 +1,78 @@
+//! The file wall and the limits in a container.
+
+use std::os::unix::net::UnixListener;
+
+use hermes_test_support::Home;
+
+use super::check::results;
+use super::{COMMIT, Rig, make_repository, outside};
+
+const MOUNTED: &str = "  docker_mount_cwd_to_workspace: true\n";
+
+fn rig(terminal: &str) -> Rig {
+    let image = std::env::var("HERMESD_TEST_IMAGE").expect("source .ci/env.sh");
+    let docker = format!("  backend: docker\n  docker_image: {image}\n  network: none\n");
+    Rig::walled(Home::new(), &format!("{docker}{terminal}"))
+}
+
+/// Those of `paths` in which a command can make a file.
+fn writable(rig: &Rig, paths: &str) -> String {
+    rig.exec(&format!("for p in {paths}; do touch $p/new 2>/dev/null && echo $p; done; true")).ok()
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn a_container_writes_only_its_workspace_the_listed_paths_and_its_own_home() {
+    let rig = rig("  readable_paths: [~/tools]\n  writable_paths: [~/out]\n");
+    let [tools, out] = ["tools", "out"].map(|name| {
+        rig.home.write(rig.path(name).join("file"), name);
+        rig.path(name).display().to_string()
+    });
+    assert_eq!(rig.exec(&format!("pwd; cat {tools}/file")).ok(), "/workspace\ntools");
+    let found =
+        writable(&rig, &format!("/ /etc /usr/bin /opt {tools} {out} /workspace /root /tmp"));
+    assert_eq!(found, format!("{out}\n/workspace\n/root\n/tmp\n"));
+    assert!(rig.path("out/new").exists());
+    rig.home.ctl(["exec", "--", "test ! -e /root/new -a ! -e /tmp/new"]).ok();
+
+    let socket = format!("test -S {tools}/socket");
+    let _listener = UnixListener::bind(rig.path("tools/socket")).unwrap();
+    assert_eq!(rig.exec(&socket).code, Some(1));
+
+    rig.home.ctl(["config", "set", "terminal.readable_paths", "['~']"]).ok();
+    let refusal = rig.exec("true").stderr;
+    assert!(refusal.contains("is a home directory"), "{refusal}");
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn a_mounted_repository_takes_commits_but_no_hook_or_setting() {
+    let rig = rig(MOUNTED);
+    make_repository(&rig.home);
+    let name = "export GIT_{AUTHOR,COMMITTER}_{NAME=Made,EMAIL=made@up.example}";
+    rig.exec(&format!("{name}; echo two > b.txt; {COMMIT} Second")).ok();
+    assert_eq!(outside(&rig.home, "git log --format=%s"), "Second\nStart");
+
+    let attempts = "exec 2>/dev/null; git config core.pager x && echo config
+        echo x >> .git/config && echo appended; : > .git/hooks/pre-commit && echo hook
+        mv .git moved && echo moved; mv .git/hooks old && echo hooks; true";
+    assert_eq!(rig.exec(attempts).ok(), "");
+    // git replaces the file, and the mount that guarded it goes with the old one.
+    outside(&rig.home, "git config user.name Another");
+    assert_eq!(rig.exec(attempts).ok(), "");
+    rig.exec("echo /tmp > .git/commondir").ok();
+    assert!(!rig.home.project().join(".git/commondir").exists());
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn the_check_finds_a_containers_walls_and_limits() {
+    let rig = rig(&format!("{MOUNTED}  memory_limit_mb: 128\n  max_processes: 64\n"));
+    let check = rig.home.ctl(["sandbox", "check", "--json"]).json();
+    assert_eq!(results(&check, "files"), ["holds"; 6], "{check}");
+    assert_eq!(results(&check, "resources"), ["holds"; 2], "{check}");
+
+    rig.home.ctl(["config", "set", "terminal.docker_extra_args", "[--cap-add=SYS_ADMIN]"]).ok();
+    let refusal = rig.exec("true").stderr;
+    assert!(refusal.contains("lets commands mount"), "{refusal}");
+}
