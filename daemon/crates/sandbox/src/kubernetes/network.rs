@@ -93,8 +93,9 @@ async fn listen(configured: SocketAddr) -> std::io::Result<Arc<Listener>> {
 
 /// Whether the pod reaches another port of ours than the proxy's. It fails if it reaches neither.
 async fn gets_past(pod: &Machine, proxy: SocketAddr) -> Result<bool, Error> {
-    let other = TcpListener::bind((proxy.ip(), 0)).await?;
-    let ports = [proxy.port(), other.local_addr()?.port()].map(|port| port.to_string());
+    let other = TcpListener::bind((proxy.ip(), 0)).await.map_err(Error::Proxy)?;
+    let other_port = other.local_addr().map_err(Error::Proxy)?.port();
+    let ports = [proxy.port(), other_port].map(|port| port.to_string());
     let host = proxy.ip().to_string();
     let probed = pod.run(&["bash", "-c", PROBE, "bash", &host, &ports[0], &ports[1]], b"").await;
     probed.map_err(|error| {
