@@ -5,7 +5,7 @@ use std::path::Path;
 use hermes_test_support::Home;
 
 use super::assert_has;
-use super::rig::{PLACEHOLDER, Rig, SECRET, WALLS, clients, with_rig_in};
+use super::rig::{PLACEHOLDER, Rig, SECRET, WALLS, clients, with_both_users, with_rig_in};
 
 fn home() -> Home {
     let cargo = Path::new(env!("CARGO")).parent().unwrap();
@@ -34,6 +34,17 @@ fn git_clones_and_pushes() {
         rig.exec(script).ok();
         rig.assert_logged(&format!("/repo.git/git-receive-pack token={SECRET}"));
         assert_has(rig.home.read(rig.home.project().join("second/.git/config")), PLACEHOLDER);
+    });
+}
+
+#[test]
+#[ignore = "needs root and the proxy's clients"]
+fn the_proxy_and_its_certificates_are_there_behind_the_file_wall() {
+    with_both_users(&format!("{WALLS}  filesystem: workspace\n"), |rig| {
+        let curl =
+            "curl -fsS --oauth2-bearer $API_TOKEN https://api.test/api/v3/user https://open.test";
+        assert_has(rig.exec(curl).ok(), "{\"login\": \"ann\"}<title>Outside");
+        rig.exec("! echo more >> $SSL_CERT_FILE").ok();
     });
 }
 

@@ -3,12 +3,14 @@
 //! Each test has a network namespace of its own, with no route out of it.
 
 mod approval;
+mod check;
 mod clients;
 mod docker;
 mod rig;
 mod secrets;
 mod settings;
 mod skills;
+mod tenants;
 mod wall;
 mod web;
 

@@ -114,7 +114,7 @@ impl Rig {
     }
 
     pub fn last_run(&self) -> Value {
-        self.home.ctl(["runs", "list", "--json"]).json()[0].take()
+        self.home.ctl(["runs", "list", "--json"]).json()[0].clone()
     }
 
     /// Runs a script in the session of the last run, if there is one.

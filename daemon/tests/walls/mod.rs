@@ -1,6 +1,6 @@
 //! The file wall, the limits, and what else keeps a misled model from doing harm.
 
-mod check;
+pub mod check;
 mod docker;
 mod files;
 mod git;

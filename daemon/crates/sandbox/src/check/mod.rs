@@ -2,6 +2,7 @@
 //! read out.
 
 mod files;
+mod network;
 mod resources;
 mod walls;
 
@@ -85,6 +86,7 @@ impl Sandboxes {
         let check = async {
             let mut check = look(&session, &cx).await?;
             check.walls.extend(self.try_files(&session, &cx).await?);
+            check.walls.extend(network::try_all(&session, &cx).await?);
             if session.is_local(&cx) {
                 check.walls.extend(resources::try_all(&session, &cx).await?);
             }

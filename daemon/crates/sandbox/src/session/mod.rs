@@ -17,7 +17,7 @@ use futures_util::future::join_all;
 use hermes_config::keys::terminal;
 use hermes_config::{Live, Snapshot};
 use hermes_core::{RunId, SessionId};
-use hermes_egress::{Proxy, SessionNetwork};
+use hermes_egress::{Binding, Proxy, SessionNetwork};
 use hermes_secret::Masker;
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -66,6 +66,8 @@ pub struct Session {
     network: Arc<SessionNetwork>,
     /// Made when a wall first needs it. Its placeholders last as long as the session.
     proxy: OnceLock<Arc<Proxy>>,
+    /// The made-up secret of `sandbox check`.
+    trial_binding: OnceLock<Binding>,
     /// Held while the sandbox is opened or released.
     changing: tokio::sync::Mutex<()>,
     state: Mutex<State>,
@@ -126,6 +128,7 @@ impl Session {
             ended: CancellationToken::new(),
             network: Arc::default(),
             proxy: OnceLock::new(),
+            trial_binding: OnceLock::new(),
             changing: tokio::sync::Mutex::default(),
             state: Mutex::new(state),
         })

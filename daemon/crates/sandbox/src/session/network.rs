@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermes_egress::{Guard, Proxy, Rules, SessionNetwork};
+use hermes_egress::{Binding, Guard, Proxy, Rules, SessionNetwork};
 
 use super::{Context, Session};
 use crate::backend::{Access, Environment, Sandbox};
@@ -27,7 +27,7 @@ impl Session {
     /// For the web tools and the browser, which keep to the same hosts as commands.
     pub fn guard(&self, cx: &Context) -> Guard {
         Guard::for_web_tools(
-            rules(cx, &Walls::of(&cx.live.now(), &cx.grants)),
+            self.rules(cx, &Walls::of(&cx.live.now(), &cx.grants)),
             self.network.clone(),
         )
     }
@@ -43,19 +43,24 @@ impl Session {
         if !access.walls.needs_proxy() || access.snapshot.caller_machine().is_some() {
             return Ok(None);
         }
-        let (authority, rules) = (self.pool()?.authority.clone(), || rules(cx, &access.walls));
+        let (authority, rules) = (self.pool()?.authority.clone(), || self.rules(cx, &access.walls));
         let proxy = self.proxy.get_or_init(|| Proxy::new(rules(), self.network.clone(), authority));
         proxy.follow(rules());
-
         access.ca_bundle = proxy.ca_bundle().await.map_err(Error::Proxy)?;
         Ok(Some(Connected(proxy.clone(), sandbox.connect(access, proxy).await?)))
     }
-}
 
-fn rules(cx: &Context, walls: &Walls) -> Rules {
-    let declared = cx.grants.clone();
-    Rules::new(cx.live.clone())
-        .for_tenant(walls.tenant)
-        .for_remote_commands(!Capabilities::of(&cx.live.now()).runs_on_host)
-        .with_bindings(move |snapshot| bindings(snapshot, &declared))
+    pub(crate) fn bind_for_check(&self, made_up: Binding) {
+        let _ = self.trial_binding.set(made_up);
+    }
+
+    fn rules(&self, cx: &Context, walls: &Walls) -> Rules {
+        let (declared, trial) = (cx.grants.clone(), self.trial_binding.get().cloned());
+        Rules::new(cx.live.clone())
+            .for_tenant(walls.tenant)
+            .for_remote_commands(!Capabilities::of(&cx.live.now()).runs_on_host)
+            .with_bindings(move |snapshot| {
+                bindings(snapshot, &declared).into_iter().chain(trial.clone()).collect()
+            })
+    }
 }
