@@ -5,6 +5,7 @@ mod isolation;
 mod keys;
 mod replicas;
 mod routes;
+mod rpcs;
 mod tools;
 
 use hermes_test_support::{Home, ScriptedModel, Step};

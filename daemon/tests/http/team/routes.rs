@@ -48,7 +48,7 @@ fn operations(api: &Client) -> Vec<Operation> {
 pub struct Things {
     pub run: String,
     pub session: String,
-    response: String,
+    pub response: String,
 }
 
 impl Things {
