@@ -34,7 +34,10 @@ fn naming_anothers_session_title_conversation_or_idempotency_key_makes_ones_own(
         only_own();
 
         let fork = client.post(&format!("{SESSIONS}/named/fork"), json!({"id": "copy"}));
-        assert_has(&fork.expect(201)["session"], json!({"id": "copy", "parent_id": "named"}));
+        assert_has(
+            &fork.expect(201)["session"],
+            json!({"id": "copy", "parent_session_id": "named"}),
+        );
         assert_eq!((client.ids(SESSIONS, "id").len(), client.ids(RUNS, "run_id").len()), (5, 3));
         assert!(!runs.contains(&run));
         runs.push(run);

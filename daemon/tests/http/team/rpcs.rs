@@ -64,10 +64,13 @@ impl Rpc {
             "RunReference" => reference.encode_to_vec(),
             "RunSteerRequest" => v1::RunSteerRequest { run, text: "hi".into() }.encode_to_vec(),
             "RunApproveRequest" => {
-                v1::RunApproveRequest { run, choice: "once".into(), request_id: None }.encode_to_vec()
+                v1::RunApproveRequest { run, choice: "once".into(), request_id: None }
+                    .encode_to_vec()
             }
             "RunUndoRequest" => v1::RunUndoRequest { run, force: true }.encode_to_vec(),
-            "RunArtifactRequest" => v1::RunArtifactRequest { run, path: "a".into() }.encode_to_vec(),
+            "RunArtifactRequest" => {
+                v1::RunArtifactRequest { run, path: "a".into() }.encode_to_vec()
+            }
             "RunListRequest" => {
                 v1::RunListRequest { session_id: Some(name), ..Default::default() }.encode_to_vec()
             }
@@ -75,11 +78,18 @@ impl Rpc {
             "HereRequest" => {
                 let (submission, directory) = (Some(submission), "/project".into());
                 let opening = v1::HereOpening { submission, directory, client_id: "c".into() };
-                v1::HereRequest { kind: Some(v1::here_request::Kind::Opening(opening)) }.encode_to_vec()
+                v1::HereRequest { kind: Some(v1::here_request::Kind::Opening(opening)) }
+                    .encode_to_vec()
             }
-            "SessionReference" => v1::SessionReference { profile: String::new(), name }.encode_to_vec(),
-            "HelloRequest" | "RunStopAllRequest" | "SessionListRequest" | "SessionCreateRequest"
-            | "SessionPruneRequest" | "UsageRequest" => return None,
+            "SessionReference" => {
+                v1::SessionReference { profile: String::new(), name }.encode_to_vec()
+            }
+            "HelloRequest"
+            | "RunStopAllRequest"
+            | "SessionListRequest"
+            | "SessionCreateRequest"
+            | "SessionPruneRequest"
+            | "UsageRequest" => return None,
             other if self.needs.is_some() => panic!("say what a {other} can name"),
             _ => return None,
         })
@@ -90,7 +100,8 @@ struct Grpc(Runtime, Channel);
 
 impl Grpc {
     fn to(server: &Server) -> Self {
-        let (runtime, endpoint) = (Runtime::new().unwrap(), Endpoint::from_shared(server.api.url()));
+        let (runtime, endpoint) =
+            (Runtime::new().unwrap(), Endpoint::from_shared(server.api.url()));
         let channel = runtime.block_on(endpoint.unwrap().connect()).unwrap();
         Self(runtime, channel)
     }
@@ -119,13 +130,16 @@ impl Grpc {
 #[test]
 fn every_rpc_needs_its_scopes_or_the_socket() {
     let server = server("");
-    let key = |missing: &str| create_key(&server.home, &format!("no-{missing} --scopes {}", all_but(missing)));
+    let key = |missing: &str| {
+        create_key(&server.home, &format!("no-{missing} --scopes {}", all_but(missing)))
+    };
     let (lacking, everything) = (SCOPES.map(|scope| (scope, key(scope))), key("nothing"));
     let grpc = Grpc::to(&server);
     for rpc in rpcs() {
         let (name, message) = (&rpc.name, rpc.naming(&Things::unknown()).unwrap_or_default());
         assert_eq!(grpc.call(None, name, &message).0, Code::Unauthenticated, "{name}");
-        let is_denied = |key: &str| grpc.call(Some(key), name, &message).0 == Code::PermissionDenied;
+        let is_denied =
+            |key: &str| grpc.call(Some(key), name, &message).0 == Code::PermissionDenied;
         for (missing, key) in &lacking {
             let expected = rpc.needs.is_none_or(|needs| needs.contains(missing));
             assert_eq!(is_denied(key), expected, "{name} without {missing}");
@@ -138,8 +152,8 @@ fn every_rpc_needs_its_scopes_or_the_socket() {
 #[test]
 fn in_every_rpc_anothers_id_is_like_one_that_does_not_exist() {
     let server = server("");
-    let [alice, bob] =
-        ["alice", "bob"].map(|it| create_key(&server.home, &format!("{it} {EVERY_SCOPE_BUT_ADMIN}")));
+    let [alice, bob] = ["alice", "bob"]
+        .map(|it| create_key(&server.home, &format!("{it} {EVERY_SCOPE_BUT_ADMIN}")));
     let (client, grpc) = (server.api.key(&alice), Grpc::to(&server));
     let hers = Things::of(&client, "her-chat", "hang");
     let (run, session) = (hers.run[..12].to_owned(), "alice/her-chat".to_owned());

@@ -159,6 +159,27 @@ fn files_are_in_a_workspace_of_the_users_own() {
 }
 
 #[test]
+fn a_user_has_worktrees_scripts_and_a_network_of_their_own() {
+    let server = server("");
+    let (ann, own) = (server.user("ann"), workspace(&server, "ann"));
+    ann.shell("git init -q repo && git -C repo -c user.name=a -c user.email=a@b commit -qm a --allow-empty");
+    let input = command("echo new > made.txt; pwd");
+    let run = ann.submit(json!({"input": input, "cwd": "~/repo", "workspace": "worktree"}));
+    let ended = ann.wait_for_status(&run, "completed");
+    assert!(ended["output"].as_str().unwrap().contains(&own), "{ended}");
+    assert!(ann.get(&format!("{RUNS}/{run}/diff")).text().contains("+new"));
+    assert_eq!(ann.shell("ls repo"), "");
+
+    let owners = server.home.write(server.home.project().join("a.txt"), "owner-private");
+    let code = format!("import os; print(os.getcwd(), os.path.exists({owners:?}))");
+    let result = ann.tool("execute_code", json!({"code": code}));
+    assert!(result.contains(&format!("{own} False")), "{result}");
+
+    let networks = [&ann, &server.api].map(|it| it.shell("readlink /proc/self/ns/net"));
+    assert!(networks[0].starts_with("net:") && networks[0] != networks[1], "{networks:?}");
+}
+
+#[test]
 fn cwd_cannot_leave_the_workspace() {
     let server = server("");
     let (ann, own) = (server.user("ann"), workspace(&server, "ann"));
