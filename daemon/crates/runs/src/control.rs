@@ -254,7 +254,9 @@ impl Runs {
         let stop = tokio::spawn(async move {
             let is_meant = |live: &&Arc<LiveRun>| match &set {
                 RunSet::Of(owner) => live.lease.owner == *owner,
-                RunSet::OfSession(_, session) => live.lease.session == *session,
+                RunSet::OfSession(owner, session) => {
+                    live.lease.owner == *owner && live.lease.session == *session
+                }
                 RunSet::All => true,
                 // Only the store knows which these are.
                 RunSet::OfKey(_) | RunSet::NotResumable => false,

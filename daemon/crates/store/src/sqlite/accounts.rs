@@ -12,10 +12,11 @@ use crate::format::{decode, encode};
 use crate::{Accounts, Document, Key, Refusal, Result, RunSet, StoredKey};
 
 /// The condition that a list has rows of principal `?1` alone, unless it is to have everyone's.
-pub(super) fn listed(owner: &Principal, everyone: bool) -> &'static str {
+/// `by_user`: no index suits the list better than that of the user's rows.
+pub(super) fn listed(owner: &Principal, everyone: bool, by_user: bool) -> &'static str {
     match everyone {
         true => "?1 IS NOT NULL",
-        false if owner.is_owner() => "principal = ?1",
+        false if owner.is_owner() || !by_user => "principal = ?1",
         // SQLite uses a partial index only if the query repeats its condition.
         false => "principal = ?1 AND principal != 'owner'",
     }

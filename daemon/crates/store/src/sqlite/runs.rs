@@ -57,8 +57,9 @@ impl Db<'_> {
 
     /// Lists leave out the answers, which may be long.
     pub fn runs(&self, owner: &Principal, filter: &RunFilter) -> Result<Vec<Run>> {
-        let (mut below, listed) = (i64::MAX, listed(owner, filter.everyone));
+        let mut below = i64::MAX;
         if let Some(after) = &filter.after {
+            let listed = listed(owner, filter.everyone, false);
             let sql = format!("SELECT number FROM runs WHERE {listed} AND id = ?2");
             let number = self.first(&sql, [owner.as_str(), after], |row| row.get(0))?;
             below = number.ok_or_else(|| Refusal::NoRun(after.clone()))?;
@@ -82,6 +83,7 @@ impl Db<'_> {
             ),
             _ => ("TRUE", format!("{number} DESC")),
         };
+        let listed = listed(owner, filter.everyone, indexed == "TRUE" && !live);
         let sql = format!(
             "{COLUMNS} FROM {tables} WHERE {indexed} AND {listed} AND {number} < ?5
                AND (?2 IS NULL OR runs.session_id = ?2)

@@ -103,7 +103,7 @@ impl Db<'_> {
                  (SELECT 1 FROM live_runs WHERE session_id = sessions.id)))
              ORDER BY {order} LIMIT ?9 OFFSET ?10",
             select!(""),
-            listed(owner, filter.everyone)
+            listed(owner, filter.everyone, order == "last_active DESC" && filter.title.is_none())
         );
         let values = params![
             owner.as_str(),
