@@ -92,3 +92,16 @@ fn the_helper_ends_with_a_daemon_that_is_killed() {
         wait_until("the container to go", || listed().is_empty());
     });
 }
+
+#[test]
+#[ignore = "needs a Docker engine, root and the proxy's clients"]
+fn the_check_tries_every_wall_of_a_container() {
+    let more = "  filesystem: workspace\n  docker_mount_cwd_to_workspace: true\n  \
+                memory_limit_mb: 512\n  max_processes: 128\n";
+    with_docker(more, |rig| {
+        rig.set("terminal.cwd", rig.home.project().to_str().unwrap());
+        let check = rig.home.ctl(["sandbox", "check", "--json"]).json();
+        let results = check["walls"].as_array().unwrap().iter().map(|it| &it["result"]);
+        assert_eq!(results.collect::<Vec<_>>(), ["holds"; 12], "{check:#}");
+    });
+}

@@ -4,7 +4,6 @@ use std::os::unix::net::UnixListener;
 
 use hermes_test_support::Home;
 
-use super::check::results;
 use super::{COMMIT, Rig, make_repository, outside};
 
 const MOUNTED: &str = "  docker_mount_cwd_to_workspace: true\n";
@@ -66,11 +65,11 @@ fn a_mounted_repository_takes_commits_but_no_hook_or_setting() {
 
 #[test]
 #[ignore = "needs a Docker engine"]
-fn the_check_finds_a_containers_walls_and_limits() {
-    let rig = rig(&format!("{MOUNTED}  memory_limit_mb: 128\n  max_processes: 64\n"));
-    let check = rig.home.ctl(["sandbox", "check", "--json"]).json();
-    assert_eq!(results(&check, "files"), ["holds"; 6], "{check}");
-    assert_eq!(results(&check, "resources"), ["holds"; 2], "{check}");
+fn a_container_has_the_limits_and_no_option_lowers_its_wall() {
+    let rig = rig("  memory_limit_mb: 128\n  max_processes: 64\n");
+    let limits = "cd /sys/fs/cgroup; cat memory.max pids.max 2>/dev/null ||
+        cat memory/memory.limit_in_bytes pids/pids.max";
+    assert_eq!(rig.exec(limits).ok(), format!("{}\n64\n", 128 << 20));
 
     rig.home.ctl(["config", "set", "terminal.docker_extra_args", "[--cap-add=SYS_ADMIN]"]).ok();
     let refusal = rig.exec("true").stderr;

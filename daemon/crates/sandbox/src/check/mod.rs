@@ -87,7 +87,8 @@ impl Sandboxes {
             let mut check = look(&session, &cx).await?;
             check.walls.extend(self.try_files(&session, &cx).await?);
             check.walls.extend(network::try_all(&session, &cx).await?);
-            if session.is_local(&cx) {
+            let kind = BackendKind::configured(&cx.live.now())?;
+            if matches!(kind, BackendKind::Local | BackendKind::Docker) {
                 check.walls.extend(resources::try_all(&session, &cx).await?);
             }
             Ok(check)

@@ -7,11 +7,13 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use super::{Outcome, WallCheck};
 use crate::{Context, Error, Limits, Program, Session, Wall, Walls};
 
-const MEMORY_MB: u64 = 16;
+/// These leave room for what keeps a container running.
+const MEMORY_MB: u64 = 32;
+const PROCESSES: u32 = 32;
 /// Four times as much.
-const USE_MEMORY: &str = "printf -v filler '%*s' 67108864 ''";
+const USE_MEMORY: &str = "printf -v filler '%*s' 134217728 ''";
 /// Where it cannot start a process, bash complains at once and then keeps trying.
-const START_A_PROCESS: &str = "exec 2>&1; (:) && echo started";
+const START_PROCESSES: &str = "exec 2>&1; for _ in {1..40}; do sleep 5 & done; echo started";
 const KILLED: i32 = 128 + 9;
 
 /// `session` is left with the small limits.
@@ -35,8 +37,8 @@ pub(super) async fn try_all(session: &Arc<Session>, cx: &Context) -> Result<Vec<
         outcomes.push(("pass the memory limit", outcome));
     }
     if limits.processes.is_some() {
-        let small = Limits { memory_mb: None, processes: Some(1) };
-        let (mut process, mut first) = (start(small, START_A_PROCESS).await?, String::new());
+        let small = Limits { memory_mb: None, processes: Some(PROCESSES) };
+        let (mut process, mut first) = (start(small, START_PROCESSES).await?, String::new());
         if let Some(stdout) = &mut process.stdout {
             let _ = BufReader::new(stdout.take(4096)).read_line(&mut first).await;
         }
