@@ -232,18 +232,21 @@ fn survive(faults: usize) {
             stored.all(|frame| events.contains(&frame.data)),
             "a reader missed some: {events:#?}"
         );
-        let unknown =
-            events.iter().filter(|it| it.to_string().contains("outcome is unknown")).count();
+        let count = |text: &str| events.iter().filter(|it| it.to_string().contains(text)).count();
+        // On a starved machine a renewal can reach a keeper too late, and the model is told so.
+        let (unknown, terminated) = (count("outcome is unknown"), count(r#"exit_code\":143"#));
         let last = events.last().unwrap();
         if last["event"] == "run.completed" {
             let made =
                 ["first", "second"].into_iter().filter(|it| ran.contains(&*format!("{job}-{it}")));
-            assert!(made.count() + unknown >= 2, "a command of {job} was lost: {events:#?}");
+            let accounted_for = made.count() + unknown + terminated;
+            assert!(accounted_for >= 2, "a command of {job} was lost: {events:#?}");
         } else {
             assert!(last["error"].as_str().unwrap().contains("resumed 3 times"), "{last}");
         }
         events.iter().for_each(|it| *seen.entry(it["event"].as_str().unwrap()).or_default() += 1);
         *seen.entry("unknown outcomes").or_default() += unknown;
+        *seen.entry("terminated commands").or_default() += terminated;
     }
     let figures = cluster.database.sql(
         "SELECT count(*) FROM hermesd.runs;

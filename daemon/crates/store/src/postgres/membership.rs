@@ -34,7 +34,10 @@ pub(super) struct Membership {
     /// For people.
     name: String,
     term: Mutex<Term>,
-    pub deadline: watch::Sender<Instant>,
+    /// When this daemon gives its lease up.
+    deadline: watch::Sender<Instant>,
+    /// A little later, so that a renewal at the last moment still reaches the commands' keepers.
+    pub commands_deadline: watch::Sender<Instant>,
     pub closed: CancellationToken,
 }
 
@@ -61,6 +64,7 @@ impl Membership {
             name: format!("{host}:{pid}"),
             term: Mutex::default(),
             deadline: watch::Sender::new(Instant::now()),
+            commands_deadline: watch::Sender::new(Instant::now()),
             closed: CancellationToken::new(),
         })
     }
@@ -99,14 +103,18 @@ impl Membership {
 
     fn extend(&self, asked_at: Instant) {
         let for_commands_to_end = (self.lease / 3).min(Duration::from_secs(2));
-        self.deadline.send_replace(asked_at + self.lease - for_commands_to_end);
+        let end = asked_at + self.lease - for_commands_to_end;
+        self.commands_deadline.send_replace(end);
+        self.deadline.send_replace(end - self.renewal_interval());
     }
 
     /// Returns the id that it had.
     fn give_up(&self) -> Option<i64> {
         let term = self.term.lock();
         term.lost.cancel();
-        self.deadline.send_modify(|deadline| *deadline = Instant::now().min(*deadline));
+        for deadline in [&self.deadline, &self.commands_deadline] {
+            deadline.send_modify(|deadline| *deadline = Instant::now().min(*deadline));
+        }
         term.id
     }
 }

@@ -26,7 +26,7 @@ impl Replicas for Postgres {
     }
 
     fn deadline(&self) -> watch::Receiver<Instant> {
-        self.shared.membership.deadline.subscribe()
+        self.shared.membership.commands_deadline.subscribe()
     }
 
     fn own_counts(&self) -> Counts {
