@@ -12,15 +12,17 @@ mod measure;
 mod network;
 mod postgresql;
 mod subject;
+mod walls;
 
 fn main() {
-    let parts: [(&str, fn()); 9] = [
+    let parts: [(&str, fn()); 10] = [
         ("beside", beside::report),
         ("alone", alone::report),
         ("growth", growth::report),
         ("waiting", durable::waiting),
         ("checkpoint", checkpoint::report),
         ("network", network::report),
+        ("walls", walls::report),
         ("keys", keys::report),
         ("postgresql", postgresql::report),
         ("release", durable::beside_the_release),
@@ -28,7 +30,7 @@ fn main() {
     let asked: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if let Some(unknown) = asked.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
         panic!(
-            "{unknown} is not one of beside, alone, growth, waiting, checkpoint, keys, network, postgresql and release"
+            "{unknown} is not one of beside, alone, growth, waiting, checkpoint, keys, network, walls, postgresql and release"
         );
     }
     for (name, report) in parts {
