@@ -61,6 +61,9 @@ fn a_command_keeps_to_its_workspace_and_the_listed_paths() {
 fn the_home_and_tmp_are_the_sessions_own_and_go_with_it() {
     for home in homes() {
         let rig = Rig::walled(home.env("TMPDIR", "/var/tmp/missing"), "");
+        let abandoned = rig.home.write("sandboxes/local/abandoned/home/file", "");
+        let abandoned = std::fs::File::open(abandoned.ancestors().nth(2).unwrap()).unwrap();
+        abandoned.set_modified(std::time::UNIX_EPOCH).unwrap();
         let made = rig.exec("echo kept > ~/mine; mkdir -m 500 ~/closed; mktemp").ok();
         rig.exec(&format!("grep -q kept ~/mine && test -f {}", made.trim())).ok();
         assert!(!rig.path("mine").exists() && !std::path::Path::new(made.trim()).exists());
@@ -95,7 +98,7 @@ fn the_hosts_sockets_are_out_of_reach_and_the_sessions_own_are_not() {
         outside(&home, &format!("{by_name}; {}", paths.join("; ")));
 
         let rig = Rig::walled(home, "  readable_paths: [~/shown]\n  writable_paths: [~/open]\n");
-        rig.exec(LISTEN).ok();
+        rig.start_with_jobs(LISTEN);
         rig.refuses(&[&by_name, &paths[0], &paths[1], &paths[2]]);
         rig.exec(&paths[3]).ok();
         for address in ["\\0own-'$HERMES_SESSION_ID'", "/tmp/own", "own"] {

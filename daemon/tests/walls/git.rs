@@ -2,7 +2,7 @@
 
 use hermes_test_support::{Home, ScriptedModel, Step};
 
-use super::{COMMIT, Rig, homes, json_of, make_repository, outside};
+use super::{COMMIT, Rig, homes, make_repository, outside};
 
 fn add_model(home: &Home) -> ScriptedModel {
     let model = ScriptedModel::respond(|request| {
@@ -103,9 +103,8 @@ fn a_worktree_commits_and_leaves_the_checkout_alone() {
         let _model = add_model(&home);
         let rig = Rig::walled(home, "");
         let chat = |command: &str| {
-            let flags =
-                ["chat", "--yolo", "--worktree", "--json", "--in", directory, "-q", command];
-            json_of(&rig.home.ctl(flags).exits(0))
+            let flags = ["chat", "--yolo", "--worktree", "--in", directory, "-q", command];
+            rig.home.ctl(flags).ok()
         };
         let idle = chat("true");
         assert_eq!(
@@ -117,7 +116,7 @@ fn a_worktree_commits_and_leaves_the_checkout_alone() {
         let run = chat(&format!("echo two > b.txt; {COMMIT} Second"));
         let log = outside(&rig.home, "git log --branches=hermes/* -1 --format=%s; git status -s");
         assert_eq!(log, "Second", "{run}");
-        rig.session.replace(run["session_id"].as_str().map(String::from));
+        rig.join_last_run();
         rig.exec(&format!("echo three > b.txt; {COMMIT} Third")).ok();
         rig.refuses(&[
             "touch ~/project/sub/made",
@@ -139,10 +138,9 @@ fn checkpoints_files_and_artifacts_work_behind_the_wall() {
         let given = rig.home.write(rig.path("given.txt"), "given\n");
         let command = "cp given.txt out.txt; echo two > a.txt";
         let flags = ["--checkpoints", "--files", given.to_str().unwrap(), "--artifacts", "out.txt"];
-        let run =
-            rig.home.ctl(["chat", "--yolo", "--json", "-q", command].into_iter().chain(flags));
-        let run = json_of(&run.exits(0));
-        let id = run["run_id"].as_str().unwrap();
+        let run = rig.home.ctl(["chat", "--yolo", "-q", command].into_iter().chain(flags));
+        let (run, id) = (run.ok(), rig.join_last_run());
+        let id = id.as_str();
         assert!(rig.home.ctl(["runs", "diff", id]).ok().contains("+two"), "{run}");
         assert_eq!(rig.home.ctl(["runs", "artifacts", id, "out.txt"]).ok(), "given\n");
         rig.home.ctl(["runs", "undo", id]).ok();

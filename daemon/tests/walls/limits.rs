@@ -14,11 +14,10 @@ const START_MANY: &str = "perl -e 'for (1..40) { $p = fork // last; $p or sleep(
 #[ignore = "needs root and the memory and pids controllers of cgroup v1"]
 fn a_session_is_held_to_its_limits_and_the_model_is_told() {
     let rig = Rig::with(Home::new(), LIMITS);
+    // They hold for the session as a whole.
+    rig.start_with_jobs("for _ in {1..10}; do sleep 600 >/dev/null & done");
     let killed = rig.exec(USE_100_MB).exits(137);
     assert!(killed.stdout.contains("terminal.memory_limit_mb (64 MB)"), "{killed:?}");
-
-    // They hold for the session as a whole.
-    rig.exec("for _ in 1 2 3 4 5 6 7 8 9 10; do sleep 600 >/dev/null & done").ok();
     let refused = rig.exec(START_MANY).exits(1);
     assert!(refused.stdout.starts_with("8\n"), "{refused:?}");
     assert!(refused.stdout.contains("terminal.max_processes (20)"), "{refused:?}");

@@ -81,10 +81,23 @@ impl Rig {
         let words = ["exec", "--yolo"].into_iter().chain(session).chain(flags.iter().copied());
         let ran = self.home.ctl(words.chain(["--", script]));
         if known.is_none() {
-            let runs = self.home.ctl(["runs", "list", "--json"]).json();
-            self.session.replace(runs[0]["session_id"].as_str().map(String::from));
+            self.join_last_run();
         }
         ran
+    }
+
+    /// Starts the session with a run whose processes stay, as those of `exec` do not.
+    fn start_with_jobs(&self, script: &str) {
+        let id = self.home.ctl(["runs", "start", "--yolo", "--in", ".", "--command", script]).ok();
+        self.home.ctl(["runs", "wait", id.trim()]).ok();
+        self.join_last_run();
+    }
+
+    /// Returns the run's id.
+    fn join_last_run(&self) -> String {
+        let runs = self.home.ctl(["runs", "list", "--json"]).json();
+        self.session.replace(runs[0]["session_id"].as_str().map(String::from));
+        runs[0]["run_id"].as_str().unwrap().to_owned()
     }
 
     /// The next command starts another.
@@ -95,10 +108,10 @@ impl Rig {
     /// Each script must run, and fail.
     #[track_caller]
     fn refuses(&self, scripts: &[&str]) {
-        for script in scripts {
-            let ran = self.exec(&format!("({script}) && echo got through; echo ran"));
-            assert!(ran.stdout.ends_with("ran\n"), "`{script}` did not run: {ran:#?}");
-            assert!(!ran.stdout.contains("got through"), "`{script}` worked: {ran:#?}");
-        }
+        let numbered = scripts.iter().enumerate();
+        let tries = numbered.map(|(at, script)| format!("({script}) && echo 'worked: {at}'\n"));
+        let ran = self.exec(&(tries.collect::<String>() + "echo ran"));
+        assert!(ran.stdout.ends_with("ran\n"), "{ran:#?}");
+        assert!(!ran.stdout.contains("worked: "), "{scripts:#?}\n{}", ran.stdout);
     }
 }

@@ -1,6 +1,6 @@
 //! Which directory is a session's workspace, and when the wall is refused.
 
-use hermes_test_support::{Home, ScriptedModel, Step};
+use hermes_test_support::{Home, ScriptedModel, Step, processes_with, wait_until};
 use serde_json::json;
 
 use super::{Rig, WALL, json_of, outside};
@@ -62,10 +62,11 @@ fn a_session_without_a_directory_gets_one_of_its_own() {
 fn raising_the_wall_ends_what_ran_without_it() {
     let rig = Rig::with(Home::new(), "");
     let marker = format!("sleep 7{}", rig.home.daemon_pid().unwrap());
-    rig.exec(&format!("{marker} >/dev/null & mkdir ../other; cd ../other")).ok();
+    rig.start_with_jobs(&format!("{marker} >/dev/null & mkdir ../other; cd ../other"));
+    wait_until("the job", || !processes_with(&marker).is_empty());
     rig.home.ctl(["config", "set", "terminal.filesystem", "workspace"]).ok();
     assert_eq!(rig.exec("pwd").ok().trim(), rig.path("project").to_str().unwrap());
-    assert!(hermes_test_support::processes_with(&marker).is_empty());
+    assert!(processes_with(&marker).is_empty());
 }
 
 #[test]

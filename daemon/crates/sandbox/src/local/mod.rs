@@ -10,6 +10,7 @@ mod wall;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use hermes_config::Snapshot;
@@ -40,6 +41,18 @@ use crate::{Error, Wall, Walls, paths};
 pub(crate) struct Local {
     logins: Arc<Logins>,
     toolchains: Arc<Toolchains>,
+    last_sweep: Mutex<Option<Instant>>,
+}
+
+impl Local {
+    fn sweep_now_and_then(&self, private: &PrivateDirectories) {
+        let mut last = self.last_sweep.lock();
+        if last.is_none_or(|last| last.elapsed() > Duration::from_secs(86_400)) {
+            *last = Some(Instant::now());
+            let private = private.clone();
+            tokio::task::spawn_blocking(move || private.remove_abandoned());
+        }
+    }
 }
 
 enum Confinement {
@@ -81,6 +94,7 @@ impl Backend for Local {
     ) -> Result<Arc<dyn Sandbox>, Error> {
         let planner = session.walls.files.as_ref().map(|_| {
             let private = PrivateDirectories::of(snapshot, &session.session_id);
+            self.sweep_now_and_then(&private);
             Arc::new(Planner::new(private, self.toolchains.clone()))
         });
         Ok(Arc::new(LocalSandbox {

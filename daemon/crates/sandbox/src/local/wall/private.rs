@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use hermes_config::Snapshot;
 
@@ -16,6 +16,8 @@ use crate::{Error, paths};
 
 /// In the Hermes home's `workspace`.
 const PRIVATE_WORKSPACES: &str = "sessions";
+/// A private home that no command has had for this long is removed.
+const KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
 
 /// A session's id may hold any character.
 fn name_of(session_id: &str) -> PathBuf {
@@ -94,6 +96,7 @@ impl PrivateDirectories {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
                 _ => {}
             }
+            fs::File::open(&self.0)?.set_modified(SystemTime::now())?;
             Ok([home, tmp])
         };
         make_both().map_err(unusable(&directory))
@@ -111,6 +114,16 @@ impl PrivateDirectories {
         match is_used {
             true => ["tmp", "git"].iter().for_each(|name| remove(&self.0.join(name))),
             false => remove(&self.0),
+        }
+    }
+
+    /// Other sessions' too, since a session can expire without being deleted.
+    pub fn remove_abandoned(&self) {
+        for entry in self.0.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
+            let used = entry.metadata().and_then(|found| found.modified());
+            if used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > KEPT_FOR)) {
+                remove(&entry.path());
+            }
         }
     }
 
