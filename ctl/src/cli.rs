@@ -95,8 +95,8 @@ enum Command {
 
 impl Command {
     fn works_remotely(&self) -> bool {
-        use Command::{Chat, Completions, Man, Runs, Sessions};
-        matches!(self, Chat(_) | Runs(_) | Sessions(_) | Completions(_) | Man(_))
+        use Command::{Chat, Completions, Man, Runs, Sessions, Usage};
+        matches!(self, Chat(_) | Runs(_) | Sessions(_) | Usage(_) | Completions(_) | Man(_))
     }
 }
 

@@ -25,6 +25,8 @@ fn a_key_keeps_to_its_scopes_and_its_own_runs() {
             && ada.ctl(["runs", "list"]).ok().contains("waiting")
     });
     assert_says(ada.ctl(["runs", "approve", id.trim()]), 1, "scope");
+    let usage = |laptop: &Home| laptop.ctl(["usage", "--by", "user"]).ok();
+    assert!(usage(&ada).contains("ada") && !usage(&reader).contains("ada"));
     reader.ctl(["runs", "show", id.trim()]).exits(1);
     assert_eq!(reader.ctl(["sessions", "list", "--json"]).json(), json!([]));
 }
