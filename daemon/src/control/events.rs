@@ -68,6 +68,11 @@ fn agent_event(event: AgentEvent) -> Option<Kind> {
         AgentEvent::Reasoning { text } => Kind::Reasoning(RunText { text }),
         AgentEvent::Output { text } => Kind::Output(RunText { text }),
         AgentEvent::Status { kind, text } => Kind::Notice(v1::RunNotice { kind, text }),
+        // A notice is shown as a warning, and this is what the operator asked for.
+        AgentEvent::Network(hermes_core::NetworkEvent {
+            outcome: hermes_core::NetworkOutcome::SecretSent { .. },
+            ..
+        }) => return None,
         AgentEvent::Network(event) => {
             Kind::Notice(v1::RunNotice { kind: event.name().into(), text: event.to_string() })
         }

@@ -124,6 +124,15 @@ impl Rig {
         self.home.ctl(["exec", "--yolo"].into_iter().chain(session).chain(["--", script]))
     }
 
+    /// Starts a session in which `script` may leave a job running, as `exec` does not.
+    pub fn leave_running(&self, script: &str) {
+        self.model.push([Step::terminal(script), Step::text("Done.")]);
+        let run = self.home.ctl(["runs", "start", "Go", "--in", "."]).ok();
+        self.home.ctl(["runs", "wait", run.trim()]).ok();
+        let [result] = self.results();
+        assert_eq!(result["exit_code"], 0, "{result}");
+    }
+
     /// The results of `calls`, made in one turn of a new session.
     pub fn turn<const N: usize>(&self, calls: [Step; N]) -> [Value; N] {
         self.model.push(calls.into_iter().chain([Step::text("Done.")]));

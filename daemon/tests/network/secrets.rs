@@ -120,7 +120,7 @@ for step in ['one', 'two', 'three']:
             rig.exec(&format!("touch {name}; until [ -s {name}.done ]; do sleep 0.02; done")).ok();
             rig.home.read(rig.home.project().join(format!("{name}.done")))
         };
-        rig.exec("python3 client.py >/dev/null 2>&1 &").ok();
+        rig.leave_running("python3 client.py >/dev/null 2>&1 &");
         assert_eq!(step("one"), "200");
         rig.set("API_TOKEN", "made-up-rotated-value");
         assert_eq!(step("two"), "200");

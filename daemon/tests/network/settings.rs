@@ -58,3 +58,17 @@ fn unconfined_commands_are_refused_behind_either_wall() {
         assert!(!home.project().join("ran").exists());
     }
 }
+
+#[test]
+fn a_list_that_limits_nothing_is_a_warning() {
+    let home = Home::new();
+    home.write("config.yaml", "terminal: {allowed_hosts: ['preset:pypi']}");
+    let _daemon = home.start();
+    let warns = || {
+        let ran = home.ctl(["config", "check"]);
+        (ran.stdout + &ran.stderr).contains("terminal.allowed_hosts limits nothing")
+    };
+    assert!(warns());
+    home.ctl(["config", "set", "terminal.network", "allowlist"]).ok();
+    assert!(!warns());
+}

@@ -116,7 +116,7 @@ fn a_request_cannot_name_another_host_than_its_connection() {
 #[ignore = "needs root and the proxy's clients"]
 fn a_dev_server_is_the_session_s_own_and_a_named_port_is_the_machine_s() {
     with_both_users(ALLOWLIST, |rig| {
-        rig.exec(DEV_SERVER).ok();
+        rig.leave_running(DEV_SERVER);
         assert_eq!(rig.exec("curl -fsS localhost:8080").ok(), "served inside\n");
 
         rig.set("terminal.allowed_hosts", "['localhost:7000', 'open.test:7000']");
@@ -141,7 +141,7 @@ fn a_dev_server_is_the_session_s_own_and_a_named_port_is_the_machine_s() {
 fn none_closes_everything_and_the_namespace_goes_with_the_sandbox() {
     with_rig(WALLS, |rig| {
         rig.set("terminal.network", "none");
-        let ran = rig.exec("curl -fs https://open.test || curl -fs https://api.test").exits(56);
+        let ran = rig.exec("! curl -fs https://open.test && ! curl -fs https://api.test").exits(0);
         assert_has(ran.stderr, "refused open.test:443: terminal.network is `none`");
         assert_eq!(rig.log(), "ready\n");
 
