@@ -36,7 +36,8 @@ fn a_container_reaches_listed_hosts_with_a_secret_that_it_never_holds() {
 
             let (start, end) = SECRET.split_at(9);
             let places = "/proc/[0-9]*/environ /root /tmp /run /etc /workspace";
-            let search = format!("grep -rlsF -e '{start}''{end}' -e 'PRIVATE KEY-' {places}; true");
+            let search =
+                format!("grep -rlsF -e '{start}''{end}' -e 'PRIVATE ''KEY-' {places}; true");
             assert_eq!(sh(rig, &search), "");
 
             let attempts = format!(
