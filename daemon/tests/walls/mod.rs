@@ -97,7 +97,7 @@ impl Rig {
     fn join_last_run(&self) -> String {
         let runs = self.home.ctl(["runs", "list", "--json"]).json();
         self.session.replace(runs[0]["session_id"].as_str().map(String::from));
-        runs[0]["run_id"].as_str().unwrap().to_owned()
+        runs[0]["id"].as_str().unwrap().to_owned()
     }
 
     /// The next command starts another.

@@ -25,8 +25,10 @@ pub(super) const NONE: Option<&str> = None;
 ///
 /// Keepers hold on to them, which is why a program cannot follow their links in /proc.
 const WITHHELD: [libc::c_ulong; 10] = [2, 16, 17, 19, 21, 22, 27, 38, 39, 40];
-/// It would let root leave a root directory of its own.
-const SYS_CHROOT: libc::c_ulong = 18;
+/// Also withheld in a root directory of the program's own: SYS_CHROOT would leave it,
+/// LINUX_IMMUTABLE would keep the daemon from removing a file, and NET_ADMIN, SYS_TIME,
+/// AUDIT_CONTROL, SETFCAP, MAC_OVERRIDE, MAC_ADMIN and SYSLOG act on the whole machine.
+const WITHHELD_IN_ROOT: [libc::c_ulong; 9] = [18, 9, 12, 25, 30, 31, 32, 33, 34];
 
 /// `terminal` is the program's, if it has one.
 pub(super) fn apply(mounts: &Mounts, terminal: Option<&Path>) -> Result<Drafts, Failure> {
@@ -45,7 +47,7 @@ pub(super) fn apply(mounts: &Mounts, terminal: Option<&Path>) -> Result<Drafts, 
     }
     if let Some(root) = root {
         root.enter(terminal)?;
-        sys::withhold_capabilities(&[SYS_CHROOT]).step("drop capabilities")?;
+        sys::withhold_capabilities(&WITHHELD_IN_ROOT).step("drop capabilities")?;
     }
     // The directory inherited from the daemon may lie behind a cover.
     chdir("/").step("leave the daemon's directory")?;
