@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use futures_util::future::{MapOk, TryFutureExt};
 use tonic::body::Body;
-use tonic::codegen::http::{HeaderValue, Request, Uri, header};
+use tonic::codegen::http::{HeaderValue, Request, Response, Uri, header};
+use tonic::transport::channel::ResponseFuture;
 use tower::Service;
 
 type Inner = tonic::transport::Channel;
@@ -29,9 +31,9 @@ impl Channel {
 }
 
 impl Service<Request<Body>> for Channel {
-    type Response = <Inner as Service<Request<Body>>>::Response;
-    type Error = <Inner as Service<Request<Body>>>::Error;
-    type Future = <Inner as Service<Request<Body>>>::Future;
+    type Response = Response<Body>;
+    type Error = tonic::transport::Error;
+    type Future = MapOk<ResponseFuture, fn(Response<Body>) -> Response<Body>>;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
         self.inner.poll_ready(cx)
@@ -45,6 +47,11 @@ impl Service<Request<Body>> for Channel {
             *request.uri_mut() = uri;
             request.headers_mut().insert(header::AUTHORIZATION, authorization.clone());
         }
-        self.inner.call(request)
+        self.inner.call(request).map_ok(without_error_page)
     }
+}
+
+/// tonic would read a proxy's error page as a message, and complain of that instead of the status.
+fn without_error_page(response: Response<Body>) -> Response<Body> {
+    if response.status().is_success() { response } else { response.map(|_| Body::empty()) }
 }

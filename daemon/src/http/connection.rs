@@ -39,7 +39,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const TLS_HANDSHAKE: u8 = 0x16;
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2";
 const NEEDS_TLS: &str = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\n\
-    Connection: close\r\n\r\nThis port speaks TLS. Use https:// in the URL.\n";
+    Content-Length: 47\r\nConnection: close\r\n\r\nThis port speaks TLS. Use https:// in the URL.\n";
 const MAX_STREAMS: u32 = 64;
 const MAX_HTTP2_HEAD_BYTES: u32 = 16 * 1024;
 /// A client whose machine or link has gone is noticed by these, and its attached runs are stopped.

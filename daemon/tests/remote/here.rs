@@ -1,5 +1,7 @@
 //! `chat --here`.
 
+use std::path::Path;
+
 use hermes_test_support::{
     API_KEY, Home, Signal, Step, Terminal, processes_with, wait_for, wait_until,
 };
@@ -21,7 +23,8 @@ fn is_clean(laptop: &Home) -> bool {
 
 #[test]
 fn commands_and_file_tools_act_in_the_callers_directory() {
-    let server = Server::echoing("terminal: {backend: ssh, cwd: /usr}\n");
+    let server =
+        Server::echoing("terminal: {backend: ssh, cwd: /usr}\ncompression: {enabled: false}\n");
     let laptop = laptop(&server);
     let large = "line\n".repeat(200_000);
     laptop.write(laptop.project().join("notes.txt"), "from the laptop\n");
@@ -43,6 +46,31 @@ fn commands_and_file_tools_act_in_the_callers_directory() {
     let id = laptop.ctl(["runs", "list", "--json"]).json()[0]["id"].take();
     assert!(laptop.ctl(["runs", "diff", id.as_str().unwrap()]).ok().contains("b/large.txt"));
     assert_says(laptop.ctl(["runs", "undo", id.as_str().unwrap()]), 1, "caller");
+}
+
+#[test]
+fn scripts_jobs_worktrees_and_checks_work_there() {
+    let server = Server::echoing("");
+    server.set("approvals.unattended_mode", "approve");
+    let laptop = laptop(&server);
+    output_here(
+        &server,
+        &laptop,
+        &[],
+        "git init -q; git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first",
+    );
+    server.model.push([
+        Step::call("execute_code", json!({"code": "open('made', 'w').write('x')"})),
+        Step::call("terminal", json!({"command": "sleep 86400.761", "background": true})),
+        Step::text("done"),
+    ]);
+    ask(&laptop, &["--here", "--worktree", "--verify", "test -e made"], "work").ok();
+    let id = laptop.ctl(["runs", "list", "--json"]).json()[0]["id"].take();
+    let run = laptop.ctl(["runs", "show", id.as_str().unwrap(), "--json"]).json();
+    let worktree = Path::new(run["outcome"]["receipt"]["worktree"].as_str().unwrap());
+    assert!(worktree.starts_with(laptop.user_dir()) && worktree.join("made").exists(), "{run}");
+    assert!(server.model.last_tool_result().contains("pid"));
+    wait_until("the job to end", || processes_with("sleep 86400.761").is_empty());
 }
 
 #[test]
