@@ -18,7 +18,7 @@ use crate::guard::Connection;
 
 const BUFFER_BYTES: usize = 64 * 1024;
 const FIRST_READ_BYTES: usize = 8 * 1024;
-const MAX_HELLO_BYTES: usize = 64 * 1024;
+const MAX_OPENING_BYTES: usize = 64 * 1024;
 const TLS_HANDSHAKE: u8 = 0x16;
 
 /// With `inspect`, a TLS or HTTP client must name the tunnel's host: one address often serves many.
@@ -60,7 +60,12 @@ async fn run_inspected(
             return Ok(());
         }
     }
-    if !is_bound && (tls || !is_http(&first)) {
+    let is_http = match to.port {
+        _ if is_bound || tls => is_bound,
+        80 => true,
+        _ => timeout(IDLE_TIMEOUT, read_request_line(&mut client, &mut first)).await??,
+    };
+    if !is_http {
         server.stream.write_all(&first).await?;
         return splice(client, server.stream).await;
     }
@@ -75,9 +80,38 @@ async fn run_inspected(
     Ok(())
 }
 
-fn is_http(first: &[u8]) -> bool {
-    let line = first.split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_end();
-    line.ends_with(b" HTTP/1.1") || line.ends_with(b" HTTP/1.0")
+/// Whether the client speaks HTTP/1. Adds to `seen` until that is clear, however its first line
+/// happens to be cut.
+async fn read_request_line(
+    client: &mut (impl AsyncRead + Unpin),
+    seen: &mut Vec<u8>,
+) -> io::Result<bool> {
+    let (mut looked_at, mut words, mut last_word) = (0, 0, 0);
+    loop {
+        for at in looked_at..seen.len() {
+            let follows_gap = at == 0 || seen[at - 1].is_ascii_whitespace();
+            match seen[at] {
+                b'\n' if words > 0 => {
+                    let start = seen[last_word..at].get(..6).unwrap_or_default();
+                    return Ok(start.eq_ignore_ascii_case(b"HTTP/1"));
+                }
+                byte if byte.is_ascii_whitespace() => {}
+                // No method has such a byte, and most binary protocols begin with one.
+                byte if words + usize::from(follows_gap) == 1 && !byte.is_ascii_graphic() => {
+                    return Ok(false);
+                }
+                _ if follows_gap => (words, last_word) = (words + 1, at),
+                _ => {}
+            }
+        }
+        looked_at = seen.len();
+        if looked_at >= MAX_OPENING_BYTES {
+            return Ok(true);
+        }
+        if client.read_buf(seen).await? == 0 {
+            return Ok(false);
+        }
+    }
 }
 
 /// Adds to `seen` until it holds a whole ClientHello, and returns the server name in that.
@@ -87,7 +121,7 @@ pub(crate) async fn read_hello(
 ) -> io::Result<Option<String>> {
     let (mut acceptor, mut fed) = (Acceptor::default(), 0);
     loop {
-        if fed == seen.len() && (fed >= MAX_HELLO_BYTES || client.read_buf(seen).await? == 0) {
+        if fed == seen.len() && (fed >= MAX_OPENING_BYTES || client.read_buf(seen).await? == 0) {
             return Err(io::ErrorKind::InvalidData.into());
         }
         match acceptor.read_tls(&mut &seen[fed..])? {
@@ -104,4 +138,35 @@ pub(super) async fn splice(mut client: impl Stream, mut server: impl Stream) -> 
     tokio::io::copy_bidirectional_with_sizes(&mut client, &mut server, BUFFER_BYTES, BUFFER_BYTES)
         .await
         .map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_request_line_is_known_wherever_it_is_cut() {
+        let long = format!("GET /{} HTTP/1.1\r\n", "a".repeat(20_000));
+        for (opening, is_http) in [
+            ("GET / HTTP/1.1\r\n", true),
+            ("\r\n\r\nGET  /\u{e9}\thttp/1.0 \n", true),
+            (long.as_str(), true),
+            ("SSH-2.0-OpenSSH_9.2 Debian\r\n", false),
+            ("PRI * HTTP/2.0\r\n", false),
+            ("*1\r\n", false),
+            ("AMQP\0", false),
+            ("\0", false),
+        ] {
+            for cut in 0..opening.len().min(30) {
+                let (first, rest) = opening.as_bytes().split_at(cut);
+                // The client then waits for an answer.
+                let (silent, _open) = tokio::io::duplex(1);
+                let (mut client, mut seen) = (rest.chain(silent), first.to_vec());
+                let known = read_request_line(&mut client, &mut seen).now_or_never();
+                assert_eq!(known.unwrap().unwrap(), is_http, "{opening:.40} cut at {cut}");
+            }
+        }
+    }
 }
