@@ -45,8 +45,11 @@ pub async fn list(
             }
             let new = SandboxHost { entry: entry.clone(), ..SandboxHost::default() };
             let host = hosts.entry(entry.clone()).or_insert(new);
-            host.reached |= reached;
-            host.runs += u32::from(counted.insert(entry));
+            // Once a run has reached it, only such runs count.
+            if reached && !host.reached {
+                (host.reached, host.runs) = (true, 0);
+            }
+            host.runs += u32::from(reached == host.reached && counted.insert((entry, reached)));
         }
     }
     let written = snapshot.value(ALLOWED_HOSTS.path());

@@ -72,3 +72,15 @@ fn a_list_that_limits_nothing_is_a_warning() {
     home.ctl(["config", "set", "terminal.network", "allowlist"]).ok();
     assert!(!warns());
 }
+
+#[test]
+fn a_misspelt_name_and_the_secret_that_it_leaves_unbound_are_pointed_out() {
+    let home = Home::new();
+    home.write(".env", format!("API_TOKEN={SECRET}\n"));
+    home.write("config.yaml", WALLS.replace("API_TOKEN:", "API_TOKN:"));
+    let _daemon = home.start();
+    let ran = home.ctl(["config", "check"]);
+    let said = ran.stdout + &ran.stderr;
+    assert_has(&said, "terminal.secret_hosts binds API_TOKN, which is not set");
+    assert_has(&said, "API_TOKEN is granted and is not in terminal.secret_hosts");
+}

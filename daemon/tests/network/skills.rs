@@ -58,3 +58,20 @@ fn the_agent_can_neither_add_a_host_nor_take_the_hosts_away() {
         assert_eq!(rig.log(), "ready\n");
     });
 }
+
+#[test]
+#[ignore = "needs root and the proxy's clients"]
+fn only_the_operator_opens_a_private_address_to_a_skill() {
+    with_rig(SETTINGS, |rig| {
+        rig.add_skill("api", &needs("hosts: [inner.test, 'localhost:8080']"));
+        let script = "curl -s -H \"Authorization: $API_TOKEN\" https://inner.test localhost:8080
+            curl -s --noproxy '*' localhost:8080";
+        rig.turn([view(), Step::terminal(script)]);
+        assert_eq!(rig.refusals(), ["inner.test:443 private", "localhost:8080 private"]);
+        rig.assert_not_logged("http ");
+
+        rig.set("terminal.allowed_hosts", "[inner.test]");
+        rig.turn([view(), Step::terminal(script)]);
+        rig.assert_logged(&format!("inner.test / token={SECRET}"));
+    });
+}

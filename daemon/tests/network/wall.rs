@@ -108,6 +108,12 @@ fn a_request_cannot_name_another_host_than_its_connection() {
             rig.exec(&format!("! curl -fs --oauth2-bearer $API_TOKEN {attempt}")).ok();
             assert_eq!(rig.refusals(), [format!("{host} other_name")], "{attempt}");
         }
+        rig.set("terminal.allowed_hosts", "['open.test:8080']");
+        let in_pieces = r"exec 3<>/dev/tcp/127.0.0.1/${https_proxy##*:}
+            printf 'CONNECT open.test:8080 HTTP/1.1\r\n\r\n' >&3; read -r <&3
+            printf '\r\nGET / H' >&3; sleep 0.2
+            printf 'TTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n' >&3; cat <&3";
+        assert_has(rig.exec(in_pieces).ok(), "403 Forbidden");
         rig.assert_not_logged("http ");
     });
 }
@@ -167,7 +173,7 @@ fn audit_allows_and_records_and_its_list_can_be_pasted() {
         let work = "curl -fsS https://other.test https://a.wild.test https://inner.wild.test \
                     http://open.test:8080 http://localhost:8080";
         rig.exec(work).ok();
-        rig.exec("curl -fsS http://other.test").ok();
+        rig.exec("curl -fsS http://other.test && ! curl -fs http://unknown.test").ok();
         assert_eq!(rig.events()[0]["event"], "network.audited");
         let list = rig.home.ctl(["sandbox", "hosts"]).ok();
         let expected = r#"terminal:

@@ -17,7 +17,12 @@ fn placeholders() -> Arc<Placeholders> {
         let placeholders = Arc::<Placeholders>::default();
         let bind = |value: &str| {
             placeholders.of(value).unwrap();
-            Binding { name: value.into(), value: Secret::new(value), hosts: Vec::new() }
+            Binding {
+                name: value.into(),
+                value: Secret::new(value),
+                hosts: Vec::new(),
+                is_from_skill: false,
+            }
         };
         placeholders.learn(&SECRETS.map(bind));
         placeholders

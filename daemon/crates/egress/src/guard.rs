@@ -167,14 +167,15 @@ impl Guard {
         let found = lookup(to).await;
         let addresses = found.as_deref().unwrap_or_default();
         self.judge(policy, to, addresses, extent)?;
-        self.audit(policy, to, listing, addresses);
         // Behind a proxy, names may not resolve here at all.
         let is_vouched_for =
             extent > Extent::Public || (listing > Listing::Unlisted && policy.is_walled());
-        match found {
-            Err(_) if left_to_proxy && is_vouched_for => Ok((extent, Vec::new())),
-            found => Ok((extent, found?)),
-        }
+        let addresses = match found {
+            Err(_) if left_to_proxy && is_vouched_for => Vec::new(),
+            found => found?,
+        };
+        self.audit(policy, to, listing, &addresses);
+        Ok((extent, addresses))
     }
 
     /// Asks a person about an unlisted host, where that is possible.
@@ -232,7 +233,7 @@ impl Guard {
     fn audit(&self, policy: &Policy, to: &Destination, listing: Listing, addresses: &[IpAddr]) {
         let is_private = || addresses.iter().any(|&address| reach(address) > Reach::Public);
         if policy.mode == NetworkMode::Audit
-            && (listing == Listing::Unlisted || (listing == Listing::Wildcard && is_private()))
+            && (listing == Listing::Unlisted || (listing == Listing::Loose && is_private()))
         {
             self.network.reports.record(to, NetworkOutcome::Audited);
         }

@@ -24,7 +24,7 @@ pub use blocklist::{Blocklist, BlocklistError};
 pub use destination::{Destination, parse_url};
 pub use error::NetError;
 pub use guard::Guard;
-pub use policy::{Binding, Rules};
+pub use policy::{Binding, Rules, Site};
 pub use proxy::{Admission, Endpoint, Inside, Proxy, Serving, SharedListener};
 pub use reports::Observer;
 pub use session::SessionNetwork;

@@ -18,6 +18,18 @@ pub struct Binding {
     pub name: String,
     pub value: Secret,
     pub hosts: Vec<HostRule>,
+    /// Only the operator's own entries open a private address.
+    pub is_from_skill: bool,
+}
+
+/// Where commands run. The proxy gives them no private address that they would lack without it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Site {
+    ThisMachine,
+    /// It shares the machine's networks, but not its loopback.
+    Container,
+    /// The cluster's policies decide what is private to it, and the proxy cannot know them.
+    Cluster,
 }
 
 impl Binding {
@@ -40,7 +52,7 @@ type Bindings = dyn Fn(&Snapshot) -> Vec<Binding> + Send + Sync;
 pub struct Rules {
     pub(crate) live: Live,
     is_tenant: bool,
-    is_remote: bool,
+    site: Site,
     bindings: Box<Bindings>,
     newest: Mutex<Option<Arc<Policy>>>,
 }
@@ -48,7 +60,7 @@ pub struct Rules {
 impl Rules {
     pub fn new(live: Live) -> Self {
         let (bindings, newest) = (Box::new(|_: &Snapshot| Vec::new()), Mutex::default());
-        Self { live, is_tenant: false, is_remote: false, bindings, newest }
+        Self { live, is_tenant: false, site: Site::ThisMachine, bindings, newest }
     }
 
     /// Another principal reaches a private address only if the operator has named it.
@@ -56,9 +68,8 @@ impl Rules {
         Self { is_tenant, ..self }
     }
 
-    /// Commands that run elsewhere reach the daemon's loopback only if the operator has named it.
-    pub fn for_remote_commands(self, is_remote: bool) -> Self {
-        Self { is_remote, ..self }
+    pub fn for_commands_in(self, site: Site) -> Self {
+        Self { site, ..self }
     }
 
     pub fn with_bindings(
@@ -75,10 +86,11 @@ impl Rules {
         }
         let bindings = (self.bindings)(&snapshot);
         let mut rules = snapshot.get(&hosts::ALLOWED_HOSTS);
-        rules.extend(bindings.iter().flat_map(|binding| binding.hosts.iter().cloned()));
+        let operators = bindings.iter().filter(|binding| !binding.is_from_skill);
+        rules.extend(operators.flat_map(|binding| binding.hosts.iter().cloned()));
         let mode = snapshot.get(&walls::NETWORK).unwrap_or(NetworkMode::None);
-        let Self { is_tenant, is_remote, .. } = *self;
-        let policy = Policy { snapshot, mode, is_tenant, is_remote, rules, bindings };
+        let Self { is_tenant, site, .. } = *self;
+        let policy = Policy { snapshot, mode, is_tenant, site, rules, bindings };
         newest.insert(Arc::new(policy)).clone()
     }
 }
@@ -87,7 +99,8 @@ pub(crate) struct Policy {
     pub snapshot: Arc<Snapshot>,
     pub mode: NetworkMode,
     pub is_tenant: bool,
-    is_remote: bool,
+    site: Site,
+    /// The operator's.
     rules: Vec<HostRule>,
     pub bindings: Vec<Binding>,
 }
@@ -102,7 +115,8 @@ pub(crate) enum Client {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Listing {
     Unlisted,
-    Wildcard,
+    /// By a wildcard, or by a skill.
+    Loose,
     Exact,
 }
 
@@ -124,8 +138,9 @@ impl Policy {
     pub fn listing(&self, to: &Destination) -> Listing {
         let covering = self.rules.iter().filter(|rule| to.is_covered_by(rule));
         let listing =
-            covering.map(|rule| if rule.is_wildcard { Listing::Wildcard } else { Listing::Exact });
-        listing.max().filter(|_| self.mode != NetworkMode::None).unwrap_or(Listing::Unlisted)
+            covering.map(|rule| if rule.is_wildcard { Listing::Loose } else { Listing::Exact });
+        let listing = listing.max().or_else(|| self.is_bound(to).then_some(Listing::Loose));
+        listing.filter(|_| self.mode != NetworkMode::None).unwrap_or(Listing::Unlisted)
     }
 
     /// `None` if the destination is closed.
@@ -137,8 +152,11 @@ impl Policy {
             (NetworkMode::Allowlist, _) => Extent::Public,
             _ if self.is_tenant => Extent::Public,
             _ => match client {
-                Client::Command if self.is_remote => Extent::PrivateNetworks,
-                Client::Command => Extent::ThisMachine,
+                Client::Command => match self.site {
+                    Site::ThisMachine => Extent::ThisMachine,
+                    Site::Container => Extent::PrivateNetworks,
+                    Site::Cluster => Extent::Public,
+                },
                 Client::WebTool if self.snapshot.get(&web::ALLOW_PRIVATE_URLS) => {
                     Extent::ThisMachine
                 }
@@ -149,6 +167,14 @@ impl Policy {
 
     pub fn is_bound(&self, to: &Destination) -> bool {
         self.bindings.iter().any(|binding| binding.covers(to))
+    }
+
+    /// Whether a connection to loopback may be meant for the daemon's machine, or carry a secret.
+    pub fn concerns_loopback(&self) -> bool {
+        let mut bound = self.bindings.iter().flat_map(|binding| &binding.hosts);
+        self.mode == NetworkMode::Audit
+            || self.loopback_rules().next().is_some()
+            || bound.any(|rule| is_loopback(&rule.host))
     }
 
     /// The entries that name the daemon's own loopback, those of secrets first.
@@ -191,7 +217,9 @@ mod tests {
             (rules("host", private), WebTool, [all, all, all]),
             (rules("host", "").for_tenant(true), Command, [all, public, public]),
             (rules("host", private).for_tenant(true), WebTool, [all, public, public]),
-            (rules("host", "").for_remote_commands(true), Command, [all, remote, remote]),
+            (rules("host", "").for_commands_in(Site::Container), Command, [all, remote, remote]),
+            (rules("host", "").for_commands_in(Site::Cluster), Command, [all, public, public]),
+            (rules("audit", "").for_commands_in(Site::Cluster), Command, [all, public, public]),
         ];
         for (number, (rules, client, expected)) in cases.into_iter().enumerate() {
             let policy = rules.policy();
@@ -213,7 +241,12 @@ mod tests {
             ("a.test:8080", 8080, true, true),
         ] {
             let hosts = vec![entry.parse().unwrap()];
-            let binding = Binding { name: "A".into(), value: Secret::new("made-up"), hosts };
+            let binding = Binding {
+                name: "A".into(),
+                value: Secret::new("made-up"),
+                hosts,
+                is_from_skill: false,
+            };
             let to = Destination::new("a.test", port).unwrap();
             assert_eq!(binding.allows_cleartext(&to, is_private), expected, "{entry}");
         }

@@ -48,7 +48,7 @@ impl Snapshot {
             .chain(unenforced.iter().map(|(_, finding)| Finding { severity, ..finding.clone() }))
             .chain(unknown)
             .chain(self.misspelt_filters())
-            .chain(self.idle_allowlist())
+            .chain(self.host_findings())
             .chain(self.unusable_prices())
             .chain(self.repeated_names())
             .chain(self.miscased_names())
@@ -104,17 +104,6 @@ impl Snapshot {
             }
         }
         findings
-    }
-
-    /// A list of hosts that looks like a wall, and is none.
-    fn idle_allowlist(&self) -> Option<Finding> {
-        let (list, mode) = (&keys::hosts::ALLOWED_HOSTS, self.get(&keys::walls::NETWORK));
-        let is_idle = mode == Ok(keys::walls::NetworkMode::Host) && !self.get(list).is_empty();
-        let found =
-            self.yaml_candidates(&path::declared(list.path())).next().filter(|_| is_idle)?;
-        let message = "terminal.allowed_hosts limits nothing while terminal.network is `host`, and \
-                       only opens private hosts to other users; set terminal.network to `allowlist`";
-        Some(Finding::warning(message).at(found.place))
     }
 
     /// Each `pricing` that cannot be read.

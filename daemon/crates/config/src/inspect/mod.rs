@@ -4,6 +4,7 @@ mod check;
 mod doctor;
 mod explain;
 mod get;
+mod hosts;
 mod reference;
 mod show;
 

@@ -15,7 +15,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hermes_config::keys::walls::NetworkMode;
 use hermes_secret::{MIN_MASKED_CHARS, Secret};
 use http_body_util::combinators::UnsyncBoxBody;
 use parking_lot::Mutex;
@@ -105,7 +104,7 @@ impl Proxy {
         self.placeholders.learn(&policy.bindings);
 
         // Where the machine's loopback may be meant, the proxy decides whose it is.
-        let decides = policy.mode == NetworkMode::Audit || policy.loopback_rules().next().is_some();
+        let decides = policy.concerns_loopback();
         let direct = [(!decides, LOOPBACK), (!policy.is_walled(), METADATA)];
         let direct: Vec<_> = direct.iter().filter(|it| it.0).map(|it| it.1).collect();
         let (url, direct) = (endpoint.url.expose(), direct.join(","));

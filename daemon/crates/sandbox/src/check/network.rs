@@ -132,7 +132,12 @@ pub(super) async fn try_all(session: &Arc<Session>, cx: &Context) -> Result<Vec<
         let value = format!("made-up-{:016x}", fastrand::u64(..));
         let host = SocketAddr::from((Ipv4Addr::LOCALHOST, echo.port)).to_string();
         let hosts = host.parse::<HostRule>().into_iter().collect();
-        let made_up = Binding { name: VARIABLE.into(), value: Secret::new(&value), hosts };
+        let made_up = Binding {
+            name: VARIABLE.into(),
+            value: Secret::new(&value),
+            hosts,
+            is_from_skill: false,
+        };
         session.bind_for_check(made_up.clone());
 
         let environment = echo.probe(session, cx, "declare -px", Vec::new()).await?;

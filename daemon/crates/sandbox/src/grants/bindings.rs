@@ -31,8 +31,9 @@ pub(crate) fn bindings(snapshot: &Snapshot, declared: &Declared) -> Vec<Binding>
     };
     let granted = Grants::of(snapshot, kind, declared).variables.into_iter();
     let bound = granted.filter_map(|(name, value)| {
+        let is_from_skill = !configured.contains_key(&name);
         let hosts = configured.swap_remove(&name).or_else(|| of_skills(&name))?;
-        Some(Binding { name, value, hosts })
+        Some(Binding { name, value, hosts, is_from_skill })
     });
     bound.collect()
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use hermes_egress::{Binding, Guard, Proxy, Rules, SessionNetwork};
+use hermes_egress::{Binding, Guard, Proxy, Rules, SessionNetwork, Site};
 
 use super::{Context, Session};
-use crate::backend::{Access, Environment, Sandbox};
+use crate::backend::{Access, BackendKind, Environment, Sandbox};
 use crate::grants::bindings;
-use crate::{Capabilities, Error, Walls};
+use crate::{Error, Walls};
 
 /// A proxy that a sandbox has been connected to.
 pub(super) struct Connected(Arc<Proxy>, hermes_egress::Endpoint);
@@ -56,11 +56,15 @@ impl Session {
 
     fn rules(&self, cx: &Context, walls: &Walls) -> Rules {
         let (declared, trial) = (cx.grants.clone(), self.trial_binding.get().cloned());
-        Rules::new(cx.live.clone())
-            .for_tenant(walls.tenant)
-            .for_remote_commands(!Capabilities::of(&cx.live.now()).runs_on_host)
-            .with_bindings(move |snapshot| {
+        let site = match BackendKind::configured(&cx.live.now()) {
+            Ok(BackendKind::Local) => Site::ThisMachine,
+            Ok(BackendKind::Docker) => Site::Container,
+            _ => Site::Cluster,
+        };
+        Rules::new(cx.live.clone()).for_tenant(walls.tenant).for_commands_in(site).with_bindings(
+            move |snapshot| {
                 bindings(snapshot, &declared).into_iter().chain(trial.clone()).collect()
-            })
+            },
+        )
     }
 }
