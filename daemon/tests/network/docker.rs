@@ -69,8 +69,10 @@ fn a_container_follows_the_mode_and_comes_back_without_its_helper() {
         rig.set("terminal.network", "host");
         sh(rig, "get https://api.test/bridged");
         rig.assert_logged(&format!("api.test /bridged token={SECRET}\n"));
-        rig.set("terminal.docker_extra_args", "[--network=host]");
-        assert_has(rig.exec("true").stderr, "shares the network");
+        rig.set("terminal.docker_extra_args", "[--network=closed]");
+        assert_has(rig.exec("true").stderr, "joins the network");
+        rig.set("terminal.docker_extra_args", "[--network=none]");
+        sh(rig, "! get https://api.test/off");
         rig.set("terminal.docker_extra_args", "[]");
 
         rig.set("terminal.network", "allowlist");

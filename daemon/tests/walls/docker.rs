@@ -66,7 +66,9 @@ fn a_mounted_repository_takes_commits_but_no_hook_or_setting() {
 #[test]
 #[ignore = "needs a Docker engine"]
 fn a_container_has_the_limits_and_no_option_lowers_its_wall() {
-    let rig = rig("  memory_limit_mb: 128\n  max_processes: 64\n");
+    let rig = rig(
+        "  memory_limit_mb: 128\n  max_processes: 99\n  docker_extra_args: [--pids-limit=64]\n",
+    );
     let limits = "cd /sys/fs/cgroup; cat memory.max pids.max 2>/dev/null ||
         cat memory/memory.limit_in_bytes pids/pids.max";
     assert_eq!(rig.exec(limits).ok(), format!("{}\n64\n", 128 << 20));
@@ -74,4 +76,22 @@ fn a_container_has_the_limits_and_no_option_lowers_its_wall() {
     rig.home.ctl(["config", "set", "terminal.docker_extra_args", "[--cap-add=SYS_ADMIN]"]).ok();
     let refusal = rig.exec("true").stderr;
     assert!(refusal.contains("lets commands mount"), "{refusal}");
+}
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn a_listed_path_in_the_workspace_stays_read_only_and_no_link_leads_it_elsewhere() {
+    let rig = rig(MOUNTED);
+    rig.home.write(rig.path("private/key"), "made up");
+    let [data, cache] = ["data", "cache"].map(|name| rig.home.project().join(name));
+    rig.home.write(data.join("file"), "");
+    let set = |key, path: &std::path::Path| {
+        rig.home.ctl(["config", "set", "--append", key, path.to_str().unwrap()]).ok();
+    };
+    set("terminal.readable_paths", &data);
+    set("terminal.writable_paths", &cache);
+    assert_eq!(writable(&rig, "/workspace /workspace/data"), "/workspace\n");
+    rig.exec(&format!("ln -s {} cache", rig.path("private").display())).ok();
+    rig.leave_session();
+    rig.exec(&format!("test ! -e {}/key", cache.display())).ok();
 }

@@ -94,9 +94,11 @@ impl Docker {
         let Walls { network, secret_hosts, .. } = nobody.walls;
         let names_hosts = matches!(network, NetworkMode::Allowlist | NetworkMode::Audit)
             || (secret_hosts && network != NetworkMode::None);
-        if names_hosts && !snapshot.get(&terminal::DOCKER_NETWORK) {
+        if names_hosts && walls::is_offline(snapshot) {
             unapplied.push(
-                "terminal.docker_network is off, so commands reach no host, even a listed one; turn it on".to_owned(),
+                "terminal.docker_network is off or --network is none, so commands reach no host, \
+                 even a listed one"
+                    .to_owned(),
             );
         }
         Ok(unapplied)

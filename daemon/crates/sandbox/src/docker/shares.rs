@@ -10,7 +10,7 @@ use hermes_config::Snapshot;
 use serde_json::Value;
 
 use super::spec::{WORKSPACE, bind};
-use crate::local::{Protection, host_sockets, protect_shared};
+use crate::local::{Protection, Resolved, host_sockets, protect_shared, resolve};
 use crate::{Error, FileWall, Wall};
 
 #[derive(Default)]
@@ -39,8 +39,14 @@ impl Shares {
         run_directory: Option<&Path>,
     ) -> Result<Self, Error> {
         let refused = |reason| Error::WallRefused { wall: Wall::Files, reason };
+        let open = files.writable.iter().map(PathBuf::as_path).chain(run_directory);
+        let open: Vec<_> = open.filter_map(|path| path.canonicalize().ok()).collect();
+        let is_open = |path: &Path| open.iter().any(|place| path.starts_with(place));
         let share = |source: &Path, target: &Path, is_writable| {
-            Some(Share { source: source.canonicalize().ok()?, target: target.into(), is_writable })
+            let Resolved { real, missing, links } = resolve(source)?;
+            // A command may have made such a link.
+            let is_sound = missing.is_none() && !links.iter().any(|(link, _)| is_open(link));
+            is_sound.then(|| Share { source: real, target: target.into(), is_writable })
         };
         let readable = files.readable.iter().map(|path| share(path, path, false));
         let writable = files.writable.iter().map(|path| share(path, path, true));
@@ -48,11 +54,16 @@ impl Shares {
         let mut mounts: BTreeMap<_, _> = (shares.iter())
             .map(|it| (it.target.clone(), bind(&it.source, &it.target, !it.is_writable)))
             .collect();
-        shares.extend(run_directory.and_then(|path| share(path, WORKSPACE.as_ref(), true)));
+        let source = run_directory.and_then(|path| path.canonicalize().ok());
+        shares.extend(source.map(|source| Share {
+            source,
+            target: WORKSPACE.into(),
+            is_writable: true,
+        }));
 
         let shown: Vec<_> = shares.iter().map(|it| it.source.clone()).collect();
         let writable = shares.iter().filter(|it| it.is_writable).map(|it| it.source.clone());
-        let Protection { read_only, pinned, forbidden } =
+        let Protection { mut read_only, pinned, forbidden } =
             protect_shared(snapshot, &shown, &writable.collect::<Vec<_>>()).map_err(refused)?;
         if let Some(link) = pinned.iter().find(|path| path.is_symlink()) {
             return Err(refused(format!(
@@ -61,6 +72,9 @@ impl Shares {
                 link.display()
             )));
         }
+        // The deepest entry wins, also where a mount shows it under another name.
+        let readable = shares.iter().filter(|it| !it.is_writable).map(|it| &it.source);
+        read_only.extend(readable.filter(|path| is_open(path) && !open.contains(path)).cloned());
         let sockets = sockets_in(&shown);
         let pins =
             pinned.iter().map(|path| (path, read_only.iter().any(|it| path.starts_with(it))));

@@ -82,7 +82,7 @@ impl ContainerSpec {
         if !snapshot.get(&terminal::DOCKER_NETWORK) {
             spec.container["HostConfig"]["NetworkMode"] = "none".into();
         }
-        walls::apply(&session_info.walls, &mut spec.container);
+        walls::apply(snapshot, &session_info.walls, &mut spec.container);
         Ok(spec)
     }
 

@@ -8,24 +8,37 @@ use serde_json::{Value, json};
 use super::{engine, options};
 use crate::{Wall, Walls};
 
+/// The host settings that `terminal.docker_extra_args` gives. Its errors are reported elsewhere.
+fn extra(snapshot: &Snapshot) -> Value {
+    let mut container = json!({"HostConfig": {}});
+    let _ = options::apply(&snapshot.get(&terminal::DOCKER_EXTRA_ARGS), &mut container);
+    container["HostConfig"].take()
+}
+
+/// Whether Docker's own settings leave the container no network, which no wall's list undoes.
+pub(super) fn is_offline(snapshot: &Snapshot) -> bool {
+    !snapshot.get(&terminal::DOCKER_NETWORK) || extra(snapshot)["NetworkMode"] == "none"
+}
+
 /// Whether the container gets a proxy. With no way out, it needs none.
 pub(super) fn has_proxy(snapshot: &Snapshot, walls: &Walls, address: &str) -> bool {
     match walls.network {
         // It says why a connection was refused, and shows dev servers to the browser.
         NetworkMode::None => engine::is_local(address),
-        _ => walls.needs_proxy() && snapshot.get(&terminal::DOCKER_NETWORK),
+        _ => walls.needs_proxy() && !is_offline(snapshot),
     }
 }
 
 pub(super) fn can_raise(snapshot: &Snapshot, walls: &Walls, wall: Wall) -> Result<(), String> {
     let address = engine::address(snapshot).map_err(|error| error.to_string())?;
-    let mut container = json!({});
-    options::apply(&snapshot.get(&terminal::DOCKER_EXTRA_ARGS), &mut container)?;
-    let host = &container["HostConfig"];
-    let network = host["NetworkMode"].as_str().unwrap_or_default();
-    let shares_network = (network == "host" || network.starts_with("container:"))
-        && !walls.needs_own_network()
-        && snapshot.get(&terminal::DOCKER_NETWORK);
+    let host = extra(snapshot);
+    let network = host["NetworkMode"].as_str().filter(|_| !is_offline(snapshot));
+    let network = network.filter(|name| !["bridge", "default"].contains(name));
+    let undoing_network = network.filter(|name| match wall {
+        Wall::Files => !walls.needs_own_network() && (*name == "host" || name.contains(':')),
+        // The proxy would lead out of a closed network, or be open to others in a shared one.
+        _ => walls.network == NetworkMode::Host,
+    });
     let added = host["CapAdd"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let mut added = added.map(str::to_ascii_uppercase);
     let may_mount = added.any(|name| name == "ALL" || name.ends_with("SYS_ADMIN"));
@@ -40,8 +53,8 @@ pub(super) fn can_raise(snapshot: &Snapshot, walls: &Walls, wall: Wall) -> Resul
     };
     Err(if needs_this_machine && !engine::is_local(&address) {
         "it needs a Docker engine on this machine, and DOCKER_HOST names another".into()
-    } else if shares_network {
-        format!("terminal.docker_extra_args shares the network {network:?}; remove that option")
+    } else if let Some(network) = undoing_network {
+        format!("terminal.docker_extra_args joins the network {network:?}; remove that option")
     } else if may_mount && wall == Wall::Files {
         "terminal.docker_extra_args lets commands mount; remove its --cap-add".into()
     } else {
@@ -50,7 +63,7 @@ pub(super) fn can_raise(snapshot: &Snapshot, walls: &Walls, wall: Wall) -> Resul
 }
 
 /// It comes after `terminal.docker_extra_args`, which cannot lower a wall.
-pub(super) fn apply(walls: &Walls, container: &mut Value) {
+pub(super) fn apply(snapshot: &Snapshot, walls: &Walls, container: &mut Value) {
     let host = &mut container["HostConfig"];
     if walls.needs_own_network() {
         host["NetworkMode"] = "none".into();
@@ -66,6 +79,6 @@ pub(super) fn apply(walls: &Walls, container: &mut Value) {
         host["MemorySwap"] = host["Memory"].clone();
     }
     if let Some(processes) = walls.limits.processes {
-        host["PidsLimit"] = processes.into();
+        host["PidsLimit"] = lower(&extra(snapshot)["PidsLimit"], processes.into()).into();
     }
 }

@@ -24,6 +24,7 @@ use parking_lot::Mutex;
 use self::limits::SessionCgroup;
 use self::login::Logins;
 use self::network::LocalNetwork;
+pub(crate) use self::resolve::{Resolved, resolve};
 use self::tree::LocalTree;
 use self::wall::{Plan, Planner, PrivateDirectories, Toolchains};
 pub(crate) use self::wall::{

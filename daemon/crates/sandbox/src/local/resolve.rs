@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 const MOST_LINKS: usize = 40;
 
 #[derive(Debug, Default)]
-pub(super) struct Resolved {
+pub(crate) struct Resolved {
     /// Free of symlinks. If the path leads nowhere, the first place on the way that is missing.
     pub real: PathBuf,
     /// What is left of the path after a missing place. None if the path exists.
@@ -16,7 +16,7 @@ pub(super) struct Resolved {
 }
 
 /// None for a loop of links. It blocks.
-pub(super) fn resolve(path: &Path) -> Option<Resolved> {
+pub(crate) fn resolve(path: &Path) -> Option<Resolved> {
     let mut found = Resolved { real: "/".into(), ..Resolved::default() };
     let mut left = path.to_owned();
     loop {
