@@ -68,6 +68,9 @@ pub async fn run(Args { command, json }: Args, cx: &Context) -> Outcome {
         }
     };
     let user = user.get_ref();
+    if done.is_some() && user.keys.is_empty() && !user.name.contains(':') {
+        output::warning(format!("no active key is for the user {}", safe(&user.name)));
+    }
     output::json_or(json, user, || done.map_or_else(|| details(user), output::success))
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hermes_access::{Error, KeyChange, KeyState, parse_user};
 use hermes_config::Snapshot;
-use hermes_config::keys::api;
+use hermes_config::keys::{api, model};
 use hermes_core::{Budget, Cost, Period, Policy, Scope, Time};
 use hermes_proto::v1::{self, NameList};
 use hermes_runs::UserRuns;
@@ -152,13 +152,26 @@ fn budget(asked: &v1::KeySettings, before: Option<Budget>) -> Result<Option<Budg
 
 fn issued(runs: &UserRuns, made: hermes_runs::Result<(Key, Secret)>) -> Reply<v1::KeyIssued> {
     let (key, secret) = made.map_err(refusal)?;
-    let is_off = !runs.snapshot().get(&api::ENABLED);
+    let snapshot = runs.snapshot();
+    let is_off = !snapshot.get(&api::ENABLED);
     let warning = "the HTTP API is off, so the key is of no use yet; `hermesctl setup` turns it on";
+    let mut warnings = unknown_models(&key.policy, &snapshot);
+    warnings.extend(is_off.then(|| warning.to_owned()));
     Ok(Response::new(v1::KeyIssued {
         key: Some(render(&key)),
         secret: secret.expose().to_owned(),
-        warnings: is_off.then(|| warning.to_owned()).into_iter().collect(),
+        warnings,
     }))
+}
+
+fn unknown_models(policy: &Policy, snapshot: &Snapshot) -> Vec<String> {
+    let routes = hermes_runs::model_routes(snapshot).into_iter();
+    let mut known: Vec<String> = routes.flat_map(|(name, route)| [name, route.model]).collect();
+    known.extend(snapshot.get(&model::DEFAULT));
+    known.push(snapshot.api_model_name());
+    let unknown = policy.models.iter().flatten().filter(|name| !known.contains(name));
+    let warning = |name| format!("{name} is neither the configured model nor in model_routes");
+    unknown.map(warning).collect()
 }
 
 fn render(key: &Key) -> v1::Key {

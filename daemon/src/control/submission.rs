@@ -53,13 +53,10 @@ fn narrow(runs: &UserRuns, submission: &mut Submission) -> Result<Vec<String>, S
         Err(Status::permission_denied(format!("{what} is only for callers on hermesd's socket")))
     };
     let is_attended = submission.attachment != Attachment::Detached;
-    match submission.approvals {
-        ApprovalPolicy::Yolo => return needs_socket("skipping approvals (--yolo)"),
-        // The person who is asked could not answer.
-        ApprovalPolicy::Ask if is_attended && !runs.identity().has(Scope::Approve) => {
-            submission.approvals = ApprovalPolicy::Unattended;
-        }
-        _ => {}
+    let is_asked = is_attended && matches!(submission.approvals, ApprovalPolicy::Ask);
+    // The person who is asked could not answer.
+    if is_asked && !runs.identity().has(Scope::Approve) {
+        submission.approvals = ApprovalPolicy::Unattended;
     }
     let prompt = match &submission.work {
         Work::Command { timeout: Some(_), .. } => return needs_socket("a command's own timeout"),

@@ -33,7 +33,7 @@ impl v1::users_server::Users for Service {
     async fn revoke_approval(&self, request: Request<v1::UserApprovalRequest>) -> Reply<v1::User> {
         let (peer, request) = (Peer::of(&request), request.into_inner());
         let user = self.find(&peer, request.user).await?;
-        if !user.approvals()?.set(&request.category, false).await.map_err(refusal)? {
+        if !user.runs.revoke_user_approval(&user.name, &request.category).await.map_err(refusal)? {
             return Err(Status::not_found(
                 "that category is not listed; see `hermesctl users show`",
             ));

@@ -25,7 +25,10 @@ pub enum AuthError {
 impl AuthError {
     /// For a credential that is missing, or of which nothing is known.
     pub fn unknown() -> Self {
-        Self::Denied("Send this profile's API_SERVER_KEY as `Authorization: Bearer KEY`.".into())
+        Self::Denied(
+            "Send a valid key, or this profile's API_SERVER_KEY, as `Authorization: Bearer KEY`."
+                .into(),
+        )
     }
 }
 

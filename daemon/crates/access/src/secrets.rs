@@ -36,6 +36,9 @@ impl UserSecrets<'_> {
     pub async fn set(self, by: &Actor, name: &str, value: &Secret) -> Result<(), Error> {
         let (invalid, text) = (|problem: String| Err(Error::Invalid(problem)), value.expose());
         check_variable(name)?;
+        if matches!(name, "PATH" | "HOME") {
+            return invalid(format!("{name} is set by the sandbox, and cannot be a secret"));
+        }
         if text.is_empty() || text.len() > MAX_BYTES || text.contains('\0') {
             return invalid(format!("a secret has 1 to {MAX_BYTES} bytes, and no NUL"));
         }

@@ -53,6 +53,7 @@ actions! {
     SecretSet = "secret.set",
     SecretUnset = "secret.unset",
     SecretSend = "secret.send",
+    ApprovalRevoke = "approval.revoke",
 }
 
 #[derive(Clone, Debug, PartialEq)]

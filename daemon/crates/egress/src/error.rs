@@ -38,7 +38,7 @@ pub enum NetError {
 fn advice(to: &Destination, reason: NetworkRefusal) -> String {
     match reason {
         NetworkRefusal::Unlisted | NetworkRefusal::Private => format!(
-            " Do not try another way to it. The user can allow it with \
+            " Do not try another way to it. The operator can allow it with \
              `hermesctl config set --append terminal.allowed_hosts {}`",
             to.entry()
         ),

@@ -136,7 +136,9 @@ impl UserRuns {
     /// Queues text for the model to see after its next tool result. The run's state is checked
     /// before the text is.
     pub async fn steer(&self, run_id: &str, text: &str) -> Result<()> {
-        match self.get(run_id).await?.status {
+        let status = self.get(run_id).await?.status;
+        self.may_steer(run_id).await?;
+        match status {
             Status::Running => {
                 self.signal(run_id, Signal::Steer(text.trim().into()), self.actor()).await.map(drop)
             }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hermes_access::{KeyChange, Keyring, UserSecrets};
-use hermes_core::Principal;
+use hermes_core::{Action, AuditEntry, Principal};
 use hermes_secret::Secret;
 use hermes_store::{Cleanup, Key, RunSet};
 
@@ -83,6 +83,18 @@ impl UserRuns {
         }
         tracing::info!(%user, name, by = %self.identity.credential, "a user's secret changed");
         Ok(())
+    }
+
+    /// Takes back a user's `always`. Returns whether there was one.
+    pub async fn revoke_user_approval(&self, user: &Principal, category: &str) -> Result<bool> {
+        self.keyring()?;
+        let Some(approvals) = self.agent.shared_approvals(user) else { return Ok(false) };
+        let was_listed = approvals.set(category, false).await?;
+        if was_listed {
+            let entry = AuditEntry::new(self.identity.actor(), Action::ApprovalRevoke, category);
+            self.record(vec![entry.with("user", user.as_str())]).await;
+        }
+        Ok(was_listed)
     }
 
     fn user_secrets<'a>(&'a self, user: &'a Principal) -> Result<UserSecrets<'a>> {

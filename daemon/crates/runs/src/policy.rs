@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use hermes_config::Snapshot;
 use hermes_core::{
-    ApprovalPolicy, ModelChoice, Platform, Principal, RouteSource, Scope, Selection, SessionId,
+    ApprovalPolicy, Credential, ModelChoice, Platform, Principal, RouteSource, Selection, SessionId,
 };
 
 use crate::{Error, Result, SessionChoice, Submission, UserRuns, Work};
@@ -26,8 +26,12 @@ impl UserRuns {
         }
         match submission.approvals {
             ApprovalPolicy::SingleQuery => submission.approvals = ApprovalPolicy::Unattended,
-            ApprovalPolicy::Yolo if !self.identity.has(Scope::Approve) => {
-                return Err(Error::MissingScope(Scope::Approve));
+            ApprovalPolicy::Yolo => {
+                let problem = "skipping approvals (--yolo) is only for callers on hermesd's socket";
+                return Err(Error::Forbidden {
+                    code: "insufficient_scope",
+                    problem: problem.into(),
+                });
             }
             _ => {}
         }
@@ -38,6 +42,17 @@ impl UserRuns {
             return Err(Error::Forbidden { code: "toolset_disabled", problem });
         }
         Ok(())
+    }
+
+    /// A steer is a prompt under the run's policy, which may allow more than the caller's own.
+    pub(crate) async fn may_steer(&self, run_id: &str) -> Result<()> {
+        if matches!(self.identity.credential, Credential::Socket { .. } | Credential::ServerKey)
+            || self.store.accounts().has_submitted(&self.identity, run_id).await?
+        {
+            return Ok(());
+        }
+        let problem = "a key or token steers only the runs that it started".into();
+        Err(Error::Forbidden { code: "not_submitter", problem })
     }
 }
 

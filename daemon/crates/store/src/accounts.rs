@@ -24,6 +24,9 @@ pub trait Accounts: Send + Sync {
     /// Those of `runs` that were started with this key.
     async fn started_with(&self, key: &str, runs: Vec<RunId>) -> Result<Vec<RunId>>;
 
+    /// Whether this user submitted the run with this key, or with a token.
+    async fn has_submitted(&self, caller: &Identity, run: &str) -> Result<bool>;
+
     /// A user's memory, secrets or approvals: those whose names start with `prefix`, in order.
     async fn user_documents(
         &self,

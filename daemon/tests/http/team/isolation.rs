@@ -1,5 +1,6 @@
 //! Names that two users choose alike, and what an admin sees.
 
+use hermes_test_support::wait_until;
 use serde_json::json;
 
 use super::{ctl, server};
@@ -75,7 +76,7 @@ fn the_socket_and_an_admin_see_everyones_and_the_server_key_its_own() {
         admin.ids(&format!("{RUNS}?status=running"), "session_id"),
         ["ann/work", "owner/work"]
     );
-    assert_eq!(admin.transcript("ann%2Fwork"), ["hang"]);
+    wait_until("her prompt", || admin.transcript("ann%2Fwork") == ["hang"]);
     assert_eq!(
         admin.post(&format!("{SESSIONS}/ann%2Fwork/chat"), json!({"message": "hi"})).status,
         404
@@ -128,4 +129,18 @@ fn a_key_of_the_owner_shares_the_owners_data_within_its_scopes() {
         (server.api.hanging_run("work"), server.user("r --user owner --scopes read"));
     assert_eq!(reader.run(&run)["session_id"], "work");
     reader.control(&run, "stop", json!({})).refused(403, "insufficient_scope");
+}
+
+#[test]
+fn a_key_steers_only_the_runs_that_it_started() {
+    let server = server("");
+    let (ann, narrow) = (server.user("ann"), server.user("narrow --user ann --toolsets todo"));
+    let admin = server.user("ops --scopes run,read,admin");
+    let (own, hers) = (server.api.hanging_run("work"), ann.hanging_run("work"));
+    let steer = || json!({"input": "turn left"});
+    for (client, run) in [(&admin, &own), (&admin, &hers), (&narrow, &hers)] {
+        client.control(run, "steer", steer()).refused(403, "not_submitter");
+    }
+    ann.control(&hers, "steer", steer()).ok();
+    ctl(&server.home, &format!("runs steer {hers} right")).ok();
 }

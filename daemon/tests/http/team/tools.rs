@@ -290,6 +290,7 @@ fn always_binds_only_the_user_who_answered_it() {
         .home
         .ctl(["users", "revoke-approval", "ann", shown["approvals"][0].as_str().unwrap()])
         .ok();
+    assert!(ctl(&server.home, "audit --action approval.revoke").ok().contains("ann"));
     waiting(&ann);
 }
 

@@ -82,6 +82,15 @@ impl Accounts for Postgres {
         self.shared.run(Read, list).await?.iter().map(|row| row.text(0)).collect()
     }
 
+    async fn has_submitted(&self, caller: &Identity, run: &str) -> Result<bool> {
+        let Some(credential) = credential(caller) else { return Ok(false) };
+        let sql =
+            "SELECT id FROM hermesd.runs WHERE id = $1 AND principal = $2 AND credential = $3";
+        let (user, credential) = (&caller.principal, credential.as_str());
+        let list = |db: Db| async move { db.all(sql, params![run, user, credential]).await };
+        Ok(!self.shared.run(Read, list).await?.is_empty())
+    }
+
     async fn user_documents(
         &self,
         user: &Principal,

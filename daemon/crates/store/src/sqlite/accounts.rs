@@ -87,6 +87,14 @@ impl Accounts for Sqlite {
         self.read(move |db| db.all(sql, values, |row| id(row, 0))).await
     }
 
+    async fn has_submitted(&self, caller: &Identity, run: &str) -> Result<bool> {
+        let Some(credential) = credential(caller) else { return Ok(false) };
+        let sql = "SELECT id FROM runs WHERE id = ?1 AND principal = ?2 AND credential = ?3";
+        let values = [run.to_owned(), caller.principal.to_string(), credential];
+        let found: Vec<RunId> = self.read(move |db| db.all(sql, values, |row| id(row, 0))).await?;
+        Ok(!found.is_empty())
+    }
+
     async fn user_documents(
         &self,
         user: &Principal,
