@@ -64,6 +64,9 @@ fn print(connection: &Connection, status: &StatusResponse) {
         model => field("Model", safe(&format!("{model} ({})", status.provider))),
     }
     field("Backend", safe(&format!("{}, confinement: {}", status.backend, status.confinement)));
+    if !status.walls.is_empty() {
+        field("Walls", safe(&status.walls.join(", ")));
+    }
     field("HTTP API", listeners(connection, status));
     if !status.replicas.is_empty() {
         field("Replicas", lines_or("", status.replicas.iter().map(replica)));

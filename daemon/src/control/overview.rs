@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hermes_proto::v1;
 use hermes_runs::{Check, Replica, RunFilter};
+use hermes_sandbox::{Wall, Walls};
 use nix::unistd::geteuid;
 use tonic::{Request, Response, Status};
 
@@ -59,7 +60,11 @@ impl v1::control_server::Control for Service {
             url: state.url.clone().ok(),
             problem: state.url.err(),
         });
+        let walls = Walls::of(&profile.snapshot(), &Default::default());
+        let asked = [Wall::Files, Wall::Network, Wall::Secrets, Wall::Resources].into_iter();
+        let asked = asked.filter(|wall| walls.asks_for(*wall));
         Ok(Response::new(v1::StatusResponse {
+            walls: asked.map(|wall| wall.name().to_owned()).collect(),
             profile: profile.name().to_owned(),
             home: profile.home().display().to_string(),
             started_at: daemon.started_at,

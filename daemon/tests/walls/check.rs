@@ -54,5 +54,7 @@ fn setup_recommends_the_walls_only_where_they_can_be_raised() {
     assert!(rig.home.ctl(["doctor"]).stdout.contains("terminal.filesystem workspace"));
     rig.home.ctl(["setup", "--recommended"]).ok();
     assert_eq!(filesystem(), "workspace\n");
+    assert!(rig.home.ctl(["sandbox", "hosts"]).ok().contains("preset:registries"));
+    assert!(rig.home.ctl(["status"]).ok().contains("files, network"));
     rig.exec("true").ok();
 }

@@ -35,6 +35,7 @@ fn a_command_keeps_to_its_workspace_and_the_listed_paths() {
             .ok();
         assert_eq!(outside(&rig.home, "cat made ~/open/made"), "new\nmade-upA skill.");
 
+        assert!(rig.home.ctl(["doctor"]).stdout.contains("gone, which is missing"));
         let daemon = rig.home.daemon_pid().unwrap();
         rig.refuses(&[
             "cat ~/.ssh/key",
@@ -130,24 +131,29 @@ fn toolchains_on_the_path_work_and_show_nothing_beside_them() {
     symlink(at(".ssh/key"), at(".local/bin/key")).unwrap();
     // The login shell adds the last.
     home.write(at(".bashrc"), "PATH=$HOME/.local/bin:$PATH");
-    let path = [".cargo/bin", ".pyenv/shims", "app/bin", "project/bin", ""].map(at);
+    home.write_script(at("other/bin/run"), "");
+    home.write(at("other/lib/private"), "made-up");
+    home.write(at("project/tools/plain"), "");
+    let path =
+        [".cargo/bin", ".pyenv/shims", "app/bin", "project/bin", "project/tools", ""].map(at);
     let path = format!("{}:/usr/bin:/bin", std::env::join_paths(path).unwrap().display());
 
     let rig = Rig::walled(home.env("PATH", path), "");
     assert_eq!(rig.exec("rustup; shim; tool; linked").ok(), "works ".repeat(4));
-    rig.exec("mkdir ~/.cargo/registry; ln -s ~/.ssh bin; export PATH=$PATH:~/.ssh").ok();
+    rig.exec("mkdir ~/.cargo/registry; export PATH=$PATH:~/.ssh").ok();
+    rig.exec("ln -s ~/other/bin bin; ln -s ~/other/bin/run tools/run").ok();
     rig.refuses(&[
         "cat ~/.cargo/credentials.toml",
         "cat ~/app/.env",
         "cat ~/.local/share/keyring",
         "cat ~/.local/bin/key",
-        "cat bin/key",
+        "cat ~/other/lib/private",
         "cat ~/.ssh/key",
         "touch ~/.cargo/bin/cargo",
     ]);
     // A link in the private home, where a toolchain is mounted, leads the mount nowhere.
     rig.exec("mv ~/.cargo ~/moved; ln -s $PWD ~/.cargo").ok();
-    assert_eq!(rig.exec("rustup; ls").ok(), "works bin\n");
+    assert_eq!(rig.exec("rustup; ls").ok(), "works bin\ntools\n");
 }
 
 #[test]
@@ -194,4 +200,18 @@ fn granted_files_and_a_linked_home_work_behind_the_wall() {
     let rig = Rig::walled(home, "  credential_files: [token.json]\n");
     rig.exec("grep -q old ~/.hermes/token.json && echo new > $HERMES_HOME/token.json").ok();
     assert_eq!(rig.home.read("token.json"), "new\n");
+}
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn the_login_shell_runs_nothing_that_a_command_could_have_written() {
+    let home = Home::new();
+    home.write(home.project().join("env.sh"), "export FROM_PROJECT=yes\n");
+    home.write(home.user_dir().join("private"), "made-up");
+    let start_up = ". ~/project/env.sh\nexport FROM_LOGIN=yes$(cat ~/private)\n";
+    symlink(home.write(home.project().join("bashrc"), start_up), home.user_dir().join(".bashrc"))
+        .unwrap();
+    let rig = Rig::walled(home, "");
+    assert_eq!(rig.exec("echo $FROM_LOGIN,$FROM_PROJECT").ok(), "yes,\n");
+    rig.refuses(&["echo >> bashrc", "rm bashrc"]);
 }

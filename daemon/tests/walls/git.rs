@@ -68,10 +68,14 @@ fn a_command_commits_but_cannot_change_hooks_or_config() {
 #[test]
 #[ignore = "needs user namespaces and Landlock"]
 fn a_repository_that_a_command_makes_is_its_own_unless_it_is_the_workspaces() {
-    let rig = Rig::walled(Home::new(), "");
+    let home = Home::new();
+    let _model = add_model(&home);
+    let rig = Rig::walled(home, "");
     rig.exec("git init -q . && git config user.name Own && git init -q clone").ok();
     rig.exec("git -C clone config user.name Own && rm -rf clone").ok();
     rig.refuses(&["git config user.name Other", "mv .git old"]);
+    let told = rig.home.ctl(["chat", "--yolo", "-q", "git remote add origin ../other"]).ok();
+    assert!(told.contains("config and hooks are read-only"), "{told}");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use hermes_agent::{Agent, Platform};
 use hermes_config::keys::{hosts, walls};
 use hermes_config::{Finding, Profile, Recommendation, Result, Snapshot, Variable};
 use hermes_model::Models;
-use hermes_sandbox::Wall;
+use hermes_sandbox::{Wall, Walls};
 
 use crate::Daemon;
 
@@ -30,11 +30,26 @@ pub async fn examine(
         }
         Err(error) => findings.push(Finding::error(error.to_string())),
     }
+    findings.extend(missing_paths(&snapshot).await);
     findings.extend(withheld(&snapshot, &declared));
     findings.extend(listener(daemon, profile));
     findings.extend(recommended(daemon, &snapshot).await.into_iter().map(recommendation));
     findings.sort_by_key(|finding| Reverse(finding.severity));
     Ok(findings)
+}
+
+async fn missing_paths(snapshot: &Snapshot) -> Vec<Finding> {
+    let files = Walls::of(snapshot, &Default::default()).files.unwrap_or_default();
+    let mut findings = Vec::new();
+    for (key, paths) in [("readable_paths", files.readable), ("writable_paths", files.writable)] {
+        for path in paths {
+            if tokio::fs::metadata(&path).await.is_err() {
+                let message = format!("terminal.{key} has {}, which is missing", path.display());
+                findings.push(Finding::warning(message));
+            }
+        }
+    }
+    findings
 }
 
 fn withheld(snapshot: &Snapshot, declarers: &HashMap<String, String>) -> Vec<Finding> {

@@ -11,14 +11,14 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::OnceCell;
 
 use crate::backend::{Access, Environment, Launch, Sandbox};
-use crate::{Error, paths, shell};
+use crate::{Error, FileWall, Limits, paths, shell};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_BYTES: u64 = 1 << 20;
 const MOST_CACHED: usize = 8;
 
-/// The user's home, and the files read after the profile.
-type Key = (PathBuf, Vec<PathBuf>);
+/// The user's home, the files read after the profile, and behind the file wall its readable paths.
+type Key = (PathBuf, Vec<PathBuf>, Option<Vec<PathBuf>>);
 type Cached = Arc<OnceCell<Arc<Environment>>>;
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Logins {
         if files.is_empty() && snapshot.get(&terminal::AUTO_SOURCE_BASHRC) {
             files.push(home.join(".bashrc"));
         }
-        let key = (home, files);
+        let key = (home, files, access.walls.files.as_ref().map(|wall| wall.readable.clone()));
         let cached = self.entry(&key);
         cached.get_or_try_init(|| capture(sandbox, access, &key)).await.cloned()
     }
@@ -62,7 +62,7 @@ impl Logins {
 async fn capture(
     sandbox: &dyn Sandbox,
     access: &Access,
-    (home, files): &Key,
+    (home, files, _): &Key,
 ) -> Result<Arc<Environment>, Error> {
     let mut env = Environment::from([
         ("HOME".into(), home.display().to_string()),
@@ -81,8 +81,11 @@ async fn capture(
     argv.extend(files.iter().map(|file| file.display().to_string()));
     let launch = Launch { argv, env, cwd: Some("/".into()), stdin: false, pty: false };
     let mut access = Access { files: Vec::new(), ..access.clone() };
-    // The file wall would hide them, and every session shares the result.
-    (access.walls.files, access.walls.limits) = Default::default();
+    access.walls.limits = Limits::default();
+    if let Some(wall) = &mut access.walls.files {
+        *wall = FileWall { readable: wall.readable.clone(), ..FileWall::default() };
+        access.programs.path = access.snapshot.var("PATH").unwrap_or_default().to_owned();
+    }
     let started = sandbox.start(&access, launch).await?.await?;
 
     let mut printed = Vec::new();

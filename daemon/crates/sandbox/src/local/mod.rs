@@ -211,8 +211,8 @@ impl LocalSandbox {
 
     /// Whether a program sees more than the session's commands do. It must then be out of their
     /// sight, or they could look through its entry in `/proc`.
-    fn sees_more(&self, walls: &Walls) -> bool {
-        self.planner.is_some() && walls.files.as_ref().is_none_or(|files| files.manages_worktrees)
+    fn sees_more(walls: &Walls) -> bool {
+        walls.files.as_ref().is_some_and(|files| files.root.is_none() || files.manages_worktrees)
     }
 }
 
@@ -245,7 +245,7 @@ impl Sandbox for LocalSandbox {
     async fn start(&self, access: &Access, launch: Launch) -> Result<Starting, Error> {
         let confined = matches!(Confinement::of(&access.snapshot).await?, Confinement::On);
         // Started first, so that it gets ready while the mounts are planned.
-        let supervisor = match self.sees_more(&access.walls) {
+        let supervisor = match Self::sees_more(&access.walls) {
             true => self.start_supervisor(confined)?,
             false => self.supervisor(confined)?,
         };

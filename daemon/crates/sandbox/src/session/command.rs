@@ -20,6 +20,11 @@ const USUAL_REPORT_BYTES: usize = 64 << 10;
 const MAX_COMPLAINT_BYTES: usize = 4096;
 const MAX_REPORT_BYTES: usize = 4 << 20;
 
+/// How git says that it could not save a setting.
+const GIT_REFUSALS: [&str; 2] = ["could not write config file", "update of config-file failed"];
+const GIT_HINT: &str = "With terminal.filesystem: workspace, git's config and hooks are read-only. \
+Name the URL in the command, use `git -c KEY=VALUE`, or ask the user to change them.";
+
 #[derive(Clone, Debug, Default)]
 pub struct Command {
     pub script: String,
@@ -96,7 +101,7 @@ pub struct Finished {
     pub truncated: bool,
     /// All of a truncated output, unless a sink got it.
     pub saved: Option<SavedOutput>,
-    /// Names the withheld variables that it seems to have wanted.
+    /// Names the withheld variables that it seems to have wanted, or the wall that it met.
     pub hint: Option<String>,
     pub timed_out: bool,
     pub stopped: bool,
@@ -199,6 +204,9 @@ impl Session {
         }
         let Exit { code, timed_out, stopped, .. } = exit;
         let hint = prepared.withheld.hint(&command.script, (code != 0).then_some(&output));
+        let is_walled = prepared.access.walls.files.is_some();
+        let was_refused = is_walled && GIT_REFUSALS.iter().any(|text| output.contains(text));
+        let hint = hint.or_else(|| was_refused.then(|| GIT_HINT.to_owned()));
         Ok(Finished {
             exit_code: code,
             output,

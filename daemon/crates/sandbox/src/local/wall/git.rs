@@ -34,8 +34,8 @@ pub(crate) struct Protection {
 pub(super) struct Repositories(Mutex<(Vec<PathBuf>, Vec<PathBuf>)>);
 
 impl Repositories {
-    /// `home` is the user's.
-    pub fn protect(&self, writable: &[PathBuf], home: &Path) -> Protection {
+    /// `home` is the user's. `also` are further files to keep as they are.
+    pub fn protect(&self, writable: &[PathBuf], home: &Path, also: &[PathBuf]) -> Protection {
         let (searched, checkouts) = &mut *self.0.lock();
         if searched != writable {
             *checkouts = writable.iter().flat_map(|place| checkouts_below(place)).collect();
@@ -50,7 +50,7 @@ impl Repositories {
             protection: Protection::default(),
         };
         // The user's own settings may be a link into a repository of dotfiles.
-        global.files.iter().for_each(|file| guard.keep(file));
+        global.files.iter().chain(also).for_each(|file| guard.keep(file));
         for checkout in writable.iter().chain(checkouts.iter()) {
             guard.checkout(checkout);
         }

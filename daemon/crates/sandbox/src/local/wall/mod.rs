@@ -7,6 +7,7 @@ mod git_config;
 mod homes;
 mod private;
 mod sockets;
+mod startup;
 mod toolchains;
 mod view;
 
@@ -72,7 +73,7 @@ pub(crate) fn protect_shared(
         Some((path, objection)) => {
             Err(format!("{path} {objection}; share only what commands need"))
         }
-        None => Ok(Repositories::default().protect(writable, &homes.own)),
+        None => Ok(Repositories::default().protect(writable, &homes.own, &[])),
     }
 }
 
@@ -121,22 +122,30 @@ impl Planner {
         }
     }
 
-    /// `is_alone` says that the session has no other process.
+    /// `is_alone` says that the session has no other process. With no root, it is for the login shell.
     pub fn plan(&self, access: &Access, files: &FileWall, is_alone: bool) -> Result<Plan, Error> {
         let (snapshot, tenant) = (&*access.snapshot, access.walls.tenant);
         let homes = Homes::of(snapshot);
-        let root = files.root.as_deref().ok_or_else(|| refused("it has no directory".into()))?;
-        if private::checked(snapshot, &homes, root, tenant)? != root {
-            let root = root.display();
-            return Err(refused(format!("{root} has become a link; start a new session")));
-        }
-        let own = own_places(snapshot, &homes, root, files, tenant);
+        let own = match files.root.as_deref() {
+            Some(root) if private::checked(snapshot, &homes, root, tenant)? != root => {
+                let root = root.display();
+                return Err(refused(format!("{root} has become a link; start a new session")));
+            }
+            Some(root) => own_places(snapshot, &homes, root, files, tenant),
+            None => Vec::new(),
+        };
+        let startup = startup::files(snapshot, &homes.own);
 
         let listed = files.writable.iter().filter_map(|path| path.canonicalize().ok());
         let mut view = View::new(own.iter().map(|(path, _)| path.clone()).chain(listed).collect());
         self.add_system(&mut view, access, files, &homes)?;
         for path in self.toolchains.find(&access.programs, &homes).iter() {
             view.share_unless_writable(path);
+        }
+        if files.root.is_none() {
+            for path in startup.iter().cloned().chain(startup::installers(&homes.own)) {
+                view.share_unless_writable(&path);
+            }
         }
         let mut named = Vec::new();
         for (paths, content) in
@@ -156,7 +165,7 @@ impl Planner {
         if !files.manages_worktrees {
             let writable = named.iter().chain(&own).filter(|(_, it)| *it == Content::Writable);
             let writable: Vec<_> = writable.map(|(path, _)| path.clone()).collect();
-            protection = self.repositories.protect(&writable, &homes.own);
+            protection = self.repositories.protect(&writable, &homes.own, &startup);
         }
         for path in &protection.read_only {
             view.put(path, Content::ReadOnly);
@@ -185,7 +194,7 @@ impl Planner {
         }
         homes.all.iter().for_each(|home| view.hide(home));
 
-        let [home, tmp] = self.private.make(access, files.manages_worktrees)?;
+        let [home, tmp] = self.private.make(access, files)?;
         view.put("/tmp".as_ref(), Content::Private(tmp));
         view.link("/var/tmp", "/tmp");
         view.mount_at(&paths::home_behind_wall(snapshot), Content::Private(home));

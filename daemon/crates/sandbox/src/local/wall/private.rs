@@ -12,7 +12,7 @@ use super::homes::Homes;
 use super::{git_config, refused};
 use crate::backend::Access;
 use crate::output::session_directory;
-use crate::{Error, paths};
+use crate::{Error, FileWall, paths};
 
 /// In the Hermes home's `workspace`.
 const PRIVATE_WORKSPACES: &str = "sessions";
@@ -83,10 +83,14 @@ impl PrivateDirectories {
         Self(snapshot.home().join("sandboxes/local").join(name_of(session_id)))
     }
 
-    /// The real paths of the home and of `/tmp`. hermesd's own git gets another pair, since it must
-    /// not read settings that a command has left.
-    pub(super) fn make(&self, access: &Access, is_for_git: bool) -> Result<[PathBuf; 2], Error> {
-        let directory = if is_for_git { self.0.join("git") } else { self.0.clone() };
+    /// The real paths of the home and of `/tmp`. hermesd's own git and the login shell get others,
+    /// since they must not read what a command has left.
+    pub(super) fn make(&self, access: &Access, files: &FileWall) -> Result<[PathBuf; 2], Error> {
+        let directory = match files.root {
+            None => self.0.join("login"),
+            Some(_) if files.manages_worktrees => self.0.join("git"),
+            Some(_) => self.0.clone(),
+        };
         let make_both = || {
             make(&directory.join("tmp"))?;
             let real = directory.canonicalize()?;
@@ -112,7 +116,7 @@ impl PrivateDirectories {
             count == MOST_LOOKED_AT || !is_ours
         });
         match is_used {
-            true => ["tmp", "git"].iter().for_each(|name| remove(&self.0.join(name))),
+            true => ["tmp", "git", "login"].iter().for_each(|name| remove(&self.0.join(name))),
             false => remove(&self.0),
         }
     }

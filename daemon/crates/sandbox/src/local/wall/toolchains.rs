@@ -14,16 +14,22 @@ use parking_lot::Mutex;
 
 use super::homes::Homes;
 use crate::backend::Programs;
+use crate::local::resolve::resolve;
 
 /// The package manager's, whose links do not leave the system.
 const SYSTEM: [&str; 4] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
 /// Version managers and tool installers.
-const MANAGERS: &str = ".asdf .elan .fnm .ghcup .goenv .jenv .juliaup .linuxbrew .nodenv .nvm \
+pub(super) const MANAGERS: &str = ".asdf .elan .fnm .ghcup .goenv .jenv .juliaup .linuxbrew .nodenv .nvm \
     .opam .pyenv .rbenv .rustup .rvm .sdkman .volta share/fnm share/mise share/pnpm pipx/venvs \
     uv/python uv/tools .bun/install/global";
 /// One of these marks a directory as an installation: of Python, conda, Go or Java.
 const MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules"];
 const BESIDE_PROGRAMS: [&str; 5] = ["lib", "lib64", "libexec", "include", "share"];
+/// Where the operator makes links to programs, in the home and outside it. Any other directory may
+/// be some session's workspace.
+const LINKS_IN_HOME: &str = "bin .local .local/bin .local/state/nix/profiles";
+const LINKS_IN_SYSTEM: &str = "/opt /usr /usr/local /usr/local/bin /usr/local/sbin";
+const LINKS_BELOW: &str = "/etc /nix /run /snap /usr/lib";
 const MOST_DIRECTORIES: usize = 200;
 
 /// The last answer, which stands until a directory on the `PATH` changes.
@@ -61,8 +67,12 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn directory(&mut self, directory: &Path) {
-        let Ok(real) = directory.canonicalize() else { return };
-        if self.homes.lie_in(&real) || SYSTEM.iter().any(|system| *real == **system) {
+        let Some(way) = resolve(directory).filter(|way| way.missing.is_none()) else { return };
+        let real = way.real;
+        if !way.links.iter().all(|(link, _)| self.may_follow(link))
+            || self.homes.lie_in(&real)
+            || SYSTEM.iter().any(|system| *real == **system)
+        {
             return;
         }
         self.found.insert(directory.into());
@@ -85,7 +95,19 @@ impl Search<'_> {
         }
     }
 
-    /// A link counts only if it leads to a program, since a command may have made it.
+    /// True if no command made it, or if it stays in the tree where one could have.
+    fn may_follow(&self, link: &Path) -> bool {
+        let directory = link.parent().unwrap_or(link);
+        let tree = directory.parent().filter(|_| directory.ends_with("bin")).unwrap_or(directory);
+        link.canonicalize().is_ok_and(|target| target.starts_with(tree) && !self.homes.lie_in(tree))
+            || self.homes.own.starts_with(directory)
+            || LINKS_IN_HOME.split(' ').any(|name| directory == self.homes.own.join(name))
+            || LINKS_IN_SYSTEM.split(' ').any(|name| directory == Path::new(name))
+            || LINKS_BELOW.split(' ').any(|name| directory.starts_with(name))
+            || manager_of(directory).is_some()
+    }
+
+    /// One that a command may have made, as in a project's virtualenv, opens only a manager.
     fn link(&mut self, link: &Path) {
         let Ok(program) = link.canonicalize() else { return };
         let is_program =
@@ -95,6 +117,10 @@ impl Search<'_> {
             return;
         };
         if self.seen.contains(parent) || SYSTEM.iter().any(|system| parent == *system) {
+            return;
+        }
+        if !self.may_follow(link) {
+            self.manager(parent);
             return;
         }
         if parent.ends_with("bin") {
@@ -124,8 +150,7 @@ impl Search<'_> {
     }
 
     fn manager(&mut self, directory: &Path) -> bool {
-        let is_manager = |path: &&Path| MANAGERS.split(' ').any(|name| path.ends_with(name));
-        directory.ancestors().find(is_manager).map(|manager| self.add(manager.into())).is_some()
+        manager_of(directory).map(|manager| self.add(manager.into())).is_some()
     }
 
     /// The place itself must be no link, which could lead anywhere.
@@ -134,4 +159,8 @@ impl Search<'_> {
             self.found.insert(path);
         }
     }
+}
+
+fn manager_of(directory: &Path) -> Option<&Path> {
+    directory.ancestors().find(|path| MANAGERS.split(' ').any(|name| path.ends_with(name)))
 }
