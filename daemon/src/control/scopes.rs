@@ -42,6 +42,12 @@ pub fn authorize(path: &str, identity: &Identity) -> Result<(), Status> {
             "this can be done only on the daemon's machine, through its socket",
         ));
     };
+    if identity.policy.scopes.is_empty() && !scopes.is_empty() {
+        return Err(Status::permission_denied(
+            "this key acts for the user that a request names, and this one names none; use a key \
+             made without --forwards-users",
+        ));
+    }
     let missing = scopes.iter().find(|scope| !identity.has(**scope));
     missing.map_or(Ok(()), |scope| Err(refusal(Error::MissingScope(*scope))))
 }

@@ -19,6 +19,9 @@ fn a_key_keeps_to_its_scopes_and_its_own_runs() {
     assert_says(ask(&reader, &[], "hi"), 1, "scope");
     assert_says(ask(&reader, &["--here"], "hi"), 1, "scope");
 
+    let front_end = server.home.ctl(["keys", "create", "webui", "--forwards-users"]).ok();
+    assert_says(ask(&laptop_at(&server.api.url(), front_end.trim()), &[], "hi"), 1, "names none");
+
     let id = ada.ctl(["runs", "start", FLAGGED]).ok();
     wait_until("the question", || {
         ada.ctl(["runs", "show", id.trim()]).ok().contains("of=marker")
