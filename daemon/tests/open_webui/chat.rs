@@ -69,6 +69,16 @@ fn another_message_abandons_the_command_and_continues_the_session() {
 }
 
 #[test]
+fn going_on_from_a_question_asks_it_anew() {
+    let server = Server::echoing(EVERYONE);
+    let mut chat = Chat::new(&server.api, "ada", "user");
+    let first = chat.say("$ dd if=/dev/null of=one").run_id;
+    let again = chat.api.post(CHAT, json!({"messages": chat.messages, "stream": true}));
+    assert!(again.text().contains(ASKS));
+    assert_eq!(server.api.run(&first)["status"], "cancelled");
+}
+
+#[test]
 fn a_late_answer_runs_nothing_and_shows_how_the_run_went_on() {
     let server = Server::echoing(&format!("{EVERYONE}approvals: {{timeout: 5}}\n"));
     let mut chat = Chat::new(&server.api, "ada", "user");
@@ -88,6 +98,8 @@ fn hanging_up_after_an_answer_stops_the_run() {
     server.model.wait_for_requests(2);
     drop(reply);
     server.api.wait_for_status(&id, "cancelled");
+    let audit = server.home.ctl(["audit"]).ok();
+    assert!(audit.contains(&id) && !audit.contains("run.stop"), "{audit}");
 }
 
 #[test]

@@ -28,7 +28,9 @@ def add_users() -> None:
 
     admin = api.post("/api/v1/auths/signup", json=account("admin")).raise_for_status()
     api.headers["Authorization"] = f"Bearer {admin.json()['token']}"
-    api.post("/api/v1/auths/add", json=account("member") | {"role": "user"}).raise_for_status()
+    api.post(
+        "/api/v1/auths/add", json=account("member") | {"role": "user"}
+    ).raise_for_status()
     settings = {"ui": {"showChangelog": False}}
     api.post("/api/v1/users/user/settings/update", json=settings).raise_for_status()
 

@@ -55,6 +55,22 @@ struct Attached {
     ends_processes: bool,
 }
 
+impl CallerGuard {
+    /// The caller leaves, and the run goes on.
+    pub fn detach(&mut self) {
+        self.attached = None;
+    }
+}
+
+impl UserRuns {
+    /// A guard as for [`Attachment::Turn`], for a caller who takes up a run that is under way.
+    pub fn attach(&self, run: &Run) -> CallerGuard {
+        let (runs, run_id, log) = (self.clone(), run.id.clone(), self.logs.of(&run.id));
+        let attached = Some(Attached { runs, run_id, log, ends_processes: false });
+        CallerGuard { attached, _awaited: None }
+    }
+}
+
 impl Drop for CallerGuard {
     fn drop(&mut self) {
         let Some(Attached { runs, run_id, log, ends_processes }) = self.attached.take() else {

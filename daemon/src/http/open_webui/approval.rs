@@ -7,7 +7,6 @@
 use std::future::ready;
 
 use futures_util::{Stream, StreamExt, TryStreamExt};
-use hermes_config::keys::api::{self, OnDisconnect};
 use hermes_core::{Message, Part};
 use hermes_runs::{
     ApprovalChoice, Error, ErrorKind, Event, EventKind, PendingApproval, Run, RunId, Status,
@@ -76,8 +75,16 @@ pub fn take_out(conversation: &mut Conversation) -> Option<Reply> {
         let is_empty = asked.is_some() && message.text().trim().is_empty();
         kept.extend((!is_empty).then_some(message));
     }
+    let choice = choice(&conversation.prompt);
+    // The user asks to go on from an answer that was only a question, so its prompt is put again.
+    if conversation.prompt.is_empty()
+        && let Some(Message::User { content }) =
+            kept.pop_if(|it| matches!(it, Message::User { .. }))
+    {
+        conversation.prompt = content;
+    }
     conversation.history = kept;
-    Some(match choice(&conversation.prompt) {
+    Some(match choice {
         Some(choice) => Reply::Answers(asked?, choice),
         None => Reply::Abandons(asked?),
     })
@@ -136,30 +143,6 @@ impl Question {
             }
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
             _ => Ok(()),
-        }
-    }
-}
-
-/// Stops a run whose client hangs up, unless it was left waiting for an answer.
-pub struct Follower(Option<(UserRuns, RunId)>);
-
-impl Follower {
-    pub fn new(runs: &UserRuns, run: &Run) -> Self {
-        let stops = runs.profile().snapshot().get(&api::ON_DISCONNECT) == OnDisconnect::Stop;
-        Self(stops.then(|| (runs.clone(), run.id.clone())))
-    }
-
-    pub fn leave(&mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Follower {
-    fn drop(&mut self) {
-        if let (Some((runs, id)), Ok(runtime)) =
-            (self.0.take(), tokio::runtime::Handle::try_current())
-        {
-            runtime.spawn(async move { drop(runs.stop(&id).await) });
         }
     }
 }

@@ -34,7 +34,8 @@ pub fn may_approve(caller: &Caller, headers: &HeaderMap) -> bool {
     is_sender(headers) && caller.identity.has(Scope::Approve) && is_chosen()
 }
 
-/// The gate has checked the token's signature, if there is a secret to check it with.
+/// The gate checks the token's signature only for a key that forwards users. Any other key's holder
+/// is believed, as they could answer through the run's own route anyway.
 fn role(headers: &HeaderMap) -> Option<String> {
     #[derive(Deserialize)]
     struct Claims {

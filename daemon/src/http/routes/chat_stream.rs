@@ -5,12 +5,14 @@
 
 use hermes_config::keys::api;
 use hermes_model::{ToolCall, Usage};
-use hermes_runs::{AgentEvent, Ending, EventKind, PendingApproval, Run, Time, UserRuns};
+use hermes_runs::{
+    AgentEvent, CallerGuard, Ending, EventKind, PendingApproval, Run, Time, UserRuns,
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::http::extract::Caller;
-use crate::http::open_webui::approval::{self, Follower};
+use crate::http::open_webui::approval;
 use crate::http::open_webui::status::{self, StatusLines};
 use crate::http::sse::{Frames, Render, pieces};
 use crate::http::wire::{
@@ -150,8 +152,9 @@ pub struct ChatStream {
     control_events: bool,
     text: Text,
     status_lines: Option<StatusLines>,
-    /// Present if a flagged command becomes a question that ends the answer.
-    follower: Option<Follower>,
+    /// Present if a flagged command becomes a question that ends the answer. The run outlives only
+    /// such an end.
+    asker: Option<CallerGuard>,
     has_asked: bool,
 }
 
@@ -172,7 +175,7 @@ impl ChatStream {
             control_events,
             text: Text::NoneYet,
             status_lines: None,
-            follower: None,
+            asker: None,
             has_asked: false,
         }
     }
@@ -182,7 +185,9 @@ impl ChatStream {
     }
 
     pub fn asking(self, runs: &UserRuns) -> Self {
-        Self { follower: Some(Follower::new(runs, &self.run)), ..self }
+        let stops = runs.profile().snapshot().get(&api::ON_DISCONNECT) == api::OnDisconnect::Stop;
+        let guard = if stops { runs.attach(&self.run) } else { CallerGuard::default() };
+        Self { asker: Some(guard), ..self }
     }
 
     fn chunk<'a>(&'a self, delta: Delta<'a>) -> Chunk<'a> {
@@ -236,12 +241,12 @@ impl ChatStream {
         chunk.choices[0].finish_reason = Some("stop");
         out.data(chunk);
         out.done();
-        self.follower.iter_mut().for_each(Follower::leave);
+        self.asker.iter_mut().for_each(CallerGuard::detach);
         self.has_asked = true;
     }
 
     fn finish(&mut self, ending: &Ending, out: &mut Frames) {
-        self.follower.iter_mut().for_each(Follower::leave);
+        self.asker.iter_mut().for_each(CallerGuard::detach);
         if self.text != Text::Flowing && ends_with_answer(ending) {
             self.content(&ending.text, out);
         }
@@ -305,7 +310,7 @@ impl Render<EventKind> for ChatStream {
                 let (kind, text) = (event.name().into(), event.to_string());
                 self.notice("hermes.status", Notice::Status { kind, text }, out);
             }
-            EventKind::ApprovalRequested(approval) if self.follower.is_some() => {
+            EventKind::ApprovalRequested(approval) if self.asker.is_some() => {
                 self.ask(&approval, out);
             }
             EventKind::ApprovalRequested(approval) => {
