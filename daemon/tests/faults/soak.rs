@@ -95,9 +95,9 @@ impl Soak {
     }
 
     fn retain_for(&self, days: &str) {
+        self.set("audit.retention_days", days);
         self.set("sessions.retention_days", days);
         self.set("runs.retention_days", days);
-        self.set("audit.retention_days", days);
     }
 
     /// Lets all that is stored expire, so that the figures do not depend on the machine's speed.

@@ -95,6 +95,8 @@ impl DatabaseFile {
                     other => StoreError::Query(other.to_string()),
                 }
             })?;
+            // A migration's log can be as large as the file, and would keep that space.
+            let _ = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
         }
         // The log is only opened by the first read after the mode is set.
         format_version(&connection)?;
