@@ -28,10 +28,10 @@ pub struct Args {
     /// Only what this Unix user did through the socket
     #[arg(long, value_name = "N")]
     uid: Option<u32>,
-    /// Only this action, such as run.stop, or this kind: run, setting, key or secret
+    /// Only this action, such as run.stop, or this kind: run, session, setting, key or secret
     #[arg(long, value_name = "NAME")]
     action: Option<String>,
-    /// Only the run, setting, key or secret whose name starts with this
+    /// Only the run, session, setting, key or secret whose name starts with this
     #[arg(long, value_name = "TEXT")]
     subject: Option<String>,
     /// Only from this time on

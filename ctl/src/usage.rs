@@ -49,6 +49,9 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     output::json_or(json, &report, || {
         print_sums(&report);
         print_budgets(&report.budgets);
+        if report.has_more_budgets {
+            errln!("There are more budgets; --user or --key shows any of them.");
+        }
     })
 }
 

@@ -35,6 +35,7 @@ impl v1::ledger_server::Ledger for Service {
             data: report.rows.into_iter().map(row).collect(),
             total: Some(row(UsageRow { tally: report.total, ..UsageRow::default() })),
             budgets: report.budgets.iter().map(balance).collect(),
+            has_more_budgets: report.has_more_budgets,
         }))
     }
 

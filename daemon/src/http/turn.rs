@@ -70,8 +70,8 @@ pub(super) fn shared_result(
 }
 
 /// Refuses before the body is read, unless the request may be the retry of one that is running.
-pub(super) fn check_admission(runs: &UserRuns, headers: &HeaderMap) -> Result<()> {
-    match runs.check_admission() {
+pub(super) async fn check_admission(runs: &UserRuns, headers: &HeaderMap) -> Result<()> {
+    match runs.check_admission().await {
         Err(hermes_runs::Error::AtCapacity(_)) if headers.contains_key(IDEMPOTENCY_KEY) => Ok(()),
         checked => Ok(checked?),
     }

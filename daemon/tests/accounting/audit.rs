@@ -58,6 +58,10 @@ fn it_says_who_submitted_approved_denied_stopped_and_undid_a_run() {
     assert_has(&report(home, "audit --user boss")[0]["detail"], detail);
     assert_eq!(trail(home, "--key ci --action run.submit --since 1h --limit 0").len(), 4);
     assert_eq!(trail(home, "--action run --limit 3").len(), 3);
+    let session = ci.create_session(json!({}));
+    ci.delete(&format!("/api/sessions/{session}")).ok();
+    let deleted = format!("owner | key ci | session.delete | {session}");
+    assert_eq!(trail(home, "--action session"), [deleted]);
     assert_eq!(trail(home, "--until 1h"), [""; 0]);
     assert!(home.ctl(["audit", "--action", "rnu"]).exits(1).stderr.contains("run.submit"));
 }

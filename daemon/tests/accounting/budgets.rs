@@ -26,6 +26,8 @@ fn a_spent_budget_of_a_key_a_user_or_the_profile_refuses_new_runs_until_it_is_ra
         let refusal = reply.refused(429, "budget_exceeded").to_string();
         assert!(refusal.contains(account), "{refusal}");
     }
+    let budgets = &report(&server.home, "usage")["budgets"];
+    assert_has(&budgets[1], json!({"account": "user ann", "exceeded": true}));
     server.home.ctl("keys update ci --budget-usd 1 --per day".split(' ')).ok();
     for api in [&ci, &ci, &server.api, &server.api, &server.api] {
         api.chat("hello").ok();
@@ -169,4 +171,15 @@ fn a_budget_that_cannot_be_read_refuses_runs() {
         let server = Server::echoing(&format!("{PRICED}budgets:\n  {budget}\n"));
         server.api.chat("hi").refused(503, "config_invalid");
     }
+}
+
+#[test]
+fn a_command_refuses_a_budget_that_cannot_be_read() {
+    let server = Server::echoing("");
+    for change in ["usd ten", "per week", "dollars 5"] {
+        server.home.ctl(format!("config set budgets.users.ann.{change}").split(' ')).exits(1);
+    }
+    server.home.ctl("keys create ci --budget-usd 1e30 --per day".split(' ')).exits(1);
+    server.set("budgets.users.ann.usd", "5");
+    server.api.chat("hi").ok();
 }

@@ -117,6 +117,9 @@ pub fn check_policy(policy: &Policy) -> Result<()> {
     if policy.max_runs == Some(0) || policy.rate == Some(0) {
         return invalid("a limit on runs must be at least 1");
     }
+    if policy.budget.and_then(|budget| budget.cost).is_some_and(|cost| cost.dollars() > 1e9) {
+        return invalid("a budget is at most 1,000,000,000 dollars");
+    }
     if policy.models.as_ref().is_some_and(Vec::is_empty) {
         return invalid("give at least one model");
     }

@@ -45,6 +45,7 @@ actions! {
     RunSteer = "run.steer",
     RunStop = "run.stop",
     RunUndo = "run.undo",
+    SessionDelete = "session.delete",
     SettingChange = "setting.change",
     KeyCreate = "key.create",
     KeyUpdate = "key.update",
@@ -62,7 +63,7 @@ pub struct AuditEntry {
     pub actor: Actor,
     /// An [`Action`]'s name. A newer replica may have written one that this version lacks.
     pub action: String,
-    /// The run, setting, key or secret that it was done to.
+    /// The run, session, setting, key or secret that it was done to.
     pub subject: String,
     pub detail: BTreeMap<String, String>,
 }

@@ -9,7 +9,7 @@ use hermes_core::{
     RunSpec, SentHistory, Signal, Status, Task, Time, Turn, WorkKind,
 };
 use hermes_store::{
-    Admission, Digests, IdempotencyKey, Limits, Origin, Refusal, Response, StoreError,
+    Admission, Digests, IdempotencyKey, Limits, Origin, Refusal, Response, RunFilter, StoreError,
 };
 use tracing::Instrument;
 
@@ -105,21 +105,22 @@ pub(crate) struct Request {
     masked_script: Option<String>,
 }
 
-impl Runs {
-    /// Fails if a new run would be refused whatever it asks for.
-    pub fn check_admission(&self) -> Result<()> {
-        self.check_open()?;
-        let limits = self.limits(&self.profile.snapshot());
-        // Only the store knows whether the caller has runs waiting.
-        if limits.for_newcomer().admit(&self.store.counts()) {
-            Ok(())
-        } else {
-            Err(Error::AtCapacity(limits))
-        }
-    }
-}
-
 impl UserRuns {
+    /// Fails if a new run would be refused whatever it asks for.
+    pub async fn check_admission(&self) -> Result<()> {
+        self.check_open()?;
+        let (limits, counts) = (self.limits(&self.profile.snapshot()), self.store.counts());
+        let has_room = limits.admit(&counts)
+            || (limits.for_newcomer().admit(&counts)
+                && (limits.queued > 0 || self.has_no_live_run().await));
+        if has_room { Ok(()) } else { Err(Error::AtCapacity(limits)) }
+    }
+
+    async fn has_no_live_run(&self) -> bool {
+        let filter = RunFilter { live: true, limit: 1, ..RunFilter::default() };
+        self.store.runs(self.principal(), filter).await.is_ok_and(|live| live.is_empty())
+    }
+
     /// Commits the run. An error means that nothing was started or remembered.
     pub async fn submit(&self, mut submission: Submission) -> Result<Accepted> {
         // Counted before the check, so that a drain either refuses this run or waits for it.

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use hermes_agent::DIRECTORIES_STATE;
-use hermes_core::{Platform, Principal, Reason, Run, Scope, SessionId, StoredMessage, Time};
+use hermes_core::{
+    Action, AuditEntry, Platform, Principal, Reason, Run, Scope, SessionId, StoredMessage, Time,
+};
 use hermes_store::{
     Cleanup, Fork, MessageRange, Refusal, RunSet, Session, SessionChange, SessionFilter,
     SessionName, StoreError,
@@ -187,6 +189,7 @@ impl Sessions<'_> {
     pub async fn delete(self, id: &str) -> Result<Session> {
         let (owner, id) = self.runs.stored_id(id);
         let session = self.runs.store.delete_session(&owner, &id).await?;
+        self.audit_deletion(std::slice::from_ref(&id)).await;
         self.runs.clean_up(vec![Cleanup::Session(id)]).await?;
         if let Err(error) = self.runs.store.reclaim().await {
             tracing::warn!("a deleted session's space could not be given back yet: {error}");
@@ -220,8 +223,18 @@ impl Sessions<'_> {
             return Ok(shown(ids));
         }
         let deleted = self.runs.expire_sessions(ids, before).await?;
+        self.audit_deletion(&deleted).await;
         self.runs.store.reclaim().await?;
         Ok(shown(deleted))
+    }
+
+    async fn audit_deletion(self, ids: &[SessionId]) {
+        let mut entries = Vec::new();
+        for id in ids {
+            let actor = self.runs.identity.actor();
+            entries.push(AuditEntry::new(actor, Action::SessionDelete, id.as_str()));
+        }
+        self.runs.record(entries).await;
     }
 }
 

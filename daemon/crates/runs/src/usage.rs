@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use hermes_config::keys;
-use hermes_core::{Day, Principal, Scope, Tally};
+use hermes_core::{Day, Period, Principal, Scope, Tally};
 use hermes_store::{Account, Balance, Grouping, Limit, UsageQuery, UsageRow};
 
 use crate::{Error, Result, UserRuns};
 
 const DEFAULT_DAYS: i64 = 30;
 const MAX_ROWS: usize = 20_000;
-const MAX_BUDGETS: usize = 100;
+const MAX_BUDGETS: usize = 1000;
 
 /// As a door got it. What is `None` does not narrow the report.
 #[derive(Clone, Copy, Default)]
@@ -30,8 +30,9 @@ pub struct UsageReport {
     pub by: Vec<Grouping>,
     pub rows: Vec<UsageRow>,
     pub total: Tally,
-    /// Each for its own period, whatever days the report covers.
+    /// Each for its own period, whatever days the report covers. The spent ones come first.
     pub budgets: Vec<Balance>,
+    pub has_more_budgets: bool,
 }
 
 fn day(field: &'static str, text: &str) -> Result<Day> {
@@ -84,12 +85,15 @@ impl UserRuns {
         }
         let mut total = Tally::default();
         rows.iter().for_each(|row| total += row.tally);
-        let limits = match is_admin {
-            true => self.everyones_budgets(request, &rows).await?,
+        let mut limits = match is_admin {
+            true => self.everyones_budgets(request).await?,
             false => self.own_budgets().await,
         };
-        let budgets = self.store.balances(limits).await?;
-        Ok(UsageReport { since, until, by, rows, total, budgets })
+        let has_more_budgets = limits.len() > MAX_BUDGETS;
+        limits.truncate(MAX_BUDGETS);
+        let mut budgets = self.store.balances(limits).await?;
+        budgets.sort_by_key(|balance| !balance.is_spent());
+        Ok(UsageReport { since, until, by, rows, total, budgets, has_more_budgets })
     }
 
     /// The balance of the profile, or of a key that forwards users, would tell of others' spending.
@@ -103,14 +107,14 @@ impl UserRuns {
         limits
     }
 
-    async fn everyones_budgets(
-        &self,
-        request: UsageRequest<'_>,
-        rows: &[UsageRow],
-    ) -> Result<Vec<Limit>> {
+    async fn everyones_budgets(&self, request: UsageRequest<'_>) -> Result<Vec<Limit>> {
+        let (until, by, limit) = (Day::today(), vec![Grouping::User], MAX_ROWS as u32);
+        let since = Period::Month.start(until);
+        let query = UsageQuery { user: None, key: None, model: None, since, until, by, limit };
+        let active = self.store.usage(query).await?;
         let (stored_keys, snapshot) = (self.keyring.list().await?, self.profile.snapshot());
         let named = snapshot.get(&keys::budgets::USERS);
-        let listed = rows.iter().filter_map(|row| row.user.as_ref());
+        let listed = active.iter().filter_map(|row| row.user.as_ref());
         let users: BTreeSet<&str> = match request {
             UsageRequest { user: Some(user), .. } => [user].into(),
             UsageRequest { key: Some(_), .. } => [].into(),
@@ -128,6 +132,6 @@ impl UserRuns {
         let all =
             [(Account::Profile, snapshot.profile_budget())].into_iter().chain(keys).chain(users);
         let limits = all.filter_map(|(account, budget)| Some(Limit { account, budget: budget? }));
-        Ok(limits.take(MAX_BUDGETS).collect())
+        Ok(limits.collect())
     }
 }

@@ -51,10 +51,13 @@ impl Limits {
             || counts.total() - parked < self.concurrent.saturating_add(self.queued)
     }
 
-    /// The limits for a user who has no run waiting, so that others cannot keep them out of the
-    /// queue by filling it.
+    /// What is admitted of a user who has no run waiting, or with no queue none at all, so that
+    /// others cannot keep them out.
     pub fn for_newcomer(self) -> Self {
-        Self { queued: self.queued.saturating_mul(2), ..self }
+        match self.queued {
+            0 => Self { concurrent: self.concurrent.saturating_mul(2), ..self },
+            queued => Self { queued: queued.saturating_mul(2), ..self },
+        }
     }
 
     /// How many more runs may work now. `None` is all that were admitted.

@@ -131,7 +131,7 @@ pub async fn chat_completions(
     let runs = caller.runs().await?;
     // An answer to a question starts no run, so a full server must still take it.
     if !open_webui::may_approve(&caller, &headers) {
-        turn::check_admission(&runs, &headers)?;
+        turn::check_admission(&runs, &headers).await?;
     }
     let (request, body) = body.read::<ChatRequest>().await?;
     let shared_result = turn::shared_result("chat", &body, &headers)?;

@@ -142,7 +142,7 @@ impl From<ConversationName> for String {
 )]
 pub async fn responses(caller: Caller, headers: HeaderMap, body: JsonBody) -> Result<Response> {
     let runs = caller.runs().await?;
-    turn::check_admission(&runs, &headers)?;
+    turn::check_admission(&runs, &headers).await?;
     let (request, body) = body.read::<ResponseRequest>().await?;
     let shared_result = turn::shared_result("responses", &body, &headers)?;
     let asked = match request.background {

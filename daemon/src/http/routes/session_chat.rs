@@ -77,7 +77,7 @@ async fn read_request(
     body: JsonBody,
 ) -> Result<(Submission, Received)> {
     runs.sessions().get(&id).await?;
-    runs.check_admission()?;
+    runs.check_admission().await?;
     let codes = ["system_message", "instructions"].map(|field| (field, "invalid_system_message"));
     let (request, body) =
         body.read::<SessionChatRequest>().await.map_err(|error| error.code_by_field(&codes))?;

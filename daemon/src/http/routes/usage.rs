@@ -20,6 +20,8 @@ pub struct UsageReport {
     total: UsageGroup,
     /// Each in its current period, whatever days the report covers.
     budgets: Vec<BudgetBalance>,
+    /// Some were left out; `user` or `key` gets any of them.
+    has_more_budgets: bool,
 }
 
 /// Its names are null unless the report is grouped by them.
@@ -135,5 +137,6 @@ pub async fn usage(caller: Caller, query: Query) -> Result<Json<UsageReport>> {
         data: report.rows.into_iter().map(Into::into).collect(),
         total: UsageRow { tally: report.total, ..UsageRow::default() }.into(),
         budgets: report.budgets.iter().map(Into::into).collect(),
+        has_more_budgets: report.has_more_budgets,
     }))
 }

@@ -119,6 +119,24 @@ pub(super) fn check(spec: &Spec, name: &str, value: &Value) -> Result<()> {
     }
 }
 
+/// Refuses what was put at `steps` if it is a field of an entry, and would make runs be refused.
+pub(super) fn check_fields(tree: &Value, steps: &[String]) -> Result<()> {
+    for spec in keys::all().filter(|spec| spec.strict) {
+        let root = path::declared(spec.path);
+        let Some(held) = path::get(tree, &root).filter(|_| steps.starts_with(&root)) else {
+            continue;
+        };
+        for bad in (spec.bad_fields)(held) {
+            let field = [root.as_slice(), bad.steps.as_slice()].concat();
+            if field.starts_with(steps) && !path::get(tree, &field).is_some_and(has_reference) {
+                let (name, cause) = (path::display(&field), bad.cause);
+                return Err(Error::Invalid(format!("Cannot set '{name}': {cause}.")));
+            }
+        }
+    }
+    Ok(())
+}
+
 fn refusal(spec: &Spec, name: &str, value: &Value) -> Error {
     wrong_shape(spec.kind, &spec.allowed(), name, value)
 }

@@ -127,6 +127,7 @@ impl Draft {
         self.guard_way(&steps, key)?;
         tree::put(&mut self.tree, &steps, value)?;
         coerce::validate(&self.tree, &steps)?;
+        coerce::check_fields(&self.tree, &steps)?;
         self.touched = steps.clone();
         Ok(steps)
     }

@@ -49,7 +49,8 @@ impl Db {
             let own = (phase, Status::Queued, run.on_restart);
             counts.0.iter_mut().filter(|it| (it.0, it.1, it.2) == own).for_each(|it| it.3 -= 1);
             let has_room = limits.admit(&counts)
-                || (limits.for_newcomer().admit(&counts) && self.only_others_wait(owner).await?);
+                || (limits.for_newcomer().admit(&counts)
+                    && self.is_newcomer(number, owner, *limits).await?);
             if !has_room {
                 return Err(Refusal::AtCapacity.into());
             }

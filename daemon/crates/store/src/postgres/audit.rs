@@ -1,7 +1,6 @@
 //! The audit trail on PostgreSQL.
 
 use async_trait::async_trait;
-use futures_util::future::try_join_all;
 use hermes_core::{Actor, AuditEntry, Time};
 
 use super::db::Db;
@@ -16,21 +15,28 @@ use crate::{AuditFilter, AuditPosition, AuditTrail, Result};
 const STEP: u32 = 1000;
 
 const INSERT: &str = "INSERT INTO hermesd.audit (at, principal, via, action, subject, detail)
-                      SELECT $1, $2, $3, $4, $5, $6";
+                      SELECT * FROM unnest($1, $2, $3, $4, $5, $6) e (at, who, via, action, subject, detail)";
 
 impl Db {
-    /// Its statements are sent at once, so it adds no round trip to one that it is joined with.
+    /// One statement, however many entries there are.
     pub async fn record(&self, entries: &[AuditEntry]) -> Result<()> {
         self.insert_entries(INSERT, entries).await
     }
 
     async fn insert_entries(&self, sql: &str, entries: &[AuditEntry]) -> Result<()> {
-        let mut statements = Vec::new();
-        for AuditEntry { at, actor, action, subject, detail } in entries {
-            let values = params![at, actor.user, actor.via, action, subject, encode(detail)?];
-            statements.push(self.execute(sql, values));
+        if entries.is_empty() {
+            return Ok(());
         }
-        try_join_all(statements).await.map(drop)
+        let details = entries.iter().map(|it| encode(&it.detail)).collect::<Result<Vec<_>>>()?;
+        let values = params![;
+            entries.iter().map(|it| it.at),
+            entries.iter().map(|it| &it.actor.user),
+            entries.iter().map(|it| &it.actor.via),
+            entries.iter().map(|it| &it.action),
+            entries.iter().map(|it| &it.subject),
+            details,
+        ];
+        self.execute(sql, values).await
     }
 
     async fn audit(&self, filter: &AuditFilter) -> Result<Vec<(AuditPosition, AuditEntry)>> {
@@ -70,7 +76,7 @@ impl AuditTrail for Postgres {
     async fn record(&self, entries: Vec<AuditEntry>) -> Result<()> {
         let sql = format!(
             "{INSERT} WHERE NOT EXISTS (SELECT FROM hermesd.audit
-               WHERE (at, action, subject, detail) = ($1, $4, $5, $6))"
+               WHERE (at, action, subject, detail) = (e.at, e.action, e.subject, e.detail))"
         );
         let (sql, entries) = (&sql, &entries);
         self.shared.run(Write, |db| async move { db.insert_entries(sql, entries).await }).await

@@ -4,8 +4,8 @@ use hermes_core::Principal;
 
 use super::db::Db;
 use super::values::params;
-use crate::Result;
 use crate::rows::live::next_turn;
+use crate::{Limits, Result};
 
 impl Db {
     /// Gives run `number`, which must wait, its place in the queue.
@@ -15,9 +15,20 @@ impl Db {
         self.execute(sql, params![number, next_turn(own, first), owner]).await
     }
 
-    /// Whether runs wait, and none of them is the owner's.
-    pub async fn only_others_wait(&self, owner: &Principal) -> Result<bool> {
-        Ok(matches!(self.turns(owner).await?, (None, Some(_))))
+    /// See [`Limits::for_newcomer`]. Run `number` is the one that is being admitted.
+    pub async fn is_newcomer(
+        &self,
+        number: i64,
+        owner: &Principal,
+        limits: Limits,
+    ) -> Result<bool> {
+        if limits.queued > 0 {
+            return Ok(matches!(self.turns(owner).await?, (None, Some(_))));
+        }
+        let sql = "SELECT FROM hermesd.live_runs
+                   WHERE run <> $1 AND (SELECT principal FROM hermesd.runs WHERE number = run) = $2
+                   LIMIT 1";
+        Ok(self.first(sql, params![number, owner]).await?.is_none())
     }
 
     /// The owner's last turn, and the first of anyone's.

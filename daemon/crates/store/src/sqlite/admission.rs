@@ -18,7 +18,7 @@ impl Db<'_> {
         let credential = self.check_submitter(admission.spec.submitter.as_ref())?;
         let counts = self.counts()?;
         let has_room = limits.admit(&counts)
-            || (limits.for_newcomer().admit(&counts) && self.only_others_wait(owner)?);
+            || (limits.for_newcomer().admit(&counts) && self.is_newcomer(owner, *limits)?);
         if !has_room {
             return Err(Refusal::AtCapacity.into());
         }

@@ -4,8 +4,8 @@ use hermes_core::Principal;
 use rusqlite::params;
 
 use super::db::Db;
-use crate::Result;
 use crate::rows::live::next_turn;
+use crate::{Limits, Result};
 
 impl Db<'_> {
     /// Gives run `number`, which must wait, its place in the queue.
@@ -15,9 +15,14 @@ impl Db<'_> {
         self.execute(sql, params![number, next_turn(own, first), owner.as_str()]).map(drop)
     }
 
-    /// Whether runs wait, and none of them is the owner's.
-    pub(super) fn only_others_wait(&self, owner: &Principal) -> Result<bool> {
-        Ok(matches!(self.turns(owner)?, (None, Some(_))))
+    /// See [`Limits::for_newcomer`].
+    pub(super) fn is_newcomer(&self, owner: &Principal, limits: Limits) -> Result<bool> {
+        if limits.queued > 0 {
+            return Ok(matches!(self.turns(owner)?, (None, Some(_))));
+        }
+        let sql =
+            "SELECT 1 FROM live_runs WHERE (SELECT principal FROM runs WHERE number = run) = ?";
+        Ok(self.first(sql, [owner.as_str()], |_| Ok(()))?.is_none())
     }
 
     /// The owner's last turn, and the first of anyone's.
