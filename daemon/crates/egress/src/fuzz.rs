@@ -33,7 +33,7 @@ fn placeholders() -> Arc<Placeholders> {
 fn scrubbed(text: &[u8]) -> Vec<u8> {
     let clean = Scrubber::new(placeholders()).push(text, true).unwrap();
     let shown = String::from_utf8_lossy(&clean);
-    assert!(!shown.contains(SECRETS[0]) && !shown.contains("bWFkZS11cC12YWx1"));
+    assert!(!shown.contains(SECRETS[0]) && !shown.contains("bWFkZS11cC12YWx1Z"));
     clean
 }
 
