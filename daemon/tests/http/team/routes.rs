@@ -57,6 +57,9 @@ impl Things {
         client.answer(json!({"input": PRIVATE, "session_id": session}));
         let run = client.submit(json!({"input": input, "session_id": session}));
         client.wait_for_status(&run, if input == "hang" { "running" } else { "completed" });
+        // A run is `running` a moment before its prompt is stored.
+        let is_stored = || client.transcript(session).iter().any(|text| text == input);
+        hermes_test_support::wait_until("the prompt", is_stored);
         Self { run, session: session.to_owned(), response }
     }
 
