@@ -39,7 +39,7 @@ static ALL: [Recommendation; 7] = [
     },
     Recommendation {
         key: hosts::ALLOWED_HOSTS.path(),
-        value: "preset:registries",
+        value: r#"["preset:registries"]"#,
         benefit: "commands behind the network wall can install packages",
         is_on: |snapshot| snapshot.is_set(&hosts::ALLOWED_HOSTS) || has_network_wall(snapshot),
     },

@@ -118,5 +118,7 @@ pub async fn recommended(daemon: &Daemon, snapshot: &Snapshot) -> Vec<&'static R
 }
 
 fn recommendation(Recommendation { key, value, benefit, .. }: &Recommendation) -> Finding {
+    let quote = if value.starts_with('[') { "'" } else { "" };
+    let value = format!("{quote}{value}{quote}");
     Finding::note(format!("recommended: `hermesctl config set {key} {value}`, so {benefit}"))
 }

@@ -31,8 +31,7 @@ pub(crate) const MAX_SEEN: usize = 256;
 
 /// The home's SOUL.md, masked. Like the other readers here, it blocks on the file system.
 pub fn soul(snapshot: &Snapshot, max_chars: usize) -> io::Result<Option<String>> {
-    let Ok(real) = snapshot.home().join("SOUL.md").canonicalize() else { return Ok(None) };
-    let text = read_text(&real)?;
+    let text = read_text(&snapshot.home().join("SOUL.md"), true)?;
     Ok(text.and_then(|text| fitted(&text, snapshot.masker(), max_chars)))
 }
 
@@ -81,7 +80,7 @@ pub fn project(
         if real != *path && (!stays || policy.unreadable(&real).is_some()) {
             let notice = "Not loaded: it is a link that leaves the project.";
             sections.push(format!("## {}\n{notice}", path.display()));
-        } else if let Some(text) = read_text(&real)? {
+        } else if let Some(text) = read_text(&real, false)? {
             sections.extend(section(path, &text, snapshot.masker(), max_chars / files.len()));
         }
     }
@@ -119,8 +118,7 @@ fn fitted(text: &str, masker: &Masker, max_chars: usize) -> Option<String> {
     ))
 }
 
-/// `path` is free of symlinks.
-fn read_text(path: &Path) -> io::Result<Option<String>> {
+fn read_text(path: &Path, may_be_link: bool) -> io::Result<Option<String>> {
     // Opening a pipe would block.
     if !path.is_file() {
         return Ok(None);
@@ -128,7 +126,7 @@ fn read_text(path: &Path) -> io::Result<Option<String>> {
     let read = || {
         let mut bytes = Vec::new();
         let file = File::open(path)?;
-        if fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))? != path {
+        if !may_be_link && fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))? != path {
             return Err(io::Error::other("it was swapped for a link"));
         }
         file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
