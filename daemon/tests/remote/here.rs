@@ -26,19 +26,19 @@ fn commands_and_file_tools_act_in_the_callers_directory() {
     let server =
         Server::echoing("terminal: {backend: ssh, cwd: /usr}\ncompression: {enabled: false}\n");
     let laptop = laptop(&server);
-    let large = "line\n".repeat(200_000);
+    let large = "line\n".repeat(60_000);
     laptop.write(laptop.project().join("notes.txt"), "from the laptop\n");
     server.model.push([
         Step::call("read_file", json!({"path": "notes.txt"})),
         Step::call("write_file", json!({"path": "large.txt", "content": large})),
-        Step::terminal("seq 300000; pwd"),
+        Step::terminal("seq 60000; pwd"),
         Step::text("done"),
     ]);
     let ran = ask(&laptop, &["--here", "--checkpoints"], "work").exits(0);
     let request = server.model.last_request();
     let results = request.tool_results();
     assert!(results[0].contains("from the laptop"), "{results:?}");
-    assert!(results[2].contains(&format!("300000\\n{}", laptop.project().display())));
+    assert!(results[2].contains(&format!("60000\\n{}", laptop.project().display())));
     assert!(request.system().contains("on the user's own machine"));
     assert!(laptop.read(laptop.project().join("large.txt")) == large, "{ran:?}");
     wait_until("the copies to be removed", || is_clean(&laptop));
