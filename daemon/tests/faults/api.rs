@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 pub struct Api {
-    url: String,
+    pub url: String,
     client: reqwest::Client,
     runtime: Runtime,
 }

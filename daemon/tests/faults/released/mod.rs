@@ -49,6 +49,13 @@ fn ask(home: &Home, api: &Api, question: &str) -> Value {
     }
 }
 
+/// The output of hermesctl, over the API with `key`.
+fn with_key(home: &Home, api: &Api, key: &str, arguments: &[&str]) -> String {
+    let mut command = home.command("hermesctl");
+    command.env("HERMESD_SERVER", &api.url).env("HERMESD_API_KEY", key).args(arguments);
+    hermes_test_support::run(&mut command, b"").ok()
+}
+
 /// A later version may add fields, and nothing else.
 fn assert_still_says(then: &Value, now: &Value, place: &str) {
     match (then, now) {
@@ -131,6 +138,14 @@ fn assert_opens_whole(fixture: &Path) {
             assert!(home.ctl(["runs", "diff", id]).ok().ends_with("+4.2\n"));
             assert_eq!(home.ctl(["runs", "artifacts", id, "depth.txt"]).ok(), "4.2\n");
         }
+    }
+
+    // From format 4 on, it holds another user, with a key, a secret and a memory.
+    if let Some(key) = record["key"].as_str() {
+        assert!(with_key(&home, &api, key, &["sessions", "list"]).contains("Ahoy"));
+        with_key(&home, &api, key, &["chat", "-q", "Who am I?"]);
+        assert!(model.last_request().system().contains("Rows a gig"));
+        assert!(home.ctl(["users", "show", "mate"]).ok().contains("MATES_TOKEN"));
     }
 
     home.ctl(["config", "undo"]).ok();

@@ -10,7 +10,7 @@ use std::fs;
 use hermes_test_support::{Home, ScriptedModel, Step};
 use serde_json::{Map, Value, json};
 
-use super::{AS_ADA, CHAT, MEASURE_SECRETS, SECRET, ask, connect, files, homes};
+use super::{AS_ADA, CHAT, MEASURE_SECRETS, SECRET, ask, connect, files, homes, with_key};
 use crate::faults::api::Api;
 use crate::faults::machine::{mount, query, with_own_mounts};
 
@@ -20,6 +20,8 @@ const USER_DIR: &str = "/mnt";
 const CONFIG: &str = "\
 # Runs are kept for ever, or this home would be empty a week after it was written.
 runs:
+  retention_days: 0
+audit:
   retention_days: 0
 model:
   provider: custom
@@ -123,6 +125,25 @@ fn write_chat(api: &Api, model: &ScriptedModel) -> String {
     reply.headers["x-hermes-session-id"].to_str().unwrap().to_owned()
 }
 
+/// Returns the user's key, and what the ledger and the audit trail say of them.
+fn write_user(home: &Home, api: &Api, model: &ScriptedModel) -> (String, Map<String, Value>) {
+    let key = home.ctl(["keys", "create", "mate", "--budget-tokens", "900000"]).ok();
+    let mut set = home.command("hermesctl");
+    set.args(["users", "secret", "set", "mate", "MATES_TOKEN"]);
+    hermes_test_support::run(&mut set, b"made-up-mates-token").ok();
+    let remember = json!({"target": "user", "action": "add", "content": "Rows a gig"});
+    model.push([Step::call("memory", remember), Step::text("Aye.")]);
+    with_key(home, api, key.trim(), &["chat", "-q", "Ahoy"]);
+
+    let [usage, audit] = ["usage --by key --user mate --since 2000-01-01", "audit --user mate"]
+        .map(|question| format!("{question} --json"));
+    // The days of the budget and of the report move on.
+    let spent = json!({"total": ask(home, api, &usage)["total"]});
+    assert!(spent["total"].is_object());
+    let recorded = ask(home, api, &audit);
+    (key.trim().into(), [(usage, spent), (audit, recorded)].into_iter().collect())
+}
+
 /// A run that is parked on an approval, and another behind it. Returns their ids.
 fn write_resumable(home: &Home, api: &Api, model: &ScriptedModel) -> [String; 2] {
     model.push([Step::terminal("dd if=/dev/null of=/dev/null; echo approved")]);
@@ -176,7 +197,9 @@ fn opt_in_write_the_home_of_this_version() {
 
         // The home is kept as a kill leaves it: with a live run, and a write-ahead log.
         let mut daemon = home.start();
-        let answers = answers(&home, &api, &responses);
+        let mut answers = answers(&home, &api, &responses);
+        let (key, of_user) = write_user(&home, &api, &model);
+        answers.extend(of_user);
         let resumable = write_resumable(&home, &api, &model);
         let requests = model.request_count();
         model.push([Step::hang()]);
@@ -189,6 +212,7 @@ fn opt_in_write_the_home_of_this_version() {
             "resumable": resumable,
             "first_response": responses[0],
             "chat_session": chat_session,
+            "key": key,
             "answers": answers,
         });
         let scratch = home.user_dir().to_str().unwrap();

@@ -301,3 +301,23 @@ fn commands_that_cannot_be_walled_off_are_refused() {
     assert!(!result.contains("42000") && result.contains("terminal.confine"), "{result}");
     assert_eq!(server.api.shell("echo $((6 * 7))000"), "42000");
 }
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn in_docker_a_user_has_none_of_anothers_files_or_the_owners_mounts() {
+    let image = std::env::var("HERMESD_TEST_IMAGE").expect("source .ci/env.sh");
+    let server = server(&format!(
+        "terminal: {{backend: docker, docker_image: '{image}', docker_volumes: ['~/data:/data']}}\n"
+    ));
+    server.home.write(server.home.user_dir().join("data/mounted"), "");
+    let (ann, ben) = (server.user("ann"), server.user("ben"));
+    let look = |client: &Client, name: &str| {
+        client.shell(&format!(
+            "touch /workspace/{name}; cd /; echo workspace/* data/* sys/class/net/*"
+        ))
+    };
+    assert!(look(&server.api, "owner").starts_with("workspace/owner data/mounted"));
+    assert_eq!(look(&ann, "ann"), "workspace/ann data/* sys/class/net/lo");
+    assert_eq!(look(&ben, "ben"), "workspace/ben data/* sys/class/net/lo");
+    assert_eq!(ann.shell("ls"), "ann");
+}
