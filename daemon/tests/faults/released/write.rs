@@ -127,7 +127,7 @@ fn write_chat(api: &Api, model: &ScriptedModel) -> String {
 
 /// Returns the user's key, and what the ledger and the audit trail say of them.
 fn write_user(home: &Home, api: &Api, model: &ScriptedModel) -> (String, Map<String, Value>) {
-    let key = home.ctl(["keys", "create", "mate", "--budget-tokens", "900000"]).ok();
+    let key = home.ctl("keys create mate --budget-tokens 900000 --per day".split(' ')).ok();
     let mut set = home.command("hermesctl");
     set.args(["users", "secret", "set", "mate", "MATES_TOKEN"]);
     hermes_test_support::run(&mut set, b"made-up-mates-token").ok();
