@@ -11,7 +11,7 @@ use crate::{DiskSpace, IdleSessions, Result};
 const IS_IDLE: &str = "last_active < ?1 AND NOT pinned
                        AND NOT EXISTS (SELECT 1 FROM live_runs WHERE session_id = sessions.id)";
 
-/// Fewer unused pages than this are soon used again, and are not worth an fsync.
+/// While there are runs, fewer unused pages than this are soon used again, and not worth an fsync.
 const SPARE_PAGES: i64 = 64;
 
 impl Db<'_> {
@@ -64,7 +64,9 @@ impl Db<'_> {
 
     pub fn has_space_to_return(&self) -> Result<bool> {
         let unused = self.first("PRAGMA freelist_count", [], |row| row.get::<_, i64>(0))?;
-        Ok(unused.is_some_and(|pages| pages > SPARE_PAGES) || self.is_short_of_space())
+        let has_runs = self.first("SELECT 1 FROM runs LIMIT 1", [], |_| Ok(()))?.is_some();
+        let spare = if has_runs { SPARE_PAGES } else { 0 };
+        Ok(unused.is_some_and(|pages| pages > spare) || self.is_short_of_space())
     }
 
     /// Cuts up to `pages` unused pages off the database; returns how many it did.
