@@ -1,0 +1,11 @@
+# Runs are kept for ever, or this home would be empty a week after it was written.
+runs:
+  retention_days: 0
+audit:
+  retention_days: 0
+model:
+  provider: custom
+  base_url: ${MODEL_URL}
+  default: scripted
+terminal:
+  timeout: 120
