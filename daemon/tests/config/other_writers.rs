@@ -30,8 +30,9 @@ fn assert_no_line_is_lost(file: &str, line: fn(usize) -> String, write: fn(&Home
         while !sets.is_finished() {
             write(&home, file, &line(count));
             count += 1;
-            // Bursts, with pauses in which a change can land.
-            thread::sleep(Duration::from_millis(if random.u8(..8) == 0 { 150 } else { 3 }));
+            // Bursts, with pauses in which a change can land. They grow as the file does.
+            let pause = 150 + count as u64 / 2;
+            thread::sleep(Duration::from_millis(if random.u8(..8) == 0 { pause } else { 3 }));
         }
     });
     wait_until("every line", || {
