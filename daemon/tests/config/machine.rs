@@ -142,6 +142,10 @@ fn a_save_while_descriptors_are_exhausted_applies_once_they_are_back() {
     daemon.wait_for_log("config.yaml: cannot be read: Too many open files");
     limit(1024);
     daemon.wait_for_log("approvals.mode is 'unseen'");
+    // Profiles are read one after the other.
+    wait_until("the other profile", || {
+        !home.ctl(["-p", "work", "config", "check"]).stdout.contains("open files")
+    });
     home.ctl(["-p", "work", "exec", "--", "true"]).ok();
 }
 
