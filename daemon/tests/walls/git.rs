@@ -26,9 +26,9 @@ fn a_command_commits_but_cannot_change_hooks_or_config() {
             "git init -q ../lib; git -C ../lib commit -q --allow-empty -m Start
             git -c protocol.file.allow=always submodule -q add ../lib vendor/lib
             git init -q nested/deep; rm -r nested/deep/.git/hooks
-            mkdir scripts .husky; touch scripts/check shared.conf
+            mkdir scripts .husky; touch scripts/check team.conf
             ln -s ../../scripts/check .git/hooks/pre-push
-            git config core.hooksPath .husky; git config include.path ../shared.conf
+            git config core.hooksPath .husky; git config include.path ../team.conf
             echo nested > .gitignore; git worktree add -q ../mine",
         );
         let rig = Rig::walled(home, "");
@@ -46,7 +46,7 @@ fn a_command_commits_but_cannot_change_hooks_or_config() {
             "echo >> scripts/check",
             "mv scripts old",
             "touch .husky/pre-commit",
-            "echo >> shared.conf",
+            "echo >> team.conf",
             "echo >> .git/modules/vendor/lib/config",
             "touch .git/modules/vendor/lib/hooks/pre-commit",
             "mv .git/modules .git/old",
