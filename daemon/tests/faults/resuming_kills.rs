@@ -158,3 +158,9 @@ fn every_resumable_run_ends_and_repeats_nothing_in_12_kills() {
 fn opt_in_every_resumable_run_ends_and_repeats_nothing_in_1000_kills() {
     kill_repeatedly(1000);
 }
+
+#[test]
+#[ignore = "takes half an hour with release builds"]
+fn opt_in_every_resumable_run_ends_and_repeats_nothing_in_10000_kills() {
+    kill_repeatedly(10_000);
+}

@@ -174,6 +174,12 @@ fn opt_in_twenty_thousand_mixed_runs_level_off() {
 }
 
 #[test]
+#[ignore = "takes an hour with release builds"]
+fn opt_in_a_million_mixed_runs_level_off() {
+    soak(10, 100_000);
+}
+
+#[test]
 fn an_idle_daemon_does_not_wake() {
     let (home, model) = (Home::new(), ScriptedModel::always(Step::text("ok")));
     home.use_model(&model);
