@@ -29,14 +29,15 @@ mod usage;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use axum::routing::{MethodFilter, MethodRouter, on};
 use axum::{Json, Router};
 use http::StatusCode;
-use utoipa::OpenApi;
 use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi as Document, PathItem, Ref, ResponseBuilder};
+use utoipa::{OpenApi, Path};
+use utoipa_axum::PathItemExt;
 use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use self::capabilities::{Capabilities, Endpoint};
 use super::error::ErrorEnvelope;
@@ -49,53 +50,85 @@ use super::extract::Caller;
 )]
 struct Api;
 
-/// An operation's id is its name in `/v1/capabilities`.
-fn all() -> OpenApiRouter {
-    OpenApiRouter::with_openapi(Api::openapi())
-        .routes(routes!(health::health))
-        .routes(routes!(health::health_v1))
-        .routes(routes!(health::health_detailed))
-        .routes(routes!(health::metrics))
-        .routes(routes!(openapi))
-        .routes(routes!(capabilities))
-        .routes(routes!(discovery::models))
-        .routes(routes!(discovery::model))
-        .routes(routes!(discovery::model_options))
-        .routes(routes!(discovery::skills))
-        .routes(routes!(discovery::toolsets))
-        .routes(routes!(chat::chat_completions))
-        .routes(routes!(responses::responses))
-        .routes(routes!(responses::response, responses::response_delete))
-        .routes(routes!(stored_response::response_cancel))
-        .routes(routes!(runs::runs, runs::run_list))
-        .routes(routes!(runs::run_status))
-        .routes(routes!(run_events::run_events))
-        .routes(routes!(run_control::run_stop))
-        .routes(routes!(run_control::run_steer))
-        .routes(routes!(run_control::run_approval))
-        .routes(routes!(run_clarify::run_clarify))
-        .routes(routes!(run_files::run_diff))
-        .routes(routes!(run_files::run_undo))
-        .routes(routes!(run_files::run_artifacts))
-        .routes(routes!(run_files::run_artifact))
-        .routes(routes!(jobs::jobs, jobs::job_create))
-        .routes(routes!(jobs::job, jobs::job_update, jobs::job_delete))
-        .routes(routes!(jobs::job_pause))
-        .routes(routes!(jobs::job_resume))
-        .routes(routes!(jobs::job_run))
-        .routes(routes!(usage::usage))
-        .routes(routes!(sessions::sessions, sessions::session_create))
-        .routes(routes!(sessions::session, sessions::session_update, sessions::session_delete))
-        .routes(routes!(sessions::session_fork))
-        .routes(routes!(sessions::session_model_lock))
-        .routes(routes!(session_messages::session_messages))
-        .routes(routes!(session_chat::session_chat))
-        .routes(routes!(session_chat::session_chat_stream))
+/// One list gives the router and the document. They are built apart, since every start needs the
+/// first, and few need the schemas.
+macro_rules! routes {
+    ($($module:ident::$handler:ident,)*) => {
+        fn handlers() -> Router {
+            let router = Router::new();
+            $(let router = add::<pastey::paste!($module::[<__path_ $handler>])>(
+                router,
+                |method| on(method, $module::$handler),
+            );)*
+            router
+        }
+
+        /// An operation's id is its name in `/v1/capabilities`.
+        fn document() -> Document {
+            let routes: OpenApiRouter = OpenApiRouter::with_openapi(Api::openapi());
+            routes$(.routes(utoipa_axum::routes!($module::$handler)))*.into_openapi()
+        }
+    };
+}
+
+routes! {
+    health::health,
+    health::health_v1,
+    health::health_detailed,
+    health::metrics,
+    self::openapi,
+    self::capabilities,
+    discovery::models,
+    discovery::model,
+    discovery::model_options,
+    discovery::skills,
+    discovery::toolsets,
+    chat::chat_completions,
+    responses::responses,
+    responses::response,
+    responses::response_delete,
+    stored_response::response_cancel,
+    runs::runs,
+    runs::run_list,
+    runs::run_status,
+    run_events::run_events,
+    run_control::run_stop,
+    run_control::run_steer,
+    run_control::run_approval,
+    run_clarify::run_clarify,
+    run_files::run_diff,
+    run_files::run_undo,
+    run_files::run_artifacts,
+    run_files::run_artifact,
+    jobs::jobs,
+    jobs::job_create,
+    jobs::job,
+    jobs::job_update,
+    jobs::job_delete,
+    jobs::job_pause,
+    jobs::job_resume,
+    jobs::job_run,
+    usage::usage,
+    sessions::sessions,
+    sessions::session_create,
+    sessions::session,
+    sessions::session_update,
+    sessions::session_delete,
+    sessions::session_fork,
+    sessions::session_model_lock,
+    session_messages::session_messages,
+    session_chat::session_chat,
+    session_chat::session_chat_stream,
+}
+
+fn add<P: Path>(router: Router, handle: fn(MethodFilter) -> MethodRouter) -> Router {
+    let methods = P::methods().into_iter().map(|method| handle(method.to_method_filter()));
+    methods.fold(router, |router, handler| router.route(&P::path(), handler))
 }
 
 pub(super) fn router() -> Router {
     static ROUTER: LazyLock<Router> = LazyLock::new(|| {
-        Router::from(all())
+        handlers()
             // OpenAPI has no way to say that an id may hold slashes.
             .route("/v1/models/{model_id}/{*rest}", axum::routing::get(discovery::model))
             .route(
@@ -131,7 +164,7 @@ fn operations(document: &mut Document) -> impl Iterator<Item = (Endpoint, &mut O
 )]
 async fn openapi(_: Caller) -> Json<&'static Document> {
     static DOCUMENT: LazyLock<Document> = LazyLock::new(|| {
-        let mut document = all().into_openapi();
+        let mut document = document();
         let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
         document.components.get_or_insert_default().add_security_scheme("key", bearer);
         for (endpoint, operation) in operations(&mut document) {
@@ -161,7 +194,7 @@ async fn openapi(_: Caller) -> Json<&'static Document> {
 )]
 async fn capabilities(caller: Caller) -> Json<Capabilities> {
     static ENDPOINTS: LazyLock<BTreeMap<String, Endpoint>> = LazyLock::new(|| {
-        let mut document = all().into_openapi();
+        let mut document = document();
         operations(&mut document)
             .filter_map(|(endpoint, operation)| Some((operation.operation_id.take()?, endpoint)))
             .collect()
