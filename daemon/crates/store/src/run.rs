@@ -34,6 +34,17 @@ pub struct Admission {
     pub audit: Option<AuditEntry>,
 }
 
+impl Admission {
+    /// What its worker would load, if the session is new and so holds nothing.
+    pub(crate) fn into_loaded(self) -> Option<Box<Loaded>> {
+        let Self { spec, session, origin, .. } = self;
+        let (inbox, transcript, session_state) = Default::default();
+        matches!(origin, Origin::New).then(|| {
+            Box::new(Loaded { spec, inbox, digests: session.digests, transcript, session_state })
+        })
+    }
+}
+
 /// Where a run's session comes from. One that is to be new and exists is [`crate::Refusal::Stale`].
 #[derive(Debug, Clone)]
 pub enum Origin {

@@ -13,7 +13,7 @@ use crate::rows::live;
 use crate::rows::run::encode_detail;
 use crate::{
     Admission, Commit, Committed, Digests, Finish, Finished, HistoryChange, Lease, Loaded,
-    MessagePage, Origin, Phase, Refusal, Result,
+    MessagePage, Phase, Refusal, Result,
 };
 
 /// Whether the run ties its session to files where it starts, even if it makes no call with effects.
@@ -24,14 +24,9 @@ fn has_files(spec: &RunSpec) -> bool {
         || !turn.options.workspace.files.is_empty()
 }
 
-/// A new session holds nothing that would have to be read.
-pub(super) fn known_at_once(
-    Admission { spec, session, origin, .. }: Admission,
-) -> Option<Box<Loaded>> {
-    let (inbox, transcript, session_state) = Default::default();
-    (matches!(origin, Origin::New) && !has_files(&spec)).then(|| {
-        Box::new(Loaded { spec, inbox, digests: session.digests, transcript, session_state })
-    })
+/// A run with files is loaded all the same, which ties its session to this replica.
+pub(super) fn known_at_once(admission: Admission) -> Option<Box<Loaded>> {
+    Some(admission).filter(|it| !has_files(&it.spec))?.into_loaded()
 }
 
 impl Db {

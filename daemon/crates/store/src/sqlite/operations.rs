@@ -73,7 +73,11 @@ impl RunStore for Sqlite {
 
     async fn admit(&self, owner: &Principal, admission: Admission) -> Result<Option<Claim>> {
         let owner = owner.clone();
-        self.write_with(admission.sync, LOCK_PATIENCE, move |db| db.admit(&owner, &admission)).await
+        self.write_with(admission.sync, LOCK_PATIENCE, move |db| {
+            let claim = db.admit(&owner, &admission)?;
+            Ok(claim.map(|claim| Claim { loaded: admission.into_loaded(), ..claim }))
+        })
+        .await
     }
 
     async fn claim(&self, request: ClaimRequest) -> Result<Claims> {
