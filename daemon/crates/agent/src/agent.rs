@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use hermes_config::{Profile, Snapshot};
-use hermes_core::{Platform, Principal, RunId};
+use hermes_core::{Platform, Principal, RunId, ToolSpec};
 use hermes_model::Models;
 use hermes_sandbox::{Sandboxes, Session};
 use hermes_store::{Documents, Store};
@@ -30,6 +30,8 @@ pub struct Agent {
     built_in: Vec<Arc<dyn Tool>>,
     /// The tools of the crates above this one.
     added: Mutex<Vec<Arc<dyn Tool>>>,
+    /// What the model was last offered.
+    specs: Mutex<Arc<[ToolSpec]>>,
     /// A session that nothing holds is cleaned up as idle, which one that awaits an answer is not.
     parked: Erased<Mutex<HashMap<RunId, Arc<Session>>>>,
 }
@@ -48,6 +50,7 @@ impl Agent {
             workspaces: Workspaces::new(profile.home(), store.clone()).into(),
             store,
             added: Mutex::default(),
+            specs: Mutex::default(),
             parked: Erased::default(),
             profile,
         })
@@ -100,6 +103,18 @@ impl Agent {
     ) -> bool {
         let selection = Selection::new(snapshot, platform, requested);
         Toolbox::choose(&self.built_in, &selection, snapshot).has_toolset(toolset)
+    }
+
+    /// Most runs offer the same tools as the run before, and need no copy of their own.
+    pub(crate) fn share_specs<'a>(
+        &self,
+        specs: impl Iterator<Item = &'a ToolSpec> + Clone,
+    ) -> Arc<[ToolSpec]> {
+        let mut last = self.specs.lock();
+        if !specs.clone().eq(last.iter()) {
+            *last = specs.cloned().collect();
+        }
+        last.clone()
     }
 
     pub(crate) fn hold(&self, run_id: RunId, sandbox: Arc<Session>) {

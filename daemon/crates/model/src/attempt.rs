@@ -45,6 +45,8 @@ impl Models {
         let request = request.header(CONTENT_TYPE, "application/json").body(post.body);
         let sent = timeout_at(clock.deadline(), Box::pin(self.send(target, request))).await;
         let mut response = sent.map_err(|_| clock.expired())??;
+        // They would hold on to a whole read buffer for as long as the reply streams.
+        drop(std::mem::take(response.headers_mut()));
 
         let mut since_yield = 0;
         while !reader.draft.ended {

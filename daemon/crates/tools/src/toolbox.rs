@@ -123,8 +123,8 @@ impl Toolbox {
         crate::mcp::instructions::render(&servers)
     }
 
-    pub fn specs(&self) -> Vec<ToolSpec> {
-        self.0.iter().map(|tool| tool.spec().clone()).collect()
+    pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> + Clone {
+        self.0.iter().map(|tool| tool.spec())
     }
 }
 

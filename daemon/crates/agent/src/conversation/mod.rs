@@ -3,6 +3,8 @@
 
 mod model_call;
 
+use std::sync::Arc;
+
 use hermes_core::{AgentEvent, CallState, Client, Message, Reason, ToolSpec, Turn, TurnUpdate};
 use hermes_model::{Finish, ModelError, Reply, Route};
 
@@ -33,7 +35,7 @@ pub(crate) struct Conversation<'a> {
     text: &'a mut String,
     request: Message,
     system: String,
-    tools: Vec<ToolSpec>,
+    tools: Arc<[ToolSpec]>,
     client: Client,
     configured_window: u64,
     model_only: bool,
@@ -90,7 +92,7 @@ impl<'a> Conversation<'a> {
             request
         };
         let mut conversation = Self {
-            tools: client.tools.iter().cloned().chain(cx.tools.specs()).collect(),
+            tools: cx.agent.share_specs(client.tools.iter().chain(cx.tools.specs())),
             client,
             configured_window: window,
             model_only: turn.model_only,
