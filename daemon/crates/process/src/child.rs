@@ -2,7 +2,6 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
@@ -12,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::spawn::Streams;
 use crate::wire::{self, Failure, Launch, Report, Stage};
-use crate::{ChildInput, ChildOutput, Deadline, Error, Supervisor};
+use crate::{ChildInput, ChildOutput, Deadline, Error};
 
 /// A process stuck in the kernel, or one that changed user, can outlast SIGKILL.
 const KILL_PATIENCE: Duration = Duration::from_secs(5);
@@ -34,8 +33,9 @@ struct Exit {
 }
 
 impl Child {
+    /// `supervisor` is kept until the whole tree has ended.
     pub(crate) async fn launch(
-        supervisor: Arc<Supervisor>,
+        supervisor: impl Send + 'static,
         mut keeper: UnixStream,
         mut launch: Launch,
         streams: Streams,
@@ -108,7 +108,7 @@ impl Drop for Child {
 
 /// Holds the supervisor open until the keeper closes its socket, which it does by exiting.
 async fn follow(
-    supervisor: Arc<Supervisor>,
+    supervisor: impl Send + 'static,
     mut reports: Reports,
     publish: watch::Sender<Option<Exit>>,
     end: CancellationToken,

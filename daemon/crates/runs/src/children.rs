@@ -12,7 +12,7 @@ use hermes_core::{
 use hermes_model::Choice;
 use hermes_store::{Admission, Limits, Origin, RunFilter, RunSet, SUBAGENT_SOURCE, Session};
 
-use crate::live::LiveRun;
+use crate::live::{Family, LiveRun};
 use crate::registry::Unstored;
 use crate::{Error, Result, Runs, SignalError, UserRuns, ids, selection};
 
@@ -62,6 +62,21 @@ pub(crate) fn child_model(snapshot: &Snapshot, inherited: Choice) -> Choice {
     let api_key = snapshot.get(&keys::API_KEY).filter(|key| !key.expose().is_empty());
     let api_mode = snapshot.get(&keys::API_MODE);
     Choice { model, provider, base_url, api_key, api_mode, ..own }
+}
+
+impl Family for Runs {
+    fn plan(
+        &self,
+        parent: &LiveRun,
+        template: &RunSpec,
+        children: Vec<NewChild>,
+    ) -> Result<Vec<(Child, Admission)>> {
+        self.plan_children(parent, template, children)
+    }
+
+    fn wake(&self) {
+        self.reschedule();
+    }
 }
 
 impl Runs {

@@ -39,7 +39,7 @@ impl Runs {
         claim.state.charge_what_was_left();
         let unstored = self.unstored_of(&claim.run);
         let resources = WorkerResources {
-            runs: Arc::downgrade(self),
+            runs: Arc::<Self>::downgrade(self),
             store: self.store.clone(),
             budgets: self.budgets.clone(),
             metrics: self.metrics.clone(),

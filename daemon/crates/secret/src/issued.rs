@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::{Masker, Secret};
+use crate::Secret;
+use crate::known::Values;
 
 /// A token that was replaced may stay valid for a while, so the latest few are kept.
 const KEPT_PER_SOURCE: usize = 16;
@@ -17,7 +18,7 @@ pub struct Issued(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     by_source: BTreeMap<String, VecDeque<Secret>>,
-    masker: Masker,
+    values: Arc<Values>,
 }
 
 impl Issued {
@@ -31,19 +32,21 @@ impl Issued {
         kept.push_front(Secret::new(value));
         kept.truncate(KEPT_PER_SOURCE);
         if known.is_none() {
-            state.masker = Masker::new(state.by_source.values().flatten().map(Secret::expose));
+            let all = state.by_source.values().flatten().map(Secret::expose);
+            let values = Arc::new(Values::default()).with(all);
+            state.values = values;
         }
     }
 
-    pub(crate) fn masker(&self) -> Masker {
-        self.0.lock().masker.clone()
+    pub(crate) fn values(&self) -> Arc<Values> {
+        self.0.lock().values.clone()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::MASK;
+    use crate::{MASK, Masker};
 
     #[test]
     fn an_earlier_masker_finds_later_values_and_one_in_use_is_never_forgotten() {

@@ -4,6 +4,7 @@ mod credential_file;
 mod encodings;
 mod finder;
 mod issued;
+mod known;
 mod mask;
 mod names;
 mod shapes;
@@ -15,7 +16,8 @@ mod wrapped;
 pub use credential_file::secrets_in_file;
 pub use encodings::spellings;
 pub use issued::Issued;
-pub use mask::{MASK, MIN_MASKED_CHARS, Masker, abbreviate, contains_mask};
+pub use known::MIN_MASKED_CHARS;
+pub use mask::{MASK, Masker, abbreviate, contains_mask};
 pub use names::{
     is_infrastructure_name, is_opaque, is_proxy_name, is_secret_name, is_secret_setting,
     is_secret_variable, url_password,

@@ -3,22 +3,14 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
-
-use crate::finder::{Finder, Found};
-use crate::{Issued, Secret, shapes, url_password, wrapped};
+use crate::finder::Found;
+use crate::known::Values;
+use crate::{Issued, shapes, wrapped};
 
 /// What stands in a secret's place. It cannot be mistaken for a usable value.
 pub const MASK: &str = "[hermesd:masked]";
-
-/// Shorter values would match ordinary text.
-pub const MIN_MASKED_CHARS: usize = 8;
-
-/// Lines of a multi-line secret from this length are masked on their own too, since a terminal or
-/// a line-numbered listing changes what stands between them.
-const MIN_MASKED_LINE_BYTES: usize = 24;
 
 pub fn contains_mask(text: &str) -> bool {
     text.contains(MASK)
@@ -37,12 +29,6 @@ pub fn abbreviate(value: &str) -> String {
 #[derive(Clone, Default)]
 pub struct Masker(Arc<Values>, Option<Issued>);
 
-#[derive(Default)]
-struct Values {
-    sorted: Vec<Secret>,
-    finder: OnceLock<Finder>,
-}
-
 impl Masker {
     pub fn new(values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         Self::default().with(values)
@@ -55,38 +41,12 @@ impl Masker {
 
     /// This masker and more values.
     pub fn with(&self, values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut added = Vec::new();
-        for value in values {
-            let value = value.as_ref().trim();
-            let lines = value
-                .lines()
-                .map(str::trim)
-                .filter(|line| line.len() >= MIN_MASKED_LINE_BYTES && !line.starts_with("-----"));
-            let password = url_password(value);
-            let decoded = password.map(|password| percent_decode_str(password).decode_utf8_lossy());
-            let forms = [value].into_iter().chain(password).chain(decoded.as_deref()).chain(lines);
-            added.extend(
-                forms
-                    .filter(|form| form.chars().count() >= MIN_MASKED_CHARS && !self.holds(form))
-                    .map(Secret::new),
-            );
-        }
-        if added.is_empty() {
-            return self.clone();
-        }
-        added.extend_from_slice(&self.0.sorted);
-        added.sort_by(|a, b| a.expose().cmp(b.expose()));
-        added.dedup();
-        Self(Arc::new(Values { sorted: added, finder: OnceLock::new() }), self.1.clone())
+        Self(self.0.with(values), self.1.clone())
     }
 
     /// Whether `value` is, as a whole, one of the known secrets.
     pub fn knows(&self, value: &str) -> bool {
-        self.holds(value) || self.1.as_ref().is_some_and(|issued| issued.masker().holds(value))
-    }
-
-    fn holds(&self, value: &str) -> bool {
-        self.0.sorted.binary_search_by(|known| known.expose().cmp(value.trim())).is_ok()
+        self.0.holds(value) || self.1.as_ref().is_some_and(|issued| issued.values().holds(value))
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -118,10 +78,8 @@ impl Masker {
     /// Finds the secrets in `text`, by shape and by value, in time linear in its length.
     pub(crate) fn scan(&self, text: &str, before: Before, more_follows: bool) -> Found {
         let mut found = shapes::scan(text, before.in_word);
-        let issued = self.1.as_ref().map(Issued::masker);
-        let all = [self].into_iter().chain(&issued).map(|masker| &masker.0);
-        for values in all.filter(|values| !values.sorted.is_empty()) {
-            let finder = values.finder.get_or_init(|| Finder::new(&values.sorted));
+        let issued = self.1.as_ref().map(Issued::values);
+        for finder in [&self.0].into_iter().chain(&issued).filter_map(|values| values.finder()) {
             found.add(finder.find(text, before.base64_run, more_follows));
         }
         found

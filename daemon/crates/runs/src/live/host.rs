@@ -28,7 +28,7 @@ impl Host for LiveRun {
         if !step.children.is_empty() {
             let (runs, template) =
                 self.runs.upgrade().zip(self.template.get()).ok_or(StoreError::Closed)?;
-            let planned = runs.plan_children(self, template, std::mem::take(&mut step.children));
+            let planned = runs.plan(self, template, std::mem::take(&mut step.children));
             children = planned.map_err(|error| StoreError::Query(error.to_string()))?;
         }
         let (stored, steered) = {

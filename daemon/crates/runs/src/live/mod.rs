@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use hermes_config::Live;
 use hermes_core::{
-    ApprovalAnswer, CallState, Delegated, Deliver, Delivery, Event, EventKind, Identity, Inbox,
-    MessageId, OnRestart, PendingApproval, Reason, Run, RunSpec, RunState, Time,
+    ApprovalAnswer, CallState, Child, Delegated, Deliver, Delivery, Event, EventKind, Identity,
+    Inbox, MessageId, NewChild, OnRestart, PendingApproval, Reason, Run, RunSpec, RunState, Time,
 };
 use hermes_secret::Secret;
-use hermes_store::{Claim, Commit, Lease, Refusal, Store, StoreError};
+use hermes_store::{Admission, Claim, Commit, Lease, Refusal, Store, StoreError};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
@@ -22,7 +22,7 @@ use crate::budgets::Budgets;
 use crate::digest::Content;
 use crate::log::{EventLog, GATHER};
 use crate::metrics::Metrics;
-use crate::{Error, Outbox, Result, Runs};
+use crate::{Error, Outbox, Result};
 
 pub(crate) const RETRY: Duration = Duration::from_secs(1);
 
@@ -47,7 +47,7 @@ pub(crate) struct LiveRun {
     /// The spec that its children start from, once its own has been loaded.
     pub template: Box<OnceLock<RunSpec>>,
     pub is_child: bool,
-    runs: Weak<Runs>,
+    runs: Weak<dyn Family>,
     store: Arc<dyn Store>,
     budgets: Arc<Budgets>,
     metrics: Arc<Metrics>,
@@ -55,9 +55,21 @@ pub(crate) struct LiveRun {
     state: Box<Mutex<State>>,
 }
 
+/// What a live run asks of its profile's runs, for its parent and its children.
+pub(crate) trait Family: Send + Sync {
+    fn plan(
+        &self,
+        parent: &LiveRun,
+        template: &RunSpec,
+        children: Vec<NewChild>,
+    ) -> Result<Vec<(Child, Admission)>>;
+
+    fn wake(&self);
+}
+
 /// What a worker gives a [`LiveRun`] besides its claim.
 pub(crate) struct WorkerResources {
-    pub runs: Weak<Runs>,
+    pub runs: Weak<dyn Family>,
     pub store: Arc<dyn Store>,
     pub budgets: Arc<Budgets>,
     pub metrics: Arc<Metrics>,
@@ -208,7 +220,7 @@ impl LiveRun {
     /// After a write that may have given the run's parent or children something to do.
     fn wake_family(&self) {
         if let Some(runs) = self.runs.upgrade() {
-            runs.reschedule();
+            runs.wake();
         }
     }
 
