@@ -26,7 +26,8 @@ impl Spares {
         }
     }
 
-    /// As [`Supervisor::start_with_network`].
+    /// A confined supervisor whose programs share an empty network namespace. It lives on for as
+    /// long as the handle on that namespace does.
     pub fn take_with_network(&self) -> Result<(Arc<Supervisor>, NetworkNamespace), Error> {
         self.with_network.take(wire::OWN_NETWORK)?.with_namespace()
     }

@@ -63,12 +63,6 @@ impl Supervisor {
         Self::start_as(if confined { wire::CONFINED } else { wire::PLAIN })
     }
 
-    /// A confined one whose programs share an empty network namespace. It lives on for as long as
-    /// the handle on that namespace does.
-    pub fn start_with_network() -> Result<(Arc<Self>, NetworkNamespace), Error> {
-        Self::start_as(wire::OWN_NETWORK)?.with_namespace()
-    }
-
     pub(crate) fn with_namespace(self: Arc<Self>) -> Result<(Arc<Self>, NetworkNamespace), Error> {
         let namespace = NetworkNamespace::over(self.control.try_clone()?);
         Ok((self, namespace))
