@@ -153,7 +153,7 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
 /// Text with `\n` line ends and no byte-order mark, or `None` for binary data.
 pub(super) fn decode(bytes: &[u8]) -> Option<String> {
     let text = hermes_text::decode(bytes, None).text;
-    (!text.contains('\0')).then(|| text.replace("\r\n", "\n"))
+    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]
@@ -178,8 +178,10 @@ mod tests {
         let utf16: Vec<u8> =
             format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let crlf = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+        let cr = clean.replace('\n', "\r");
         let padded = format!("\n{}", clean.replace("---", "--- "));
-        for source in [clean.as_bytes(), crlf.as_bytes(), padded.as_bytes(), &utf16] {
+        for source in [clean.as_bytes(), crlf.as_bytes(), cr.as_bytes(), padded.as_bytes(), &utf16]
+        {
             let skill = parse(source);
             assert_eq!(
                 (&*skill.name, &*skill.description, &*skill.command()),
