@@ -5,7 +5,7 @@ use std::path::Path;
 use hermes_proto::v1::{JobRequest, NameList, RunPrompt};
 
 use crate::context::Context;
-use crate::turn::{REASONING_LEVELS, UnattendedFlags, input, parse_seconds};
+use crate::turn::{LengthFlags, ModelFlags, UnattendedFlags, input};
 
 #[derive(clap::Args)]
 pub struct Settings {
@@ -53,25 +53,15 @@ pub struct Settings {
     #[arg(short, long)]
     model: Option<String>,
 
-    /// The model's provider
-    #[arg(long)]
-    provider: Option<String>,
-
-    /// How hard the model thinks
-    #[arg(long, value_name = "LEVEL", value_parser = REASONING_LEVELS, ignore_case = true)]
-    reasoning: Option<String>,
+    #[command(flatten)]
+    choice: ModelFlags,
 
     /// Only these, of the toolsets that jobs get
     #[arg(short, long, value_name = "A,B", value_delimiter = ',')]
     toolsets: Vec<String>,
 
-    /// The most model calls in one run
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    max_turns: Option<u64>,
-
-    /// End a run after this long
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
-    run_budget: Option<f64>,
+    #[command(flatten)]
+    length: LengthFlags,
 
     #[command(flatten)]
     unattended: UnattendedFlags,
@@ -97,14 +87,14 @@ impl Settings {
             workdir,
             deliver: self.deliver,
             failure_deliver: self.failure_deliver,
-            budget: self.run_budget,
+            budget: self.length.run_budget,
             denies_flagged: self.unattended.approvals().is_some(),
             run: Some(RunPrompt {
                 model: self.model,
-                provider: self.provider,
-                reasoning: self.reasoning.as_deref().map(str::to_lowercase),
+                reasoning: self.choice.reasoning(),
+                provider: self.choice.provider,
                 toolsets: self.toolsets.iter().map(|name| name.trim().to_owned()).collect(),
-                max_turns: self.max_turns,
+                max_turns: self.length.max_turns,
                 ..self.unattended.prompt()?
             }),
             ..JobRequest::default()

@@ -2,6 +2,7 @@
 
 mod asking;
 mod attached;
+mod automated;
 mod details;
 pub mod diff;
 pub mod input;
@@ -16,9 +17,10 @@ mod view;
 mod wrap;
 
 pub use attached::{Attached, Events, client, start};
+pub use automated::{LengthFlags, ModelFlags};
 pub use details::details;
 pub use markdown::Markdown;
-pub use options::{AgentFlags, LimitFlags, REASONING_LEVELS, parse_seconds};
+pub use options::{AgentFlags, LimitFlags, parse_seconds};
 pub use screen::Screen;
 pub use session::Finder;
 pub use unattended::UnattendedFlags;

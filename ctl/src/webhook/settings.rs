@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hermes_proto::v1::{RunPrompt, WebhookSubscribeRequest};
 
-use crate::turn::{REASONING_LEVELS, UnattendedFlags, input, parse_seconds};
+use crate::turn::{LengthFlags, ModelFlags, UnattendedFlags, input};
 
 #[derive(clap::Args)]
 #[command(mut_arg("approvals", approvals))]
@@ -69,13 +69,8 @@ pub struct Settings {
     #[arg(short, long)]
     model: Option<String>,
 
-    /// The model's provider
-    #[arg(long)]
-    provider: Option<String>,
-
-    /// How hard the model thinks
-    #[arg(long, value_name = "LEVEL", value_parser = REASONING_LEVELS, ignore_case = true)]
-    reasoning: Option<String>,
+    #[command(flatten)]
+    choice: ModelFlags,
 
     /// The toolsets to offer [default: platform_toolsets.webhook, or else only web and vision]
     #[arg(short, long, value_name = "A,B", value_delimiter = ',')]
@@ -85,13 +80,8 @@ pub struct Settings {
     #[arg(long)]
     clarify: bool,
 
-    /// The most model calls in one run
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    max_turns: Option<u64>,
-
-    /// End a run after this long
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
-    run_budget: Option<f64>,
+    #[command(flatten)]
+    length: LengthFlags,
 
     #[command(flatten)]
     unattended: UnattendedFlags,
@@ -133,16 +123,16 @@ impl Settings {
             failure_deliver: self.failure_deliver,
             key: self.key,
             workdir,
-            run_budget: self.run_budget,
+            run_budget: self.length.run_budget,
             run: Some(RunPrompt {
                 text: self.prompt.unwrap_or_default(),
                 skills: self.skills,
                 model: self.model,
-                provider: self.provider,
-                reasoning: self.reasoning.as_deref().map(str::to_lowercase),
+                reasoning: self.choice.reasoning(),
+                provider: self.choice.provider,
                 toolsets: self.toolsets,
                 clarify: self.clarify,
-                max_turns: self.max_turns,
+                max_turns: self.length.max_turns,
                 ..self.unattended.prompt()?
             }),
             approvals: self.unattended.approvals,
