@@ -153,7 +153,9 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
 /// Text with `\n` line ends and no byte-order mark, or `None` for binary data.
 pub(super) fn decode(bytes: &[u8]) -> Option<String> {
     let text = hermes_text::decode(bytes, None).text;
-    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
+    // Among other line ends, a lone CR is content.
+    let line_end = if text.contains('\n') { "\r\n" } else { "\r" };
+    (!text.contains('\0')).then(|| text.replace(line_end, "\n"))
 }
 
 #[cfg(test)]
