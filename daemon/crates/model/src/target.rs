@@ -6,6 +6,7 @@ use std::time::Duration;
 use hermes_config::keys::model::{CacheTtl, Effort};
 use hermes_config::keys::pricing::StatedPricing;
 use hermes_core::Runtime;
+pub(crate) use hermes_secret::providers::Protocol;
 use hermes_secret::{Masker, Secret};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde_json::{Map, Value};
@@ -13,23 +14,6 @@ use url::Url;
 
 use crate::keys::{Key, Keys};
 use crate::network::Network;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Protocol {
-    Chat,
-    Messages,
-    Responses,
-}
-
-impl Protocol {
-    fn path(self) -> &'static str {
-        match self {
-            Self::Chat => "chat/completions",
-            Self::Messages => "messages",
-            Self::Responses => "responses",
-        }
-    }
-}
 
 /// The providers that are known to differ from their protocol, or to add to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

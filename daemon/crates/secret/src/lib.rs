@@ -7,6 +7,7 @@ mod issued;
 mod known;
 mod mask;
 mod names;
+pub mod providers;
 mod shapes;
 mod stream;
 mod value;

@@ -1,19 +1,18 @@
 //! Which variables and settings are secrets, and which belong to hermesd's own infrastructure.
 
+use crate::providers;
+
 const SECRET_WORDS: &str = "KEY TOKEN SECRET PASSWORD PASSWD CREDENTIALS";
 
 const SECRET_SETTINGS: &str = "api_key apikey key token access_token refresh_token id_token secret \
     client_secret password passwd auth authorization private_key bearer jwt";
 
-/// Model providers and tool services whose key is `<NAME>_API_KEY`.
-const API_KEY_OWNERS: &str = "OPENAI ANTHROPIC OPENROUTER GOOGLE GEMINI DEEPSEEK MISTRAL GROQ \
-    TOGETHER PERPLEXITY COHERE FIREWORKS XAI HELICONE NVIDIA OLLAMA LM GLM ZAI Z_AI KIMI KIMI_CN \
-    KIMI_CODING MINIMAX MINIMAX_CN DASHSCOPE ALIBABA_CODING_PLAN ARCEEAI AZURE_FOUNDRY DEEPINFRA \
-    GMI KILOCODE NOVITA OPENCODE_GO OPENCODE_ZEN STEPFUN TOKENHUB UPSTAGE XIAOMI FIRECRAWL TAVILY \
-    EXA PARALLEL BRAVE BRAVE_SEARCH BROWSERBASE BROWSER_USE CAMOFOX ELEVENLABS KREA DAYTONA HONCHO \
-    MEM0 HINDSIGHT SUPERMEMORY RETAINDB OPENVIKING BRV";
+/// Tool services, and providers with no row in the table, whose key is `<NAME>_API_KEY`.
+const API_KEY_OWNERS: &str = "TOGETHER PERPLEXITY COHERE HELICONE FIRECRAWL TAVILY EXA PARALLEL \
+    BRAVE BRAVE_SEARCH BROWSERBASE BROWSER_USE CAMOFOX ELEVENLABS KREA DAYTONA HONCHO MEM0 \
+    HINDSIGHT SUPERMEMORY RETAINDB OPENVIKING BRV";
 
-const INFRASTRUCTURE_NAMES: &str = "ANTHROPIC_TOKEN CLAUDE_CODE_OAUTH_TOKEN COPILOT_GITHUB_TOKEN \
+const INFRASTRUCTURE_NAMES: &str = "CLAUDE_CODE_OAUTH_TOKEN COPILOT_GITHUB_TOKEN \
     AWS_BEARER_TOKEN_BEDROCK GOOGLE_APPLICATION_CREDENTIALS VERTEX_CREDENTIALS_PATH \
     VOICE_TOOLS_OPENAI_KEY FAL_KEY HASS_TOKEN MODAL_TOKEN_ID MODAL_TOKEN_SECRET \
     TOOL_GATEWAY_USER_TOKEN HERMES_LANGFUSE_SECRET_KEY SUDO_PASSWORD GITHUB_APP_ID \
@@ -84,7 +83,9 @@ pub fn is_secret_setting(leaf: &str) -> bool {
 /// are infrastructure depends on the configuration.
 pub fn is_infrastructure_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
+    let mut keys = providers::ALL.iter().flat_map(|provider| provider.key_variables);
     listed(INFRASTRUCTURE_NAMES, &name)
+        || (name != "HF_TOKEN" && keys.any(|key| *key == name))
         || name.strip_suffix("_API_KEY").is_some_and(|owner| listed(API_KEY_OWNERS, owner))
         || (is_secret_name(&name)
             && INFRASTRUCTURE_PREFIXES.split(' ').any(|prefix| name.starts_with(prefix)))
