@@ -11,30 +11,13 @@ use serde_json::Value;
 
 pub use self::switch::{ListChange, switch};
 use crate::Platform;
+pub use crate::builtin::CRONJOB;
+use crate::builtin::TOOLSETS;
 use crate::tool::Tool;
 
 const MCP_PREFIX: &str = "mcp-";
 const WEBHOOK_DEFAULT: &str = "hermes-webhook";
 const NO_MCP: &str = "no_mcp";
-/// It is offered only where it is named: no default and no group has it.
-pub const CRONJOB: &str = "cronjob";
-
-/// Name, label and description of each built-in toolset.
-const TOOLSETS: &[(&str, &str, &str)] = &[
-    ("terminal", "Terminal", "Shell commands and background jobs"),
-    ("file", "Files", "Read, write, patch and search files"),
-    ("code_execution", "Code execution", "Python scripts that can call the other tools"),
-    ("skills", "Skills", "List, load and edit skills"),
-    ("memory", "Memory", "Notes that last from one session to the next"),
-    ("session_search", "Session search", "Full-text search of earlier sessions"),
-    ("todo", "Task list", "A plan for work of several steps"),
-    ("delegation", "Delegation", "Hand tasks to child runs that work in parallel"),
-    ("clarify", "Questions", "Ask the user, where the caller has said that someone answers"),
-    ("web", "Web", "Search the web and read pages"),
-    ("browser", "Browser", "Operate a headless Chromium"),
-    ("vision", "Vision", "Look at images, with a vision model if one is set"),
-    (CRONJOB, "Scheduled jobs", "Create and manage scheduled jobs"),
-];
 
 /// Names that stand for several toolsets or tools.
 const GROUPS: &[(&str, &[&str])] = &[
@@ -244,7 +227,7 @@ fn is_everything(name: &str) -> bool {
 }
 
 fn built_in_names() -> impl Iterator<Item = &'static str> {
-    TOOLSETS.iter().map(|set| set.0).chain(GROUPS.iter().map(|group| group.0))
+    TOOLSETS.iter().map(|set| set.name).chain(GROUPS.iter().map(|group| group.0))
 }
 
 /// A server that is called like a built-in toolset, as `memory` often is, needs its prefix.
@@ -289,9 +272,9 @@ pub fn describe(all: &[Arc<dyn Tool>], selection: &Selection, snapshot: &Snapsho
     for tool in all.iter().filter(|tool| is_listed(&tool.spec().name)) {
         let name = tool.toolset();
         let index = toolsets.iter().position(|set| set.name == name).unwrap_or_else(|| {
-            let server = (name, name.trim_start_matches(MCP_PREFIX), "Tools of an MCP server");
-            let (_, label, description) =
-                TOOLSETS.iter().find(|set| set.0 == name).copied().unwrap_or(server);
+            let server = (name.trim_start_matches(MCP_PREFIX), "Tools of an MCP server");
+            let own = TOOLSETS.iter().find(|set| set.name == name);
+            let (label, description) = own.map_or(server, |set| (set.label, set.description));
             toolsets.push(Toolset {
                 name: name.to_owned(),
                 label: label.to_owned(),

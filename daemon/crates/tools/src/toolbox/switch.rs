@@ -30,7 +30,7 @@ pub fn switch(
         return switch_tool(snapshot, server, tool, on);
     }
     let server = servers.iter().copied().find(|server| means_server(name, server));
-    if server.is_none() && TOOLSETS.iter().all(|set| set.0 != name) {
+    if server.is_none() && TOOLSETS.iter().all(|set| set.name != name) {
         return Err(format!("there is no toolset {name:?}; see `hermesctl tools list`"));
     }
     let selection = Selection::new(snapshot, platform, None);

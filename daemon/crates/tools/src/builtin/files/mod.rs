@@ -25,8 +25,6 @@ use std::sync::Arc;
 use crate::tool::Tool;
 pub use document::read_document_if_helper;
 
-const TOOLSET: &str = "file";
-
 pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
     vec![
         Arc::new(read::ReadFile::new()),

@@ -75,7 +75,7 @@ impl Tool for Patch {
     }
 
     fn toolset(&self) -> &str {
-        super::TOOLSET
+        "file"
     }
 
     fn preview(&self, args: &Value) -> String {

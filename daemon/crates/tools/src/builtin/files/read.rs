@@ -53,7 +53,7 @@ impl Tool for ReadFile {
     }
 
     fn toolset(&self) -> &str {
-        super::TOOLSET
+        "file"
     }
 
     fn read_only(&self, _args: &Value) -> bool {

@@ -122,7 +122,7 @@ impl Tool for SearchFiles {
     }
 
     fn toolset(&self) -> &str {
-        super::TOOLSET
+        "file"
     }
 
     fn read_only(&self, _args: &Value) -> bool {

@@ -50,7 +50,7 @@ impl Tool for WriteFile {
     }
 
     fn toolset(&self) -> &str {
-        super::TOOLSET
+        "file"
     }
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

@@ -41,7 +41,7 @@ impl Tool for SkillsList {
     }
 
     fn toolset(&self) -> &str {
-        super::TOOLSET
+        "skills"
     }
 
     fn read_only(&self, _args: &Value) -> bool {

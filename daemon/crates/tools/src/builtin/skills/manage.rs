@@ -87,7 +87,7 @@ impl Tool for SkillManage {
     }
 
     fn toolset(&self) -> &str {
-        super::TOOLSET
+        "skills"
     }
 
     /// Every user loads the same skills, so only the owner changes them.

@@ -11,8 +11,6 @@ use serde_json::{Value, json};
 use crate::skills::SkillError;
 use crate::tool::{Tool, ToolOutput};
 
-const TOOLSET: &str = "skills";
-
 pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
     vec![
         Arc::new(list::SkillsList::new()),

@@ -37,7 +37,7 @@ impl Tool for SkillView {
     }
 
     fn toolset(&self) -> &str {
-        super::TOOLSET
+        "skills"
     }
 
     /// Loading changes the session's grants, and may prompt.

@@ -66,7 +66,7 @@ impl Tool for Terminal {
     }
 
     fn toolset(&self) -> &str {
-        super::TOOLSET
+        "terminal"
     }
 
     fn propose(&self, args: &Value, cx: &ToolContext) -> Result<Option<Proposal>, ToolOutput> {

@@ -8,8 +8,6 @@ use std::sync::Arc;
 
 use crate::tool::Tool;
 
-const TOOLSET: &str = "terminal";
-
 pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
     vec![Arc::new(command::Terminal::new()), Arc::new(process::Process::new())]
 }

@@ -74,7 +74,7 @@ impl Tool for Process {
     }
 
     fn toolset(&self) -> &str {
-        super::TOOLSET
+        "terminal"
     }
 
     fn read_only(&self, args: &Value) -> bool {
