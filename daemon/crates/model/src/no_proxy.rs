@@ -1,5 +1,8 @@
 //! `NO_PROXY` as curl reads it, plus `host:port` and `*.domain`.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::net::IpAddr;
 
 use hermes_config::Snapshot;

@@ -3,6 +3,9 @@
 //! The two sides take turns. The daemon sends lines, and blocks as sized chunks that end with an
 //! empty one. The script sends fields that end with a NUL, and at last a tar archive.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::str::FromStr;
 use std::time::Duration;

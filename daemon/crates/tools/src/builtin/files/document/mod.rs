@@ -1,6 +1,8 @@
 //! The text of PDF, Word and Excel files and of notebooks, read in a child process.
 
 mod docx;
+#[cfg(test)]
+mod fuzz;
 mod notebook;
 mod office;
 mod pdf;
