@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::Context as _;
 use hermes_proto::v1::{ConfigChange, ConfigSetRequest, ConfigUnsetRequest};
 
-use super::Client;
+use super::client::Client;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, Tone};
@@ -40,7 +40,7 @@ pub async fn set(args: SetArgs, json: bool, cx: &Context) -> Outcome {
     let (key, value) = match (key, value) {
         (Some(key), Some(value)) => (key, refuse_stray_flag(value)?),
         (Some(key), None) if stdin => (key.clone(), read_value(&key).await?),
-        _ => return super::usage("set [--force] [--env] [--append] [--dry-run] KEY VALUE|--stdin"),
+        _ => return usage("set [--force] [--env] [--append] [--dry-run] KEY VALUE|--stdin"),
     };
     let mut client = Client::connect(cx).await?;
     let request =
@@ -114,4 +114,10 @@ pub fn print(change: &ConfigChange, dry_run: bool, json: bool) -> Outcome {
             );
         }
     })
+}
+
+/// Scripts written for `hermes config` expect this on stdout, with exit code 1.
+pub(super) fn usage(form: &str) -> Outcome {
+    outln!("Usage: hermesctl config {form}");
+    Ok(Exit::FAILURE)
 }

@@ -2,7 +2,7 @@
 
 use hermes_proto::v1::{ConfigDoctorRequest, ConfigFindings};
 
-use super::Client;
+use super::client::Client;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, Tone, count, paint, safe};
@@ -47,7 +47,7 @@ fn print(report: &ConfigFindings, json: bool) -> Outcome {
                 "warning" => paint(Tone::Warning, "⚠"),
                 _ => paint(Tone::Dim, "·"),
             };
-            let place = super::place(finding.file.as_deref(), finding.line);
+            let place = place(finding.file.as_deref(), finding.line);
             let separator = if place.is_empty() { "" } else { ": " };
             outln!("{mark} {}{separator}{}", safe(&place), safe(&finding.message));
         }
@@ -57,4 +57,10 @@ fn print(report: &ConfigFindings, json: bool) -> Outcome {
         }
     })?;
     Ok(if errors == 0 { Exit::SUCCESS } else { Exit::FAILURE })
+}
+
+/// `FILE:LINE`, as far as they are known.
+pub(super) fn place(file: Option<&str>, line: Option<u32>) -> String {
+    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+    format!("{}{line}", file.unwrap_or_default())
 }

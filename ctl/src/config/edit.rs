@@ -8,7 +8,8 @@ use hermes_proto::v1::{ConfigChange, ConfigText, ConfigWriteTextRequest};
 use tokio::process::Command;
 use tonic::Code;
 
-use super::{Client, change};
+use super::change;
+use super::client::Client;
 use crate::context::Context;
 use crate::exit::{self, Exit, Outcome};
 use crate::{output, prompt};

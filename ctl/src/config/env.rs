@@ -1,6 +1,6 @@
 //! `hermesctl env`: the live environment.
 
-use super::Client;
+use super::client::Client;
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::output::{self, Table};

@@ -2,7 +2,8 @@
 
 use hermes_proto::v1::{ConfigRevisedKey, ConfigUndoRequest};
 
-use super::{Client, change};
+use super::change;
+use super::client::Client;
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::output::{self, Table, time};

@@ -1,6 +1,7 @@
 //! `hermesctl config`, and its neighbours `env`, `profile` and `doctor`.
 
 mod change;
+mod client;
 pub mod doctor;
 mod edit;
 pub mod env;
@@ -8,13 +9,11 @@ mod history;
 pub mod profile;
 mod read;
 
-use hermes_proto::MAX_MESSAGE_BYTES;
-use hermes_proto::v1::ConfigScope;
-use hermes_proto::v1::config_client::ConfigClient;
 use tonic::{Code, Status};
 
 pub use self::change::read_value;
-use crate::connect::{Channel, Start};
+use self::change::usage;
+pub use self::client::Client;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, Tone};
@@ -93,27 +92,6 @@ enum Command {
     Schema,
 }
 
-/// The `Config` service, with the profile and caller that every request carries.
-pub struct Client {
-    pub rpc: ConfigClient<Channel>,
-    scope: ConfigScope,
-}
-
-impl Client {
-    pub async fn connect(cx: &Context) -> anyhow::Result<Self> {
-        let connection = cx.connect(Start::OnDemand).await?;
-        let scope = ConfigScope { profile: cx.profile(), caller: connection.caller() };
-        Ok(Self {
-            rpc: ConfigClient::new(connection.channel).max_decoding_message_size(MAX_MESSAGE_BYTES),
-            scope,
-        })
-    }
-
-    pub fn scope(&self) -> ConfigScope {
-        self.scope.clone()
-    }
-}
-
 pub async fn run(args: Args, cx: &Context) -> Outcome {
     let json = args.json;
     let outcome = match args.command.unwrap_or(Command::Show { all: false }) {
@@ -135,12 +113,6 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     outcome.or_else(report)
 }
 
-/// Scripts written for `hermes config` expect this on stdout, with exit code 1.
-fn usage(form: &str) -> Outcome {
-    outln!("Usage: hermesctl config {form}");
-    Ok(Exit::FAILURE)
-}
-
 /// Prints a refusal as `hermes config` does.
 fn report(error: anyhow::Error) -> Outcome {
     match error
@@ -154,10 +126,4 @@ fn report(error: anyhow::Error) -> Outcome {
         _ => return Err(error),
     }
     Ok(Exit::FAILURE)
-}
-
-/// `FILE:LINE`, as far as they are known.
-fn place(file: Option<&str>, line: Option<u32>) -> String {
-    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-    format!("{}{line}", file.unwrap_or_default())
 }

@@ -6,7 +6,7 @@ use hermes_proto::v1::{
 };
 use serde_json::{Value, json};
 
-use super::Client;
+use super::client::Client;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, Table, Tone, paint, safe};
@@ -119,7 +119,7 @@ fn print_explanation(explanation: &ConfigExplanation) {
                 "invalid" => Tone::Bad,
                 _ => Tone::Dim,
             };
-            let place = super::place(layer.file.as_deref(), layer.line);
+            let place = super::doctor::place(layer.file.as_deref(), layer.line);
             let cells =
                 [&layer.layer, &layer.name, &layer.value, &place].map(|cell| (Tone::Plain, cell));
             table.toned_row([(tone, &layer.verdict)].into_iter().chain(cells));

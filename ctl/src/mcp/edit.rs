@@ -141,7 +141,7 @@ pub async fn add(args: AddArgs, cx: &Context) -> Outcome {
         super::login::run(&name, cx).await?;
     }
     // The entry stays, as a server may be added before it runs.
-    super::report(&super::probe(&name, cx).await?, output::warning);
+    super::server::report(&super::server::probe(&name, cx).await?, output::warning);
     Ok(Exit::SUCCESS)
 }
 
@@ -176,5 +176,5 @@ async fn set(config: &mut Client, key: &str, value: String) -> anyhow::Result<()
 
 async fn forget_login(name: &str, cx: &Context) -> anyhow::Result<bool> {
     let mut client = McpClient::new(cx.channel().await?);
-    Ok(client.logout(super::reference(name, cx)).await?.get_ref().was_logged_in)
+    Ok(client.logout(super::server::reference(name, cx)).await?.get_ref().was_logged_in)
 }

@@ -2,11 +2,13 @@
 
 mod edit;
 mod login;
+mod server;
 
 use clap::Subcommand;
+use hermes_proto::v1::McpListRequest;
 use hermes_proto::v1::mcp_client::McpClient;
-use hermes_proto::v1::{McpListRequest, McpReference, McpServer};
 
+use self::server::{probe, report, warn_of_ignored_keys, works};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, Table, Tone};
@@ -62,44 +64,10 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
     }
 }
 
-fn reference(name: &str, cx: &Context) -> McpReference {
-    McpReference { profile: cx.profile(), name: name.to_owned() }
-}
-
-async fn probe(name: &str, cx: &Context) -> anyhow::Result<McpServer> {
-    Ok(McpClient::new(cx.channel().await?).test(reference(name, cx)).await?.into_inner())
-}
-
-fn works(server: &McpServer) -> bool {
-    matches!(server.state.as_str(), "connected" | "idle")
-}
-
 async fn test(name: &str, json: bool, cx: &Context) -> Outcome {
     let server = probe(name, cx).await?;
     output::json_or(json, &server, || report(&server, output::error))?;
     Ok(if works(&server) { Exit::SUCCESS } else { Exit::FAILURE })
-}
-
-fn report(server: &McpServer, complain: fn(String)) {
-    let name = &server.name;
-    if works(server) {
-        output::success(format_args!(
-            "{name} offers {}",
-            output::count(server.tools.len(), "tool")
-        ));
-        server.tools.iter().for_each(|tool| outln!("  {}", output::safe(tool)));
-    } else {
-        let state = format!("it is {}", server.state);
-        complain(format!("{name} is not connected: {}", server.error.as_ref().unwrap_or(&state)));
-    }
-    warn_of_ignored_keys(server);
-}
-
-fn warn_of_ignored_keys(server: &McpServer) {
-    if !server.ignored_keys.is_empty() {
-        let keys = server.ignored_keys.join(", ");
-        output::warning(format_args!("{}: hermesd does not read {keys}", server.name));
-    }
 }
 
 async fn list(json: bool, cx: &Context) -> Outcome {

@@ -8,12 +8,11 @@ mod table;
 pub mod time;
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
-use std::sync::LazyLock;
+use std::io::{self, Write};
 
 pub use fold::fold;
 pub use safe::{one_line, safe};
-pub use style::{Tone, has_colour, is_dumb_terminal, paint, paint_stderr, styled};
+pub use style::{Tone, has_colour, is_dumb_terminal, is_terminal, paint, paint_stderr, styled};
 pub use table::{Table, truncate};
 
 use crate::exit::{self, Exit, Outcome};
@@ -31,11 +30,6 @@ macro_rules! outln {
 macro_rules! errln {
     () => { $crate::output::stderr("\n") };
     ($($argument:tt)*) => { $crate::output::stderr(&(format!($($argument)*) + "\n")) };
-}
-
-pub fn is_terminal() -> bool {
-    static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
-    *IS_TERMINAL
 }
 
 /// Writes to stdout and flushes. Exits if it cannot: quietly, when the reader has left.

@@ -29,7 +29,7 @@ pub fn is_dumb_terminal() -> bool {
 }
 
 pub fn has_colour() -> bool {
-    super::is_terminal() && *COLOUR_WANTED
+    is_terminal() && *COLOUR_WANTED
 }
 
 /// As [`paint`], in any style.
@@ -40,7 +40,7 @@ pub fn styled(style: Style, text: &str) -> String {
 
 /// `text`, made [`safe`] and coloured for stdout.
 pub fn paint(tone: Tone, text: impl AsRef<str>) -> String {
-    tone.apply(text.as_ref(), super::is_terminal())
+    tone.apply(text.as_ref(), is_terminal())
 }
 
 /// `text`, made [`safe`] and coloured for stderr.
@@ -62,4 +62,9 @@ impl Tone {
         };
         format!("{style}{}{style:#}", safe(text))
     }
+}
+
+pub fn is_terminal() -> bool {
+    static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+    *IS_TERMINAL
 }

@@ -4,7 +4,7 @@ use anyhow::ensure;
 use hermes_proto::v1::skills_client::SkillsClient;
 use hermes_proto::v1::{SkillDetail, SkillInstallRequest, SkillRequest};
 
-use super::print_detail;
+use super::detail::print_detail;
 use super::source::Source;
 use crate::connect::Channel;
 use crate::exit::{Exit, Outcome};

@@ -7,7 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Params, Row};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// How long to wait while Python Hermes has the file to itself.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);

@@ -9,7 +9,8 @@ use hermes_store::{ImportMark, Session, SessionName};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
-use crate::{Counts, Error, Note, NoteKind, Report, Result};
+use crate::error::{Error, Result};
+use crate::{Counts, Note, NoteKind, Report};
 
 pub(crate) struct Importer {
     pub runs: UserRuns,

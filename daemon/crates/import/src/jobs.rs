@@ -7,8 +7,9 @@ use hermes_automation::jobs::python::{self, Imported};
 use hermes_config::Snapshot;
 use serde_json::Value;
 
+use crate::error::Result;
 use crate::importer::{Importer, wait};
-use crate::{NoteKind, Result, json_file};
+use crate::{NoteKind, json_file};
 
 pub(crate) const FILE: &str = "cron/jobs.json";
 

@@ -7,8 +7,9 @@ use hermes_secret::Secret;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::error::Result;
 use crate::importer::{Importer, wait};
-use crate::{NoteKind, Result, json_file};
+use crate::{NoteKind, json_file};
 
 pub(crate) const FILE: &str = "auth.json";
 

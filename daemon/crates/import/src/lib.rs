@@ -5,6 +5,7 @@
 
 mod copies;
 mod database;
+mod error;
 #[cfg(test)]
 mod fuzz;
 mod importer;
@@ -25,40 +26,17 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use hermes_runs::{Runs, UserRuns};
-use hermes_store::{ImportMark, Refusal, StoreError};
+use hermes_store::ImportMark;
 use tokio::sync::{Mutex, mpsc};
 
 use self::database::Database;
+pub use self::error::{Error, Result};
 use self::importer::Importer;
 pub use self::report::{Counts, Note, NoteKind, Report};
 pub use self::sessions::FILE as SESSIONS_FILE;
 
 /// Its position is the newest message that state.db had when an import last came to its end.
 const FINISHED: &str = "finished";
-
-/// Why an import ended early. What it had stored by then stays.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("a session changed while it was imported, or another import is running; try again")]
-    Overtaken,
-    #[error("{0} changed while it was read; stop Python Hermes, and try again")]
-    SourceChanged(&'static str),
-    #[error("the import was broken off")]
-    Abandoned,
-    #[error(transparent)]
-    Store(StoreError),
-}
-
-impl From<StoreError> for Error {
-    fn from(error: StoreError) -> Self {
-        match error {
-            StoreError::Refused(Refusal::Stale | Refusal::SessionExists(_)) => Self::Overtaken,
-            other => Self::Store(other),
-        }
-    }
-}
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Imports one profile, for as long as somebody receives `reports`. A dry run reads and reports
 /// the same, and stores nothing.

@@ -17,13 +17,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::NoteKind;
 use crate::database::{Database, text};
+use crate::error::Result;
 use crate::importer::{Importer, wait};
 use crate::message::{PythonMessage, plausible_time};
 use crate::session_record::{as_imported, usable_id};
 use crate::sessions::Renamed;
 use crate::transcript::MOST_BYTES;
-use crate::{NoteKind, Result};
 
 pub(crate) const FILE: &str = "response_store.db";
 

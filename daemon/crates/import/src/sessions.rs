@@ -8,10 +8,11 @@ use hermes_store::{ImportMark, ImportedMessage, SessionPiece};
 
 use crate::copies::Fate;
 use crate::database::{Database, text};
+use crate::error::Result;
 use crate::importer::{Importer, wait};
 use crate::session_record::{Record, SessionRecords, as_imported, usable_id};
 use crate::transcript::{Entry, Transcripts};
-use crate::{NoteKind, Report, Result};
+use crate::{NoteKind, Report};
 
 pub const FILE: &str = "state.db";
 

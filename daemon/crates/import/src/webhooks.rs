@@ -3,8 +3,9 @@
 use hermes_automation::webhooks::{Routes, Subscription};
 use serde_json::{Map, Value};
 
+use crate::error::Result;
 use crate::importer::{Importer, wait};
-use crate::{Result, json_file};
+use crate::json_file;
 
 pub(crate) const FILE: &str = "webhook_subscriptions.json";
 

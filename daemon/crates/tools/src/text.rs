@@ -24,6 +24,13 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
     line
 }
 
+/// At most `limit` characters of `text` from `offset` on, and the offset of the rest, if any.
+pub(crate) fn window(text: &str, offset: usize, limit: usize) -> (&str, Option<usize>) {
+    let byte = |text: &str, chars| text.char_indices().nth(chars).map(|(index, _)| index);
+    let rest = &text[byte(text, offset).unwrap_or(text.len())..];
+    byte(rest, limit).map_or((rest, None), |end| (&rest[..end], Some(offset + limit)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -34,5 +41,12 @@ mod tests {
         assert_eq!(head_and_tail("short", 5), "short");
         assert_eq!(one_line(" é\n\té é ", 5), "é é é");
         assert_eq!(one_line("é é é é", 5), "é é …");
+    }
+
+    #[test]
+    fn windows_count_characters() {
+        assert_eq!(window("é€abc", 0, 2), ("é€", Some(2)));
+        assert_eq!(window("é€abc", 2, 3), ("abc", None));
+        assert_eq!(window("é€abc", usize::MAX, 3), ("", None));
     }
 }

@@ -134,3 +134,11 @@ pub fn parse_args<T: DeserializeOwned>(mut args: Value) -> Result<T, ToolError> 
     serde_path_to_error::deserialize(args)
         .map_err(|e| ToolError::new(format!("bad arguments: {e}")))
 }
+
+pub(crate) async fn until_stopped<T>(
+    cx: &ToolContext,
+    work: impl Future<Output = Result<T, ToolError>>,
+) -> Result<T, ToolError> {
+    let result = cx.scope.cancel.run_until_cancelled(work).await;
+    result.unwrap_or_else(|| Err(ToolError::new("the run was stopped")))
+}

@@ -7,15 +7,14 @@ mod wire;
 
 use std::sync::Arc;
 
-use hermes_config::{Author, ConfigText, Environment, Error, Profile, SetOptions, Snapshot};
+use hermes_config::{Author, ConfigText, Environment, Profile, SetOptions, Snapshot};
 use hermes_proto::v1;
 use nix::unistd::User;
-use tonic::{Code, Request, Response, Status};
+use tonic::{Request, Response, Status};
 
+use self::wire::{Reply, status};
 use super::lookup::{self, Peer};
 use crate::Daemon;
-
-type Reply<T> = Result<Response<T>, Status>;
 
 pub struct Service(pub Arc<Daemon>);
 
@@ -66,15 +65,6 @@ impl Service {
 
 fn split<T>(request: Request<T>) -> (Peer, T) {
     (Peer::of(&request), request.into_inner())
-}
-
-fn status(error: Error) -> Status {
-    let code = match error {
-        Error::NotSet(_) | Error::NoProfile(_) => Code::NotFound,
-        Error::Invalid(_) => Code::InvalidArgument,
-        Error::Refused(_) | Error::Broken(_) | Error::Io { .. } => Code::FailedPrecondition,
-    };
-    Status::new(code, lookup::bounded(error.to_string()))
 }
 
 #[tonic::async_trait]

@@ -6,7 +6,7 @@ use hermes_config::{Profile, keys};
 use hermes_proto::v1;
 use tonic::{Request, Response, Status};
 
-use super::{Reply, status};
+use super::wire::{Reply, status};
 use crate::Daemon;
 
 pub struct Service(pub Arc<Daemon>);

@@ -1,12 +1,13 @@
 //! The config crate's answers as messages.
 
 use hermes_config::{
-    Explanation, Finding, Outcome, Overview, Place, Revision, Severity, ShownVariable, Snapshot,
+    Error, Explanation, Finding, Outcome, Overview, Place, Revision, Severity, ShownVariable,
+    Snapshot,
 };
 use hermes_proto::v1;
-use tonic::Response;
+use tonic::{Code, Response, Status};
 
-use super::{Reply, status};
+use crate::control::lookup;
 
 pub fn change(outcome: hermes_config::Result<Outcome>) -> Reply<v1::ConfigChange> {
     let Outcome { file, lines, notes, warnings, diff, .. } = outcome.map_err(status)?;
@@ -101,4 +102,15 @@ pub fn revision(Revision { id, time, actor, action, changes, .. }: Revision) -> 
 fn place(place: Option<Place>) -> (Option<String>, Option<u32>) {
     let line = place.as_ref().and_then(|place| u32::try_from(place.line?).ok());
     (place.map(|place| place.file.display().to_string()), line)
+}
+
+pub(super) type Reply<T> = Result<Response<T>, Status>;
+
+pub(super) fn status(error: Error) -> Status {
+    let code = match error {
+        Error::NotSet(_) | Error::NoProfile(_) => Code::NotFound,
+        Error::Invalid(_) => Code::InvalidArgument,
+        Error::Refused(_) | Error::Broken(_) | Error::Io { .. } => Code::FailedPrecondition,
+    };
+    Status::new(code, lookup::bounded(error.to_string()))
 }

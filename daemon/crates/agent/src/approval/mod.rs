@@ -14,7 +14,7 @@ use hermes_tools::{Proposal, ToolHost};
 
 pub(crate) use self::refusal::Refusal;
 use self::remembered::Remembered;
-use self::review::Advice;
+use self::review::{Advice, notify};
 use crate::{ApprovalAnswer, ApprovalPolicy, ApprovalRequest, TurnContext, hooks};
 
 pub(crate) enum Assessment {
@@ -360,8 +360,4 @@ async fn masked(cx: &TurnContext, text: &str) -> String {
         Ok(context) => cx.sandbox.masker(&context).mask(text).into_owned(),
         Err(_) => cx.snapshot().masker().mask(text).into_owned(),
     }
-}
-
-fn notify(cx: &TurnContext, text: String) {
-    cx.status("approval", text);
 }

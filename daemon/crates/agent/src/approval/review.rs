@@ -32,7 +32,7 @@ pub(super) async fn screen(cx: &TurnContext, request: &ApprovalRequest) -> Advic
     match ask(cx, request).await {
         Ok(reply) => advice(&reply),
         Err(error) => {
-            super::notify(cx, format!("The screening model gave no advice: {error}"));
+            notify(cx, format!("The screening model gave no advice: {error}"));
             Advice::Unsure
         }
     }
@@ -54,6 +54,10 @@ fn advice(reply: &str) -> Advice {
         "DENY" => Advice::Deny,
         _ => Advice::Unsure,
     }
+}
+
+pub(super) fn notify(cx: &TurnContext, text: String) {
+    cx.status("approval", text);
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use hermes_tools::{Assignment, Role, ToolHost, ToolOutput};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Waited;
+use super::waited::Waited;
 use crate::approval::remembered::{self, Remembered};
 use crate::journal::Journal;
 use crate::turn::Exit;

@@ -2,18 +2,17 @@
 
 mod children;
 mod question;
+mod waited;
 
 use hermes_core::CallState;
 use hermes_store::StoreError;
-use hermes_tools::{ToolOutput, Wait};
+use hermes_tools::Wait;
 
 pub(crate) use self::children::{STOPPED_WITH_CHILDREN, inherit};
+use self::waited::Waited;
 use crate::TurnContext;
 use crate::journal::Journal;
 use crate::turn::Exit;
-
-/// The call's result, or why the worker must leave it open.
-type Waited = Result<Result<ToolOutput, Exit>, StoreError>;
 
 /// Stores the wait. The worker that finds it over answers the call.
 pub(crate) async fn begin(

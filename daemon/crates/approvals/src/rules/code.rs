@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::among;
+use super::words::among;
 use crate::risk::Risk;
 use crate::shell::{Args, Call, Stream};
 

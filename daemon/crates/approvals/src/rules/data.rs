@@ -1,6 +1,7 @@
 //! Losing history or rows.
 
-use super::{among, discard};
+use super::discard;
+use super::words::among;
 use crate::risk::Risk;
 use crate::shell::{Args, Call, Stream};
 

@@ -1,6 +1,6 @@
 //! Version-control commands that throw away work which may exist nowhere else.
 
-use super::among;
+use super::words::among;
 use crate::risk::Risk;
 use crate::shell::{Args, is_placeholder};
 

@@ -1,6 +1,7 @@
 //! Removing, overwriting and opening up files.
 
-use super::{among, paths};
+use super::paths;
+use super::words::among;
 use crate::risk::Risk;
 use crate::shell::{Args, Call, Place};
 

@@ -1,6 +1,7 @@
 //! A look inside code that a command hands to an interpreter.
 
-use super::{among, code};
+use super::code;
+use super::words::among;
 use crate::risk::{Level, Risk};
 use crate::shell::{self, Call, FETCHED, Place, Stream};
 

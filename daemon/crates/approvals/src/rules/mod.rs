@@ -11,6 +11,7 @@ mod paths;
 mod processes;
 #[cfg(test)]
 mod tests;
+mod words;
 
 pub use self::inline::own_code_looks_harmless;
 use super::risk::{Level, Risk};
@@ -53,9 +54,4 @@ pub(super) fn risks(reading: &Reading, place: &Place) -> Vec<Risk> {
 /// The never-allowed list protects this machine; rebooting another is the operator's call.
 fn in_scope(risk: Risk, scope: &Scope) -> Risk {
     if scope.elsewhere && risk.level() == Level::Never { Risk::Elsewhere } else { risk }
-}
-
-/// Whether `word` is one of the space-separated `words`.
-fn among(word: &str, words: &str) -> bool {
-    words.split(' ').any(|candidate| candidate == word)
 }

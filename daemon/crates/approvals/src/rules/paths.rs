@@ -1,6 +1,6 @@
 //! What is special about a path. All paths here are already resolved.
 
-use super::among;
+use super::words::among;
 use crate::risk::Risk;
 use crate::shell::{Place, is_placeholder};
 use crate::wildcard;

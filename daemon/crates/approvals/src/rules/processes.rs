@@ -1,6 +1,6 @@
 //! Stopping processes, services and the machine, and gaining rights.
 
-use super::among;
+use super::words::among;
 use crate::risk::Risk;
 use crate::shell::{Args, Call, SUDO_VALUED, Stream, is_placeholder};
 

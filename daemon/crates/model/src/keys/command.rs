@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::Key;
+use super::key::Key;
 use crate::error::ModelError;
 
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -1,19 +1,12 @@
 //! Where a target's keys come from: a setting, a pool, or a command that prints a token.
 
 mod command;
+mod key;
 mod pool;
 
-use hermes_secret::Secret;
-
 pub(crate) use command::{KeyCommand, TokenSlot};
+pub(crate) use key::Key;
 pub(crate) use pool::{Pool, PoolUse};
-
-#[derive(Clone)]
-pub(crate) struct Key {
-    pub secret: Secret,
-    /// The variable or setting that holds it.
-    pub source: String,
-}
 
 #[derive(Clone)]
 pub(crate) enum Keys {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use hermes_config::keys::model::PoolStrategy;
 
-use super::Key;
+use super::key::Key;
 
 #[derive(Clone)]
 pub(crate) struct Pool {

@@ -1,6 +1,7 @@
 //! The three protocols: how a request is written and how its reply is read. No I/O happens here.
 
 mod bill;
+mod cache;
 mod chat;
 mod decoder;
 mod draft;
@@ -16,7 +17,6 @@ mod think;
 mod tools;
 mod tuning;
 
-use hermes_config::keys::model::CacheTtl;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -70,22 +70,4 @@ pub(crate) fn image_at(
     // Behind another protocol, the path is into a translation that we have not seen.
     (tuning.protocol == Protocol::Messages)
         .then(|| messages::image_at(&History::new(target, request, tuning), path))?
-}
-
-/// A prompt-cache breakpoint in Anthropic's form.
-#[derive(Clone, Copy, Serialize)]
-#[serde(tag = "type", rename = "ephemeral")]
-struct CacheControl {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ttl: Option<&'static str>,
-}
-
-impl CacheControl {
-    fn new(target: &Target) -> Option<Self> {
-        match target.cache_ttl {
-            CacheTtl::Off => None,
-            CacheTtl::FiveMinutes => Some(Self { ttl: None }),
-            CacheTtl::OneHour => Some(Self { ttl: Some("1h") }),
-        }
-    }
 }

@@ -12,7 +12,8 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, chdir, dup2_stdin};
 
 use super::drafts::Drafts;
-use super::{Confinement, Events, KILL_AGAIN, mounts};
+use super::events::{Events, KILL_AGAIN};
+use super::mounts;
 use crate::wire::{self, Failure, Launch, Report, Stage, Step};
 use crate::{sys, table};
 
@@ -139,4 +140,11 @@ fn next_deadline(mut daemon: &UnixStream) -> Option<Duration> {
 /// A daemon that is gone shows as a closed socket in [`watch`].
 fn report(mut daemon: &UnixStream, report: &Report) {
     let _ = wire::line(report).and_then(|line| daemon.write_all(&line));
+}
+
+/// What a supervisor can do for the programs that it starts.
+pub(super) enum Confinement {
+    Off,
+    Ready,
+    Refused(Failure),
 }

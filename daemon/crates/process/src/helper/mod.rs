@@ -1,6 +1,7 @@
 //! The code that runs in supervisors and keepers. It has one thread and no async runtime.
 
 mod drafts;
+mod events;
 mod keeper;
 mod mounts;
 mod namespaces;
@@ -10,21 +11,17 @@ mod root;
 
 use std::collections::HashSet;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::process::exit;
-use std::time::Duration;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, kill};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid, setsid};
 
-use crate::wire::{self, Failure, Step};
+use self::events::{Events, KILL_AGAIN};
+use self::keeper::Confinement;
+use crate::wire::{self, Step};
 use crate::{cgroup, sys, table};
-
-/// How soon to look again for processes that were sent SIGKILL.
-const KILL_AGAIN: Duration = Duration::from_millis(50);
 
 /// Must be the first thing that `main` does. In a supervisor it never returns.
 pub fn run_if_helper() {
@@ -37,13 +34,6 @@ pub fn run_if_helper() {
         }
         _ => {}
     }
-}
-
-/// What a supervisor can do for the programs that it starts.
-enum Confinement {
-    Off,
-    Ready,
-    Refused(Failure),
 }
 
 fn supervise(confined: bool, own_network: bool) -> io::Result<()> {
@@ -111,28 +101,5 @@ fn start_keeper(received: Vec<OwnedFd>, confinement: &Confinement) -> Option<Pid
         ForkResult::Child => {
             exit(i32::from(keeper::keep(daemon.into(), stdio, confinement).is_err()))
         }
-    }
-}
-
-/// Sleeps until a child changes state or a socket has something to say.
-struct Events(SignalFd);
-
-impl Events {
-    fn new() -> io::Result<Self> {
-        let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
-        Ok(Self(SignalFd::with_flags(&Signal::SIGCHLD.into(), flags)?))
-    }
-
-    /// Whether the socket is readable or closed.
-    fn wait(&self, socket: Option<BorrowedFd>, limit: Option<Duration>) -> io::Result<bool> {
-        let sources = [self.0.as_fd()].into_iter().chain(socket);
-        let mut sources: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-        let limit = limit.and_then(|limit| PollTimeout::try_from(limit).ok());
-        match poll(&mut sources, limit.unwrap_or(PollTimeout::NONE)) {
-            Ok(_) | Err(nix::errno::Errno::EINTR) => {}
-            Err(error) => return Err(error.into()),
-        }
-        self.0.read_signal()?;
-        Ok(sources.get(1).is_some_and(|socket| socket.any() == Some(true)))
     }
 }

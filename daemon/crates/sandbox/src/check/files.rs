@@ -101,10 +101,10 @@ pub(super) async fn try_all(
     let arguments =
         [targets.name.clone(), targets.home.iter().map(text).collect(), text(&targets.shared)];
     let argv = ["bash", "--norc", "-c", PROBE, "check"].map(String::from).into_iter();
-    let output = super::output_of(session, cx, argv.chain(arguments).collect()).await?;
+    let output = super::probe::output_of(session, cx, argv.chain(arguments).collect()).await?;
     let said = |word| output.lines().any(|line| line == word);
     if !said("done") {
-        return Err(super::unexpected(cx, &output));
+        return Err(super::probe::unexpected(cx, &output));
     }
     // bash cannot connect to a unix socket. Elsewhere, to see it is to share its network.
     let is_local = session.is_local(cx);

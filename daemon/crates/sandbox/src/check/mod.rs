@@ -3,6 +3,7 @@
 
 mod files;
 mod network;
+mod probe;
 mod resources;
 mod walls;
 
@@ -10,9 +11,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hermes_config::Live;
-use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
+use self::probe::unexpected;
 pub use self::walls::{Outcome, WallCheck};
 use crate::grants::locate;
 use crate::{
@@ -119,28 +120,6 @@ impl Sandboxes {
         }
         tokio::task::spawn_blocking(move || drop(targets)).await?;
         checks
-    }
-}
-
-/// The standard output of a program that is run to its end.
-async fn output_of(
-    session: &Arc<Session>,
-    cx: &Context,
-    argv: Vec<String>,
-) -> Result<String, Error> {
-    let mut process = session.spawn(cx, Program { argv, ..Program::default() }).await?;
-    let mut output = Vec::new();
-    if let Some(stdout) = process.stdout.take() {
-        let _ = stdout.take(1 << 20).read_to_end(&mut output).await;
-    }
-    process.wait().await?;
-    Ok(String::from_utf8_lossy(&output).into_owned())
-}
-
-fn unexpected(cx: &Context, output: &str) -> Error {
-    Error::Unavailable {
-        backend: backends::configured(&cx.live.now()).map_or("", |kind| kind.name),
-        reason: format!("a test command gave an unexpected answer: {}", output.trim()),
     }
 }
 

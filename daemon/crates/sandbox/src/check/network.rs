@@ -15,7 +15,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Outcome, WallCheck, output_of};
+use super::probe::output_of;
+use super::{Outcome, WallCheck};
 use crate::grants::bindings;
 use crate::{Context, Error, Session, Wall, Walls};
 

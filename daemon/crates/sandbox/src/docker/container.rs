@@ -10,8 +10,7 @@ use hermes_secret::Secret;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
-use super::NAME;
-use super::engine::Engine;
+use super::engine::{Engine, NAME};
 use super::network::{ContainerNetwork, Rendezvous};
 use super::shares::Shares;
 use super::spec::{self, ContainerSpec};

@@ -20,9 +20,10 @@ use serde_json::Value;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::NAME;
 use crate::Error;
 use crate::remote::{BOOTSTRAP, Channel, Transport, unavailable};
+
+pub(super) const NAME: &str = "docker";
 
 const DEFAULT_ADDRESS: &str = "unix:///var/run/docker.sock";
 const REQUEST_SECONDS: u64 = 120;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use hermes_config::Snapshot;
 
-use super::NAME;
+use super::engine::NAME;
 use crate::remote::unavailable;
 use crate::{Error, paths};
 

@@ -27,7 +27,7 @@ use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use self::container::Container;
-use self::engine::Engine;
+use self::engine::{Engine, NAME};
 use self::helper::Helper;
 use self::network::Rendezvous;
 use self::shares::Shares;
@@ -38,7 +38,6 @@ use crate::kind::{BackendKind, Environment, FileSystem};
 use crate::remote::{CONTAINER_HOME, asks_for_disk_limit, home_id};
 use crate::{Declared, Error, Wall, Walls};
 
-const NAME: &str = "docker";
 const HOME_LABEL: &str = "hermesd.home";
 
 pub(crate) static KIND: BackendKind = BackendKind {

@@ -15,8 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use super::NAME;
-use super::engine::Engine;
+use super::engine::{Engine, NAME};
 use super::helper::{self, Helper};
 use super::spec::bind;
 use crate::Error;

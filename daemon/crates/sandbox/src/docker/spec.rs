@@ -9,7 +9,8 @@ use hermes_config::keys::terminal;
 use nix::unistd::{getegid, geteuid};
 use serde_json::{Value, json};
 
-use super::{NAME, engine, options, walls};
+use super::engine::{self, NAME};
+use super::{options, walls};
 use crate::backend::SessionInfo;
 use crate::remote::{CONTAINER_HOME, short_hash, unavailable};
 use crate::{Error, FileWall, paths};

@@ -21,7 +21,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{DIRECTORY, NAME};
+use super::names::{DIRECTORY, NAME};
 use crate::backend::Environment;
 use crate::remote::{BOOTSTRAP, Channel, Transport, unavailable};
 use crate::{Error, paths};

@@ -1,6 +1,7 @@
 //! The Modal backend: a sandbox for each session, through a Python bridge to Modal's own SDK.
 
 mod bridge;
+mod names;
 mod saved;
 
 use std::collections::HashMap;
@@ -19,6 +20,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use self::bridge::{Bridge, Client, Connection, Execs};
+use self::names::NAME;
 use self::saved::Saved;
 use crate::Error;
 use crate::backend::{Access, Backend, Health, Isolation, Launch, Sandbox, SessionInfo, Starting};
@@ -27,10 +29,6 @@ use crate::remote::{
     CONTAINER_HOME, FileSync, Machine, PathFrom, Setup, Transport, asks_for_disk_limit,
     login_variables, unavailable,
 };
-
-const NAME: &str = "modal";
-/// Below the profile's home.
-const DIRECTORY: &str = "sandboxes/modal";
 
 /// The longest that Modal allows.
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);

@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::{DIRECTORY, NAME};
+use super::names::{DIRECTORY, NAME};
 use crate::Error;
 use crate::remote::unavailable;
 

@@ -14,8 +14,7 @@ use serde_json::{Value, json};
 
 use super::files::image::{self, Image};
 use super::web::fetch::Fetcher;
-use super::web::until_stopped;
-use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::tool::{Tool, ToolError, ToolOutput, parse_args, until_stopped};
 use crate::{ToolContext, arguments};
 
 pub const TOOL: &str = "vision_analyze";

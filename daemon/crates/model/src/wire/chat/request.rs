@@ -6,9 +6,10 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::target::{Dialect, Target};
+use crate::wire::Tuning;
+use crate::wire::cache::CacheControl;
 use crate::wire::history::{Assistant, Content, GO_ON, History, Turn};
 use crate::wire::tools::Function;
-use crate::wire::{CacheControl, Tuning};
 
 /// Google's documented stand-in, for calls that another model made.
 const UNSIGNED: &str = "skip_thought_signature_validator";

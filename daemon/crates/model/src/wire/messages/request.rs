@@ -7,10 +7,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::target::Target;
+use crate::wire::cache::CacheControl;
 use crate::wire::history::{Assistant, Call, Content, History, Turn};
 use crate::wire::tools::Function;
 use crate::wire::tuning::DEFAULT_MAX_TOKENS;
-use crate::wire::{CacheControl, ImageId, Tuning};
+use crate::wire::{ImageId, Tuning};
 
 const MIN_THINKING_BUDGET: u64 = 1_024;
 

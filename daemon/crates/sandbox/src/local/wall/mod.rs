@@ -8,6 +8,7 @@ mod git;
 mod git_config;
 mod homes;
 mod private;
+mod refusal;
 mod sockets;
 mod startup;
 mod toolchains;
@@ -26,11 +27,12 @@ pub(crate) use self::git::{Protection, set_aside};
 use self::homes::Homes;
 pub(super) use self::homes::Places;
 pub(crate) use self::private::{PrivateDirectories, private_workspace, workspace};
+use self::refusal::refused;
 pub(crate) use self::sockets::bound as host_sockets;
 pub(super) use self::toolchains::Toolchains;
 use self::view::View;
 use crate::backend::{Access, Environment, Programs};
-use crate::{Error, FileWall, Wall, paths};
+use crate::{Error, FileWall, paths};
 
 /// Of `/var` and `/run` only a little, since they hold services' data and sockets.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /snap /gnu/store \
@@ -42,10 +44,6 @@ const SYSTEM_SECRETS: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow
     /etc/ssh/ssh_host_ed25519_key";
 const CERTIFICATE_VARIABLES: &str = "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE \
     NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT CARGO_HTTP_CAINFO";
-
-fn refused(reason: String) -> Error {
-    Error::WallRefused { wall: Wall::Files, reason }
-}
 
 /// Fails if a listed path would undo the wall.
 pub(super) fn check_lists(places: Places, files: &FileWall) -> Result<(), String> {

@@ -8,8 +8,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use hermes_config::Snapshot;
 
+use super::git_config;
 use super::homes::Homes;
-use super::{git_config, refused};
+use super::refusal::refused;
 use crate::backend::Access;
 use crate::output::session_directory;
 use crate::{Error, FileWall, paths};

@@ -8,8 +8,7 @@ use super::args::{self, Action, Direction};
 use super::page::Page;
 use super::snapshot::Refs;
 use super::{input, keyboard, restriction, screenshot};
-use crate::builtin::web::window;
-use crate::text::{head_and_tail, one_line};
+use crate::text::{head_and_tail, one_line, window};
 use crate::tool::{ToolError, ToolOutput};
 
 const MAX_TEXT: usize = 15_000;

@@ -23,9 +23,8 @@ use hermes_model::ToolSpec;
 use serde_json::Value;
 
 use self::pool::Pool;
-use super::web::until_stopped;
 use crate::ToolContext;
-use crate::tool::{Tool, ToolError, ToolOutput};
+use crate::tool::{Tool, ToolError, ToolOutput, until_stopped};
 
 pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
     let pool = Arc::<Pool>::default();

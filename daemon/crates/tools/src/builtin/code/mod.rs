@@ -20,9 +20,7 @@ use serde_json::{Value, json};
 use super::terminal::hints::{add_hint, add_saved_output};
 use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
 use crate::{Proposal, ToolContext, arguments};
-use script::{Script, ScriptOutcome};
-
-const PYTHON: &str = "python3";
+use script::{PYTHON, Script, ScriptOutcome};
 
 pub(crate) fn tools() -> Vec<Arc<dyn Tool>> {
     vec![Arc::new(ExecuteCode(arguments::spec::<Args>(

@@ -14,6 +14,8 @@ use super::frames::{Frames, Item, MAX_CALL_BYTES};
 use crate::ToolContext;
 use crate::tool::ToolError;
 
+pub(super) const PYTHON: &str = "python3";
+
 pub(super) const MAX_STDOUT_BYTES: usize = 50_000;
 const MAX_STDERR_BYTES: usize = 10_000;
 const CALLABLE: &[&str] =
@@ -39,7 +41,7 @@ pub(super) struct ScriptOutcome {
 impl Script<'_> {
     pub async fn run(&self, cx: &ToolContext) -> Result<ScriptOutcome, ToolError> {
         let isolated = self.strict.then_some("-I");
-        let argv = [super::PYTHON].into_iter().chain(isolated).chain([
+        let argv = [PYTHON].into_iter().chain(isolated).chain([
             "-uB",
             "-Xutf8",
             "-c",

@@ -11,8 +11,7 @@ use serde_json::{Value, json};
 
 use super::Honcho;
 use super::api::Failure;
-use crate::builtin::web::until_stopped;
-use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::tool::{Tool, ToolError, ToolOutput, parse_args, until_stopped};
 use crate::{Proposal, ToolContext, arguments};
 
 const SEARCH_RESULTS: usize = 10;

@@ -128,10 +128,10 @@ impl Tool for SkillManage {
             && let Err(error @ SkillError::Disabled(_)) =
                 Disabled::new(&snapshot, cx.scope.platform).admit(&skill)
         {
-            return Ok(super::output(Err(error)));
+            return Ok(super::reply::output(Err(error)));
         }
         let changed = skills.change(&snapshot, &args.name, change).await;
-        Ok(super::output(changed.map(|changed| describe(changed, args.action, &args.name))))
+        Ok(super::reply::output(changed.map(|changed| describe(changed, args.action, &args.name))))
     }
 }
 

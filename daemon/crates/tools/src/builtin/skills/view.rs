@@ -47,7 +47,7 @@ impl Tool for SkillView {
 
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let Args { name, file_path } = parse_args(args)?;
-        Ok(super::output(match file_path.is_empty() {
+        Ok(super::reply::output(match file_path.is_empty() {
             true => skills::load(cx, &name)
                 .await
                 .map(|loaded| describe(&loaded, cx.scope.asks_for_secrets)),

@@ -11,11 +11,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::charset;
 use super::fetch::{Download, Fetcher, MAX_BODY_BYTES};
 use super::markdown::{self, Readable};
-use super::{charset, until_stopped, window};
-use crate::text::one_line;
-use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::text::{one_line, window};
+use crate::tool::{Tool, ToolError, ToolOutput, parse_args, until_stopped};
 use crate::{ToolContext, arguments};
 
 const MAX_URLS: usize = 5;

@@ -12,9 +12,8 @@ use serde_json::Value;
 
 use super::fetch::{describe, read_body};
 use super::service::Service;
-use super::until_stopped;
 use crate::text::one_line;
-use crate::tool::{Tool, ToolError, ToolOutput, parse_args};
+use crate::tool::{Tool, ToolError, ToolOutput, parse_args, until_stopped};
 use crate::{ToolContext, arguments};
 
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -6,7 +6,8 @@ use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{Result, check_size, damaged, office};
+use super::error::{Result, check_size, damaged};
+use super::office;
 
 /// The parts after the body, by the start of their names, each with its title.
 const EXTRAS: [(&str, &str); 5] = [

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::{Result, damaged};
+use super::error::{Result, damaged};
 
 #[derive(Deserialize)]
 struct Notebook<C> {

@@ -4,7 +4,7 @@ use std::io::{self, Cursor, Read};
 
 use zip::ZipArchive;
 
-use super::{DocumentError, MAX_UNPACKED_BYTES, Result, damaged};
+use super::error::{DocumentError, MAX_UNPACKED_BYTES, Result, damaged};
 
 pub(super) const SIGNATURE: &[u8] = b"PK\x03\x04";
 /// Office's older container, in which it also wraps a file that has a password.

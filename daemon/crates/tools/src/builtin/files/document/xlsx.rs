@@ -5,7 +5,8 @@ use std::io::Cursor;
 
 use calamine::{Data, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::{DocumentError, MAX_TEXT_BYTES, Result, check_size, damaged, office};
+use super::error::{DocumentError, MAX_TEXT_BYTES, Result, check_size, damaged};
+use super::office;
 
 /// The cells that hold something, by row and column.
 type Rows = BTreeMap<u32, Vec<(u32, String)>>;

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use lopdf::content::{Content, Operation};
 use lopdf::{Dictionary, Document, Object, ObjectId, Stream, decode_text_string};
 
-use super::super::{DocumentError, MAX_UNPACKED_BYTES, Result, damaged};
+use super::super::error::{DocumentError, MAX_UNPACKED_BYTES, Result, damaged};
 use super::font::Font;
 use super::lines::{Lines, Matrix};
 

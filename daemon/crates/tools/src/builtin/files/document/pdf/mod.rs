@@ -6,7 +6,7 @@ mod lines;
 
 use lopdf::{DecompressError, Document, Error, LoadOptions, ObjectId, decode_text_string};
 
-use super::{DocumentError, MAX_UNPACKED_BYTES, Result, check_size, damaged};
+use super::error::{DocumentError, MAX_UNPACKED_BYTES, Result, check_size, damaged};
 use content::PageReader;
 
 pub(super) const SIGNATURE: &[u8] = b"%PDF-";
