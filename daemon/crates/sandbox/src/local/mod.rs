@@ -1,5 +1,6 @@
 //! Commands on the daemon's own machine, confined by namespaces.
 
+mod confinement;
 mod limits;
 mod login;
 mod mounts;
@@ -15,13 +16,11 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use hermes_config::Snapshot;
-use hermes_config::keys::terminal::{self, Confine};
 use hermes_egress::{Endpoint, Proxy, Site};
-use hermes_process::{
-    Mounts, Spares, Spawn, Stdio, Supervisor, can_scope_abstract_sockets, confinement_refusal,
-};
+use hermes_process::{Mounts, Spares, Spawn, Stdio, Supervisor, can_scope_abstract_sockets};
 use parking_lot::Mutex;
 
+use self::confinement::Confinement;
 use self::limits::SessionCgroup;
 use self::login::Logins;
 use self::network::LocalNetwork;
@@ -73,36 +72,6 @@ impl Local {
             *last = Some(Instant::now());
             let private = private.clone();
             tokio::task::spawn_blocking(move || private.remove_abandoned());
-        }
-    }
-}
-
-enum Confinement {
-    On,
-    Off,
-    /// Wanted, but refused by the kernel for this reason.
-    Degraded(&'static str),
-}
-
-impl Confinement {
-    async fn of(snapshot: &Snapshot) -> Result<Self, Error> {
-        let setting = snapshot.get(&terminal::CONFINE);
-        if setting == Ok(Confine::Off) {
-            return Ok(Self::Off);
-        }
-        match confinement_refusal().await? {
-            None => Ok(Self::On),
-            Some(reason) if setting == Ok(Confine::Auto) => Ok(Self::Degraded(reason)),
-            Some(reason) => Err(Error::ConfinementRefused(reason.into())),
-        }
-    }
-
-    /// No wall means anything to an unconfined command.
-    async fn require(snapshot: &Snapshot) -> Result<(), String> {
-        match Self::of(snapshot).await.map_err(|error| error.to_string())? {
-            Self::On => Ok(()),
-            Self::Off => Err("terminal.confine is `off`; set it to `auto`".into()),
-            Self::Degraded(reason) => Err(format!("{reason}; allow user namespaces")),
         }
     }
 }

@@ -9,7 +9,7 @@ use hermes_process::{NetworkNamespace, Spares, Supervisor, network_refusal};
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 
-use super::Confinement;
+use super::confinement::Confinement;
 use crate::backend::Access;
 use crate::{Error, Walls};
 

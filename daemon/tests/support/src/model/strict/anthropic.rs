@@ -7,7 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::super::history::list;
-use super::{Verdict, refuse_if, schema};
+use super::schema;
+use super::verdict::{Verdict, refuse_if};
 
 const MAX_IMAGE_BYTES: usize = 5 << 20;
 const MAX_IMAGE_SIDE: u32 = 8_000;

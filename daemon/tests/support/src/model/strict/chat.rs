@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::super::history::list;
-use super::{Verdict, refuse_if, schema};
+use super::schema;
+use super::verdict::{Verdict, refuse_if};
 
 const MAX_TOOLS: usize = 128;
 

@@ -3,9 +3,11 @@
 mod anthropic;
 mod chat;
 mod schema;
+mod verdict;
 
 use serde_json::{Value, json};
 
+use self::verdict::Verdict;
 use super::history::Protocol;
 use super::recorded::Recorded;
 use super::render::Style;
@@ -20,9 +22,6 @@ pub enum Provider {
     DeepSeek,
     Kimi,
 }
-
-/// The message of a 400.
-type Verdict = Result<(), String>;
 
 impl Provider {
     pub const ALL: [Self; 6] =
@@ -63,8 +62,4 @@ impl Provider {
             Self::DeepSeek | Self::Kimi => usual,
         }
     }
-}
-
-fn refuse_if(condition: bool, message: impl Into<String>) -> Verdict {
-    if condition { Err(message.into()) } else { Ok(()) }
 }

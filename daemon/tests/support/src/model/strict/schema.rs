@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::super::history::list;
-use super::{Verdict, refuse_if};
+use super::verdict::{Verdict, refuse_if};
 
 const COMBINERS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 
