@@ -13,7 +13,7 @@ use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
 use tonic::{Code, Status};
 
 use super::channel::{Channel, Login};
-use super::{Connection, PATIENCE, Place};
+use super::connection::{Connection, PATIENCE, Place};
 use crate::exit::{self, Exit};
 use crate::output;
 

@@ -7,23 +7,10 @@ use anyhow::{Context as _, bail};
 use hermes_proto::v1::{RunArtifactRequest, RunFilePiece, RunUndoRequest};
 use tonic::Streaming;
 
-use super::Runs;
+use super::{ArtifactArgs, Runs};
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, Table};
 use crate::private_file::Destination;
-
-#[derive(clap::Args)]
-pub struct ArtifactArgs {
-    run: String,
-    /// Print this artifact, or with --output save only it
-    path: Option<String>,
-    /// Save the artifacts below this directory
-    #[arg(short, long, value_name = "DIRECTORY")]
-    output: Option<PathBuf>,
-    /// Replace files that exist there
-    #[arg(long, requires = "output")]
-    force: bool,
-}
 
 /// A terminal gets no control characters; anything else gets every byte.
 async fn print_file(mut pieces: Streaming<RunFilePiece>) -> Outcome {

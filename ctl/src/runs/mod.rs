@@ -7,6 +7,8 @@ mod start;
 mod stop;
 mod tree;
 
+use std::path::PathBuf;
+
 use hermes_proto::v1::runs_client::RunsClient;
 use hermes_proto::v1::{
     RunAnswerRequest, RunApproveRequest, RunListRequest, RunReference, RunSteerRequest,
@@ -39,6 +41,19 @@ pub struct Args {
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
+}
+
+#[derive(clap::Args)]
+struct ArtifactArgs {
+    run: String,
+    /// Print this artifact, or with --output save only it
+    path: Option<String>,
+    /// Save the artifacts below this directory
+    #[arg(short, long, value_name = "DIRECTORY")]
+    output: Option<PathBuf>,
+    /// Replace files that exist there
+    #[arg(long, requires = "output")]
+    force: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -124,7 +139,7 @@ enum Command {
         force: bool,
     },
     /// List, print or save a run's artifacts
-    Artifacts(files::ArtifactArgs),
+    Artifacts(ArtifactArgs),
 }
 
 struct Runs {

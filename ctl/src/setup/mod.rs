@@ -1,6 +1,7 @@
 //! `hermesctl setup`: a provider, its key, a model, and optionally the HTTP API.
 
 mod api;
+mod args;
 mod menu;
 mod model;
 pub mod model_command;
@@ -9,67 +10,13 @@ mod settings;
 
 use serde_json::json;
 
+pub use self::args::Args;
 use self::settings::Settings;
 use crate::connect::Start;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, field, safe};
 use crate::prompt;
-
-#[derive(clap::Args, Default)]
-#[command(after_help = "\
-At a terminal it asks for what the flags leave out; with --model, --api-server or --recommended it
-asks nothing.
-Nothing is saved until the test call has worked.
-
-Examples:
-  hermesctl setup
-  hermesctl setup --provider openrouter --api-key-stdin --model MODEL < key.txt
-  hermesctl setup --base-url http://127.0.0.1:8080/v1 --model MODEL
-  hermesctl setup --api-server
-  hermesctl setup --recommended")]
-pub struct Args {
-    /// Such as openrouter, anthropic or custom [default: the configured one]
-    #[arg(long, value_parser = not_blank)]
-    provider: Option<String>,
-
-    /// The address of your own server; implies --provider custom
-    #[arg(long, value_name = "URL", value_parser = not_blank)]
-    base_url: Option<String>,
-
-    /// Read the provider's key from standard input
-    #[arg(long)]
-    api_key_stdin: bool,
-
-    /// The model's name, as the provider knows it
-    #[arg(short, long, value_parser = not_blank)]
-    model: Option<String>,
-
-    /// Save without making a test call
-    #[arg(long)]
-    no_test: bool,
-
-    /// Turn on the HTTP API, with a generated key unless it has one
-    #[arg(long)]
-    api_server: bool,
-
-    /// The port of the HTTP API [default: 8642]
-    #[arg(long, requires = "api_server", value_parser = clap::value_parser!(u16).range(1..))]
-    port: Option<u16>,
-
-    /// Turn on the recommended settings, which `hermesctl doctor` lists
-    #[arg(long)]
-    recommended: bool,
-
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-/// A script's unset variable must not wipe a setting.
-fn not_blank(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it is empty")
-}
 
 pub async fn run(args: Args, cx: &Context) -> Outcome {
     let names_provider = args.provider.is_some() || args.base_url.is_some() || args.api_key_stdin;

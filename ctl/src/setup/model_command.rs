@@ -4,7 +4,8 @@ use hermes_proto::v1::models_client::ModelsClient;
 use hermes_proto::v1::{ModelChoice, ModelRequest};
 use serde_json::json;
 
-use super::{Settings, model, not_blank};
+use super::args::not_blank;
+use super::{Settings, model};
 use crate::connect::Start;
 use crate::context::Context;
 use crate::exit::Outcome;

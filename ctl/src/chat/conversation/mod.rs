@@ -3,6 +3,7 @@
 mod message;
 mod models;
 mod past;
+mod past_turn;
 mod sessions;
 mod skills;
 mod turns;
@@ -12,7 +13,7 @@ use std::mem::take;
 use anyhow::{Context as _, bail};
 use rustyline::error::ReadlineError;
 
-use self::past::PastTurn;
+use self::past_turn::PastTurn;
 use super::Plan;
 use super::editor::{Editor, PROMPT, Request};
 use super::keyboard::{BRACKETED_PASTE_OFF, SavedModes};

@@ -2,14 +2,10 @@
 
 use anyhow::bail;
 use hermes_proto::v1::runs_client::RunsClient;
-use hermes_proto::v1::{
-    RunReceipt, RunReference, SessionReference, SessionRewindRequest, SessionRewound,
-};
+use hermes_proto::v1::{RunReference, SessionReference, SessionRewindRequest, SessionRewound};
 
 use super::message::Message;
 use super::{Conversation, Next, echo, say, unless_interrupted};
-use crate::chat::live_turn::Record;
-use crate::chat::status::ContextUse;
 use crate::connect::Channel;
 use crate::output::{Tone, count, one_line, paint, safe, truncate};
 use crate::turn::{self, Markdown, Screen, diff, tool};
@@ -20,37 +16,6 @@ const MAX_DIFF_BYTES: usize = 1 << 20;
 const LONGEST_RECALLED: usize = 4000;
 
 const HOW_TO_RECORD: &str = "`hermesctl config set checkpoints.enabled true`";
-
-pub struct PastTurn {
-    message: Message,
-    pub context_before: Option<ContextUse>,
-    /// Absent if the daemon refused it.
-    run_id: Option<String>,
-    record: Record,
-    /// How many files it changed, if it had a checkpoint.
-    changed_files: Option<usize>,
-}
-
-impl PastTurn {
-    pub fn new(message: Message, context_before: Option<ContextUse>) -> Self {
-        Self {
-            message,
-            context_before,
-            run_id: None,
-            record: Record::default(),
-            changed_files: None,
-        }
-    }
-
-    pub fn end(&mut self, run_id: String, record: Record, receipt: Option<&RunReceipt>) {
-        (self.run_id, self.record) = (Some(run_id), record);
-        self.changed_files = receipt.and_then(|it| Some(it.changed_files.as_ref()?.files.len()));
-    }
-
-    fn has_changes(&self) -> bool {
-        self.changed_files.map_or(!self.record.edits.is_empty(), |files| files > 0)
-    }
-}
 
 /// Whether a command was given its one option.
 fn has_option(given: &str, option: &str) -> anyhow::Result<bool> {

@@ -8,7 +8,7 @@ use hermes_proto::v1::run_submission::Work;
 use hermes_proto::v1::{RunCommand, RunOutcome, RunPrompt};
 
 use super::message::Message;
-use super::past::PastTurn;
+use super::past_turn::PastTurn;
 use super::{Conversation, Next, say};
 use crate::chat::live_turn::{self, Record, Shared};
 use crate::chat::mention;

@@ -2,6 +2,7 @@
 
 pub mod delivery;
 pub mod jobs;
+mod mode;
 mod signing;
 mod unattended;
 pub mod webhooks;
@@ -10,13 +11,7 @@ use std::sync::Arc;
 
 use hermes_runs::Runtime;
 
-/// How the daemon was started.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Service,
-    /// By hermesctl, for as long as it is needed. No job fires by itself.
-    OnDemand,
-}
+pub use self::mode::Mode;
 
 /// Starts the automation of each profile that `runtime` opens from now on.
 pub fn install(runtime: &Runtime, mode: Mode) {

@@ -12,10 +12,11 @@ use hermes_config::keys::oidc::{ISSUERS, Issuer, is_secure};
 use hermes_secret::Secret;
 use serde::{Deserialize, Deserializer};
 use tokio::time::timeout;
-use url::Url;
 
+use super::Oidc;
+use super::claims::{Claims, is_same_url};
+use super::endpoints::Endpoints;
 use super::key_set::{FETCH_LIMIT, FRESH_FOR, PAUSE, Source, discover, read_json};
-use super::{Claims, Oidc, is_same_url};
 use crate::{AuthError, Browser, keys};
 
 /// The start of a login.
@@ -40,17 +41,6 @@ pub struct AuthorizationCode {
     state: String,
     iss: Option<String>,
 }
-
-#[derive(Clone)]
-pub(super) struct Endpoints {
-    authorization: Url,
-    token: String,
-    /// The client's secret goes into the form, as the issuer does not take it in a header.
-    posts_secret: bool,
-}
-
-/// The last try, so that strangers cannot make us ask the issuer again and again.
-pub(super) type Discovered = tokio::sync::Mutex<Option<(Result<Endpoints, AuthError>, Instant)>>;
 
 #[derive(Deserialize)]
 struct TokenReply {

@@ -16,7 +16,7 @@ use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, timeout};
 
-use super::is_same_url;
+use super::claims::is_same_url;
 use crate::AuthError;
 
 /// After this they are fetched again, so that a key which was withdrawn stops working.

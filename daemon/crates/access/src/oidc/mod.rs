@@ -1,6 +1,8 @@
 //! Bearer tokens from the OpenID Connect issuers of `oidc.issuers`.
 
+mod claims;
 mod code_flow;
+mod endpoints;
 mod key_set;
 mod rules;
 
@@ -14,22 +16,17 @@ use jsonwebtoken::dangerous::insecure_decode_claims;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Header, Validation};
 use parking_lot::Mutex;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use self::code_flow::Discovered;
+use self::claims::{Claims, denied, is_same_url};
 pub use self::code_flow::{Authorization, AuthorizationCode};
+use self::endpoints::Discovered;
 use self::key_set::{KeySet, PublicKey, Source};
 use crate::{AuthError, jwt};
 
 const MAX_TOKEN_BYTES: usize = 32 << 10;
 /// Seconds by which the issuer's clock may be ahead of ours.
 const CLOCK_SKEW: u64 = 60;
-
-type Claims = Map<String, Value>;
-
-fn denied(why: &str) -> AuthError {
-    AuthError::Denied(format!("This token {why}."))
-}
 
 /// The issuers' keys. Nothing is fetched before a token names its issuer.
 #[derive(Default)]
@@ -145,9 +142,4 @@ fn check(
             _ => denied("is malformed"),
         }))
     })
-}
-
-/// Some issuers end their URL with a slash, which is easily left out.
-fn is_same_url(one: &str, other: &str) -> bool {
-    one.trim_end_matches('/') == other.trim_end_matches('/')
 }

@@ -6,7 +6,7 @@ use hermes_config::keys::oidc::{self, Rule};
 use hermes_core::{Credential, Identity, Policy, Principal, Scope};
 use serde_json::Value;
 
-use super::{Claims, denied};
+use super::claims::{Claims, denied};
 use crate::{AuthError, check_policy};
 
 pub(super) fn identity(

@@ -1,5 +1,6 @@
 //! Every profile under one root, kept in step with the disk.
 
+mod name;
 mod profiles;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::name::is_name;
 use crate::layers::Layers;
 use crate::profile::blocking;
 use crate::watch::{Activity, POLL, Watcher};
@@ -190,7 +192,7 @@ impl Shared {
             .filter(|entry| entry.path().is_dir())
             .filter_map(|entry| entry.file_name().into_string().ok());
         let mut names: Vec<_> =
-            names.filter(|name| profiles::is_name(name) && name != DEFAULT_PROFILE).collect();
+            names.filter(|name| is_name(name) && name != DEFAULT_PROFILE).collect();
         names.push(DEFAULT_PROFILE.to_owned());
         names.sort();
         names

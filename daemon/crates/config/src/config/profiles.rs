@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
+use super::name::is_name;
 use super::{ACTIVE_FILE, Config, PROFILES_DIRECTORY};
 use crate::edit::Draft;
 use crate::layers::{DOTENV_FILE, File, YAML_FILE};
@@ -22,12 +23,6 @@ const CLONED: [&str; 6] = [
     "memories/MEMORY.md",
     "memories/USER.md",
 ];
-
-pub(super) fn is_name(name: &str) -> bool {
-    name.len() <= 64
-        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.chars().all(|next| matches!(next, 'a'..='z' | '0'..='9' | '_' | '-'))
-}
 
 impl Config {
     /// Makes a profile, empty or as a copy of `parent` without its API port and key.

@@ -1,6 +1,7 @@
 //! One home's files, and the snapshots that come from them.
 
 mod commands;
+mod fetch;
 mod files;
 mod secrets;
 
@@ -28,7 +29,7 @@ pub struct Profile {
     snapshots: watch::Receiver<Arc<Snapshot>>,
     /// Every read and write of the files goes through this lock, one at a time.
     files: Arc<tokio::sync::Mutex<Files>>,
-    fetcher: parking_lot::Mutex<secrets::Fetcher>,
+    fetcher: parking_lot::Mutex<fetch::Fetcher>,
 }
 
 impl Profile {

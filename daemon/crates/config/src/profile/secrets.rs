@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::fetch::{Fetch, Fetcher};
 use super::{Profile, blocking};
 use crate::Severity;
 use crate::sources::Sources;
@@ -14,25 +15,6 @@ use crate::sources::Sources;
 const PATIENCE: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_secs(60);
 const LAST_RETRY: Duration = Duration::from_secs(3600);
-
-#[derive(Default)]
-pub(super) struct Fetcher {
-    sources: Sources,
-    fetch: Fetch,
-    _task: Option<AbortOnDropHandle<()>>,
-}
-
-/// A fetch that may be under way, and until when it is waited for.
-#[derive(Clone, Default)]
-pub(crate) struct Fetch(Option<(watch::Receiver<bool>, tokio::time::Instant)>);
-
-impl Fetch {
-    pub async fn finished(self) {
-        if let Some((mut done, deadline)) = self.0 {
-            let _ = tokio::time::timeout_at(deadline, done.wait_for(|done| *done)).await;
-        }
-    }
-}
 
 impl Profile {
     /// Starts the sources if their settings have changed, or if `again`.

@@ -2,18 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Snapshot;
-
-/// Such a run gets no grants, and `terminal.backend` and `terminal.cwd` do not apply to it.
-#[derive(Clone, Debug)]
-pub struct CallerMachine {
-    /// Names the shells that the caller has lent.
-    pub loan: u64,
-    /// The same for all turns of one program.
-    pub client_id: String,
-    /// Where commands start there.
-    pub directory: String,
-}
+use super::{CallerMachine, Snapshot};
 
 impl Snapshot {
     pub(crate) fn on_machine(&self, machine: &Arc<CallerMachine>) -> Arc<Self> {

@@ -4,23 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Map;
 
-use super::Snapshot;
+use super::{ChatFlags, Snapshot};
 use crate::layers::File;
 
 /// The sections of config.yaml that hold even when the rest is ignored: where things are stored,
 /// and what protects the machine and the budget.
 const NEVER_IGNORED: [&str; 7] =
     ["approvals", "budgets", "database", "hooks", "hooks_auto_accept", "security", "terminal"];
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ChatFlags {
-    /// The managed settings and `.env` still apply. No MCP server's tools are offered.
-    pub ignore_user_config: bool,
-    /// No SOUL.md, project instructions or memory in the prompt.
-    pub ignore_rules: bool,
-    /// The prompt names the session's id.
-    pub pass_session_id: bool,
-}
 
 impl Snapshot {
     pub(crate) fn with_flags(self: Arc<Self>, chat_flags: ChatFlags) -> Arc<Self> {

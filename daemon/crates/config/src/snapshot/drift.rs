@@ -4,7 +4,7 @@ use super::{Candidate, Origin, Snapshot, Source};
 use crate::keys::{self, Spec};
 use crate::{Finding, mirror, scalar};
 
-pub(super) fn find(snapshot: &Snapshot) -> Vec<Finding> {
+fn find(snapshot: &Snapshot) -> Vec<Finding> {
     let declared = keys::all().filter(|spec| spec.variable.is_some()).filter_map(|spec| {
         let candidates =
             snapshot.candidates(spec).into_iter().filter(|found| !found.is_blank(spec));
@@ -67,5 +67,12 @@ impl Snapshot {
             format!("{} = {}", found.name, self.shown(&found.name, &found.value))
         };
         format!("{} loses to {} in {}", show(loser), show(winner), winner.label)
+    }
+}
+
+impl Snapshot {
+    /// Each place where config.yaml and `.env` disagree.
+    pub fn drift(&self) -> &[Finding] {
+        self.drift.get_or_init(|| find(self))
     }
 }

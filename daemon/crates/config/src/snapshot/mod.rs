@@ -11,7 +11,9 @@ mod document;
 mod drift;
 mod effects;
 mod expand;
+mod found_secrets;
 mod resolve;
+mod run;
 mod secrets;
 mod traces;
 mod user;
@@ -27,13 +29,12 @@ use std::sync::{Arc, OnceLock};
 use hermes_secret::{Issued, Masker};
 use serde_json::Value;
 
-pub use caller_machine::CallerMachine;
-pub use chat_flags::ChatFlags;
 pub use child_path::SYSTEM_PATH;
 pub(crate) use expand::references;
+use found_secrets::Secrets;
 pub(crate) use resolve::{Candidate, Origin};
+pub use run::{CallerMachine, ChatFlags, User};
 pub(crate) use secrets::{brief, is_secret_at, names_secret};
-pub use user::User;
 use variables::Variables;
 pub(crate) use variables::is_exported;
 pub use variables::{Source, Variable};
@@ -56,7 +57,7 @@ pub struct Snapshot {
     pub(crate) findings: Vec<Finding>,
     refusal: Option<Finding>,
     drift: OnceLock<Vec<Finding>>,
-    secrets: OnceLock<secrets::Secrets>,
+    secrets: OnceLock<Secrets>,
     user: Option<Arc<User>>,
     caller_machine: Option<Arc<CallerMachine>>,
     chat_flags: ChatFlags,
@@ -172,11 +173,6 @@ impl Snapshot {
         self.findings.iter().filter(|finding| !old.contains(&finding.message)).collect()
     }
 
-    /// Each place where config.yaml and `.env` disagree.
-    pub fn drift(&self) -> &[Finding] {
-        self.drift.get_or_init(|| drift::find(self))
-    }
-
     /// A setting, with every layer applied and its default filled in.
     pub fn get<T: Setting>(&self, key: &Key<T>) -> T {
         match self.settings.get(key.spec.path) {
@@ -231,10 +227,6 @@ impl Snapshot {
     /// Whether a variable is one of hermesd's own credentials, by its name or by its value.
     pub fn is_infrastructure(&self, name: &str) -> bool {
         self.secrets().is_infrastructure(name, self.var(name))
-    }
-
-    fn secrets(&self) -> &secrets::Secrets {
-        self.secrets.get_or_init(|| secrets::Secrets::find(self))
     }
 }
 

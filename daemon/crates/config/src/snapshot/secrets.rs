@@ -8,7 +8,7 @@ use hermes_secret::{
 };
 use serde_json::Value;
 
-use super::weak_secrets::WeakSecret;
+use super::found_secrets::{Secrets, WeakSecret};
 use super::{Snapshot, Source, Variable, expand};
 use crate::{keys, path, scalar, yaml};
 
@@ -18,14 +18,6 @@ const INFRASTRUCTURE_SECTIONS: &str = "model providers custom_providers fallback
 const KEY_VARIABLE_SETTINGS: [&str; 4] = ["key_env", "api_key_env", "keyEnv", "apiKeyEnv"];
 const BRIEF_CHARS: usize = 60;
 const MOST_WEAK: usize = 1000;
-
-#[derive(Clone, Default)]
-pub(super) struct Secrets {
-    pub masker: Masker,
-    pub weak: Vec<WeakSecret>,
-    infrastructure_names: HashSet<String>,
-    infrastructure_values: Masker,
-}
 
 #[derive(Default)]
 struct Search {
@@ -328,5 +320,11 @@ impl Snapshot {
             Some((end, _)) => format!("{}...", &text[..end]),
             None => text,
         }
+    }
+}
+
+impl Snapshot {
+    pub(super) fn secrets(&self) -> &Secrets {
+        self.secrets.get_or_init(|| Secrets::find(self))
     }
 }

@@ -1,30 +1,13 @@
 //! The settings as they hold for a run that a key or a token started.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use hermes_core::{Policy, Principal};
+use hermes_core::Principal;
 use hermes_secret::Secret;
 use sha2::{Digest, Sha256};
 
-use super::Snapshot;
-
-/// Whom a run is for, and what they may use.
-#[derive(Debug)]
-pub struct User {
-    pub principal: Principal,
-    pub policy: Arc<Policy>,
-    /// Their own variables. Only their commands get them, so they change no setting.
-    pub secrets: BTreeMap<String, Secret>,
-}
-
-impl User {
-    /// For work of hermesd's own among the user's files.
-    pub fn without_grants(principal: Principal) -> Self {
-        Self { principal, policy: Arc::default(), secrets: BTreeMap::new() }
-    }
-}
+use super::{Snapshot, User};
 
 impl Snapshot {
     pub(crate) fn for_user(&self, user: &Arc<User>) -> Arc<Self> {

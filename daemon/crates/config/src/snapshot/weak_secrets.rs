@@ -1,19 +1,10 @@
 //! What `doctor` says about secrets that are not masked, or whose masking hides ordinary text.
 
-use hermes_secret::{MIN_MASKED_CHARS, Weakness, is_secret_name};
+use hermes_secret::{MIN_MASKED_CHARS, is_secret_name};
 
 use super::Snapshot;
-use crate::{Finding, Place};
-
-/// A value with a secret's name that is ordinary text.
-#[derive(Clone)]
-pub(super) struct WeakSecret {
-    /// A variable's name, or a setting's dotted path.
-    pub name: String,
-    pub place: Option<Place>,
-    pub weakness: Weakness,
-    pub is_granted: bool,
-}
+use super::found_secrets::WeakSecret;
+use crate::Finding;
 
 impl Snapshot {
     /// Granted secrets that a command could print for the model to read.

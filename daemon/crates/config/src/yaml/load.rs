@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 
-use super::{Children, Document, Lines, MAX_DEPTH, plain};
+use super::document::{Children, Lines};
+use super::{Document, MAX_DEPTH, plain};
 use crate::finding::Flaw;
 
 /// What anchors and aliases may add to a file, in bytes of memory.

@@ -1,5 +1,6 @@
 //! config.yaml as PyYAML reads it: YAML 1.1 scalars, anchors, merge keys and repeated keys.
 
+mod document;
 mod emit;
 #[cfg(test)]
 mod fuzz;
@@ -8,57 +9,15 @@ mod load;
 mod plain;
 mod rewrite;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+pub(crate) use document::{Document, MAX_DEPTH};
 pub(crate) use emit::block;
 pub(crate) use rewrite::rewrite;
 
 use crate::finding::Flaw;
-
-pub(crate) const MAX_DEPTH: usize = 64;
-
-/// A parsed file whose top level is a map.
-#[derive(Debug)]
-pub(crate) struct Document {
-    pub tree: Arc<Value>,
-    pub warnings: Vec<Flaw>,
-    lines: Lines,
-}
-
-/// The line of a node, and of the nodes below it. There is one for each scalar, so it is small.
-#[derive(Clone, Debug, Default)]
-struct Lines {
-    line: usize,
-    children: Option<Box<Children>>,
-}
-
-#[derive(Clone, Debug)]
-enum Children {
-    Items(Vec<Lines>),
-    Entries(HashMap<String, Lines>),
-}
-
-impl Lines {
-    fn of(children: Children) -> Self {
-        Self { line: 0, children: Some(Box::new(children)) }
-    }
-
-    fn child(&self, step: &str) -> Option<&Self> {
-        match self.children.as_deref()? {
-            Children::Items(items) => items.get(step.parse::<usize>().ok()?),
-            Children::Entries(entries) => entries.get(step),
-        }
-    }
-}
-
-impl Default for Document {
-    fn default() -> Self {
-        Self { tree: Arc::new(Map::new().into()), warnings: Vec::new(), lines: Lines::default() }
-    }
-}
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self, Flaw> {

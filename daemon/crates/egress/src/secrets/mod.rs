@@ -1,6 +1,7 @@
 //! A session's placeholders: swapped for secrets in requests, and back in replies.
 
 mod body;
+mod needles;
 mod scrub;
 pub(crate) mod websocket;
 
@@ -16,7 +17,7 @@ use http::{HeaderMap, HeaderValue};
 use parking_lot::Mutex;
 
 pub(crate) use self::body::scrub_reply;
-use self::scrub::Needles;
+use self::needles::Needles;
 pub(crate) use self::scrub::Scrubber;
 use crate::{Binding, NetError};
 

@@ -8,13 +8,16 @@ use hermes_config::keys::provider::ProviderEntry;
 use hermes_secret::Secret;
 use url::Url;
 
-use super::NO_MODEL;
 use super::entry::{self, Named, filled, slug};
 use super::logins::login_alternative;
 use super::pool;
 use super::table::{self, CUSTOM_ALIASES, PROVIDERS, Provider};
 use crate::error::ModelError;
 use crate::keys::Key;
+
+pub(super) const NO_MODEL: &str = "no model is set; run `hermesctl setup`, or `hermesctl config set model.default MODEL` \
+    and `hermesctl config set OPENROUTER_API_KEY KEY`. For a server of your own, set `model.provider custom` \
+    and `model.base_url URL` in place of the key";
 
 type Result<T> = std::result::Result<T, ModelError>;
 

@@ -18,14 +18,10 @@ use crate::error::ModelError;
 use crate::keys::Key;
 use crate::route::Route;
 use crate::target::Target;
-use endpoint::{Credential, Endpoint, Requested};
+use endpoint::{Credential, Endpoint, NO_MODEL, Requested};
 use entry::filled;
 pub use logins::login_alternative;
 pub(crate) use table::PROVIDERS;
-
-const NO_MODEL: &str = "no model is set; run `hermesctl setup`, or `hermesctl config set model.default MODEL` \
-    and `hermesctl config set OPENROUTER_API_KEY KEY`. For a server of your own, set `model.provider custom` \
-    and `model.base_url URL` in place of the key";
 
 pub(crate) fn route(snapshot: &Snapshot, choice: &Choice) -> Result<Route, ModelError> {
     let primary = chosen(snapshot, choice).and_then(|target| match target.model.as_str() {

@@ -8,7 +8,7 @@ use super::table::Provider;
 use crate::keys::Key;
 
 /// The provider that `id` means, as endpoints name it.
-fn canonical(id: &str) -> String {
+pub(super) fn canonical(id: &str) -> String {
     match slug(id) {
         id if id == "custom" || id.starts_with("custom:") => id,
         id => Provider::named(&id).map_or(format!("custom:{id}"), |known| known.name().into()),
@@ -16,7 +16,7 @@ fn canonical(id: &str) -> String {
 }
 
 /// An item is a variable's name, or a key that `${NAME}` has filled in.
-fn key(snapshot: &Snapshot, id: &str, position: usize, item: &str) -> Option<Key> {
+pub(super) fn key(snapshot: &Snapshot, id: &str, position: usize, item: &str) -> Option<Key> {
     match snapshot.var(item) {
         Some(value) => Key::new(value, item),
         None if is_variable_name(item) || item.contains("${") => None,
@@ -36,29 +36,4 @@ pub(super) fn strategy(snapshot: &Snapshot, name: &str) -> PoolStrategy {
     let strategies = snapshot.get(&keys::POOL_STRATEGIES).0;
     let own = strategies.into_iter().find(|(id, _)| canonical(id) == name);
     own.map_or(PoolStrategy::FillFirst, |(_, strategy)| strategy)
-}
-
-/// What keeps a listed key from being used.
-pub(super) fn problems(snapshot: &Snapshot) -> Vec<String> {
-    let mut problems = Vec::new();
-    for (id, items) in snapshot.get(&keys::CREDENTIAL_POOLS) {
-        if let Err(error) = super::check_provider(snapshot, &id) {
-            problems.push(format!("credential_pools.{id} is not used: {error}"));
-        }
-        let unset = items.iter().filter(|item| key(snapshot, &id, 0, item).is_none());
-        problems.extend(unset.map(|item| {
-            format!("credential_pools.{id} lists {item}, which is not set; add it to .env")
-        }));
-    }
-    let pools = snapshot.get(&keys::CREDENTIAL_POOLS);
-    for (id, strategy) in snapshot.get(&keys::POOL_STRATEGIES).0 {
-        if strategy != PoolStrategy::FillFirst
-            && !pools.keys().any(|own| canonical(own) == canonical(&id))
-        {
-            problems.push(format!(
-                "credential_pool_strategies.{id} has no keys to choose from; list them in credential_pools.{id}, or take those of auth.json with `hermesctl import`"
-            ));
-        }
-    }
-    problems
 }

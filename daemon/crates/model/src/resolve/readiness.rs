@@ -1,10 +1,12 @@
 //! Whether the settings name a model that can answer, as far as that shows without calling it.
 
 use hermes_config::keys::auxiliary::{self, Task};
+use hermes_config::keys::model::{self as keys, PoolStrategy};
 use hermes_config::{Finding, Snapshot};
 
+use super::endpoint::NO_MODEL;
 use super::table::Provider;
-use super::{NO_MODEL, chosen, fallbacks, pool};
+use super::{check_provider, chosen, fallbacks, pool};
 use crate::call::Choice;
 use crate::error::ModelError;
 use crate::models::Models;
@@ -38,7 +40,7 @@ impl Models {
             })
         };
         let mut findings: Vec<_> = obstacles.into_iter().enumerate().filter_map(finding).collect();
-        findings.extend(pool::problems(snapshot).into_iter().map(Finding::warning));
+        findings.extend(pool_problems(snapshot).into_iter().map(Finding::warning));
         for task in
             [&auxiliary::COMPRESSION, &auxiliary::VISION, &auxiliary::TITLE, &auxiliary::REVIEW]
         {
@@ -110,4 +112,29 @@ fn is_placeholder(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     let is_random_text = |mark: &str| mark.chars().all(|c| c.is_ascii_alphabetic());
     TEMPLATE_MARKS.iter().any(|mark| key.contains(mark) && !(is_generated && is_random_text(mark)))
+}
+
+/// What keeps a listed key from being used.
+fn pool_problems(snapshot: &Snapshot) -> Vec<String> {
+    let mut problems = Vec::new();
+    for (id, items) in snapshot.get(&keys::CREDENTIAL_POOLS) {
+        if let Err(error) = check_provider(snapshot, &id) {
+            problems.push(format!("credential_pools.{id} is not used: {error}"));
+        }
+        let unset = items.iter().filter(|item| pool::key(snapshot, &id, 0, item).is_none());
+        problems.extend(unset.map(|item| {
+            format!("credential_pools.{id} lists {item}, which is not set; add it to .env")
+        }));
+    }
+    let pools = snapshot.get(&keys::CREDENTIAL_POOLS);
+    for (id, strategy) in snapshot.get(&keys::POOL_STRATEGIES).0 {
+        if strategy != PoolStrategy::FillFirst
+            && !pools.keys().any(|own| pool::canonical(own) == pool::canonical(&id))
+        {
+            problems.push(format!(
+                "credential_pool_strategies.{id} has no keys to choose from; list them in credential_pools.{id}, or take those of auth.json with `hermesctl import`"
+            ));
+        }
+    }
+    problems
 }

@@ -1,15 +1,16 @@
 //! One request to the helper or the script.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::error::{FileError, TIMEOUT};
+use super::helper;
 use super::wire::Reply;
-use super::{FileError, Files, helper};
-use crate::{Output, Process, Program};
+use crate::{Context, Output, Process, Program, Session};
 
-pub(super) const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_REASON_BYTES: u64 = 4096;
 const SCRIPT: &str = include_str!("files.sh");
 /// The supervisor is this program too, and the link works even if the file is hidden or replaced.
@@ -27,7 +28,24 @@ pub(super) struct Call {
     stderr: AbortOnDropHandle<Vec<u8>>,
 }
 
-impl Files<'_> {
+/// The files of one session.
+pub struct Files<'a> {
+    pub(super) session: &'a Arc<Session>,
+    pub(super) context: &'a Context,
+    pub(super) shell: bool,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(session: &'a Arc<Session>, context: &'a Context) -> Self {
+        Self { session, context, shell: !session.is_local(context) }
+    }
+
+    /// Uses the remote backends' script on any backend, so that it can be tested locally.
+    #[doc(hidden)]
+    pub fn through_shell(self) -> Self {
+        Self { shell: true, ..self }
+    }
+
     pub(super) async fn start(&self, request: &[&str], input: Vec<u8>) -> Result<Call, FileError> {
         let program: &[&str] = match self.shell {
             true => &["bash", "--norc", "-c", SCRIPT, "files"],

@@ -4,73 +4,23 @@
 //! script. Everything returned is raw; the caller masks what it shows.
 
 mod call;
+mod entry;
+mod error;
 mod helper;
+mod pattern;
 mod search;
 mod wire;
 
-use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use tokio::io::AsyncReadExt;
 
+pub use self::call::Files;
 pub(crate) use self::call::connect_program;
+pub use entry::{Entry, Kind};
+pub use error::FileError;
 pub use helper::run_if_helper;
 pub use search::{Hit, Listing};
-
-use crate::{Context, Session};
-
-#[derive(Debug, thiserror::Error)]
-pub enum FileError {
-    /// The operation's own reason, such as a denied permission.
-    #[error("{0}")]
-    Failed(String),
-    #[error("the pattern is not valid: {0}")]
-    Pattern(String),
-    #[error(
-        "the sandbox gave an unreadable reply; file tools need bash, GNU coreutils, grep and find there"
-    )]
-    Garbled,
-    #[error("the file operation did not finish in {} seconds; try a narrower path", call::TIMEOUT.as_secs())]
-    TimedOut,
-    #[error("the run was stopped")]
-    Stopped,
-    #[error("lost the connection to the sandbox: {0}")]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Sandbox(#[from] crate::Error),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Missing,
-    File,
-    Directory,
-    /// A device, pipe or socket. It is never opened.
-    Special,
-    Unreadable,
-}
-
-/// What is at a path.
-#[derive(Debug)]
-pub struct Entry {
-    pub kind: Kind,
-    pub size: u64,
-    pub mode: u32,
-    /// Absolute, with every link followed.
-    pub path: PathBuf,
-    /// Where the link itself is, if the path names one. Otherwise the same as `path`.
-    pub own_path: PathBuf,
-    /// The home directory of the sandbox's user.
-    pub home: Option<PathBuf>,
-    /// The files asked for by name that lie beside or above this one, nearest first.
-    pub nearby: Vec<PathBuf>,
-    /// A file's content, or only its start unless `whole`.
-    pub bytes: Vec<u8>,
-    pub whole: bool,
-    /// Names in a directory, or beside a missing file; sorted, and at most 1,000.
-    pub names: Vec<String>,
-}
 
 /// One part of a [`Files::commit`]. Paths are those that [`Files::open`] gave.
 #[derive(Debug)]
@@ -86,24 +36,7 @@ pub enum Change {
     },
 }
 
-/// The files of one session.
-pub struct Files<'a> {
-    session: &'a Arc<Session>,
-    context: &'a Context,
-    shell: bool,
-}
-
-impl<'a> Files<'a> {
-    pub fn new(session: &'a Arc<Session>, context: &'a Context) -> Self {
-        Self { session, context, shell: !session.is_local(context) }
-    }
-
-    /// Uses the remote backends' script on any backend, so that it can be tested locally.
-    #[doc(hidden)]
-    pub fn through_shell(self) -> Self {
-        Self { shell: true, ..self }
-    }
-
+impl Files<'_> {
     /// Describes a path, which may be relative or start with `~`, and reads it if it is a file of
     /// at most `max_bytes`. Each directory near it is searched for the first of `nearby`.
     pub async fn open(

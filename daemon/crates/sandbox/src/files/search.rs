@@ -6,8 +6,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 
+use super::pattern::matcher;
 use super::{Entry, FileError, Files, Kind};
 
 const MAX_FILES: usize = 200_000;
@@ -33,15 +33,6 @@ pub struct Hit {
     pub is_match: bool,
     /// Unmasked, without the line feed. A remote sandbox does not convert it to UTF-8.
     pub bytes: Vec<u8>,
-}
-
-pub(super) fn matcher(pattern: &str) -> Result<RegexMatcher, FileError> {
-    RegexMatcherBuilder::new()
-        .multi_line(true)
-        .crlf(true)
-        .line_terminator(Some(b'\n'))
-        .build(pattern)
-        .map_err(|error| FileError::Pattern(error.to_string()))
 }
 
 /// A glob that matches at any depth.

@@ -14,7 +14,8 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::{NAME, stream};
+use super::kind::NAME;
+use super::stream;
 use crate::Error;
 use crate::remote::{Channel, unavailable};
 

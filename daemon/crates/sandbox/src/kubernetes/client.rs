@@ -14,8 +14,8 @@ use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 use tower::{BoxError, ServiceBuilder};
 
-use super::NAME;
 use super::api::{Api, describe};
+use super::kind::NAME;
 use crate::remote::unavailable;
 use crate::{Error, paths};
 

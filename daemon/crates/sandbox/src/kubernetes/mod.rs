@@ -5,6 +5,7 @@
 
 mod api;
 mod client;
+mod kind;
 mod lease;
 mod network;
 mod pod;
@@ -21,39 +22,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use hermes_config::Snapshot;
 use hermes_config::keys::terminal;
-use hermes_egress::Site;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use self::api::Kind;
 use self::client::Clients;
+pub(crate) use self::kind::KIND;
+use self::kind::NAME;
 use self::pod::Pod;
-use self::spec::{POD_HOME, PodSpec};
+use self::spec::PodSpec;
 use crate::backend::{Backend, Health, Isolation, Sandbox, SessionInfo};
-use crate::kind::{BackendKind, Environment, FileSystem};
 use crate::{Error, FileWall, Wall, Walls};
-
-const NAME: &str = "kubernetes";
-
-pub(crate) static KIND: BackendKind = BackendKind {
-    name: NAME,
-    copied_home: Some(POD_HOME),
-    home_is_workspace: true,
-    site: Site::Cluster,
-    own_machine: true,
-    own_files: true,
-    is_counted: true,
-    checks_limits: false,
-    gets_grants: true,
-    forwarded_variables: |_| Vec::new(),
-    environment: |_, _| Environment::new(),
-    keeps_files: |snapshot, may_move| {
-        snapshot.get(&terminal::CONTAINER_PERSISTENT)
-            && snapshot.get(&terminal::KUBERNETES_VOLUME_SIZE).is_some()
-            && (!may_move || snapshot.get(&terminal::KUBERNETES_INSTANCE).is_some())
-    },
-    file_system: |_| FileSystem::Sandbox,
-};
 
 /// Monitors may ask for health often, and each trial is work for the API server.
 const TRIAL_LASTS: Duration = Duration::from_secs(10);

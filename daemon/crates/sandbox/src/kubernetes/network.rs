@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, timeout};
 
-use super::NAME;
+use super::kind::NAME;
 use crate::backend::Access;
 use crate::remote::{Machine, unavailable};
 use crate::{Error, Wall};

@@ -10,11 +10,12 @@ use hermes_egress::{Endpoint, Proxy};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::api::{Api, Kind, Object};
+use super::kind::{NAME, POD_HOME};
 use super::lease::Lease;
 use super::network::PodNetwork;
 use super::shells::Shells;
-use super::spec::{POD_HOME, PodSpec, WORKSPACE};
-use super::{NAME, status, volume};
+use super::spec::{PodSpec, WORKSPACE};
+use super::{status, volume};
 use crate::Error;
 use crate::backend::{Access, Launch, Sandbox, SessionInfo, Starting};
 use crate::remote::{FileSync, Machine, PathFrom, Setup, login_variables, unavailable};

@@ -7,14 +7,13 @@ use sha2::{Digest, Sha256};
 
 use super::api::CONTAINER;
 use super::client::Cluster;
-use super::{KIND, NAME, template};
+use super::kind::{KIND, NAME};
+use super::template;
 use crate::remote::{BOOTSTRAP, home_id, unavailable};
 use crate::{Declared, Error, Walls};
 
 /// Where commands start, and their `HOME`.
 pub(super) const WORKSPACE: &str = "/workspace";
-/// Where skills and granted files are, on a volume in memory.
-pub(super) const POD_HOME: &str = "/hermesd/home";
 
 const SESSION_LABEL: &str = "hermesd.session";
 const USER: u32 = 1000;

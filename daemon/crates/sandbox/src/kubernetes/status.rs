@@ -7,8 +7,8 @@ use futures_util::StreamExt;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use super::NAME;
 use super::api::{Api, CONTAINER, Kind, Metadata};
+use super::kind::NAME;
 use crate::Error;
 use crate::remote::unavailable;
 

@@ -17,7 +17,7 @@ mod settings;
 mod sse;
 mod tool;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,8 +31,6 @@ pub use self::manage::McpError;
 pub use self::oauth::McpLogin;
 use self::server::{Phase, Server, State};
 use self::settings::Settings;
-use self::tool::{McpTool, Source};
-use crate::tool::Tool;
 
 /// How long a turn waits for servers that are still connecting.
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
@@ -129,36 +127,6 @@ impl Mcp {
             }
         };
         snapshot.get(&keys::mcp::SERVERS).into_iter().map(describe).collect()
-    }
-
-    pub fn tools(self: &Arc<Self>) -> Vec<Arc<dyn Tool>> {
-        let snapshot = self.profile.snapshot();
-        let list = |server: Arc<Server>| {
-            let state = server.state.borrow();
-            // Masked again, for the secrets that were set after the handshake.
-            let instructions = state.instructions.as_ref().map(|text| snapshot.masker().mask(text));
-            let source = Source {
-                mcp: self.clone(),
-                server: server.name.clone(),
-                toolset: format!("mcp-{}", server.name),
-                instructions: instructions.map(String::from),
-            };
-            (Arc::new(source), state.tools.clone())
-        };
-        let lists: Vec<_> = self.servers().into_iter().map(list).collect();
-        let all = || {
-            lists.iter().flat_map(|(source, tools)| tools.iter().map(move |tool| (source, tool)))
-        };
-        let mut uses: HashMap<String, usize> = HashMap::new();
-        for (source, remote) in all() {
-            *uses.entry(names::plain(&source.server, &remote.spec.name)).or_default() += 1;
-        }
-        let tools = all().map(|(source, remote)| -> Arc<dyn Tool> {
-            let shared = uses.get(&names::plain(&source.server, &remote.spec.name)) > Some(&1);
-            let name = names::unique(&source.server, &remote.spec.name, shared);
-            Arc::new(McpTool::new(source.clone(), remote, name))
-        });
-        tools.collect()
     }
 
     pub async fn shutdown(&self) {

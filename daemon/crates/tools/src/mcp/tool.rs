@@ -1,5 +1,6 @@
 //! A server's tool, as the agent calls it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,7 +12,8 @@ use serde_json::{Value, json};
 use super::client::RequestError;
 use super::method::Method;
 use super::remote_tool::RemoteTool;
-use super::{Mcp, reply};
+use super::server::Server;
+use super::{Mcp, names, reply};
 use crate::tool::{Tool, ToolError, ToolOutput};
 use crate::{Proposal, ToolContext};
 
@@ -96,5 +98,37 @@ impl Tool for McpTool {
         }
         Ok(tokio::task::spawn_blocking(move || reply::output(method, reply, snapshot.masker()))
             .await?)
+    }
+}
+
+impl Mcp {
+    pub fn tools(self: &Arc<Self>) -> Vec<Arc<dyn Tool>> {
+        let snapshot = self.profile.snapshot();
+        let list = |server: Arc<Server>| {
+            let state = server.state.borrow();
+            // Masked again, for the secrets that were set after the handshake.
+            let instructions = state.instructions.as_ref().map(|text| snapshot.masker().mask(text));
+            let source = Source {
+                mcp: self.clone(),
+                server: server.name.clone(),
+                toolset: format!("mcp-{}", server.name),
+                instructions: instructions.map(String::from),
+            };
+            (Arc::new(source), state.tools.clone())
+        };
+        let lists: Vec<_> = self.servers().into_iter().map(list).collect();
+        let all = || {
+            lists.iter().flat_map(|(source, tools)| tools.iter().map(move |tool| (source, tool)))
+        };
+        let mut uses: HashMap<String, usize> = HashMap::new();
+        for (source, remote) in all() {
+            *uses.entry(names::plain(&source.server, &remote.spec.name)).or_default() += 1;
+        }
+        let tools = all().map(|(source, remote)| -> Arc<dyn Tool> {
+            let shared = uses.get(&names::plain(&source.server, &remote.spec.name)) > Some(&1);
+            let name = names::unique(&source.server, &remote.spec.name, shared);
+            Arc::new(McpTool::new(source.clone(), remote, name))
+        });
+        tools.collect()
     }
 }

@@ -7,12 +7,12 @@ use hermes_config::Snapshot;
 
 use super::catalog::Catalog;
 use super::scan::{SUPPORT_DIRECTORIES, is_searched};
-use super::shared::Written;
 use super::skill::{
     MAX_DESCRIPTION_CHARS, MAX_FILE_BYTES, MAX_NAME_CHARS, SKILL_FILE, decode, read_bytes,
     read_text,
 };
 use super::trust::Names;
+use super::written::Written;
 use super::{Location, Skill, SkillError, Skills, at, frontmatter, support};
 
 const MAX_SKILL_CHARS: usize = 100_000;

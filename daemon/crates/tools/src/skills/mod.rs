@@ -2,6 +2,7 @@
 
 mod catalog;
 mod declaration;
+mod error;
 mod frontmatter;
 #[cfg(test)]
 mod fuzz;
@@ -16,6 +17,7 @@ mod shared;
 mod skill;
 pub(crate) mod support;
 mod trust;
+mod written;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -28,6 +30,8 @@ use parking_lot::Mutex;
 
 pub use self::catalog::{Broken, Catalog};
 pub use self::declaration::{Need, Setting};
+pub use self::error::SkillError;
+use self::error::at;
 pub use self::inspect::{Inspection, Requirement, RequirementStatus};
 pub use self::install::{Package, PackageFile};
 pub use self::load::load_requested;
@@ -35,39 +39,11 @@ pub(crate) use self::load::{Loaded, load};
 use self::scan::{Root, Scanner};
 pub use self::skill::{Location, Skill};
 use self::trust::TrustFile;
+use self::written::Written;
 use crate::Platform;
 
 /// How many names an error for an unknown skill offers.
 const SUGGESTIONS: usize = 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum SkillError {
-    /// `available` has the nearest names first.
-    #[error("there is no skill named `{name}`; `hermesctl skills list` shows them all")]
-    Unknown { name: String, available: Vec<String> },
-    #[error("`{name}` could mean {}; give one of those paths", matches.join(" or "))]
-    Ambiguous { name: String, matches: Vec<String> },
-    #[error("the skill `{0}` is turned off by skills.disabled or skills.platform_disabled")]
-    Disabled(String),
-    #[error("the skill `{0}` is not for Linux, according to its `platforms`")]
-    Unsupported(String),
-    #[error("the skill has no file `{path}`")]
-    NoSuchFile { path: String, available: Vec<String> },
-    /// A change that was asked for breaks a rule.
-    #[error("{0}")]
-    Invalid(String),
-    #[error("cannot use {}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
-    #[error(transparent)]
-    Store(#[from] hermes_store::StoreError),
-    #[error("the work on the skill was interrupted")]
-    Interrupted(#[from] tokio::task::JoinError),
-}
-
-/// For `map_err`.
-fn at(path: &Path) -> impl FnOnce(io::Error) -> SkillError {
-    move |source| SkillError::Io { path: path.to_owned(), source }
-}
 
 /// One profile's skills. Nothing is read until it is asked for.
 #[derive(Clone)]
@@ -191,7 +167,7 @@ impl Skills {
             trust_file.set(&file, trust::Names::default()).map(|()| (waiting, changing))
         })
         .await??;
-        self.publish(&skill.location, before, shared::Written::Trust).await?;
+        self.publish(&skill.location, before, Written::Trust).await?;
         Ok(waiting.variables.into_iter().chain(waiting.files).collect())
     }
 }

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::skill::SKILL_FILE;
 use super::trust::Names;
+use super::written::Written;
 use super::{Location, SkillError, Skills, at, support};
 
 const PREFIX: &str = "skills/";
@@ -33,13 +34,6 @@ pub(super) struct SharedSkill {
     /// It counts if `files` has the SKILL.md.
     withheld: Names,
     is_deleted: bool,
-}
-
-/// What a change did to a skill on this replica.
-pub(super) enum Written {
-    File(String),
-    Trust,
-    Deleted,
 }
 
 fn document_name(location: &Location) -> String {

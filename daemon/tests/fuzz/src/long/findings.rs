@@ -1,8 +1,8 @@
 //! Keeps one small input for each place that panics, so that a run goes on past its first finding.
 
 use std::cell::RefCell;
-use std::panic;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, panic};
 
 /// How many shorter inputs are tried for one finding.
 const MAX_ATTEMPTS: usize = 2000;
@@ -37,7 +37,7 @@ impl Findings {
         let file = self.directory.join(failure.place.replace('/', "-"));
         if !file.exists() {
             let (input, Failure { message, .. }) = self.shrink(input.to_vec(), failure);
-            super::write(&file, format!("b\"{}\"\n{message}\n", input.escape_ascii()));
+            write(&file, format!("b\"{}\"\n{message}\n", input.escape_ascii()));
         }
         false
     }
@@ -63,4 +63,8 @@ impl Findings {
         }
         (input, failure)
     }
+}
+
+pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) {
+    fs::write(path, content).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
 }

@@ -3,7 +3,7 @@
 mod findings;
 mod libfuzzer;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -11,7 +11,7 @@ use fastrand::Rng;
 use nix::time::ClockId;
 
 use crate::Target;
-use findings::Findings;
+use findings::{Findings, write};
 
 const SMALL_BYTES: usize = 4 << 10;
 const GROWTH: u32 = 8;
@@ -76,8 +76,4 @@ fn grow(target: &Target, findings: &Findings, time: Duration) {
         count += 1;
     }
     eprintln!("Grew {count} inputs");
-}
-
-fn write(path: &Path, content: impl AsRef<[u8]>) {
-    fs::write(path, content).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
 }

@@ -10,7 +10,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{AccessFlags, access};
 use tempfile::{Builder, TempPath};
 
-use super::{at, bad_request, field, parse};
+use super::fields::{at, bad_request, field, parse};
 
 const TEMP_PREFIX: &str = ".hermesd-";
 

@@ -1,16 +1,17 @@
 //! The local side of the file operations: this program, re-executed inside the sandbox.
 
 mod commit;
+mod fields;
 mod read;
 mod search;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
-use std::path::Path;
-use std::str::FromStr;
+
+use self::fields::{bad_request, parse};
 
 /// The first argument that makes this program the helper.
 pub(super) const FLAG: &str = "--file-helper";
@@ -49,22 +50,4 @@ fn serve(arguments: &[OsString], out: &mut impl Write) -> io::Result<()> {
         }
         _ => Err(bad_request()),
     }
-}
-
-fn bad_request() -> io::Error {
-    io::Error::other("this option is for hermesd's own use")
-}
-
-fn parse<T: FromStr>(argument: &OsStr) -> io::Result<T> {
-    argument.to_str().and_then(|text| text.parse().ok()).ok_or_else(bad_request)
-}
-
-fn field(out: &mut impl Write, value: impl AsRef<OsStr>) -> io::Result<()> {
-    out.write_all(value.as_ref().as_bytes())?;
-    out.write_all(&[0])
-}
-
-/// Names the path in an error.
-fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

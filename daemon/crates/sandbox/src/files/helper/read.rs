@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use super::{at, field};
+use super::fields::{at, field};
 use crate::files::Kind;
 use crate::files::wire::{MAX_NAMES, NEARBY_LEVELS, SAMPLE_BYTES, kind_name};
 

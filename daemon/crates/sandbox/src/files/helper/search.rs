@@ -8,10 +8,10 @@ use std::path::Path;
 
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 
-use super::field;
+use super::fields::field;
 use super::read::describe;
 use crate::files::Kind;
-use crate::files::search::matcher;
+use crate::files::pattern::matcher;
 
 /// A file with a longer line is searched only up to that line.
 const MAX_LINE_BYTES: usize = 64 * 1024 * 1024;
