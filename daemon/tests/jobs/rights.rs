@@ -173,3 +173,12 @@ fn a_users_script_is_their_own() {
     alice.run_to_end(json!({"input": write}));
     assert_eq!(cron(&server.home, &["run", &id]).ok(), "hers\n");
 }
+
+#[test]
+fn a_key_that_loses_the_approve_scope_loses_cron_mode() {
+    let server = server("approvals: {unattended_mode: deny, cron_mode: approve}\n");
+    let id = post(&key(&server, "ci --user owner --scopes run,read,approve"), FLAGGED);
+    assert_says(cron(&server.home, &["run", &id]).ok(), "went-ahead");
+    server.home.ctl(["keys", "update", "ci", "--scopes", "run,read"]).ok();
+    assert_says(cron(&server.home, &["run", &id]).ok(), "BLOCKED");
+}

@@ -94,7 +94,8 @@ impl Engine {
             }
             Err(error) => return Err(error),
         };
-        let (submission, left_out) = match self.submission(job, &firing).await {
+        let author = submission::renewed(author, user.identity());
+        let (submission, left_out) = match self.submission(job, &firing, &author).await {
             Err(error) if error.kind() == ErrorKind::Damaged => {
                 return self.refuse(job, firing, &error, false).await;
             }

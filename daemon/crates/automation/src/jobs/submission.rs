@@ -5,8 +5,8 @@ use std::time::Duration;
 use hermes_config::keys::approvals::{self, DefaultAnswer, Mode};
 use hermes_config::{Snapshot, keys};
 use hermes_core::{
-    ApprovalPolicy, Author, Deliver, Firing, FiringStatus, Job, OnRestart, Part, Platform,
-    RunOptions, Script, is_silent,
+    ApprovalPolicy, Author, Deliver, Firing, FiringStatus, Identity, Job, OnRestart, Part,
+    Platform, RunOptions, Scope, Script, is_silent,
 };
 use hermes_runs::{Idempotency, ModelRequest, Prompt, Result, SessionChoice, Submission};
 
@@ -24,6 +24,15 @@ const CONTEXT_FIRINGS: u32 = 50;
 /// With whose rights a firing runs.
 pub(super) fn author_of<'a>(job: &'a Job, firing: &'a Firing) -> &'a Author {
     extra(firing).map_or(&job.author, |(_, author)| author)
+}
+
+/// An author whose key now stands as `identity`.
+pub(super) fn renewed(author: &Author, identity: &Identity) -> Author {
+    let approvals = match author.approvals {
+        ApprovalPolicy::Cron if !identity.has(Scope::Approve) => ApprovalPolicy::Unattended,
+        approvals => approvals,
+    };
+    Author { identity: identity.clone(), approvals, ..author.clone() }
 }
 
 fn extra(firing: &Firing) -> Option<&(String, Author)> {
@@ -54,6 +63,7 @@ impl Engine {
         &self,
         job: &Job,
         firing: &Firing,
+        author: &Author,
     ) -> Result<(Submission, Option<String>)> {
         let snapshot = self.runs.profile().snapshot();
         let mut text = prompt_text(job, firing);
@@ -78,7 +88,7 @@ impl Engine {
             session: SessionChoice::Named(session),
             idempotency: Some(Idempotency { key, fingerprint: Vec::new(), lifetime }),
             deliver: Some(deliver),
-            ..outline(job, author_of(job, firing), text, &snapshot)
+            ..outline(job, author, text, &snapshot)
         };
         Ok((submission, left_out))
     }
