@@ -182,3 +182,16 @@ fn a_key_that_loses_the_approve_scope_loses_cron_mode() {
     server.home.ctl(["keys", "update", "ci", "--scopes", "run,read"]).ok();
     assert_says(cron(&server.home, &["run", &id]).ok(), "BLOCKED");
 }
+
+#[test]
+fn the_name_of_a_firings_session_cannot_be_known_beforehand() {
+    let server = server("");
+    let id = create(&server.home, &["1h", "hi"]);
+    let marks = [(); 2].map(|()| {
+        cron(&server.home, &["run", &id]).ok();
+        let run = server.api.run(&id_of(&show(&server.home, &id)["last"], "run_id"));
+        id_of(&run, "session_id").rsplit('_').next().unwrap().to_owned()
+    });
+    assert_eq!(marks[0].len(), 16);
+    assert_ne!(marks[0], marks[1]);
+}

@@ -8,7 +8,7 @@ use hermes_core::{
     ApprovalPolicy, Author, Deliver, Firing, FiringStatus, Identity, Job, OnRestart, Part,
     Platform, RunOptions, Scope, Script, is_silent,
 };
-use hermes_runs::{Idempotency, ModelRequest, Prompt, Result, SessionChoice, Submission};
+use hermes_runs::{Error, Idempotency, ModelRequest, Prompt, Result, SessionChoice, Submission};
 
 use super::Engine;
 use super::schedule::{shown_time, zone_of};
@@ -82,7 +82,11 @@ impl Engine {
             }
         }
         let (deliver, left_out) = deliver(job, &snapshot).await;
-        let session = format!("cron_{}_{}", job.id, firing.stamp.replace('-', ""));
+        // Whoever could guess the name could make the session first, with their own instructions.
+        let mut mark = [0; 8];
+        getrandom::fill(&mut mark).map_err(|error| Error::Internal(error.to_string()))?;
+        let stamp = firing.stamp.replace('-', "");
+        let session = format!("cron_{}_{stamp}_{}", job.id, hex::encode(mark));
         let (key, lifetime) = (key(firing), Duration::MAX);
         let submission = Submission {
             session: SessionChoice::Named(session),
