@@ -195,3 +195,18 @@ fn the_name_of_a_firings_session_cannot_be_known_beforehand() {
     assert_eq!(marks[0].len(), 16);
     assert_ne!(marks[0], marks[1]);
 }
+
+#[test]
+fn a_walled_runs_job_does_not_get_the_configured_directory() {
+    let server = server("terminal: {filesystem: workspace}\n");
+    let other = tempfile::tempdir().unwrap();
+    server.set("terminal.cwd", other.path().to_str().unwrap());
+    let own = server.home.project();
+    let flags = ["-t", "cronjob", "--in", own.to_str().unwrap()];
+    let new = json!({"action": "create", "schedule": "1h", "prompt": "hi"});
+    let id = id_of(&tool(&server, &flags, new), "job_id");
+    let workdir = || server.api.get(&format!("{JOBS}/{id}")).ok()["job"]["workdir"].take();
+    assert_eq!(workdir(), json!(own));
+    let cleared = tool(&server, &flags, json!({"action": "update", "job_id": id, "workdir": ""}));
+    assert_eq!((&cleared["success"], workdir()), (&json!(true), json!(own)));
+}

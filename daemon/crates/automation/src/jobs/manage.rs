@@ -84,6 +84,7 @@ impl Jobs {
             author: author(identity),
             sees_all: identity.has(Scope::Admin),
             workdirs: None,
+            own_workdir: None,
         }
     }
 

@@ -22,6 +22,7 @@ mod scheduler;
 mod submission;
 mod tool;
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use hermes_core::{Author, Job, JobId, Time};
@@ -48,7 +49,9 @@ pub struct Jobs {
     /// An admin sees every user's jobs.
     sees_all: bool,
     /// The only directories that the caller may name, if there is a limit.
-    workdirs: Option<Vec<std::path::PathBuf>>,
+    workdirs: Option<Vec<PathBuf>>,
+    /// For a job that names none, where `terminal.cwd` may be beyond the caller's reach.
+    own_workdir: Option<PathBuf>,
 }
 
 /// What a profile keeps in memory for its jobs. The jobs themselves are in the store.

@@ -92,6 +92,7 @@ impl Jobs {
         let is_rewritten = job.task != task_before || change.prompt.is_some();
         if is_rewritten || change.adopts || write.replaces.is_none() {
             job.author = self.author_after_edit(job, change.adopts)?;
+            job.task.workdir = job.task.workdir.take().or_else(|| self.own_workdir.clone());
             warnings = self.check(job).await?;
         } else if was_paused && job.paused.is_none() {
             self.user.renew(&job.author.identity).await?;

@@ -192,8 +192,18 @@ impl CronJob {
         let (snapshot, context) = (cx.snapshot(), cx.sandbox_context().await?);
         let workspace = cx.sandbox.workspace(&snapshot);
         let is_confined = workspace.is_some() || !cx.sandbox.is_local(&context);
+        // A workspace in the home is the session's alone or a user's, and a job gets its like.
+        let lasting = workspace.clone().filter(|it| !it.starts_with(snapshot.home()));
+        let own_workdir = lasting.or_else(|| spec.cwd.clone());
+        let own_workdir = own_workdir.filter(|_| is_confined && snapshot.tenant().is_none());
         let workdirs = is_confined.then(|| spec.cwd.into_iter().chain(workspace).collect());
-        Ok(Jobs { author, sees_all: false, workdirs, ..Jobs::of(&runs.as_user(identity)) })
+        Ok(Jobs {
+            author,
+            sees_all: false,
+            workdirs,
+            own_workdir,
+            ..Jobs::of(&runs.as_user(identity))
+        })
     }
 }
 
