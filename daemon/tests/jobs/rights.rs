@@ -69,9 +69,9 @@ fn a_runs_job_has_its_tools_and_limits() {
         assert_says(&tool(&server, &flags, asked)["error"], problem);
     }
 
-    let operators = create(&server.home, &["1h", "hi"]);
-    assert!(tools_of(&server, &operators).contains(&"terminal".to_owned()));
-    tool(&server, &flags, json!({"action": "update", "job_id": operators, "prompt": "changed"}));
+    let operators = create(&server.home, &["1h", "hi", "--toolsets", "todo", "--max-turns", "5"]);
+    let change = json!({"action": "update", "job_id": operators, "prompt": "changed", "enabled_toolsets": []});
+    assert_eq!(tool(&server, &flags, change)["success"], true);
     assert_eq!(tools_of(&server, &operators), ["todo"]);
     cron(&server.home, &["edit", &operators, "--prompt", "again"]).ok();
     assert_eq!(tools_of(&server, &operators), ["todo"]);
@@ -209,4 +209,25 @@ fn a_walled_runs_job_does_not_get_the_configured_directory() {
     assert_eq!(workdir(), json!(own));
     let cleared = tool(&server, &flags, json!({"action": "update", "job_id": id, "workdir": ""}));
     assert_eq!((&cleared["success"], workdir()), (&json!(true), json!(own)));
+}
+
+#[test]
+fn a_narrow_run_or_key_cannot_touch_a_job_with_more_rights() {
+    let server = server("");
+    let id = create(&server.home, &["1h", "hi"]);
+    let before = show(&server.home, &id);
+    for action in ["run", "update", "pause", "resume", "remove"] {
+        let asked = json!({"action": action, "job_id": id, "schedule": "2h"});
+        let refused = tool(&server, &["-t", "cronjob,todo"], asked);
+        assert_says(&refused["error"], "toolset, which this caller lacks");
+    }
+    let pause = json!({"action": "pause", "job_id": id});
+    let limited = tool(&server, &["-t", "all,cronjob", "--max-turns", "5"], pause.clone());
+    assert_says(&limited["error"], "a higher limit");
+    let (narrow, path) = (key(&server, "ci --user owner --toolsets todo"), format!("{JOBS}/{id}"));
+    narrow.post(&format!("{path}/run"), json!({})).expect(403);
+    narrow.patch(&path, json!({"schedule": "2h"})).expect(403);
+    narrow.delete(&path).expect(403);
+    assert_eq!(show(&server.home, &id), before);
+    assert_eq!(tool(&server, &["-t", "all,cronjob"], pause)["job"]["state"], "paused");
 }

@@ -133,6 +133,9 @@ impl Jobs {
     pub async fn remove(&self, name: &str) -> Result<(JobId, Option<Job>)> {
         loop {
             let StoredJob { id, revision, job } = self.find(self.listed(), name).await?;
+            if let Ok(job) = &job {
+                self.check_reach(job).await?;
+            }
             let audit = self.audit(Action::JobRemove, &id, job.as_ref().ok());
             match self.user.job_store().delete_job(&id, revision, Some(audit)).await {
                 Err(StoreError::Refused(Refusal::Stale)) => continue,

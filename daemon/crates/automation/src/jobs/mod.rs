@@ -15,6 +15,7 @@ mod manage;
 mod output;
 mod plan;
 pub mod python;
+mod reach;
 mod request;
 mod save;
 mod schedule;

@@ -18,6 +18,7 @@ impl Jobs {
             return Err(Error::Draining);
         }
         let job = self.get(name).await?;
+        self.check_reach(&job).await?;
         let extra = match extra.filter(|text| !text.trim().is_empty()) {
             Some(_) if job.task.no_agent => {
                 return Err(Error::invalid(

@@ -57,7 +57,9 @@ impl Jobs {
     async fn change(&self, name: &str, change: &JobChange, action: Action) -> Result<Saved> {
         let id = self.find(self.listed(), name).await?.id;
         loop {
-            if let Some(saved) = self.save(self.engine.load(&id).await?, change, action).await? {
+            let write = self.engine.load(&id).await?;
+            self.check_reach(&write.job).await?;
+            if let Some(saved) = self.save(write, change, action).await? {
                 return Ok(saved);
             }
         }

@@ -145,7 +145,7 @@ pub(super) fn outline(job: &Job, author: &Author, text: String, snapshot: &Snaps
     }
 }
 
-fn lowest<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
+pub(super) fn lowest<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
     one.into_iter().chain(other).min()
 }
 
