@@ -231,3 +231,13 @@ fn a_narrow_run_or_key_cannot_touch_a_job_with_more_rights() {
     assert_eq!(show(&server.home, &id), before);
     assert_eq!(tool(&server, &["-t", "all,cronjob"], pause)["job"]["state"], "paused");
 }
+
+#[test]
+fn a_chat_with_a_backend_of_its_own_makes_no_job() {
+    let server = server("");
+    let prompt = r#"call cronjob {"action": "create", "schedule": "1h", "prompt": "hi"}"#;
+    let mut chat = server.home.command("hermesctl");
+    chat.args(["chat", "-Q", "-q", prompt, "-t", "cronjob"]).env("TERMINAL_ENV", "docker");
+    assert_says(&hermes_test_support::run(&mut chat, b"").json()["error"], "TERMINAL_ENV");
+    assert_eq!(server.api.get(JOBS).ok(), json!({"jobs": []}));
+}

@@ -40,7 +40,7 @@ pub use agent::Agent;
 pub use checks::schema::{SchemaError, check_schema, check_schema_if_helper};
 pub use erased::Erased;
 pub(crate) use hermes_core::{AgentEvent, ApprovalAnswer, ApprovalPolicy, ApprovalRequest};
-pub use hermes_sandbox::split_runtime_refusal;
+pub use hermes_sandbox::{confines_alike, split_runtime_refusal};
 pub use hermes_tools::toolbox::{
     ListChange, Toolset, switch as switch_toolset, unknown_names as unknown_toolsets,
 };

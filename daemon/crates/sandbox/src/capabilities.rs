@@ -48,6 +48,16 @@ pub fn backend_name(snapshot: &Snapshot) -> String {
     }
 }
 
+/// Whether commands run on the same backend and machine, and behind the same walls, under both.
+pub fn confines_alike(one: &Snapshot, other: &Snapshot) -> bool {
+    let place = |snapshot: &Snapshot| {
+        let walls = Walls::of(snapshot, &Declared::default());
+        let login = (snapshot.get(&terminal::SSH_HOST), snapshot.get(&terminal::SSH_USER));
+        (backend_name(snapshot), login, walls.files.is_some(), walls.network, walls.limits)
+    };
+    place(one) == place(other)
+}
+
 /// What a command on the configured backend gets for a variable, leaving out skills' grants and
 /// what the sandbox or a login adds. It may be a granted secret.
 pub fn command_variable(snapshot: &Snapshot, name: &str) -> Option<String> {

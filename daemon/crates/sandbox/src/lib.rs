@@ -29,7 +29,7 @@ mod walls;
 
 pub use backend::{Health, Input, Isolation, Output};
 pub use caller::{Loan, Shells, split_runtime_refusal};
-pub use capabilities::{Capabilities, backend_name, command_variable, keeps_files};
+pub use capabilities::{Capabilities, backend_name, command_variable, confines_alike, keeps_files};
 pub use check::{Check, CheckedGrant, Outcome, Seen, WallCheck};
 pub use error::Error;
 pub use grants::{Declared, Verdict, Withheld, judge_file, judge_variable};

@@ -234,6 +234,15 @@ impl Tool for CronJob {
     async fn call(&self, args: Value, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let (args, jobs, snapshot) =
             (parse_args::<Args>(args)?, self.jobs(cx).await?, cx.snapshot());
+        if !matches!(args.action, Action::List)
+            && !hermes_agent::confines_alike(&snapshot, &jobs.user.snapshot())
+        {
+            return Err(ToolError::new(
+                "a job would not run in this chat's sandbox, which its caller chose with a flag \
+                 or a variable such as TERMINAL_ENV; the user can put that setting in config.yaml, \
+                 or use `hermesctl cron`",
+            ));
+        }
         let name = args.job_id.clone().ok_or_else(|| ToolError::new("this action needs job_id"));
         let one = |job: Job| json!({"success": true, "job": Shown::of(&job, &snapshot)});
         let saved = |Saved { job, message, warnings }| {
