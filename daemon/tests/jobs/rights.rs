@@ -241,3 +241,15 @@ fn a_chat_with_a_backend_of_its_own_makes_no_job() {
     assert_says(&hermes_test_support::run(&mut chat, b"").json()["error"], "TERMINAL_ENV");
     assert_eq!(server.api.get(JOBS).ok(), json!({"jobs": []}));
 }
+
+#[test]
+fn a_name_is_no_way_into_a_chat_that_the_key_may_not_send_to() {
+    let server = server("");
+    let alice = key(&server, "laptop --user alice --deliver telegram:1");
+    let new = json!({"name": "n", "schedule": "1h", "prompt": "hi", "deliver": "telegram:1"});
+    let path = format!("{JOBS}/{}", id_of(&alice.post(JOBS, new).ok()["job"], "id"));
+    for other in ["phone --user alice", "boss --scopes run,read,admin"] {
+        key(&server, other).patch(&path, json!({"name": "my message"})).expect(403);
+    }
+    assert_eq!(alice.patch(&path, json!({"name": "new"})).ok()["job"]["name"], "new");
+}

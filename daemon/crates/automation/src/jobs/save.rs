@@ -81,6 +81,7 @@ impl Jobs {
             return Err(Error::invalid("deliver", problem));
         }
         let (task_before, was_paused) = (job.task.clone(), job.paused.is_some());
+        let name_before = job.name.clone();
         let context_from = match &change.context_from {
             Some(names) => Some(self.context_ids(job, names).await?),
             None => None,
@@ -91,7 +92,10 @@ impl Jobs {
             return Err(Error::JobConflict(problem.to_owned()));
         }
         let mut warnings = Vec::new();
-        let is_rewritten = job.task != task_before || change.prompt.is_some();
+        // The name is sent with each result. The operator's edits change no author.
+        let is_renamed =
+            change.name.is_some() && job.name != name_before && self.author.tools.is_some();
+        let is_rewritten = job.task != task_before || change.prompt.is_some() || is_renamed;
         if is_rewritten || change.adopts || write.replaces.is_none() {
             job.author = self.author_after_edit(job, change.adopts)?;
             job.task.workdir = job.task.workdir.take().or_else(|| self.own_workdir.clone());
