@@ -164,3 +164,17 @@ fn config_check_names_an_endpoint_that_will_not_get_what_it_asks_for() {
         assert_says(format!("{}{}", checked.stdout, checked.stderr), part);
     }
 }
+
+#[test]
+fn not_even_an_admins_key_reaches_the_events_of_an_endpoint() {
+    let (server, site) = watched([Step::text("done")], "run.completed", "");
+    server.api.start_run("go");
+    let id = event(&site, "run.completed")["delivery_id"].as_str().unwrap().to_owned();
+    let key = new_key(&server.home, "boss --scopes run,read,admin");
+    let boss = Home::new().env("HERMESD_SERVER", server.api.url()).env("HERMESD_API_KEY", key);
+    assert!(deliveries(&boss, &[]).is_empty());
+    for action in ["show", "resend"] {
+        assert_says(boss.ctl(["deliveries", action, &id]).exits(1).stderr, "no delivery");
+    }
+    assert_eq!(deliveries(&server.home, &[]).len(), 1);
+}

@@ -120,9 +120,12 @@ impl UserRuns {
         Ok(tried)
     }
 
-    /// Newest first. Only an admin sees other users' and the endpoints'.
+    /// Newest first. Only the socket sees other users' and the endpoints', but an admin sees those
+    /// of a job that it names as the source.
     pub async fn deliveries(&self, filter: DeliveryFilter) -> Result<Vec<Delivery>> {
-        let filter = DeliveryFilter { owner: self.listed_owner().cloned(), ..filter };
+        let is_wide = self.identity.is_socket() || filter.source.is_some();
+        let owner = if is_wide { self.listed_owner() } else { Some(self.principal()) };
+        let filter = DeliveryFilter { owner: owner.cloned(), ..filter };
         Ok(self.outbox.store().deliveries(filter).await?)
     }
 
