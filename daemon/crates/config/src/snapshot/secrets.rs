@@ -16,6 +16,7 @@ use crate::{keys, path, scalar, yaml};
 const INFRASTRUCTURE_SECTIONS: &str = "model providers custom_providers fallback_providers \
     fallback_model auxiliary delegation api_server gateway platforms webhook database";
 const KEY_VARIABLE_SETTINGS: [&str; 4] = ["key_env", "api_key_env", "keyEnv", "apiKeyEnv"];
+const ENDPOINT_URL: [&str; 3] = ["hooks", "outbound", "url"];
 const BRIEF_CHARS: usize = 60;
 const MOST_WEAK: usize = 1000;
 
@@ -132,6 +133,9 @@ impl Search {
 
     fn leaf(&mut self, text: String, at: &[&str]) {
         self.add_query_secrets(&text);
+        if at == ENDPOINT_URL {
+            self.infrastructure_values.extend(url_tokens(&text).map(str::to_owned));
+        }
         if at.last().is_some_and(|leaf| KEY_VARIABLE_SETTINGS.contains(leaf))
             || at == ["hooks", "outbound", "secret_env"]
         {
@@ -168,6 +172,25 @@ fn labelled_secret(label: &str, value: &str) -> Option<String> {
     let label = label.to_ascii_lowercase();
     let is_labelled = ["key", "token", "secret", "password"].iter().any(|end| label.ends_with(end));
     (is_labelled && is_opaque(value) && !value.contains("${")).then(|| value.to_owned())
+}
+
+/// What may be a credential in a URL's path or query, as in the address of a chat's webhook.
+fn url_tokens(url: &str) -> impl Iterator<Item = &str> {
+    let rest = url.split_once("://").map_or("", |(_, rest)| rest);
+    let parts = rest.trim().split(['/', '?', '&', '#']).skip(1);
+    let values = parts.flat_map(|part| {
+        let (label, value) = part.split_once('=').unwrap_or(("", part));
+        value.split(':').map(move |value| (label, value))
+    });
+    let is_token = |(label, value): &(&str, &str)| {
+        let has_both_cases =
+            value.contains(char::is_uppercase) && value.contains(char::is_lowercase);
+        let is_labelled = is_secret_name(label) && Weakness::of(label, value).is_none();
+        !value.contains("${")
+            && value.len() >= MIN_MASKED_CHARS
+            && (is_labelled || is_opaque(value) || value.len() >= 20 && has_both_cases)
+    };
+    values.filter(is_token).map(|(_, value)| value)
 }
 
 /// The map in a variable such as `TERMINAL_DOCKER_ENV`.
@@ -285,6 +308,7 @@ impl Snapshot {
         };
         is_secret_at(at, text)
             || url_password(text).is_some()
+            || at == ENDPOINT_URL && url_tokens(text).next().is_some()
             || self.masker().mask(text) != text
             || matches!(at, [name] if is_guarded_variable(name))
             || embedded(text)

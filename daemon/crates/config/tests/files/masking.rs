@@ -71,3 +71,23 @@ async fn echoes_are_masked_by_the_name_of_the_leaf() {
         assert_has(&home.set(key, value).await.lines[0], &format!("{key} = {echo} in "));
     }
 }
+
+#[test]
+fn a_token_in_the_url_of_an_endpoint_is_a_secret() {
+    for (rest, token) in [
+        ("/services/T1/", "madeup0123456789path"),
+        ("/services/T1/", "MadeUpWithoutAnyDigitAtAll"),
+        ("/in?v=1&sig=", "madeup0123456789query"),
+        ("?token=", "quince-medlar"),
+    ] {
+        let endpoint = format!("{{url: 'https://host{rest}{token}', events: [run.failed]}}");
+        let now = parsed(&format!("hooks: {{outbound: [{endpoint}]}}\n"), "");
+        let overview = now.overview(true).unwrap();
+        let shown = overview.yaml + &overview.json + &now.read("hooks", true).unwrap().text;
+        assert!(now.masker().knows(token) && !shown.contains(token), "{token} in {shown}");
+    }
+    let plain = "https://host/hermes-notifications?format=complete";
+    let now =
+        parsed(&format!("hooks: {{outbound: [{{url: '{plain}', events: [run.failed]}}]}}\n"), "");
+    assert_has(&now.read("hooks", true).unwrap().text, plain);
+}
