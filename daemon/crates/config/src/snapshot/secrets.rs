@@ -14,7 +14,7 @@ use crate::{keys, path, scalar, yaml};
 
 /// Sections whose credentials are hermesd's own.
 const INFRASTRUCTURE_SECTIONS: &str = "model providers custom_providers fallback_providers \
-    fallback_model auxiliary delegation api_server gateway platforms webhook database";
+    fallback_model auxiliary delegation api_server gateway platforms webhook database oidc";
 const KEY_VARIABLE_SETTINGS: [&str; 4] = ["key_env", "api_key_env", "keyEnv", "apiKeyEnv"];
 const ENDPOINT_URL: [&str; 3] = ["hooks", "outbound", "url"];
 const BRIEF_CHARS: usize = 60;
@@ -146,7 +146,7 @@ impl Search {
             }
             self.infrastructure_names.insert(text);
         } else if is_secret_at(at, &text) {
-            let is_own = matches!(at, ["mcp_servers", _, "oauth", ..])
+            let is_own = matches!(at, ["mcp_servers", _, "oauth", ..] | ["hooks", "outbound", ..])
                 || INFRASTRUCTURE_SECTIONS.split(' ').any(|section| at.first() == Some(&section));
             let named: Vec<_> = expand::references(&text).filter_map(|found| found.name).collect();
             if !named.is_empty() {

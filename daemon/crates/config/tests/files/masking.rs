@@ -91,3 +91,14 @@ fn a_token_in_the_url_of_an_endpoint_is_a_secret() {
         parsed(&format!("hooks: {{outbound: [{{url: '{plain}', events: [run.failed]}}]}}\n"), "");
     assert_has(&now.read("hooks", true).unwrap().text, plain);
 }
+
+#[test]
+fn the_secrets_of_issuers_and_endpoints_are_hermesds_own() {
+    let yaml = "\
+oidc: {issuers: {a: {url: 'https://id.example', audience: x, rules: [], client_secret: '${LOGIN}'}}}
+hooks: {outbound: [{url: 'https://${PLACE}/in', events: [run.failed], secret: '${SIGNING}'}]}
+";
+    let now = parsed(yaml, "LOGIN=made-up-first\nSIGNING=made-up-second\nPLACE=ops.example\n");
+    let are_own = ["LOGIN", "SIGNING", "PLACE"].map(|name| now.is_infrastructure(name));
+    assert_eq!(are_own, [true, true, false]);
+}
