@@ -51,7 +51,7 @@ impl v1::here_server::Here for Service {
         let shells = Arc::new(LentShells { pipes, next_pipe: AtomicU64::new(0) });
         let loan = runs.agent().sandboxes().borrow_shells(shells);
         let (mut submission, overruled) =
-            submission::parse(&runs, &peer, asked, Attachment::Processes)?;
+            submission::parse(&runs, &peer, asked, Attachment::Processes).await?;
         submission.machine = Some(CallerMachine { loan: loan.id(), client_id, directory });
         let accepted = runs.submit(submission).await.map_err(refusal)?;
 

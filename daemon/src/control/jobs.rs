@@ -81,14 +81,14 @@ impl v1::jobs_server::Jobs for Service {
 
     async fn create(&self, request: Request<v1::JobRequest>) -> Reply<v1::JobSaved> {
         let named = self.open(&Peer::of(&request), request.get_ref().job.clone()).await?;
-        named.saved(named.jobs.create(&change(request.into_inner(), &named.runs)?).await).await
+        let change = change(request.into_inner(), &named.runs).await?;
+        named.saved(named.jobs.create(&change).await).await
     }
 
     async fn update(&self, request: Request<v1::JobRequest>) -> Reply<v1::JobSaved> {
         let named = self.open(&Peer::of(&request), request.get_ref().job.clone()).await?;
-        named
-            .saved(named.jobs.edit(&named.name, &change(request.into_inner(), &named.runs)?).await)
-            .await
+        let change = change(request.into_inner(), &named.runs).await?;
+        named.saved(named.jobs.edit(&named.name, &change).await).await
     }
 
     async fn pause(&self, request: Request<v1::JobPauseRequest>) -> Reply<v1::Job> {
@@ -149,7 +149,8 @@ fn refusal(error: Error) -> Status {
     }
 }
 
-fn change(asked: v1::JobRequest, runs: &UserRuns) -> Result<JobChange, Status> {
+async fn change(asked: v1::JobRequest, runs: &UserRuns) -> Result<JobChange, Status> {
+    let masker = runs.masker_of(&runs.identity().principal).await.map_err(refusal)?;
     let budget = asked.budget.map(Duration::try_from_secs_f64).transpose();
     Ok(JobChange {
         name: asked.name,
@@ -171,7 +172,7 @@ fn change(asked: v1::JobRequest, runs: &UserRuns) -> Result<JobChange, Status> {
         budget: budget
             .map_err(|_| Status::invalid_argument("budget must be a number of seconds"))?,
         denies_flagged: asked.denies_flagged,
-        run: work::parse_prompt(asked.run.unwrap_or_default(), runs.snapshot().masker())?,
+        run: work::parse_prompt(asked.run.unwrap_or_default(), &masker)?,
         clear: asked.clear,
         adopts: asked.adopt,
     })

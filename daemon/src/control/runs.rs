@@ -206,7 +206,7 @@ impl Service {
         if let Some(directory) = request.cwd.as_ref().filter(|_| peer.identity.is_socket()) {
             check_directory(&runs, directory).await?;
         }
-        let (submission, overruled) = submission::parse(&runs, &peer, request, attachment)?;
+        let (submission, overruled) = submission::parse(&runs, &peer, request, attachment).await?;
         Ok((runs.submit(submission).await.map_err(refusal)?, overruled))
     }
 }

@@ -14,7 +14,7 @@ use super::lookup::{self, Peer, refusal};
 use super::work;
 
 /// Also returns the limits that are higher than the operator's, which hold instead.
-pub fn parse(
+pub async fn parse(
     runs: &UserRuns,
     peer: &Peer,
     request: v1::RunSubmission,
@@ -27,7 +27,14 @@ pub fn parse(
         RunApprovals::Deny => ApprovalPolicy::Deny,
     };
     let budget = request.budget.map(Duration::try_from_secs_f64).transpose();
-    let work = work::parse(request.work, runs.snapshot().masker())?;
+    // Only attachments are masked here, so other runs do not wait for the user's secrets.
+    let masker = match &request.work {
+        Some(v1::run_submission::Work::Prompt(prompt)) if !prompt.attachments.is_empty() => {
+            runs.masker_of(&runs.identity().principal).await.map_err(refusal)?
+        }
+        _ => runs.snapshot().masker().clone(),
+    };
+    let work = work::parse(request.work, &masker)?;
     let on_restart = request.on_restart.as_deref().map(hermes_runs::parse_on_restart).transpose();
     let v1::RunFlags { ignore_user_config, ignore_rules, pass_session_id } =
         request.flags.unwrap_or_default();

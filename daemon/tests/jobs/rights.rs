@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{JOBS, after_firing, assert_says, create, cron, server, show};
+use super::{JOBS, after_firing, assert_says, create, cron, outputs, server, show};
 use crate::http::client::{Client, find};
 use crate::http::server::{Server, id_of};
 
@@ -252,4 +252,15 @@ fn a_name_is_no_way_into_a_chat_that_the_key_may_not_send_to() {
         key(&server, other).patch(&path, json!({"name": "my message"})).expect(403);
     }
     assert_eq!(alice.patch(&path, json!({"name": "new"})).ok()["job"]["name"], "new");
+}
+
+#[test]
+fn a_users_own_secret_is_masked_in_their_jobs_output() {
+    let (server, secret) = (server(""), "made-up-value-of-alice");
+    let alice = key(&server, "alice");
+    server.home.ctl_with_input(["users", "secret", "set", "alice", "OWN"], secret.as_bytes()).ok();
+    let id = post(&alice, &format!("use {secret}"));
+    cron(&server.home, &["run", &id]).ok();
+    let written = outputs(&server.home, &id).concat();
+    assert!(written.contains("use [hermesd:masked]") && !written.contains(secret), "{written}");
 }

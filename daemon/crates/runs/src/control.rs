@@ -154,14 +154,14 @@ impl UserRuns {
         request_id: Option<&str>,
         text: &str,
     ) -> Result<String> {
-        self.get(run_id).await?;
+        let (owner, _) = self.stored_id(&self.get(run_id).await?.session_id);
         self.may_steer(run_id).await?;
         let invalid = |problem| Error::coded("answer", "invalid_clarify_answer", problem);
         let text = match text.trim() {
             "" => return Err(invalid("is empty")),
             text if text.len() > MAX_ANSWER_BYTES => return Err(invalid("is over 64 KiB")),
             // The inbox and the events keep it.
-            text => self.snapshot().masker().mask(text).into_owned(),
+            text => self.masker_of(&owner).await?.mask(text).into_owned(),
         };
         let signal = Signal::Reply { text, request_id: request_id.map(str::to_owned) };
         match self.signal(run_id, signal, self.actor()).await {

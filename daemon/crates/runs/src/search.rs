@@ -37,7 +37,8 @@ impl UserRuns {
         let start = MessageRange::StartOfRun(run.id.clone());
         let first = self.store.messages(&owner, &session, start).await?.pop().map(|it| it.message);
         let text = first.filter(|it| matches!(it, Message::User { .. })).map(|it| it.text());
-        Ok(text.map(|text| self.profile.snapshot().masker().mask(&text).into_owned()))
+        let masker = self.masker_of(&owner).await?;
+        Ok(text.map(|text| masker.mask(&text).into_owned()))
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use hermes_access::{AuthError, Authenticated, ConsoleLogins, UserSecrets};
 use hermes_config::{Live, Snapshot, User};
 use hermes_core::{Identity, Platform, Principal, Run, Scope, SessionId, TraceContext};
+use hermes_secret::{Masker, Secret};
 use hermes_store::Session;
 use http::HeaderMap;
 
@@ -66,6 +67,16 @@ impl Runs {
         UserRuns { runs: self.clone(), identity, listed, trace: None }
     }
 
+    /// Masks the profile's secrets and the user's own.
+    pub async fn masker_of(&self, user: &Principal) -> Result<Masker> {
+        let secrets = UserSecrets { store: self.store.accounts(), user }.all().await?;
+        let masker = self.profile.snapshot().masker().clone();
+        if secrets.is_empty() {
+            return Ok(masker);
+        }
+        Ok(masker.with(secrets.values().map(Secret::expose)))
+    }
+
     /// `live` under the policy of a key or a token, and with its user's secrets.
     pub(crate) async fn settings_for(&self, identity: &Identity, live: Live) -> Result<Live> {
         if !identity.is_restricted() {
@@ -92,7 +103,7 @@ impl UserRuns {
         if self.identity.is_socket() { Platform::Cli } else { Platform::ApiServer }
     }
 
-    /// The settings under the caller's policy.
+    /// The settings under the caller's policy. For their secrets, see [`Runs::masker_of`].
     pub fn snapshot(&self) -> Arc<Snapshot> {
         let (live, Identity { principal, policy, .. }) =
             (self.profile.live(None), self.identity.clone());

@@ -182,6 +182,7 @@ impl From<Delivery> for DeliveryRow {
 pub async fn job(viewer: Viewer, Path(id): Path<String>) -> Result {
     let (jobs, snapshot) = (Jobs::of(&viewer.runs), viewer.runs.snapshot());
     let job = jobs.get(&id).await?;
+    let masker = viewer.runs.masker_of(job.owner()).await?;
     let history = jobs.history(Some(&job.id), MOST_FIRINGS).await?;
     let deliveries = jobs.deliveries(&job, MOST_DELIVERIES).await?;
     let error = jobs.delivery_errors(std::slice::from_ref(&job)).await?.remove(&job.id);
@@ -204,7 +205,7 @@ pub async fn job(viewer: Viewer, Path(id): Path<String>) -> Result {
     };
     let content = JobPage {
         job: JobRow::new(&viewer, &job, error),
-        prompt: visible(&snapshot.masker().mask(&task.prompt)).into_owned(),
+        prompt: visible(&masker.mask(&task.prompt)).into_owned(),
         facts: facts.into_iter().filter_map(given).collect(),
         firings: current.chain(&history).map(FiringRow::from).collect(),
         deliveries: deliveries.into_iter().map(DeliveryRow::from).collect(),

@@ -197,7 +197,11 @@ impl Engine {
         pause: Option<Pause>,
     ) -> Result<Job> {
         let snapshot = self.runs.profile().snapshot();
-        if let Err(error) = output::write(&snapshot, job, &firing, answer).await {
+        let written = match self.runs.masker_of(job.owner()).await {
+            Ok(masker) => output::write(&snapshot, masker, job, &firing, answer).await,
+            Err(error) => Err(std::io::Error::other(error.to_string())),
+        };
+        if let Err(error) = written {
             tracing::warn!(job = %job.id, "the job's output file was not written: {error}");
         }
         self.update(&job.id, |write| {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use hermes_config::{Snapshot, keys};
 use hermes_core::{Firing, Job, JobId};
+use hermes_secret::Masker;
 use jiff::civil::DateTime;
 use tokio::task::spawn_blocking;
 
@@ -20,12 +21,13 @@ fn directory(snapshot: &Snapshot, job: &JobId) -> PathBuf {
 
 pub(super) async fn write(
     snapshot: &Snapshot,
+    masker: Masker,
     job: &Job,
     firing: &Firing,
     answer: &str,
 ) -> io::Result<()> {
     let (directory, name) = (directory(snapshot, &job.id), format!("{}.md", firing.stamp));
-    let (masker, keep) = (snapshot.masker().clone(), snapshot.get(&keys::cron::OUTPUT_RETENTION));
+    let keep = snapshot.get(&keys::cron::OUTPUT_RETENTION);
     let text = render(snapshot, job, firing, answer);
     spawn_blocking(move || {
         DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
