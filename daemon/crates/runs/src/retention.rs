@@ -70,7 +70,8 @@ impl Runs {
             wait = wait.min(until_expiry(oldest, lifetime));
             let span = Duration::try_from_secs_f64(lifetime).unwrap_or(Duration::MAX);
             self.agent.workspaces().expire(span).await;
-            // The session of a command, a job, a webhook or a client's task is no conversation, and goes with its run.
+            // A client task's session goes with its run. So does that of a command, a job or a
+            // webhook, if it has no messages.
             let (cron, webhook) = (Platform::Cron.name(), Platform::Webhook.name());
             for source in [ids::EXEC_SOURCE, cron, webhook, CLIENT_TASK_SOURCE] {
                 let spent = self.store.idle_sessions(ago(lifetime), Some(source)).await?;
