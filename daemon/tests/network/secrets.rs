@@ -1,6 +1,6 @@
 //! Variables that are bound to hosts.
 
-use hermes_test_support::Step;
+use hermes_test_support::{Step, wait_until};
 
 use super::assert_has;
 use super::rig::{PLACEHOLDER, PRIVATE, Rig, SECRET, WALLS, with_both_users, with_rig};
@@ -181,4 +181,32 @@ fn with_the_host_s_network_the_proxy_serves_only_its_session() {
         ))]);
         assert_eq!(result["output"], "407 407 407");
     });
+}
+
+#[test]
+#[ignore = "needs root and the proxy's clients"]
+fn a_value_that_is_revoked_or_replaced_while_its_command_is_prepared_stays_outside() {
+    for (key, value) in [("terminal.env_passthrough", "[]"), ("API_TOKEN", "made-up-rotated-value")]
+    {
+        with_rig(WALLS, |rig| {
+            let at = |name: &str| rig.home.project().join(name);
+            let hold = format!(
+                "cd '{}'; touch held; until [ -e go ]; do sleep 0.02; done",
+                rig.home.project().display()
+            );
+            rig.write_in_project("hold.sh", &hold);
+            rig.home.append(".env", &format!("COPY_TOKEN={SECRET}\n"));
+            rig.set("terminal.env_passthrough", "[API_TOKEN, COPY_TOKEN]");
+            rig.set("terminal.shell_init_files", &format!("['{}']", at("hold.sh").display()));
+            let script = "echo $API_TOKEN $COPY_TOKEN > seen";
+            let run =
+                rig.home.ctl(["runs", "start", "--yolo", "--in", ".", "--command", script]).ok();
+            wait_until("the login shell", || at("held").exists());
+            rig.set(key, value);
+            rig.write_in_project("go", "");
+            rig.home.ctl(["runs", "wait", run.trim()]).ok();
+            let seen = rig.home.read(at("seen"));
+            assert_eq!(seen.matches(PLACEHOLDER).count(), 2, "{key}: {seen}");
+        });
+    }
 }

@@ -28,7 +28,7 @@ pub use self::listen::{Admission, Inside, Serving, SharedListener};
 pub(crate) use self::tunnel::read_hello;
 use crate::secrets::Placeholders;
 use crate::tls::CA_VARIABLES;
-use crate::{Authority, Guard, Rules, SessionNetwork};
+use crate::{Authority, Binding, Guard, Rules, SessionNetwork};
 
 const MAX_SESSION_CONNECTIONS: usize = 256;
 
@@ -86,14 +86,15 @@ impl Proxy {
     }
 
     /// Points a command's clients at the proxy, and puts placeholders in place of bound values,
-    /// under whatever name they stand.
+    /// under whatever name they stand. `bindings` are those of the settings that `environment`
+    /// was built from, which may have changed since.
     pub fn prepare_environment(
         &self,
         endpoint: &Endpoint,
+        bindings: &[Binding],
         environment: &mut BTreeMap<String, String>,
     ) -> io::Result<()> {
-        let policy = self.guard().rules.policy();
-        for binding in &policy.bindings {
+        for binding in bindings {
             let (value, placeholder) =
                 (binding.value.expose(), self.placeholders.of(&binding.name)?);
             if value.len() >= MIN_MASKED_CHARS {
@@ -103,8 +104,9 @@ impl Proxy {
             }
             environment.insert(binding.name.clone(), placeholder);
         }
-        self.placeholders.learn(&policy.bindings);
+        self.placeholders.learn(bindings);
 
+        let policy = self.guard().rules.policy();
         // Where the machine's loopback may be meant, the proxy decides whose it is.
         let decides = policy.concerns_loopback();
         let direct = [(!decides, LOOPBACK), (!policy.is_walled(), METADATA)];

@@ -9,12 +9,12 @@ use crate::backend::{Access, Environment, Sandbox};
 use crate::grants::bindings;
 use crate::{Error, Walls, backends};
 
-/// A proxy that a sandbox has been connected to.
-pub(super) struct Connected(Arc<Proxy>, hermes_egress::Endpoint);
+/// A proxy that a sandbox has been connected to, and the bindings of the command that asked.
+pub(super) struct Connected(Arc<Proxy>, hermes_egress::Endpoint, Vec<Binding>);
 
 impl Connected {
     pub fn prepare_environment(&self, environment: &mut Environment) -> Result<(), Error> {
-        self.0.prepare_environment(&self.1, environment).map_err(Error::Proxy)
+        self.0.prepare_environment(&self.1, &self.2, environment).map_err(Error::Proxy)
     }
 }
 
@@ -47,7 +47,10 @@ impl Session {
         let proxy = self.proxy.get_or_init(|| Proxy::new(rules(), self.network.clone(), authority));
         proxy.follow(rules());
         access.ca_bundle = proxy.ca_bundle().await.map_err(Error::Proxy)?;
-        Ok(Some(Connected(proxy.clone(), sandbox.connect(access, proxy).await?)))
+        let kind = backends::configured_or_local(&access.snapshot);
+        let mut bound = bindings(&access.snapshot, kind, &cx.grants);
+        bound.extend(self.trial_binding.get().cloned());
+        Ok(Some(Connected(proxy.clone(), sandbox.connect(access, proxy).await?, bound)))
     }
 
     pub(crate) fn bind_for_check(&self, made_up: Binding) {
