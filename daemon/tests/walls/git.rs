@@ -151,3 +151,22 @@ fn checkpoints_files_and_artifacts_work_behind_the_wall() {
         assert_eq!(outside(&rig.home, "cat a.txt; ls"), "one\na.txt\ngiven.txt");
     }
 }
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn a_run_from_before_the_wall_is_undone_behind_it() {
+    for flag in ["--checkpoints", "--worktree"] {
+        let home = Home::new();
+        make_repository(&home);
+        let _model = add_model(&home);
+        let mut rig = Rig::with(home, "");
+        rig.home.ctl(["chat", "--yolo", flag, "-q", "touch added"]).ok();
+        let (id, find) = (rig.join_last_run(), "find ~ -name added | wc -l");
+        assert_eq!(outside(&rig.home, find), "1", "{flag}");
+        rig.home.ctl(["config", "set", "terminal.filesystem", "workspace"]).ok();
+        rig.daemon.kill();
+        rig.daemon = rig.home.start();
+        rig.home.ctl(["runs", "undo", id.as_str()]).ok();
+        assert_eq!(outside(&rig.home, find), "0", "{flag}");
+    }
+}

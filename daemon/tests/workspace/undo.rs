@@ -83,3 +83,16 @@ fn undo_does_not_remove_the_only_copy_of_a_file_that_was_never_recorded() {
     rig.undo(&run, true).ok();
     assert_eq!(rig.sh("ls"), "a.txt");
 }
+
+#[test]
+fn undo_leaves_the_session_where_a_later_run_took_it() {
+    let mut rig = Rig::new();
+    rig.sh("mkdir sub");
+    let run = rig.record("touch added");
+    let session = id_of(&run, "session_id");
+    rig.home.ctl(["exec", "--session", &session, "--", "cd sub"]).ok();
+    rig.server.restart();
+    rig.undo(&run, false).ok();
+    rig.home.ctl(["exec", "--session", &session, "--", "touch here"]).ok();
+    assert_eq!(rig.sh("find . -type f"), "./sub/here");
+}

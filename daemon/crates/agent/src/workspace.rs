@@ -2,13 +2,14 @@
 //! closed at the end.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use hermes_config::{Live, Snapshot, User, keys};
 use hermes_core::{
     InputFile, Part, Platform, Principal, Reason, Recording, Run, RunId, SessionId, Workspace,
     WorkspaceState, Worktree,
 };
-use hermes_sandbox::{Context, Declared, Directories, SessionSpec};
+use hermes_sandbox::{Capabilities, Context, Declared, Directories, SessionSpec};
 use hermes_store::{Lease, StoreError};
 use hermes_workspace::{Error, Place, Placement, Site, Undone};
 use serde::de::DeserializeOwned;
@@ -292,7 +293,12 @@ impl Agent {
     }
 
     /// Puts back the files that a run which has ended changed.
-    pub async fn undo(&self, owner: &Principal, run: &Run, force: bool) -> Result<Undone, Error> {
+    pub async fn undo(
+        self: &Arc<Self>,
+        owner: &Principal,
+        run: &Run,
+        force: bool,
+    ) -> Result<Undone, Error> {
         let Some(undo) = self.workspaces().undo_of(owner, &run.id).await? else {
             return Ok(Undone::Restored(Vec::new()));
         };
@@ -300,8 +306,26 @@ impl Agent {
         if !owner.is_owner() {
             live = live.for_user(User::without_grants(owner.clone()));
         }
-        let site = self.site(&run.id, &run.session_id, undo.sandbox(), live).await;
-        self.workspaces().undo(&site, undo, force).await
+        let (key, directories, grants) = undo.sandbox();
+        let on_host = Capabilities::of(&live.now()).runs_on_host;
+        let Some(apart) = directories.reaching(undo.root()).filter(|_| on_host) else {
+            // Only the session's sandbox has the files. The session stays where it is now.
+            let now = self.store.session_state(owner, &run.session_id, DIRECTORIES_STATE).await?;
+            let now = now.and_then(|value| serde_json::from_value(value).ok());
+            let sandbox = (key, now.unwrap_or(directories), grants);
+            let site = self.site(&run.id, &run.session_id, sandbox, live).await;
+            return self.workspaces().undo(&site, undo, force).await;
+        };
+        let name = format!("undo_{:032x}", fastrand::u128(..));
+        let (agent, id) = (self.clone(), SessionId::of(&run.session_id.owner(), &name));
+        let site = self.site(&run.id, &id, (key, apart, grants), live).await;
+        // A task of its own, so that a caller who leaves cannot leave the sandbox behind.
+        let undone = tokio::spawn(async move {
+            let undone = agent.workspaces().undo(&site, undo, force).await;
+            agent.sandboxes().end_session(&id).await;
+            undone
+        });
+        undone.await?
     }
 
     /// Damage to the session must not cost a run its checkpoint.

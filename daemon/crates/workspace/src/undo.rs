@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use hermes_core::{ChangedFile, Principal, RunId};
@@ -210,6 +211,11 @@ impl Plan {
 }
 
 impl Undo {
+    /// The directory that was recorded.
+    pub fn root(&self) -> &Path {
+        Path::new(&self.changes.checkpoint.root)
+    }
+
     /// The session's key, directories and grants when the run ended.
     pub fn sandbox(&self) -> (Option<String>, Directories, Declared) {
         let Changes { session_key, directories, grants, .. } = &self.changes;

@@ -40,6 +40,17 @@ impl Kept {
 }
 
 impl Directories {
+    /// Those with which a new session on this machine finds `root` as a session that had these
+    /// did, whether or not the file wall has gone up since. None if `root` may be in that session's
+    /// private home or `/tmp`, where the same path means other files to anyone else.
+    pub fn reaching(&self, root: &Path) -> Option<Self> {
+        let Some(workspace) = self.kept(Kept::Workspace) else {
+            return Some(Self([(Kept::Workspace.key().to_owned(), root.to_owned())].into()));
+        };
+        let mut own = self.kept(Kept::Worktree).into_iter().chain([workspace]);
+        own.any(|own| root.starts_with(own)).then(|| self.clone())
+    }
+
     pub(super) fn kept(&self, what: Kept) -> Option<&Path> {
         self.0.get(what.key()).map(PathBuf::as_path)
     }
