@@ -170,3 +170,24 @@ fn a_run_from_before_the_wall_is_undone_behind_it() {
         assert_eq!(outside(&rig.home, find), "0", "{flag}");
     }
 }
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn worktrees_inside_the_workspace_are_guarded() {
+    let home = Home::new();
+    make_repository(&home);
+    outside(
+        &home,
+        "git worktree add -q .worktrees/a; git worktree add -q .git/hermesd/worktrees/b",
+    );
+    let rig = Rig::walled(home, "");
+    rig.exec("touch .worktrees/a/made .git/hermesd/worktrees/b/made").ok();
+    rig.refuses(&[
+        "echo >> .worktrees/a/.git",
+        "echo >> .git/worktrees/a/commondir",
+        "echo >> .git/hermesd/worktrees/b/.git",
+        "echo >> .git/worktrees/b/commondir",
+        "mv .worktrees old",
+        "mv .git/hermesd .git/old",
+    ]);
+}

@@ -16,7 +16,7 @@ use crate::local::resolve::{Resolved, resolve};
 /// The search for repositories below a writable directory.
 const SEARCH_DEPTH: usize = 3;
 const MOST_SEARCHED: usize = 1000;
-const NOT_SEARCHED: [&str; 4] = [".git", ".worktrees", "node_modules", "target"];
+const NOT_SEARCHED: [&str; 3] = [".git", "node_modules", "target"];
 /// Of submodules' names, which may have slashes, and of submodules within submodules.
 const MODULE_DEPTH: usize = 8;
 
@@ -171,8 +171,13 @@ impl Guard<'_> {
         // To a command the user's other worktrees look deleted, and git would prune them.
         for own in subdirectories(&repository.join("worktrees")) {
             let pointer = named_in(&own.join("gitdir"), "").and_then(|it| it.canonicalize().ok());
-            if pointer.is_some_and(|pointer| !self.is_writable(&pointer)) {
+            let Some(pointer) = pointer else { continue };
+            if !self.is_writable(&pointer) {
                 self.keep(&own);
+            } else if let Some(checkout) = pointer.parent().filter(|it| it.starts_with(repository))
+            {
+                // hermesd may keep worktrees here, where no search goes.
+                self.checkout(checkout);
             }
         }
         self.modules(&repository.join("modules"), depth);
