@@ -191,3 +191,30 @@ fn worktrees_inside_the_workspace_are_guarded() {
         "mv .git/hermesd .git/old",
     ]);
 }
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn hooks_that_a_conditional_include_or_a_worktrees_settings_name_are_guarded() {
+    let home = Home::new();
+    make_repository(&home);
+    outside(
+        &home,
+        "git worktree add -q linked; mkdir global local main linked/own; touch linked/more.conf
+        git config -f ~/work.conf core.hooksPath global
+        git config --global includeIf.gitdir:~/project/.path work.conf
+        git config -f .git/branch.conf core.hooksPath local
+        git config includeIf.onbranch:other.path branch.conf
+        git config extensions.worktreeConfig true; git config --worktree core.hooksPath main
+        git -C linked config --worktree core.hooksPath own
+        git -C linked config --worktree include.path $PWD/linked/more.conf",
+    );
+    let rig = Rig::walled(home, "");
+    rig.exec("touch made linked/made").ok();
+    rig.refuses(&[
+        "touch global/pre-commit",
+        "touch local/pre-commit",
+        "touch main/pre-commit",
+        "touch linked/own/pre-commit",
+        "echo >> linked/more.conf",
+    ]);
+}

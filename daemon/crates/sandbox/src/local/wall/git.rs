@@ -19,6 +19,7 @@ const MOST_SEARCHED: usize = 1000;
 const NOT_SEARCHED: [&str; 3] = [".git", "node_modules", "target"];
 /// Of submodules' names, which may have slashes, and of submodules within submodules.
 const MODULE_DEPTH: usize = 8;
+const HOOKS_PATH: &str = "core.hookspath";
 
 /// Paths are free of symlinks, except at their end in `pinned`.
 #[derive(Default)]
@@ -45,7 +46,7 @@ impl Repositories {
         let mut guard = Guard {
             writable,
             home,
-            global_hooks: global.get("core.hookspath"),
+            global_hooks: global.possible(HOOKS_PATH),
             seen: BTreeSet::new(),
             protection: Protection::default(),
         };
@@ -56,6 +57,7 @@ impl Repositories {
         }
         for place in writable.iter().filter(|place| is_repository(place)) {
             guard.repository(place, 0);
+            guard.named_hooks(place, place, place);
         }
         guard.protection
     }
@@ -123,7 +125,7 @@ pub(super) fn directory_elsewhere(checkout: &Path) -> Option<PathBuf> {
 struct Guard<'a> {
     writable: &'a [PathBuf],
     home: &'a Path,
-    global_hooks: Option<&'a str>,
+    global_hooks: Vec<&'a str>,
     seen: BTreeSet<PathBuf>,
     protection: Protection,
 }
@@ -144,14 +146,26 @@ impl Guard<'_> {
         let Some(own) = own else { return };
         let repository = repository_of(&own).filter(|_| !dot_git.is_dir()).unwrap_or(&own);
         if repository != own {
-            for name in ["commondir", "gitdir", "config.worktree"] {
+            for name in ["commondir", "gitdir"] {
                 self.keep(&own.join(name));
             }
         }
         self.repository(repository, 0);
+        self.named_hooks(repository, &own, checkout);
+    }
+
+    /// Keeps every directory that `core.hooksPath` may name for hooks that run in `base`. `own` has
+    /// the settings of that worktree alone.
+    fn named_hooks(&mut self, repository: &Path, own: &Path, base: &Path) {
         let settings = git_config::read(&repository.join("config"), self.home);
-        if let Some(hooks) = settings.get("core.hookspath").or(self.global_hooks) {
-            self.hooks(&git_config::path_of(hooks, checkout, self.home));
+        let of_worktree = git_config::read(&own.join("config.worktree"), self.home);
+        of_worktree.files.iter().for_each(|file| self.keep(file));
+        let mut named = [settings.possible(HOOKS_PATH), of_worktree.possible(HOOKS_PATH)].concat();
+        if settings.get(HOOKS_PATH).is_none() {
+            named.extend(self.global_hooks.iter().copied());
+        }
+        for hooks in named {
+            self.hooks(&git_config::path_of(hooks, base, self.home));
         }
     }
 

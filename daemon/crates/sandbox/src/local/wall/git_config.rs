@@ -14,6 +14,8 @@ const MOST_FILES: usize = 16;
 pub(super) struct Settings {
     /// As (`section.key` in lower case, value), in git's order.
     entries: Vec<(String, String)>,
+    /// Those of the files that are included on a condition.
+    conditional: Vec<(String, String)>,
     /// The files that were read or included, missing ones too.
     pub files: Vec<PathBuf>,
 }
@@ -57,7 +59,12 @@ impl Settings {
         named.map(|(_, value)| value.as_str()).collect()
     }
 
-    /// Of a file that is included on a condition, only the name is kept.
+    /// Each value that may be in force, whichever conditions hold.
+    pub fn possible(&self, key: &str) -> Vec<&str> {
+        let named = self.conditional.iter().filter(|(name, _)| name == key);
+        named.map(|(_, value)| value.as_str()).chain(self.get(key)).collect()
+    }
+
     fn add(&mut self, file: &Path, home: &Path, applies: bool) {
         if self.files.len() == MOST_FILES {
             return;
@@ -69,6 +76,8 @@ impl Settings {
                 self.add(&included, home, applies && key == "include.path");
             } else if applies {
                 self.entries.push((key, value));
+            } else {
+                self.conditional.push((key, value));
             }
         }
     }
