@@ -95,3 +95,12 @@ fn a_listed_path_in_the_workspace_stays_read_only_and_no_link_leads_it_elsewhere
     rig.leave_session();
     rig.exec(&format!("test ! -e {}/key", cache.display())).ok();
 }
+
+#[test]
+#[ignore = "needs a Docker engine"]
+fn a_listed_path_in_the_workspace_cannot_be_moved_out_of_its_protection() {
+    let rig = rig(&format!("{MOUNTED}  readable_paths: [~/project/a/data]\n"));
+    outside(&rig.home, "mkdir -p a/data");
+    assert_eq!(writable(&rig, "/workspace/a /workspace/a/data"), "/workspace/a\n");
+    rig.refuses(&["mv a old"]);
+}

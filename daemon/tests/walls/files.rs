@@ -215,3 +215,15 @@ fn the_login_shell_runs_nothing_that_a_command_could_have_written() {
     assert_eq!(rig.exec("echo $FROM_LOGIN,$FROM_PROJECT").ok(), "yes,\n");
     rig.refuses(&["echo >> bashrc", "rm bashrc"]);
 }
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn a_readable_path_in_the_workspace_cannot_be_moved_out_of_its_protection() {
+    for home in homes() {
+        outside(&home, "mkdir -p a/b/data; echo 1 > a/b/data/file");
+        let rig = Rig::walled(home, "  readable_paths: [~/project/a/b/data]\n");
+        rig.exec("touch a/b/made").ok();
+        rig.refuses(&["echo 2 > a/b/data/file", "mv a/b a/old", "mv a old"]);
+        assert_eq!(outside(&rig.home, "cat a/b/data/file"), "1");
+    }
+}

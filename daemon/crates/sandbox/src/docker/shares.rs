@@ -63,7 +63,7 @@ impl Shares {
 
         let shown: Vec<_> = shares.iter().map(|it| it.source.clone()).collect();
         let writable = shares.iter().filter(|it| it.is_writable).map(|it| it.source.clone());
-        let Protection { mut read_only, pinned, forbidden } =
+        let Protection { read_only, pinned, forbidden } =
             protect_shared(snapshot, &shown, &writable.collect::<Vec<_>>()).map_err(refused)?;
         if let Some(link) = pinned.iter().find(|path| path.is_symlink()) {
             return Err(refused(format!(
@@ -72,9 +72,6 @@ impl Shares {
                 link.display()
             )));
         }
-        // The deepest entry wins, also where a mount shows it under another name.
-        let readable = shares.iter().filter(|it| !it.is_writable).map(|it| &it.source);
-        read_only.extend(readable.filter(|path| is_open(path) && !open.contains(path)).cloned());
         let sockets = sockets_in(&shown);
         let pins =
             pinned.iter().map(|path| (path, read_only.iter().any(|it| path.starts_with(it))));

@@ -73,7 +73,10 @@ pub(crate) fn protect_shared(
         Some((path, objection)) => {
             Err(format!("{path} {objection}; share only what commands need"))
         }
-        None => Ok(Repositories::default().protect(writable, &homes.own, &[])),
+        None => {
+            let kept: Vec<_> = shown.iter().filter(|it| !writable.contains(it)).cloned().collect();
+            Ok(Repositories::default().protect(writable, &homes.own, &kept))
+        }
     }
 }
 
@@ -165,7 +168,10 @@ impl Planner {
         if !files.manages_worktrees {
             let writable = named.iter().chain(&own).filter(|(_, it)| *it == Content::Writable);
             let writable: Vec<_> = writable.map(|(path, _)| path.clone()).collect();
-            protection = self.repositories.protect(&writable, &homes.own, &startup);
+            // With its parent renamed, a read-only place would be writable for the next command.
+            let kept = named.iter().chain(&own).filter(|(_, it)| *it == Content::ReadOnly);
+            let kept: Vec<_> = kept.map(|(path, _)| path).chain(&startup).cloned().collect();
+            protection = self.repositories.protect(&writable, &homes.own, &kept);
         }
         for path in &protection.read_only {
             view.put(path, Content::ReadOnly);
