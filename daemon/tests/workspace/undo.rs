@@ -96,3 +96,14 @@ fn undo_leaves_the_session_where_a_later_run_took_it() {
     rig.home.ctl(["exec", "--session", &session, "--", "touch here"]).ok();
     assert_eq!(rig.sh("find . -type f"), "./sub/here");
 }
+
+#[test]
+fn undo_does_not_overwrite_the_only_copy_of_a_file_that_was_never_recorded() {
+    let rig = Rig::in_repository();
+    rig.sh("echo local.cfg > .gitignore; echo precious > local.cfg");
+    let run = rig.record("mv local.cfg a.txt");
+    assert!(rig.undo(&run, false).refused(409, "undo_conflict").to_string().contains("local.cfg"));
+    assert_eq!(rig.read("a.txt"), "precious\n");
+    rig.undo(&run, true).ok();
+    assert_eq!(rig.read("a.txt"), "one\n");
+}

@@ -104,7 +104,7 @@ impl Runs {
                 format!("force it to lose what has changed since the run: {}", named(&paths))
             }
             Ok(Undone::MayHaveMoved(paths)) => format!(
-                "force it if the run's new files are not the only copy of what it moved or \
+                "force it if the files that the run wrote are not the only copy of what it moved or \
                  deleted unrecorded: {}",
                 named(&paths)
             ),

@@ -32,8 +32,8 @@ pub enum Undone {
     Restored(Vec<ChangedFile>),
     /// Nothing was changed, as these paths were edited after the run.
     Edited(Vec<String>),
-    /// Nothing was changed, as the files to remove may be all that is left of these, which were
-    /// never recorded.
+    /// Nothing was changed, as the files to remove or overwrite may be all that is left of these,
+    /// which were never recorded.
     MayHaveMoved(Vec<String>),
     /// Nothing was changed, as these runs worked in the directory at the same time, or do now.
     Shared(Vec<RunId>),
@@ -100,7 +100,8 @@ impl Workspaces {
         if !force && !plan.edited.is_empty() {
             return Ok(Undone::Edited(plan.edited.iter().map(shown).collect()));
         }
-        if !force && !plan.remove.is_empty() && !undo.changes.vanished.is_empty() {
+        let loses_content = !plan.remove.is_empty() || plan.finds_the_run;
+        if !force && loses_content && !undo.changes.vanished.is_empty() {
             return Ok(Undone::MayHaveMoved(undo.changes.vanished.iter().map(shown).collect()));
         }
         if plan.remove.is_empty() && plan.remove_if_empty.is_empty() && plan.restore.is_empty() {
