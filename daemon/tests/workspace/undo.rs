@@ -107,3 +107,14 @@ fn undo_does_not_overwrite_the_only_copy_of_a_file_that_was_never_recorded() {
     rig.undo(&run, true).ok();
     assert_eq!(rig.read("a.txt"), "one\n");
 }
+
+#[test]
+fn undo_does_not_remove_a_repository_that_was_moved_to_where_a_file_was() {
+    let rig = Rig::new();
+    rig.sh("echo 1 > file; git init -q lib; echo 2 > lib/a");
+    let run = rig.record("rm file; mv lib file");
+    assert!(rig.undo(&run, false).refused(409, "undo_conflict").to_string().contains("file/.git"));
+    rig.sh("test -f file/.git/HEAD");
+    rig.undo(&run, true).ok();
+    assert_eq!(rig.sh("cat file lib/a"), "1\n2");
+}

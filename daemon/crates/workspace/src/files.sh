@@ -140,12 +140,14 @@ op_scan() {
 }
 
 # Reports the paths asked for, each down to its depth, then sends the files asked for.
+# Of a `.git` it reports only the directory that holds it.
 op_read() {
     local depth
     require_gnu
     while read -r depth || exit 1; [[ $depth ]]; do
         receive paths
-        direct <"$t/paths" | find_each -maxdepth "$depth" -name .git -prune -o "${entry[@]}" || exit 1
+        direct <"$t/paths" |
+            find_each -maxdepth "$depth" -iname .git -prune -printf 'g %h\0' -o "${entry[@]}" || exit 1
         printf '\0'
     done
     receive wanted && send_wanted

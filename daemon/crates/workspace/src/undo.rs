@@ -83,12 +83,13 @@ impl Workspaces {
         let looking = undo.clone();
         let look = move |channel: &mut Channel| {
             let (list, is_live) = (&looking.changes.list, is_live(&looking.store));
-            let present = if channel.is_ready()? { look(channel, list)? } else { Present::new() };
+            let (present, checkouts) =
+                if channel.is_ready()? { look(channel, list)? } else { Default::default() };
             let live = copy.pins().into_iter().filter(|(run, pin)| is_live(pin, run));
             let others = live.map(|(run, _)| run).chain(looking.changes.overlaps.clone());
-            Ok((Plan::new(list, &present), others.collect::<BTreeSet<_>>()))
+            Ok((Plan::new(list, &present), checkouts, others.collect::<BTreeSet<_>>()))
         };
-        let (mut plan, mut others) =
+        let (mut plan, checkouts, mut others) =
             script::exchange(site, script, &["read", &checkpoint.root], look).await?;
         others.extend(self.occupants(&undo.owner, &checkpoint).await?.0.into_keys());
         if !force && !plan.finds_the_run && self.is_other(site, undo.changes.replica.as_deref()) {
@@ -99,6 +100,10 @@ impl Workspaces {
         let shown = |path: &InnerPath| masker.mask(&path.to_string()).into_owned();
         if !force && !plan.edited.is_empty() {
             return Ok(Undone::Edited(plan.edited.iter().map(shown).collect()));
+        }
+        if !force && !checkouts.is_empty() {
+            let repositories = checkouts.iter().map(|path| format!("{}/.git", shown(path)));
+            return Ok(Undone::MayHaveMoved(repositories.collect()));
         }
         let loses_content = !plan.remove.is_empty() || plan.finds_the_run;
         if !force && loses_content && !undo.changes.vanished.is_empty() {
@@ -119,7 +124,9 @@ impl Workspaces {
 }
 
 /// Looks at each changed path, its parents, and all in a directory that stands where a file was.
-fn look(channel: &mut Channel, changes: &[Change]) -> Result<Present> {
+/// Also returns the directories there that hold a `.git`, which would go with them.
+fn look(channel: &mut Channel, changes: &[Change]) -> Result<(Present, BTreeSet<InnerPath>)> {
+    let mut checkouts = BTreeSet::new();
     let (mut shallow, mut deep) = (BTreeSet::new(), Vec::new());
     for change in changes {
         shallow.extend(change.path.parents());
@@ -138,6 +145,7 @@ fn look(channel: &mut Channel, changes: &[Change]) -> Result<Present> {
         channel.send_line(depth)?;
         channel.send_paths(paths)?;
         while let Some(field) = channel.item()? {
+            checkouts.extend(field.strip_prefix(b"g ").and_then(InnerPath::new));
             let Some(Found { path, kind, mode, size, .. }) = Found::parse(&field) else { continue };
             if matches!(kind, Some(Kind::File | Kind::Link)) && sizes(&path).contains(&size) {
                 largest = largest.max(size);
@@ -157,7 +165,7 @@ fn look(channel: &mut Channel, changes: &[Change]) -> Result<Present> {
         }
         Ok(())
     })?;
-    Ok(present)
+    Ok((present, checkouts))
 }
 
 impl Plan {
