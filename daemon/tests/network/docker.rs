@@ -108,3 +108,17 @@ fn the_check_tries_every_wall_of_a_container() {
         assert_eq!(results.collect::<Vec<_>>(), ["holds"; 12], "{check:#}");
     });
 }
+
+#[test]
+#[ignore = "needs a Docker engine, root and the proxy's clients"]
+fn a_container_with_a_proxy_also_serves_commands_that_need_none() {
+    with_docker("", |rig| {
+        rig.set("terminal.network", "host");
+        let first = sh(rig, "cat /etc/hostname");
+        rig.set("terminal.env_passthrough", "[]");
+        assert_eq!(sh(rig, "printf %s $API_TOKEN; cat /etc/hostname"), first);
+        rig.set("terminal.env_passthrough", "[API_TOKEN]");
+        assert_eq!(sh(rig, "get https://api.test/kept >/dev/null; cat /etc/hostname"), first);
+        rig.assert_logged(&format!("api.test /kept token={SECRET}\n"));
+    });
+}

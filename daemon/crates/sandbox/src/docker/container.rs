@@ -160,7 +160,11 @@ impl Sandbox for Container {
         self.commands.is_connected()
             && self.writer.is_connected()
             && self.network.as_ref().is_none_or(ContainerNetwork::is_alive)
-            && ContainerSpec::new(snapshot, session_info).is_ok_and(|spec| spec == self.spec)
+            && ContainerSpec::new(snapshot, session_info).is_ok_and(|mut spec| {
+                // Children share the container, and only some may have a bound secret.
+                spec.has_proxy |= self.spec.has_proxy && !super::walls::is_offline(snapshot);
+                spec == self.spec
+            })
     }
 
     async fn walls_hold(&self) -> bool {
