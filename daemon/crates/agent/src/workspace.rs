@@ -310,8 +310,8 @@ impl Agent {
         let on_host = Capabilities::of(&live.now()).runs_on_host;
         let Some(apart) = directories.reaching(undo.root()).filter(|_| on_host) else {
             // Only the session's sandbox has the files. The session stays where it is now.
-            let now = self.store.session_state(owner, &run.session_id, DIRECTORIES_STATE).await?;
-            let now = now.and_then(|value| serde_json::from_value(value).ok());
+            let now = self.store.session_state(owner, &run.session_id, DIRECTORIES_STATE).await;
+            let now = now.ok().flatten().and_then(|value| serde_json::from_value(value).ok());
             let sandbox = (key, now.unwrap_or(directories), grants);
             let site = self.site(&run.id, &run.session_id, sandbox, live).await;
             return self.workspaces().undo(&site, undo, force).await;
