@@ -40,7 +40,7 @@ impl Sandboxes {
         self.reaper.call_once(|| {
             tokio::spawn(reap(self.profile.clone(), self.pool.clone()));
         });
-        self.pool.session(spec)
+        self.pool.session(spec.id.clone(), || Session::new(spec, &self.pool))
     }
 
     /// Takes the shells of a caller's machine, for a run whose settings name the loan.

@@ -1,6 +1,7 @@
 //! One session's sandbox, shell state and processes.
 
 mod command;
+mod job;
 mod jobs;
 mod network;
 mod pool;
@@ -24,10 +25,9 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub use self::command::{Command, Finished};
-pub use self::jobs::{Job, JobLog};
+pub use self::job::{Job, JobLog};
 pub use self::pool::BackgroundJob;
-pub(crate) use self::pool::Pool;
-use self::pool::{Mode, SandboxPermit};
+use self::pool::{Member, Mode, SandboxPermit};
 pub use self::program::{Process, Program};
 pub use self::running::Exit;
 pub use self::state::Directories;
@@ -37,8 +37,7 @@ use crate::grants::Grants;
 use crate::kind::{BackendKind, FileSystem};
 use crate::{Capabilities, Declared, Error, Limits, Walls, backends, local, paths};
 
-/// Tells a command, and any hermesctl in it, which run started it.
-const RUN_VARIABLE: &str = "HERMESD_RUN_ID";
+pub(crate) type Pool = pool::Pool<Session>;
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionSpec {
@@ -109,7 +108,7 @@ impl Drop for BusyGuard {
 }
 
 impl Session {
-    fn new(spec: SessionSpec, pool: &Arc<Pool>) -> Arc<Self> {
+    pub(crate) fn new(spec: SessionSpec, pool: &Arc<Pool>) -> Arc<Self> {
         let mut shell = ShellState::default();
         shell.directories.set(&local::KIND, spec.cwd.clone());
         let state = State {
@@ -327,18 +326,28 @@ impl Session {
         let _ = release.await;
     }
 
+    pub(crate) async fn end(&self) {
+        self.ended.cancel();
+        let _changing = self.changing.lock().await;
+        self.release().await;
+    }
+}
+
+impl Member for Session {
+    fn id(&self) -> &SessionId {
+        &self.id
+    }
+
+    fn key(&self) -> Option<&str> {
+        self.key.as_deref()
+    }
+
     async fn release_if_idle(self: Arc<Self>, lifetime: Duration) {
         // If it is taken, the sandbox is being opened or released already.
         let Ok(_changing) = self.changing.try_lock() else { return };
         if self.idle_since().is_some_and(|since| since.elapsed() >= lifetime) {
             self.release().await;
         }
-    }
-
-    pub(crate) async fn end(&self) {
-        self.ended.cancel();
-        let _changing = self.changing.lock().await;
-        self.release().await;
     }
 
     fn idle_since(&self) -> Option<Instant> {
@@ -354,7 +363,6 @@ impl Session {
         self.state.lock().open.as_ref().is_some_and(|open| open.permit.is_some())
     }
 
-    /// Whether forgetting the session would lose anything.
     fn has_state(&self) -> bool {
         self.proxy.get().is_some_and(|proxy| proxy.has_placeholders())
             || !self.jobs().is_empty()

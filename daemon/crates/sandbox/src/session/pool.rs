@@ -13,7 +13,6 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Session, SessionSpec};
 use crate::Error;
 use crate::backend::Tree;
 use crate::backends::Backends;
@@ -26,7 +25,20 @@ const FORGET_EVERY: u64 = 256;
 /// A tree that outlives its first process by this long was left running on purpose.
 const LEFTOVER_AFTER: Duration = Duration::from_millis(250);
 
-pub(crate) struct Pool {
+/// What the pool asks of a session, to know when to release or forget it.
+pub(crate) trait Member: Send + Sync + 'static {
+    fn id(&self) -> &SessionId;
+    fn key(&self) -> Option<&str>;
+    /// `None` while a command or a job runs.
+    fn idle_since(&self) -> Option<Instant>;
+    fn has_sandbox(&self) -> bool;
+    fn holds_permit(&self) -> bool;
+    /// Whether forgetting the session would lose anything.
+    fn has_state(&self) -> bool;
+    fn release_if_idle(self: Arc<Self>, lifetime: Duration) -> impl Future<Output = ()> + Send;
+}
+
+pub(crate) struct Pool<S> {
     pub backends: Backends,
     pub outputs: Arc<OutputFiles>,
     pub authority: Arc<hermes_egress::Authority>,
@@ -34,7 +46,7 @@ pub(crate) struct Pool {
     pub used: Notify,
     pub closed: CancellationToken,
     pub deadline: OnceLock<hermes_process::Deadline>,
-    sessions: Mutex<HashMap<SessionId, Arc<Session>>>,
+    sessions: Mutex<HashMap<SessionId, Arc<S>>>,
     trees: Mutex<HashMap<u64, TrackedTree>>,
     next_tree: AtomicU64,
     asked_for: AtomicU64,
@@ -65,7 +77,7 @@ pub struct BackgroundJob {
 /// One of `terminal.max_sandboxes`.
 pub(super) struct SandboxPermit(#[expect(dead_code, reason = "only counted")] Arc<()>);
 
-impl Pool {
+impl<S: Member> Pool<S> {
     pub fn new(home: &Path) -> Self {
         Self {
             backends: Backends::default(),
@@ -82,19 +94,18 @@ impl Pool {
         }
     }
 
-    pub fn session(self: &Arc<Self>, spec: SessionSpec) -> Arc<Session> {
+    pub fn session(&self, id: SessionId, new: impl FnOnce() -> Arc<S>) -> Arc<S> {
         let mut sessions = self.sessions.lock();
         if self.asked_for.fetch_add(1, Ordering::Relaxed).is_multiple_of(FORGET_EVERY) {
             self.forget_empty(&mut sessions);
         }
-        let entry = sessions.entry(spec.id.clone());
-        let session = entry.or_insert_with(|| Session::new(spec, self)).clone();
+        let session = sessions.entry(id).or_insert_with(new).clone();
         self.used.notify_one();
         session
     }
 
     /// A busy API makes a session for each request, and most leave nothing worth a lifetime.
-    fn forget_empty(&self, sessions: &mut HashMap<SessionId, Arc<Session>>) {
+    fn forget_empty(&self, sessions: &mut HashMap<SessionId, Arc<S>>) {
         let trees = self.trees.lock();
         let running: HashSet<_> = trees.values().map(|tracked| &tracked.session_id).collect();
         sessions.retain(|id, session| {
@@ -103,11 +114,11 @@ impl Pool {
         });
     }
 
-    pub fn remove(&self, session_id: &str) -> Option<Arc<Session>> {
+    pub fn remove(&self, session_id: &str) -> Option<Arc<S>> {
         self.sessions.lock().remove(session_id)
     }
 
-    pub fn close(&self) -> Vec<Arc<Session>> {
+    pub fn close(&self) -> Vec<Arc<S>> {
         self.closed.cancel();
         self.sessions.lock().drain().map(|(_, session)| session).collect()
     }
@@ -201,11 +212,11 @@ impl Pool {
 
     /// Releases the remote sandboxes of the sessions with this key that have no run and no process.
     pub(super) async fn release_unused(&self, key: Option<&str>) {
-        let is_unused = |session: &&Arc<Session>| {
+        let is_unused = |session: &&Arc<S>| {
             Arc::strong_count(session) == 1
-                && session.key.as_deref() == key
+                && session.key() == key
                 && session.holds_permit()
-                && self.trees(|id, _| session.id == id).is_empty()
+                && self.trees(|id, _| *session.id() == id).is_empty()
         };
         let unused: Vec<_> = self.sessions.lock().values().filter(is_unused).cloned().collect();
         for session in unused {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use hermes_secret::Masker;
 use tokio_util::sync::CancellationToken;
 
-use super::state::Exports;
-use super::{BusyGuard, Context, Mode, RUN_VARIABLE, Session};
+use super::state::{Exports, RUN_VARIABLE};
+use super::{BusyGuard, Context, Mode, Session};
 use crate::backend::{Access, Environment, KillOnDrop, Launch, Sandbox, Started, Tree};
 use crate::grants::{Grants, Withheld};
 use crate::kind::BackendKind;

@@ -11,12 +11,15 @@ use crate::kind::{BackendKind, Environment};
 use crate::local;
 use crate::shell::Reports;
 
+/// Tells a command, and any hermesctl in it, which run started it.
+pub(super) const RUN_VARIABLE: &str = "HERMESD_RUN_ID";
+
 /// All of a session's exports together. More would risk every later command failing to start.
 const MAX_EXPORT_BYTES: usize = 120_000;
 
 /// The shell's own, and ours.
 const NOT_CARRIED: [&str; 7] =
-    ["_", "PWD", "OLDPWD", "SHLVL", "SHELLOPTS", "BASHOPTS", super::RUN_VARIABLE];
+    ["_", "PWD", "OLDPWD", "SHLVL", "SHELLOPTS", "BASHOPTS", RUN_VARIABLE];
 
 /// A session's directory on each backend where it has one. This is the only shell state to store.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
