@@ -8,7 +8,7 @@ mod table;
 pub mod time;
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 pub use fold::fold;
 pub use safe::{one_line, safe};

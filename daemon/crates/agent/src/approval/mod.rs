@@ -10,7 +10,7 @@ use hermes_approvals::{Level, Lists, Place, Risk, own_code_looks_harmless};
 use hermes_config::keys::approvals::{self as keys, DefaultAnswer, Mode};
 use hermes_core::{HookDetail, HookEvent};
 use hermes_sandbox::Isolation;
-use hermes_tools::{Proposal, ToolHost};
+use hermes_tools::Proposal;
 
 pub(crate) use self::refusal::Refusal;
 use self::remembered::Remembered;

@@ -2,6 +2,7 @@
 
 use hermes_config::keys::auxiliary::REVIEW;
 use hermes_model::{Choice, Message};
+use hermes_tools::ToolHost;
 use serde_json::json;
 
 use crate::{ApprovalRequest, TurnContext, TurnError};

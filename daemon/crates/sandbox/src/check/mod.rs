@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hermes_config::Live;
+use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
 use self::probe::unexpected;
