@@ -61,7 +61,9 @@ impl Models {
             };
             since_yield += bytes.len();
             let (before, size) = (reader.draft.progress, reader.pending() + bytes.len());
-            reader = read(target, reader, size, move |reader| reader.push(&bytes), output).await?;
+            // Boxed, as its copies of the reader would take room between the chunks too.
+            let push = move |reader: &mut Reader| reader.push(&bytes);
+            reader = Box::pin(read(target, reader, size, push, output)).await?;
             if reader.draft.progress > before || reader.draft.finish.is_some() != finished {
                 clock.output = Some(Instant::now());
             }
@@ -71,7 +73,7 @@ impl Models {
             }
         }
         let size = reader.pending() + reader.draft.progress;
-        let reader = read(target, reader, size, Reader::finish, output).await?;
+        let reader = Box::pin(read(target, reader, size, Reader::finish, output)).await?;
         // A connection is used again only if its body was read to the end.
         tokio::spawn(timeout(
             LINGER,

@@ -1,11 +1,12 @@
 //! A worker's time with a run it has claimed: load it, work, and end it or give it back.
 
-use std::future::pending;
+use std::future::{pending, ready};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use hermes_agent::{Conclusion, Progress, Scope, Work, WorkEnd};
 use hermes_core::{Identity, Message, OnRestart, Part, Reason, RunSpec, Step, Task, Time};
 use hermes_store::{Claim, Commit, Loaded, MessageRange, Refusal, Replicas, StoreError};
@@ -71,7 +72,9 @@ impl Runs {
             tenure.until_lost().await;
         };
         let mut exchange = None;
-        let work = Box::pin(self.work(&live, claim, kept, &mut exchange));
+        // In two parts, so that what loading took is given back while the run works.
+        let prepare = Box::pin(self.prepare(&live, claim, kept, &mut exchange));
+        let work = prepare.and_then(|work| work.map(Ok));
         let outcome = tokio::select! {
             biased;
             () = lease_lost => WorkEnd::Suspended,
@@ -109,19 +112,20 @@ impl Runs {
         self.registry.leave(&live);
     }
 
-    /// `exchange` is set once a prompt is known to be part of its session's conversation.
-    async fn work(
+    /// Loads the run, and returns its work. `exchange` is set once a prompt is known to be part of
+    /// its session's conversation.
+    async fn prepare(
         &self,
         live: &Arc<LiveRun>,
         claim: Box<Claim>,
         kept: Unstored,
         exchange: &mut Option<Exchange>,
-    ) -> Result<WorkEnd> {
+    ) -> Result<BoxFuture<'static, WorkEnd>> {
         if let Some(damage) = &claim.damage {
             return Err(damage.clone().into());
         }
         if claim.inbox.stop == Some(Reason::Crash) {
-            return Ok(ended(live, Reason::Crash));
+            return Ok(ready(ended(live, Reason::Crash)).boxed());
         }
         if self.halt.is_cancelled() && live.on_restart == OnRestart::Interrupt {
             live.stop(Reason::Shutdown);
@@ -131,7 +135,7 @@ impl Runs {
         }
         let Claim { lease, mut state, resumed, loaded, .. } = *claim;
         if live.cancel.is_cancelled() && !state.begun {
-            return Ok(ended(live, Reason::Stopped));
+            return Ok(ready(ended(live, Reason::Stopped)).boxed());
         }
         if resumed {
             tracing::info!("run resumed");
@@ -169,7 +173,7 @@ impl Runs {
         // A run that was stored before there were keys is the owner's.
         let submitter = submitter.unwrap_or_else(Identity::server_key);
         if submitter.is_restricted() {
-            live.restrict(Box::pin(self.settings_for(&submitter, live.settings())).await?);
+            live.restrict(self.settings_for(&submitter, live.settings()).await?);
         }
         state.spend.key = budgets::ledger_key(&submitter);
         live.submitter.get_or_init(|| submitter);
@@ -191,7 +195,7 @@ impl Runs {
         match task {
             Task::Command { script, timeout } => {
                 let work = Work::new(&self.agent, scope, progress, live.clone());
-                Ok(Box::pin(work.command(kept.script.unwrap_or(script), timeout)).await)
+                Ok(work.command(kept.script.unwrap_or(script), timeout).boxed())
             }
             Task::Turn(mut turn) => {
                 if progress.state.begun {
@@ -202,15 +206,11 @@ impl Runs {
                     replies.for_each(|reply| live.add_streamed(&reply.message.text()));
                 }
                 let view = match turn.resent.take().filter(|_| kept.view.is_none()) {
-                    Some(resent) => {
-                        Some(Box::pin(history::view(resent, &turn, &scope.session_key)).await?)
-                    }
+                    Some(resent) => Some(history::view(resent, &turn, &scope.session_key).await?),
                     None => kept.view,
                 };
-                *exchange = Some(
-                    Box::pin(history::take_up(live, &mut turn, &mut progress, digests, view))
-                        .await?,
-                );
+                *exchange =
+                    Some(history::take_up(live, &mut turn, &mut progress, digests, view).await?);
                 if turn.input.is_empty() && turn.client.results.is_empty() {
                     turn.input.push(Part::Text(GO_ON.to_owned()));
                 }
@@ -219,7 +219,9 @@ impl Runs {
                 if live.is_child {
                     choice = children::child_model(&snapshot, choice);
                 }
-                Ok(Work::new(&self.agent, scope, progress, live.clone()).turn(*turn, choice).await)
+                Ok(Work::new(&self.agent, scope, progress, live.clone())
+                    .turn(*turn, choice)
+                    .boxed())
             }
         }
     }
