@@ -73,8 +73,8 @@ impl Runs {
         };
         let mut exchange = None;
         // In two parts, so that what loading took is given back while the run works.
-        let prepare = Box::pin(self.prepare(&live, claim, kept, &mut exchange));
-        let work = prepare.and_then(|work| work.map(Ok));
+        let load = Box::pin(self.load(&live, claim, kept, &mut exchange));
+        let work = load.and_then(|work| work.map(Ok));
         let outcome = tokio::select! {
             biased;
             () = lease_lost => WorkEnd::Suspended,
@@ -114,7 +114,7 @@ impl Runs {
 
     /// Loads the run, and returns its work. `exchange` is set once a prompt is known to be part of
     /// its session's conversation.
-    async fn prepare(
+    async fn load(
         &self,
         live: &Arc<LiveRun>,
         claim: Box<Claim>,
