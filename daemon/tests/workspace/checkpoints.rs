@@ -253,3 +253,20 @@ fn the_setting_may_be_written_as_one_value() {
     rig.home.ctl(["config", "unset", "checkpoints.enabled"]).ok();
     assert_eq!(get("checkpoints.max_file_size_mb"), "2\n");
 }
+
+#[test]
+fn a_later_turn_records_the_given_directory_wherever_the_model_went() {
+    let rig = Rig::new();
+    rig.sh("mkdir src; echo 1 > a; ln -s project ../link");
+    let later = || json!({"checkpoint": true, "session_id": "s", "cwd": null});
+    rig.run("$ cd src", json!({"session_id": "s", "cwd": rig.home.user_dir().join("link")}));
+    let below = rig.run("$ echo 2 > ../a; cd ~", later());
+    assert_eq!(changed(&below), ["modified a"]);
+    assert_eq!(warnings(&below), "[]");
+    rig.undo(&below, false).ok();
+    assert_eq!(rig.read("a"), "1\n");
+
+    let outside = rig.run("$ touch project/b", later());
+    assert_eq!(changed(&outside), ["added b"]);
+    assert!(warnings(&outside).contains("the session is in"), "{outside}");
+}

@@ -89,7 +89,11 @@ pub(crate) async fn has_begun(cx: &TurnContext) -> Result<bool, StoreError> {
     Ok(cx.state::<Option<SessionStart>>(STATE_KEY).await?.is_some())
 }
 
-pub(crate) async fn first_directory(cx: &TurnContext) -> Result<Option<PathBuf>, StoreError> {
+/// Where a caller last sent the session, or else where it began. The model's `cd` changes neither.
+pub(crate) async fn chosen_directory(cx: &TurnContext) -> Result<Option<PathBuf>, StoreError> {
+    if let Some(given) = cx.given_directory().await? {
+        return Ok(Some(given));
+    }
     let start: Option<SessionStart> = cx.state(STATE_KEY).await?;
     Ok(start.and_then(|start| start.directory).map(PathBuf::from))
 }

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::journal::Journal;
 use crate::turn::Exit;
-use crate::{Agent, Conclusion, DIRECTORIES_STATE, TurnContext, TurnError};
+use crate::{Agent, Conclusion, DIRECTORIES_STATE, TurnContext, TurnError, prompt};
 
 pub(crate) const WORKTREE_STATE: &str = "worktree";
 pub(crate) const GRANTS_STATE: &str = "grants";
@@ -238,8 +238,20 @@ async fn take_checkpoint(cx: &TurnContext, journal: &mut Journal) -> Result<(), 
     let Recording::Due { required } = state.recording else { return Ok(()) };
     let (site, owner, receipt) =
         (site(cx).await?, cx.scope.owner.clone(), &mut journal.state.receipt);
-    match cx.agent.workspaces().take_checkpoint(&site, owner, state, receipt).await {
-        Ok(checkpoint) => state.recording = Recording::Begun(checkpoint),
+    let chosen = prompt::chosen_directory(cx).await?.filter(|_| state.worktree.is_none());
+    let workspaces = cx.agent.workspaces();
+    match workspaces.take_checkpoint(&site, owner, state, chosen.as_deref(), receipt).await {
+        Ok(checkpoint) => {
+            let root = checkpoint.root.clone();
+            state.recording = Recording::Begun(checkpoint);
+            if let (Some(chosen), Some(now)) = (chosen, cx.sandbox.cwd(&cx.snapshot()))
+                && !now.starts_with(chosen)
+                && !now.starts_with(&root)
+            {
+                let now = now.display();
+                warn(cx, journal, format!("the session is in {now}, but only {root} is recorded"));
+            }
+        }
         Err(error) if required || cx.scope.cancel.is_cancelled() => {
             return Err(failed("cannot take a checkpoint")(error));
         }

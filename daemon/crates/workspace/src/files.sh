@@ -178,7 +178,7 @@ if [[ ! -e $2 && ! -L $2 ]]; then
     exit 0
 fi
 cd -P -- "$2" || exit 1
-[[ $2 == . || $PWD == "$2" ]] || fail "$2 now leads to $PWD"
+[[ $2 == . || $2 == */. || $PWD == "$2" ]] || fail "$2 now leads to $PWD"
 t=$(mktemp -d --tmpdir hermesd-scratch.XXXXXXXX) || exit 1
 trap 'rm -rf -- "$t"' EXIT
 printf 'ready\0'

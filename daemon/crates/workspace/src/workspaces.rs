@@ -41,16 +41,37 @@ impl Workspaces {
         Self { store, checkpoints: Checkpoints::new(home), changing_worktrees: Default::default() }
     }
 
-    /// Records the run's worktree, or else its directory, as it is now.
+    /// Records `chosen` as it is now. If there is none, or it is gone or a home, records the run's
+    /// worktree or else its directory.
     pub async fn take_checkpoint(
         &self,
         site: &Site,
         owner: Principal,
         state: &WorkspaceState,
+        chosen: Option<&Path>,
         receipt: &mut Receipt,
     ) -> Result<Checkpoint> {
+        if let Some(chosen) = chosen.filter(|it| it.is_absolute()).and_then(Path::to_str) {
+            // The dot lets the script follow links.
+            let root = format!("{chosen}/.");
+            match self.record(site, owner.clone(), &root, Start::Anywhere, receipt).await {
+                Err(Error::Missing(_) | Error::Home(_)) => {}
+                taken => return taken,
+            }
+        }
         let known = state.worktree.as_ref().map(|it| &it.path).or(state.directory.as_ref());
         let (root, start) = known.map_or((".", Start::InSession), |root| (root, Start::Anywhere));
+        self.record(site, owner, root, start, receipt).await
+    }
+
+    async fn record(
+        &self,
+        site: &Site,
+        owner: Principal,
+        root: &str,
+        start: Start,
+        receipt: &mut Receipt,
+    ) -> Result<Checkpoint> {
         let (rules, limits) = (site.rules().await?, Limits::of(&site.settings()));
         let (checkpoints, file_system) = (self.checkpoints.clone(), site.file_system());
         let (run, is_live, asked) =
@@ -101,7 +122,9 @@ impl Workspaces {
         let inner = paths.iter().filter_map(|path| {
             InnerPath::new(path.strip_prefix(&root).ok()?.as_os_str().as_encoded_bytes())
         });
-        Ok(inner.filter(|path| listing.omits(path)).map(|path| path.to_string()).collect())
+        let omitted = inner.filter(|path| listing.omits(path)).map(|path| path.to_string());
+        let outside = paths.iter().filter(|path| !path.starts_with(&root));
+        Ok(omitted.chain(outside.map(|path| path.display().to_string())).collect())
     }
 
     /// Stores the changes and the artifacts, and removes an unchanged worktree. What goes wrong,

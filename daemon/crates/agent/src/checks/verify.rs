@@ -52,10 +52,7 @@ pub(super) async fn directory(
     if let Some(worktree) = journal.state.workspace.as_ref().and_then(|it| it.worktree.as_ref()) {
         return Ok(Some(worktree.directory().into()));
     }
-    match cx.given_directory().await? {
-        None => prompt::first_directory(cx).await,
-        given => Ok(given),
-    }
+    prompt::chosen_directory(cx).await
 }
 
 fn workdir(journal: &Journal) -> Option<String> {
