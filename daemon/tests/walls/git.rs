@@ -218,3 +218,17 @@ fn hooks_that_a_conditional_include_or_a_worktrees_settings_name_are_guarded() {
         "echo >> linked/more.conf",
     ]);
 }
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn undo_names_a_workspace_that_has_gone() {
+    let home = Home::new();
+    let _model = add_model(&home);
+    let rig = Rig::walled(home, "");
+    outside(&rig.home, "mkdir work");
+    rig.home.ctl(["chat", "--yolo", "--checkpoints", "--in", "work", "-q", "touch added"]).ok();
+    let id = rig.join_last_run();
+    outside(&rig.home, "mv work moved");
+    let said = rig.home.ctl(["runs", "undo", id.as_str()]).exits(1).stderr;
+    assert!(said.contains("project/work") && !said.contains("starting directory"), "{said}");
+}

@@ -118,3 +118,22 @@ fn undo_does_not_remove_a_repository_that_was_moved_to_where_a_file_was() {
     rig.undo(&run, true).ok();
     assert_eq!(rig.sh("cat file lib/a"), "1\n2");
 }
+
+#[test]
+fn undo_names_a_directory_that_has_gone_since_and_does_not_make_it_again() {
+    let rig = Rig::new();
+    rig.sh("mkdir work; echo 1 | tee work/a work/b");
+    for command in ["$ touch added", "$ echo 2 > a", "$ rm a"] {
+        let run = rig.run(command, json!({"checkpoint": true, "cwd": rig.project.join("work")}));
+        let id = id_of(&run, "run_id");
+        rig.sh("mv work moved");
+        for flags in [&[][..], &["--force"]] {
+            let words = ["runs", "undo", id.as_str()].into_iter().chain(flags.iter().copied());
+            let said = rig.home.ctl(words).exits(1).stderr;
+            assert!(said.contains("/work no longer exists"), "{said}");
+        }
+        rig.sh("test ! -e work; mv moved work");
+        rig.undo(&run, false).ok();
+        assert_eq!(rig.sh("grep . work/* | xargs"), "work/a:1 work/b:1");
+    }
+}

@@ -36,6 +36,9 @@ pub(crate) struct Changes {
     pub list: Vec<Change>,
     /// What the first checkpoint left out, and is gone. It may be among the added files.
     pub vanished: Vec<InnerPath>,
+    /// The directory was neither gone nor empty when the run ended. Older records lack this.
+    #[serde(default)]
+    pub has_remains: bool,
     /// Among replicas, the one that recorded this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replica: Option<String>,

@@ -83,17 +83,26 @@ impl Workspaces {
         let looking = undo.clone();
         let look = move |channel: &mut Channel| {
             let (list, is_live) = (&looking.changes.list, is_live(&looking.store));
+            let exists = channel.is_ready()?;
             let (present, checkouts) =
-                if channel.is_ready()? { look(channel, list)? } else { Default::default() };
+                if exists { look(channel, list)? } else { Default::default() };
             let live = copy.pins().into_iter().filter(|(run, pin)| is_live(pin, run));
             let others = live.map(|(run, _)| run).chain(looking.changes.overlaps.clone());
-            Ok((Plan::new(list, &present), checkouts, others.collect::<BTreeSet<_>>()))
+            Ok((Plan::new(list, &present), checkouts, others.collect::<BTreeSet<_>>(), exists))
         };
-        let (mut plan, checkouts, mut others) =
+        let (mut plan, checkouts, mut others, exists) =
             script::exchange(site, script, &["read", &checkpoint.root], look).await?;
         others.extend(self.occupants(&undo.owner, &checkpoint).await?.0.into_keys());
         if !force && !plan.finds_the_run && self.is_other(site, undo.changes.replica.as_deref()) {
             return Ok(Undone::NotHere);
+        }
+        // Only a directory that the run left nothing of can be made again whole.
+        let Changes { has_remains, list, .. } = &undo.changes;
+        if !exists && (*has_remains || list.iter().any(|change| change.after.is_some())) {
+            let root = &checkpoint.root;
+            return Err(Error::Failed(format!(
+                "{root} no longer exists; if it was moved, move it back and undo again"
+            )));
         }
 
         let masker = site.masker().await;

@@ -231,6 +231,7 @@ impl Workspaces {
             overlaps: overlaps.clone(),
             list: Vec::new(),
             vanished: Vec::new(),
+            has_remains: false,
         };
         let (masker, mut writer) =
             (site.masker().await, Writer::new(self.store.clone(), lease.clone()));
@@ -239,6 +240,7 @@ impl Workspaces {
                 (copy.listing(&changes.checkpoint.snapshot)?, copy.listing(&last)?);
             changes.list = changes::between(&before, &after);
             changes.vanished = changes::vanished(&before, &after);
+            changes.has_remains = !after.nodes.is_empty();
             let files: Vec<_> = changes.list.iter().filter_map(Change::of_file).collect();
             let gone = report::naming(
                 "undo cannot bring back what the checkpoint left out, and this is gone",

@@ -94,9 +94,11 @@ impl Session {
             (own, asked) => asked.or(own.clone()),
         };
         let launch = Launch { argv: program.argv, env, cwd, stdin: true, pty: false };
+        // Without the wall's root there is nowhere to go back to.
+        let root = prepared.access.walls.files.as_ref().and_then(|files| files.root.clone());
         let (started, guard) = match self.start(cx, &prepared, launch, Mode::Foreground).await {
             Err(Error::Directory { path, reason })
-                if Some(&path) == prepared.directory.as_ref() =>
+                if Some(&path) == prepared.directory.as_ref() && Some(&path) != root.as_ref() =>
             {
                 self.state.lock().shell.move_to(prepared.kind, None);
                 let reason = format!("{reason}; the session is back in its starting directory");
