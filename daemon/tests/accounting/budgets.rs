@@ -183,3 +183,18 @@ fn a_command_refuses_a_budget_that_cannot_be_read() {
     server.set("budgets.users.ann.usd", "5");
     server.api.chat("hi").ok();
 }
+
+#[test]
+fn doctor_finds_a_limit_in_dollars_on_a_model_with_no_price() {
+    for key in ["budgets.profile.usd", "agent.max_cost_usd"] {
+        let server = Server::echoing("");
+        server.set(key, "5");
+        let found = server.home.ctl(["doctor"]).exits(1).stdout;
+        assert!(found.contains(&format!("{key} is set")), "{found}");
+        assert!(found.contains("set model.pricing"), "{found}");
+        let refused = server.home.ctl(["chat", "-q", "hi"]).exits(1).stderr;
+        assert!(refused.contains("a limit or budget in dollars"), "{refused}");
+    }
+    let priced = Server::echoing(&format!("{PRICED}budgets:\n  profile: {{usd: 9}}\n"));
+    assert!(!priced.home.ctl(["doctor"]).stdout.contains("runs are refused"));
+}

@@ -31,10 +31,10 @@ pub(crate) fn require(target: &Target) -> Result<(), ModelError> {
     }
     Err(ModelError::Unpriced(match &target.pricing {
         Some(Err(error)) => format!(
-            "{target} has no price, because its pricing {error}; set model.pricing, or the model's pricing under `providers`"
+            "{target} has no price, which a limit or budget in dollars needs, because its pricing {error}; set model.pricing, or the model's pricing under `providers`"
         ),
         _ => format!(
-            "{target} has no known price, so a limit on cost cannot hold; set model.pricing (input and output, in dollars a million tokens), or, if it is not the configured model, its pricing under `providers`"
+            "{target} has no known price, and a limit or budget in dollars needs one; set model.pricing (input and output, in dollars a million tokens), or, if it is not the configured model, its pricing under `providers`"
         ),
     }))
 }

@@ -1,8 +1,10 @@
 //! Whether the settings name a model that can answer, as far as that shows without calling it.
 
+use hermes_config::keys::agent::MAX_COST_USD;
 use hermes_config::keys::auxiliary::{self, Task};
 use hermes_config::keys::model::{self as keys, PoolStrategy};
 use hermes_config::{Finding, Snapshot};
+use hermes_core::Cost;
 
 use super::endpoint::NO_MODEL;
 use super::table::Provider;
@@ -40,6 +42,7 @@ impl Models {
             })
         };
         let mut findings: Vec<_> = obstacles.into_iter().enumerate().filter_map(finding).collect();
+        findings.extend(self.diagnose_price(snapshot));
         findings.extend(pool_problems(snapshot).into_iter().map(Finding::warning));
         for task in
             [&auxiliary::COMPRESSION, &auxiliary::VISION, &auxiliary::TITLE, &auxiliary::REVIEW]
@@ -47,6 +50,19 @@ impl Models {
             findings.extend(self.diagnose_task(snapshot, task).await.map(Finding::warning));
         }
         findings
+    }
+
+    /// Only for the limits in dollars that bind every run.
+    fn diagnose_price(&self, snapshot: &Snapshot) -> Option<Finding> {
+        let budget = snapshot.profile_budget().and_then(|budget| budget.cost);
+        let limit = snapshot.get(&MAX_COST_USD).and_then(Cost::from_dollars);
+        let key = budget.map(|_| "budgets.profile.usd").or(limit.map(|_| MAX_COST_USD.path()))?;
+        match self.resolve(snapshot, &Choice::default()).ok()?.priced_only() {
+            Err(ModelError::Unpriced(problem)) => {
+                Some(Finding::error(format!("{key} is set, so runs are refused: {problem}")))
+            }
+            _ => None,
+        }
     }
 
     async fn diagnose_task(&self, snapshot: &Snapshot, task: &Task) -> Option<String> {
