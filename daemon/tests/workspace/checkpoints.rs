@@ -155,6 +155,7 @@ fn a_diff_leaves_out_each_file_that_would_show_a_secret() {
     let (diff, left_out) = (rig.diff(&run), left_out(&run));
     assert!(!format!("{diff}{run}").contains(SECRET), "{diff}{run}");
     assert_eq!(diff.matches("diff --git").count(), 1, "{diff}");
+    assert!(warnings(&run).contains("if it holds a secret"), "{run}");
     assert_eq!(left_out.iter().filter(|it| it.starts_with("secret ")).count(), 7, "{run}");
     rig.undo(&run, false).ok();
     assert_eq!(rig.read("removed"), format!("{SECRET}\n"));

@@ -249,7 +249,9 @@ impl Workspaces {
             let stored = changes::store(changes, &copy, &masker, &mut writer)?;
             let lacking =
                 [stored.not_in_diff, changes::new_and_too_large(&before, &after)].concat();
-            let lacking = report::naming("the diff lacks changes to", &lacking);
+            let lacking = report::naming("the diff lacks changes to", &lacking).map(|text| {
+                format!("{text} (a file is left out if it holds a secret, is too large or cannot be read)")
+            });
             Ok::<_, Error>((files, stored.left_out, [gone, lacking]))
         })
         .await??;
