@@ -42,6 +42,9 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The largest message that either side accepts.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
+/// In the metadata of a status that refuses a run for a spent budget: its `turn_exit_reason`.
+pub const EXIT_REASON_METADATA: &str = "turn-exit-reason";
+
 /// Set in the environment of every command that an agent runs.
 pub const RUN_ID_VARIABLE: &str = "HERMESD_RUN_ID";
 

@@ -39,7 +39,10 @@ pub async fn run(mut plan: Plan, args: &Args, cx: &Context) -> Outcome {
     let (exit, outcome) = match signals.unless_received(turn).await {
         Some(Ok(outcome)) => (exit_code(&outcome), outcome),
         Some(Err(error)) if exit::code(&error) == Exit::USAGE => return Err(error),
-        Some(Err(error)) => (Exit::FAILURE, failure(exit::describe(&error))),
+        Some(Err(error)) => {
+            let turn_exit_reason = exit_reason(&error);
+            (Exit::FAILURE, RunOutcome { turn_exit_reason, ..failure(exit::describe(&error)) })
+        }
         None => {
             if let Some(attached) = attached {
                 attached.stop().await;
@@ -100,4 +103,11 @@ fn exit_code(outcome: &RunOutcome) -> Exit {
 
 fn failure(error: String) -> RunOutcome {
     RunOutcome { error: Some(error), ..RunOutcome::default() }
+}
+
+/// Of a run that was refused before it began.
+fn exit_reason(error: &anyhow::Error) -> Option<String> {
+    let status = error.downcast_ref::<tonic::Status>()?;
+    let reason = status.metadata().get(hermes_proto::EXIT_REASON_METADATA)?;
+    reason.to_str().ok().map(str::to_owned)
 }

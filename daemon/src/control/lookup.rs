@@ -6,6 +6,8 @@ use std::sync::Arc;
 use hermes_config::Profile;
 use hermes_proto::v1::Caller;
 use hermes_runs::{Error, ErrorKind, Runs, UserRuns};
+use hermes_store::Limit;
+use tonic::metadata::MetadataValue;
 use tonic::{Code, Status};
 
 pub use super::peer::Peer;
@@ -60,7 +62,12 @@ pub fn refusal(error: Error) -> Status {
         Error::SessionNotFound(_) => format!("{error}; see `hermesctl sessions list`"),
         _ => error.to_string(),
     };
-    Status::new(code, bounded(message))
+    let mut status = Status::new(code, bounded(message));
+    if matches!(error, Error::BudgetExceeded(_)) {
+        let reason = MetadataValue::from_static(Limit::CODE);
+        status.metadata_mut().insert(hermes_proto::EXIT_REASON_METADATA, reason);
+    }
+    status
 }
 
 /// A status travels in a header, and a client drops the connection over one that is too long.

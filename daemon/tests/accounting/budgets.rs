@@ -198,3 +198,14 @@ fn doctor_finds_a_limit_in_dollars_on_a_model_with_no_price() {
     let priced = Server::echoing(&format!("{PRICED}budgets:\n  profile: {{usd: 9}}\n"));
     assert!(!priced.home.ctl(["doctor"]).stdout.contains("runs are refused"));
 }
+
+#[test]
+fn stream_json_gives_the_reason_of_a_run_that_a_spent_budget_refuses() {
+    let server = Server::echoing("");
+    server.set("budgets.profile.tokens", "15");
+    server.api.chat("hi").ok();
+    let lines = server.home.ctl(["chat", "-q", "hi", "--format", "stream-json"]).exits(1).stdout;
+    let result: serde_json::Value = serde_json::from_str(lines.lines().last().unwrap()).unwrap();
+    assert_has(&result, json!({"type": "result", "turn_exit_reason": "budget_exceeded"}));
+    assert_eq!(server.model.request_count(), 1);
+}
