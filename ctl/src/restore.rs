@@ -99,6 +99,13 @@ pub async fn run(args: Args, cx: &Context) -> Outcome {
         ));
     }
 
+    if names.iter().any(|name| name.ends_with("hermesd.db") || name.starts_with("profiles")) {
+        output::warning(
+            "API keys, spending and the audit trail are as they were at the backup, so a key that \
+             was revoked or rotated since then works again; check `hermesctl keys list`",
+        );
+    }
+
     let aside = Some(aside.to_string_lossy()).filter(|_| !replaced.is_empty());
     output::json_or(args.json, &json!({"home": root.to_string_lossy(), "replaced": aside}), || {
         output::success(format_args!("Restored {shown} into {}", root.display()));

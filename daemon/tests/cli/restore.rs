@@ -107,3 +107,17 @@ fn root_restores_with_the_rights_of_the_homes_owner() {
     restore().exits(1);
     assert_eq!(roots_own.read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_restore_warns_that_revoked_keys_work_again() {
+    let home = Home::new();
+    let mut daemon = home.start();
+    home.ctl(["keys", "create", "ci"]).ok();
+    home.ctl(["backup", "saved.tar.gz"]).ok();
+    home.ctl(["keys", "revoke", "ci"]).ok();
+    daemon.kill();
+    let restored = home.ctl(["restore", "--force", "saved.tar.gz"]).exits(0);
+    assert_has(&restored.stderr, "revoked or rotated since then works again");
+    assert!(!restored.stdout.contains("revoked"), "{}", restored.stdout);
+    assert_eq!(home.ctl(["keys", "show", "ci", "--json"]).json()["state"], "active");
+}
