@@ -59,6 +59,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             "Session.continued_in",
             r#"#[serde(skip_serializing_if = "Option::is_none")]"#,
         )
+        .field_attribute("Key.warnings", r#"#[serde(skip_serializing_if = "Vec::is_empty")]"#)
         .skip_debug(HOLD_SECRETS.map(|name| format!(".hermes.v1.{name}")))
         .compile_fds(descriptors)?;
     Ok(())

@@ -109,6 +109,7 @@ pub async fn run(Args { command, json }: Args, cx: &Context) -> Outcome {
             let (key, settings) = (Some(reference(name)), Some(settings));
             let request = KeyUpdateRequest { key, settings, clear };
             let key = connect().await?.update(request).await?.into_inner();
+            key.warnings.iter().for_each(output::warning);
             output::json_or(json, &key, || render::details(&key))
         }
         Command::Rotate { name, overlap } => {

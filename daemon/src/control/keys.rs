@@ -54,7 +54,8 @@ impl v1::keys_server::Keys for Service {
             request.clear.iter().try_for_each(|field| clear(field, change))?;
             apply(settings.clone(), change, &snapshot)
         });
-        Ok(Response::new(render(&updated.await.map_err(refusal)?)))
+        let key = updated.await.map_err(refusal)?;
+        Ok(Response::new(v1::Key { warnings: policy_warnings(&runs, &key.policy), ..render(&key) }))
     }
 
     async fn rotate(&self, request: Request<v1::KeyRotateRequest>) -> Reply<v1::KeyIssued> {
@@ -159,13 +160,22 @@ fn issued(runs: &UserRuns, made: hermes_runs::Result<(Key, Secret)>) -> Reply<v1
     let snapshot = runs.snapshot();
     let is_off = !snapshot.get(&api::ENABLED);
     let warning = "the HTTP API is off, so the key is of no use yet; `hermesctl setup` turns it on";
-    let mut warnings = unknown_models(&key.policy, &snapshot);
+    let mut warnings = policy_warnings(runs, &key.policy);
     warnings.extend(is_off.then(|| warning.to_owned()));
     Ok(Response::new(v1::KeyIssued {
         key: Some(render(&key)),
         secret: secret.expose().to_owned(),
         warnings,
     }))
+}
+
+/// What will not go as the policy says.
+fn policy_warnings(runs: &UserRuns, policy: &Policy) -> Vec<String> {
+    let snapshot = runs.snapshot();
+    let mut warnings = unknown_models(policy, &snapshot);
+    let refusals = runs.price_refusals(policy).into_iter();
+    warnings.extend(refusals.map(|why| format!("the key's runs will be refused: {why}")));
+    warnings
 }
 
 fn unknown_models(policy: &Policy, snapshot: &Snapshot) -> Vec<String> {
@@ -202,5 +212,6 @@ fn render(key: &Key) -> v1::Key {
         overlap_ends_at: overlap_end
             .filter(|end| state == KeyState::Active && *end > Time::now())
             .map(Time::seconds),
+        warnings: Vec::new(),
     }
 }

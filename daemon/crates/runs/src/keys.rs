@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use hermes_access::{KeyChange, Keyring, UserSecrets};
-use hermes_core::{Action, AuditEntry, Principal};
+use hermes_core::{Action, AuditEntry, Platform, Policy, Principal};
 use hermes_secret::Secret;
-use hermes_store::{Cleanup, Key, RunSet};
+use hermes_store::{Cleanup, Key, RunSet, Session};
 
-use crate::{Error, Result, UserRuns};
+use crate::selection::Selector;
+use crate::{Error, ModelRequest, Result, UserRuns};
 
 impl UserRuns {
     /// Keys are managed through the socket alone.
@@ -43,6 +44,26 @@ impl UserRuns {
         let updated = self.keyring()?.update(&self.identity.actor(), name, edit).await?;
         tracing::info!(key = name, by = %self.identity.credential, "key updated");
         Ok(updated)
+    }
+
+    /// Why a policy's budget in dollars would refuse runs of its models, or of the configured one.
+    pub fn price_refusals(&self, policy: &Policy) -> Vec<Error> {
+        if policy.budget.and_then(|budget| budget.cost).is_none() {
+            return Vec::new();
+        }
+        let snapshot = self.snapshot();
+        let selector = Selector { snapshot: &snapshot, models: self.agent.models() };
+        let refusal = |model: Option<String>| {
+            let request = ModelRequest { model, ..ModelRequest::default() };
+            let mut session = Session::new("new", Platform::ApiServer.name());
+            let (choice, _) =
+                selector.for_turn(&mut session, &request, Platform::ApiServer, false).ok()?;
+            self.check_price(&snapshot, &choice, "model").err()
+        };
+        match &policy.models {
+            Some(names) => names.iter().cloned().map(Some).filter_map(refusal).collect(),
+            None => refusal(None).into_iter().collect(),
+        }
     }
 
     pub async fn rotate_key(&self, name: &str, overlap: Duration) -> Result<(Key, Secret)> {

@@ -196,3 +196,14 @@ fn a_key_belongs_to_its_profile() {
     work.get(RUNS).refused(401, DENIED);
     own.under("/p/work").get(RUNS).refused(401, DENIED);
 }
+
+#[test]
+fn a_budget_in_dollars_warns_of_a_model_with_no_price() {
+    let server = server("");
+    let warns = |line: &str| ctl(&server.home, line).exits(0).stderr.contains("no known price");
+    assert!(warns("keys create a --budget-usd 5 --per day"));
+    assert!(!warns("keys create b --budget-tokens 5 --per day"));
+    assert!(warns("keys update b --budget-usd 5"));
+    server.set("model.pricing", "{input: 1, output: 2}");
+    assert!(!warns("keys update b --budget-usd 6"));
+}
