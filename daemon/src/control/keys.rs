@@ -6,7 +6,7 @@ use std::time::Duration;
 use hermes_access::{Error, KeyChange, KeyState, parse_user};
 use hermes_config::Snapshot;
 use hermes_config::keys::{api, model};
-use hermes_core::{Budget, Cost, Period, Policy, Scope, Time};
+use hermes_core::{Budget, Cost, Period, Platform, Policy, Scope, Time};
 use hermes_proto::v1::{self, NameList};
 use hermes_runs::UserRuns;
 use hermes_sandbox::{Verdict, judge_variable};
@@ -175,6 +175,15 @@ fn policy_warnings(runs: &UserRuns, policy: &Policy) -> Vec<String> {
     let mut warnings = unknown_models(policy, &snapshot);
     let refusals = runs.price_refusals(policy).into_iter();
     warnings.extend(refusals.map(|why| format!("the key's runs will be refused: {why}")));
+    for toolset in runs.agent().toolsets(&snapshot, Platform::ApiServer) {
+        let name = &toolset.name;
+        if !toolset.enabled && policy.toolsets.as_ref().is_some_and(|named| named.contains(name)) {
+            warnings.push(format!(
+                "the key does not get the {name} toolset, which is off for the HTTP API; see \
+                 `hermesctl tools enable {name} --platform api_server`"
+            ));
+        }
+    }
     warnings
 }
 

@@ -207,3 +207,13 @@ fn a_budget_in_dollars_warns_of_a_model_with_no_price() {
     server.set("model.pricing", "{input: 1, output: 2}");
     assert!(!warns("keys update b --budget-usd 6"));
 }
+
+#[test]
+fn a_toolset_that_the_api_lacks_is_warned_of() {
+    let server = server("");
+    let said = |line: &str| ctl(&server.home, line).exits(0).stderr;
+    let created = said("keys create a --toolsets cronjob,file");
+    assert!(created.contains("not get the cronjob") && !created.contains("the file"), "{created}");
+    said("tools enable cronjob --platform api_server");
+    assert!(!said("keys update a --toolsets cronjob").contains("not get"));
+}
