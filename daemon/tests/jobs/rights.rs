@@ -264,3 +264,16 @@ fn a_users_own_secret_is_masked_in_their_jobs_output() {
     let written = outputs(&server.home, &id).concat();
     assert!(written.contains("use [hermesd:masked]") && !written.contains(secret), "{written}");
 }
+
+#[test]
+fn doctor_names_a_scheduled_job_whose_key_is_revoked() {
+    let server = server("");
+    let (home, id) = (&server.home, post(&key(&server, "laptop --user alice"), "hi"));
+    assert!(!home.ctl(["doctor"]).stdout.contains(&id));
+    home.ctl(["keys", "revoke", "laptop"]).ok();
+    let found = home.ctl(["doctor"]).stdout;
+    assert_says(&found, "the key laptop has been revoked");
+    assert_says(&found, &format!("cron edit {id} --adopt` with a key made with `--user alice`"));
+    cron(home, &["pause", &id]).ok();
+    assert!(!home.ctl(["doctor"]).stdout.contains(&id));
+}

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use hermes_config::Finding;
-use hermes_core::JobState;
-use hermes_runs::Runs;
+use hermes_core::{Job, JobState};
+use hermes_runs::{ErrorKind, Runs};
 use hermes_store::JobFilter;
 
 use super::{Engine, Jobs, Listing};
@@ -30,5 +30,22 @@ pub async fn diagnose(runs: &Arc<Runs>) -> Vec<Finding> {
     if Engine::of(runs).is_on_demand() && jobs.iter().any(|it| it.state() == JobState::Scheduled) {
         findings.push(Finding::warning(format!("jobs are scheduled. {ON_DEMAND}")));
     }
+    for job in jobs.iter().filter(|it| it.state() == JobState::Scheduled) {
+        findings.extend(lost_key(runs, job).await);
+    }
     findings
+}
+
+async fn lost_key(runs: &Runs, job: &Job) -> Option<Finding> {
+    let renewed = runs.renew(&job.author.identity).await;
+    let why = renewed.err().filter(|error| error.kind() == ErrorKind::Forbidden)?;
+    let (id, name, user) = (&job.id, &job.name, job.owner());
+    let with_key = match user.is_owner() {
+        true => String::new(),
+        false => format!(" with a key made with `--user {user}`"),
+    };
+    Some(Finding::warning(format!(
+        "the job {name:?} will fail: {why}. Run `hermesctl cron edit {id} --adopt`{with_key}, or \
+         remove the job"
+    )))
 }
