@@ -277,3 +277,19 @@ fn doctor_names_a_scheduled_job_whose_key_is_revoked() {
     cron(home, &["pause", &id]).ok();
     assert!(!home.ctl(["doctor"]).stdout.contains(&id));
 }
+
+#[test]
+fn a_revoked_keys_job_is_called_paused_only_if_it_has_a_time_left() {
+    let server = server("");
+    let (home, alice) = (&server.home, key(&server, "alice"));
+    let once = post(&alice, "hi");
+    home.ctl(["keys", "revoke", "alice"]).ok();
+    cron(home, &["edit", &once, "--schedule", "0s"]).ok();
+    let job = after_firing(home, &once, 1);
+    assert_eq!(job["state"], "completed");
+    assert_says(&job["last"]["error"], "no run was started: ");
+    assert!(!cron(home, &["show", &once]).ok().contains("paused"));
+
+    cron(home, &["edit", &once, "--schedule", "every 1h"]).ok();
+    assert_eq!(show(home, &once)["state"], "paused");
+}

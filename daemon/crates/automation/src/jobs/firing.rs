@@ -134,9 +134,11 @@ impl Engine {
 
     /// Ends a firing that got no run, and tells those who would have been told of a failed one.
     async fn refuse(&self, job: &Job, firing: Firing, why: &Error, pauses: bool) -> Result<()> {
+        // A job with no time left is completed. Its pause shows only if it gets a new schedule.
+        let shows_pause = pauses && job.next_run_at.is_some();
         let error = format!(
             "no run was started{}: {why}",
-            if pauses { ", and the job is paused" } else { "" }
+            if shows_pause { ", and the job is paused" } else { "" }
         );
         tracing::warn!(job = %job.id, "{error}");
         let (deliver, _) = submission::deliver(job, &self.runs.profile().snapshot()).await;
