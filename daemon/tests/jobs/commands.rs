@@ -176,3 +176,12 @@ fn a_chat_that_is_named_twice_gets_one_message() {
     let deliveries = server.home.ctl(["deliveries", "list", "--json"]).json();
     assert_eq!(deliveries.as_array().unwrap().len(), 1, "{deliveries}");
 }
+
+#[test]
+fn a_name_that_is_taken_is_warned_of() {
+    let server = server("");
+    let said =
+        |name: &str| cron(&server.home, &["create", "1h", "hi", "--name", name]).exits(0).stderr;
+    assert!(!said("Twin").contains("several jobs"));
+    assert_says(said("twin"), "is the name of several jobs");
+}

@@ -28,7 +28,11 @@ impl Jobs {
             getrandom::fill(&mut id).map_err(|error| Error::Internal(error.to_string()))?;
             let job = blank(hex::encode(id).into(), self.author.clone(), self.engine.now());
             let write = JobWrite { job, replaces: None, firing: None, audit: None };
-            if let Some(saved) = self.save(write, change, Action::JobCreate).await? {
+            if let Some(mut saved) = self.save(write, change, Action::JobCreate).await? {
+                let by_name = self.find(self.listed(), &saved.job.name).await;
+                if let Err(Error::JobConflict(ambiguity)) = by_name {
+                    saved.warnings.push(ambiguity);
+                }
                 return Ok(saved);
             }
         }
