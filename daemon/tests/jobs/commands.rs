@@ -185,3 +185,12 @@ fn a_name_that_is_taken_is_warned_of() {
     assert!(!said("Twin").contains("several jobs"));
     assert_says(said("twin"), "is the name of several jobs");
 }
+
+#[test]
+fn a_workdir_that_the_file_wall_refuses_is_warned_of() {
+    let server = server("terminal: {filesystem: workspace}\n");
+    let home = &server.home;
+    let said = |workdir: &str| cron(home, &["create", "1h", "hi", "--workdir", workdir]).exits(0);
+    assert!(!said(".").stderr.contains("cannot use its workdir"));
+    assert_says(said(home.user_dir().to_str().unwrap()).stderr, "is a home directory");
+}

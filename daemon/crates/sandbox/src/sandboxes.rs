@@ -95,6 +95,22 @@ impl Sandboxes {
         possible
     }
 
+    /// Why the file wall would refuse `path` on this machine as the owner's workspace.
+    pub async fn workspace_refusal(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        path: std::path::PathBuf,
+    ) -> Option<crate::Error> {
+        let walls = Walls::of(snapshot, &Declared::default());
+        if walls.files.is_none() || walls.tenant || !crate::Capabilities::of(snapshot).runs_on_host
+        {
+            return None;
+        }
+        let snapshot = snapshot.clone();
+        let check = move || crate::local::workspace(&snapshot, &path, false);
+        tokio::task::spawn_blocking(check).await.ok()?.err()
+    }
+
     pub async fn health(&self, snapshot: &Snapshot) -> Health {
         match backends::configured(snapshot).and_then(|kind| self.pool.backends.get(kind)) {
             Ok(backend) => health_behind_walls(backend, snapshot).await,

@@ -65,6 +65,10 @@ impl Jobs {
             let unready = targets.iter().filter_map(|target| check_ready(&snapshot, target).err());
             warnings.extend(unready.map(|error| format!("Nothing can be delivered yet: {error}")));
         }
+        if let Some(workdir) = task.workdir.clone() {
+            let refusal = runs.agent().sandboxes().workspace_refusal(&snapshot, workdir).await;
+            warnings.extend(refusal.map(|why| format!("The job cannot use its workdir: {why}")));
+        }
         for name in &task.skills {
             if let Err(error) = runs.agent().skills().find(&snapshot, name).await {
                 warnings.push(format!("The job runs without a skill until it is there: {error}"));
