@@ -14,7 +14,7 @@ use crate::{Host, Scope};
 struct RunObserver {
     run_id: RunId,
     live: Live,
-    host: Weak<dyn Host>,
+    host: Option<Weak<dyn Host>>,
     actor: Actor,
     store: Arc<dyn Store>,
 }
@@ -41,7 +41,7 @@ impl Observer for RunObserver {
         if let NetworkOutcome::SecretSent { name } = &event.outcome {
             self.audit(name, &format!("{}:{}", event.host, event.port));
         }
-        if let Some(host) = self.host.upgrade() {
+        if let Some(host) = self.host.as_ref().and_then(Weak::upgrade) {
             host.emit(AgentEvent::Network(event));
         }
     }
@@ -53,9 +53,27 @@ pub(crate) fn observe(
     host: &Arc<dyn Host>,
     store: Arc<dyn Store>,
 ) {
-    let actor = host.actor();
-    let (run_id, live, host) = (scope.run_id.clone(), scope.live.clone(), Arc::downgrade(host));
-    session
-        .network()
-        .begin_run(&scope.run_id, Arc::new(RunObserver { run_id, live, host, actor, store }));
+    begin(session, scope, host.actor(), Some(Arc::downgrade(host)), store);
+}
+
+/// A parked run has no worker to tell, and even a weak reference would keep that one's memory.
+pub(crate) fn observe_parked(
+    session: &Session,
+    scope: &Scope,
+    actor: Actor,
+    store: Arc<dyn Store>,
+) {
+    begin(session, scope, actor, None, store);
+}
+
+fn begin(
+    session: &Session,
+    scope: &Scope,
+    actor: Actor,
+    host: Option<Weak<dyn Host>>,
+    store: Arc<dyn Store>,
+) {
+    let (run_id, live) = (scope.run_id.clone(), scope.live.clone());
+    let observer = RunObserver { run_id, live, host, actor, store };
+    session.network().begin_run(&scope.run_id, Arc::new(observer));
 }

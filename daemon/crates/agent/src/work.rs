@@ -17,7 +17,7 @@ use crate::turn::{Exit, TurnError};
 use crate::turn_context::AskedLimits;
 use crate::{
     Agent, Conclusion, DIRECTORIES_STATE, Host, Progress, Scope, TurnContext, WorkEnd, client,
-    honcho, prompt, script, vision, waits, workspace,
+    honcho, network_events, prompt, script, vision, waits, workspace,
 };
 
 /// One worker's time with a run.
@@ -209,7 +209,9 @@ impl Work {
             Err(error) => error.into(),
             Ok(Exit::Suspended) => return WorkEnd::Suspended,
             Ok(Exit::Parked) => {
-                self.cx.agent.hold(self.cx.scope.run_id, self.cx.sandbox);
+                let TurnContext { agent, scope, host, sandbox, .. } = self.cx;
+                network_events::observe_parked(&sandbox, &scope, host.actor(), agent.store.clone());
+                agent.hold(scope.run_id, sandbox);
                 return WorkEnd::Parked;
             }
         };

@@ -26,7 +26,7 @@ use crate::{Error, Outbox, Result};
 
 pub(crate) const RETRY: Duration = Duration::from_secs(1);
 
-/// The large fields are boxed. A parked run's sandbox holds a `Weak` of this, which keeps its own
+/// The large fields are boxed. An ended run's sandbox holds a `Weak` of this, which keeps its own
 /// bytes allocated.
 pub(crate) struct LiveRun {
     pub lease: Lease,
