@@ -6,6 +6,8 @@ use std::time::Duration;
 
 /// A smaller number is not a context length.
 const MIN_CONTEXT_LIMIT: u64 = 256;
+/// Without a bound, each mention of a field could read all the rest of the text.
+const MAX_PATH_BYTES: usize = 200;
 
 const OVERFLOW: [&str; 24] = [
     "context_length_exceeded",
@@ -93,6 +95,7 @@ impl Complaint {
     pub fn path_from(&self, field: &str) -> Option<Vec<usize>> {
         self.0.match_indices(field).find_map(|(at, _)| {
             let rest = self.0[at + field.len()..].strip_prefix(['.', '['])?;
+            let rest = &rest[..rest.floor_char_boundary(MAX_PATH_BYTES)];
             let path = rest.split([' ', ':', '\'', '"']).next()?;
             let mut steps = path.split(['.', '[', ']']).map(str::parse);
             let first = steps.next()?.ok()?;

@@ -168,6 +168,11 @@ mod tests {
             assert!(parse(output, 0).is_err(), "{output}");
         }
     }
+}
+
+#[cfg(test)]
+mod fuzz {
+    use super::parse;
 
     #[test]
     fn key_command_output() {
