@@ -13,7 +13,9 @@ impl fmt::Display for Markdown<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let options =
             Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-        pulldown_cmark::html::write_html_fmt(out, Parser::new_ext(self.0, options).map(harmless))
+        // The parser takes quadratic time over lines that end in CR alone.
+        let text = self.0.replace("\r\n", "\n").replace('\r', "\n");
+        pulldown_cmark::html::write_html_fmt(out, Parser::new_ext(&text, options).map(harmless))
     }
 }
 
@@ -70,6 +72,7 @@ mod tests {
                 "<p><a>a</a> <a>b</a> <a>c@d.example</a></p>",
             ),
             ("```x\" class=\"y\nz\n```", "<pre><code>z\n</code></pre>"),
+            ("```\ra\r\nb\r```\rc", "<pre><code>a\nb\n</code></pre>\n<p>c</p>"),
             ("# Approve", "<h4>Approve</h4>"),
         ] {
             assert_eq!(rendered(text), expected);
