@@ -22,14 +22,12 @@ pub(crate) struct Rewritten {
 pub(crate) fn rewrite(original: &str, want: &Value, touched: &[String]) -> Option<Rewritten> {
     let newline = text::newline(original);
     let unix = original.replace(newline, "\n");
-    let uniform = unix.replace('\n', newline) == original;
+    // CR CR LF is two line ends, and would become one.
+    let uniform = unix.replace('\n', newline) == original && !original.contains("\r\r\n");
     let mut current = if uniform { unix } else { original.to_owned() };
     let document = Document::parse(&current).ok()?;
     if !document.warnings.is_empty() && !touched.is_empty() {
-        current = with_root(&current, |root| {
-            drop_overridden(root, touched, true);
-            Some(())
-        })?;
+        current = with_root(&current, |root| drop_overridden(root, touched, true).map(drop))?;
     }
     let mut have = document.into_tree();
     let mut passes = 0;
@@ -185,19 +183,38 @@ fn edit_list(list: &Sequence, have: &[Value], want: &[Value]) -> Option<()> {
 }
 
 /// Removes the copies of a key that a later one overrides, and says whether none of `mapping` is left.
-fn drop_overridden(mapping: &Mapping, steps: &[String], in_force: bool) -> bool {
-    let Some((name, below)) = steps.split_first() else { return false };
-    let copies = entries(mapping, name);
+/// Each removal walks the map, so a key with very many copies is left to an editor.
+fn drop_overridden(mapping: &Mapping, steps: &[String], in_force: bool) -> Option<bool> {
+    let Some((name, below)) = steps.split_first() else { return Some(false) };
+    let copies = Some(entries(mapping, name)).filter(|it| it.len() <= MAX_SINGLE_EDITS)?;
     for (position, entry) in copies.iter().enumerate().rev() {
         let in_force = in_force && position + 1 == copies.len();
-        let inner = entry.value_node();
-        let emptied = inner
-            .as_ref()
-            .and_then(YamlNode::as_mapping)
-            .is_some_and(|inner| drop_overridden(inner, below, in_force));
+        let emptied = match entry.value_node().as_ref().and_then(YamlNode::as_mapping) {
+            Some(inner) => drop_overridden(inner, below, in_force)?,
+            None => false,
+        };
         if !in_force && (below.is_empty() || emptied) {
             remove(mapping, entry, position);
         }
     }
-    mapping.is_empty()
+    Some(mapping.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cr_before_crlf_stays_a_line_end_of_its_own() {
+        let text = "a: |\r\n\r\r\n b";
+        let tree = Document::parse(text).unwrap().into_tree();
+        assert_eq!(rewrite(text, &tree, &[]).unwrap().text, text);
+    }
+
+    #[test]
+    fn a_key_with_more_than_a_hundred_copies_is_not_edited() {
+        let edit = |copies| rewrite(&"a: 1\n".repeat(copies), &json!({"a": 2}), &["a".into()]);
+        assert_eq!(edit(100).unwrap().text, "a: 2\n");
+        assert!(edit(101).is_none());
+    }
 }
