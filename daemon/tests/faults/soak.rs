@@ -28,10 +28,10 @@ struct Figures {
 
 impl Figures {
     /// The margins are for the allocator, idle connections and idle blocking threads.
-    fn is_level_with(self, warm: Self) -> bool {
+    fn is_level_with(self, warm: Self, clients: usize) -> bool {
         self.memory_kib <= warm.memory_kib + 4096
-            && self.descriptors <= warm.descriptors + 2 * CLIENTS
-            && self.threads <= warm.threads + CLIENTS
+            && self.descriptors <= warm.descriptors + 2 * clients
+            && self.threads <= warm.threads + clients
             && self.children <= warm.children
             && self.database_kib <= warm.database_kib + 64
     }
@@ -123,6 +123,10 @@ impl Soak {
 }
 
 fn soak(stages: usize, runs_per_stage: usize) {
+    soak_with(CLIENTS, "", stages, runs_per_stage);
+}
+
+fn soak_with(clients: usize, settings: &str, stages: usize, runs_per_stage: usize) {
     let model = ScriptedModel::respond(|request| match request.ends_with_tool_result() {
         true => Step::text("done"),
         false => answer(&request.last_user_text()),
@@ -130,6 +134,7 @@ fn soak(stages: usize, runs_per_stage: usize) {
     let home = Home::new();
     home.use_model(&model);
     home.append("config.yaml", "sessions:\n  auto_prune: true\n");
+    home.append("config.yaml", settings);
     let soak = Soak { api: Api::new(home.enable_api()), daemon: home.start(), home };
     soak.retain_for(RETENTION_DAYS);
 
@@ -143,7 +148,7 @@ fn soak(stages: usize, runs_per_stage: usize) {
                 model.take_requests();
             }
         };
-        std::thread::scope(|scope| (0..CLIENTS).for_each(|_| drop(scope.spawn(client))));
+        std::thread::scope(|scope| (0..clients).for_each(|_| drop(scope.spawn(client))));
         let busy = soak.figures().database_kib;
         soak.come_to_rest();
         let (figures, seconds) = (soak.figures(), started.elapsed().as_secs());
@@ -153,7 +158,7 @@ fn soak(stages: usize, runs_per_stage: usize) {
 
     let warm = measured[WARM_STAGE - 1];
     wait_until(&format!("the figures to level with {warm:?}"), || {
-        soak.figures().is_level_with(warm)
+        soak.figures().is_level_with(warm, clients)
     });
     let log = std::fs::metadata(soak.home.path().join("hermesd.db-wal")).unwrap().len();
     assert!(log <= 8 << 20, "the write-ahead log has {log} bytes");
@@ -176,7 +181,8 @@ fn opt_in_twenty_thousand_mixed_runs_level_off() {
 #[test]
 #[ignore = "takes an hour with release builds"]
 fn opt_in_a_million_mixed_runs_level_off() {
-    soak(10, 100_000);
+    // Some of the runs wait, so it takes this many clients to keep the daemon busy.
+    soak_with(32, "gateway: {api_server: {max_concurrent_runs: 64}}\n", 10, 100_000);
 }
 
 #[test]
