@@ -5,9 +5,10 @@ set -euo pipefail
 
 usage() {
     cat <<'TEXT'
-Usage: packaging/quickstart.sh [--prefix DIR] [--from DIR]
+Usage: packaging/quickstart.sh [--prefix DIR] [--release | --from DIR]
 
   --prefix DIR  Install into DIR/bin (default: $PREFIX, else ~/.local)
+  --release     Build the fastest programs, which takes about three times as long
   --from DIR    Install the programs already built in DIR instead of building them
 TEXT
 }
@@ -54,12 +55,12 @@ has_model() { status_has '"model": *"[^"]'; }
 has_live_run() { status_has '"status": *"running"'; }
 
 build() {
-    step "Building (about a quarter of an hour on two cores, the first time)"
+    step "Building with the $profile profile (the first time, this takes some minutes)"
     command -v cargo >/dev/null || fail "cargo is missing; install Rust 1.95 or later"
     command -v cc >/dev/null || fail "a C compiler is missing; on Debian, install build-essential"
     local target=${CARGO_TARGET_DIR:-$checkout/target}
-    cargo build --release --locked --manifest-path "$checkout/Cargo.toml" --target-dir "$target"
-    built=$target/release
+    cargo build --profile "$profile" --locked --manifest-path "$checkout/Cargo.toml" --target-dir "$target"
+    built=$target/$profile
 }
 
 install_programs() {
@@ -242,12 +243,14 @@ first_prompt() {
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 prefix=${PREFIX:-$HOME/.local}
 built=
+profile=quick
 updated=false
 while [ $# -gt 0 ]; do
     case $1 in
     --prefix=* | --from=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
     --prefix) prefix=${2:?--prefix needs a directory} ;;
     --from) built=${2:?--from needs a directory} ;;
+    --release) profile=release && shift && continue ;;
     -h | --help) usage && exit ;;
     *) usage >&2 && exit 2 ;;
     esac
