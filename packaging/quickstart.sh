@@ -8,7 +8,7 @@ usage() {
 Usage: packaging/quickstart.sh [--prefix DIR] [--release | --from DIR]
 
   --prefix DIR  Install into DIR/bin (default: $PREFIX, else ~/.local)
-  --release     Build the fastest programs, which takes about three times as long
+  --release     Build the fastest programs, which takes about twice as long
   --from DIR    Install the programs already built in DIR instead of building them
 TEXT
 }
