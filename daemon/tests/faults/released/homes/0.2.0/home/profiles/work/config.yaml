@@ -1,0 +1,2 @@
+terminal:
+  timeout: 30
