@@ -10,7 +10,8 @@ use super::api::Api;
 use super::machine::{assert_sound, descendants, descriptors, query, status_figure};
 
 const CLIENTS: usize = 4;
-/// Caches and pools have filled by the end of this stage; the last is compared with it.
+/// Caches and pools have filled by the end of this stage, or of a long test's first fifth. The last
+/// stage is compared with it.
 const WARM_STAGE: usize = 2;
 /// About 17 seconds, so that retention works beside the runs.
 const RETENTION_DAYS: &str = "0.0002";
@@ -156,7 +157,7 @@ fn soak_with(clients: usize, settings: &str, stages: usize, runs_per_stage: usiz
         measured.push(figures);
     }
 
-    let warm = measured[WARM_STAGE - 1];
+    let warm = measured[WARM_STAGE.max(stages / 5) - 1];
     wait_until(&format!("the figures to level with {warm:?}"), || {
         soak.figures().is_level_with(warm, clients)
     });
@@ -182,7 +183,7 @@ fn opt_in_twenty_thousand_mixed_runs_level_off() {
 #[ignore = "takes an hour with release builds"]
 fn opt_in_a_million_mixed_runs_level_off() {
     // Some of the runs wait, so it takes this many clients to keep the daemon busy.
-    soak_with(32, "gateway: {api_server: {max_concurrent_runs: 64}}\n", 10, 100_000);
+    soak_with(32, "gateway: {api_server: {max_concurrent_runs: 64}}\n", 200, 5000);
 }
 
 #[test]
