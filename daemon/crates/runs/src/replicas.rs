@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use hermes_core::{Principal, RunId};
 use hermes_store::{Changes, Cleanup, Counts, Replica, Replicas};
 
 use crate::{Result, Runs};
+
+const CLEANUPS_AT_ONCE: usize = 32;
 
 impl Runs {
     /// The daemons that share the store; none if it cannot be shared.
@@ -22,8 +25,9 @@ impl Runs {
 
     /// Ends processes here before it returns, and on the other replicas soon after.
     pub(crate) async fn clean_up(&self, cleanups: Vec<Cleanup>) -> Result<()> {
-        for cleanup in &cleanups {
-            self.clean_up_here(cleanup).await;
+        // Each may wait for processes to end, and one at a time falls behind a busy daemon.
+        for some in cleanups.chunks(CLEANUPS_AT_ONCE) {
+            join_all(some.iter().map(|cleanup| self.clean_up_here(cleanup))).await;
         }
         match self.store.replicas() {
             Some(replicas) if !cleanups.is_empty() => Ok(replicas.ask_others(cleanups).await?),
@@ -54,7 +58,7 @@ impl Runs {
     }
 
     async fn release_runs(&self, runs: Vec<RunId>) {
-        futures_util::future::join_all(runs.iter().map(|id| self.agent.release_run(id))).await;
+        join_all(runs.iter().map(|id| self.agent.release_run(id))).await;
     }
 
     /// Runs until the profile halts.
