@@ -109,7 +109,7 @@ pub(crate) fn calls_to_hand_over(
     let masked = |call: &ToolCall| {
         let written = call.parse_arguments().unwrap_or_default();
         let mut shown = written.clone();
-        crate::mask::mask(&mut shown, cx.snapshot().masker());
+        hermes_secret::mask_json(&mut shown, cx.snapshot().masker());
         // As the model wrote them if possible: parsing rounds very long numbers.
         if shown == written { call.clone() } else { ToolCall::new(&call.id, &call.name, &shown) }
     };

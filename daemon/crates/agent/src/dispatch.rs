@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hermes_core::{AgentEvent, Message, ToolCall};
+use hermes_secret::mask_json;
 use hermes_tools::text::one_line;
 use hermes_tools::{Proposal, Tool, ToolError, ToolOutput, Wait, arguments};
 use serde_json::{Value, json};
 
 use crate::approval::{self, Refusal};
 use crate::hooks::tools::{Made, Screening};
-use crate::mask::mask;
 use crate::result_size::ResultBudget;
 use crate::{TurnContext, hooks, network};
 
@@ -113,7 +113,7 @@ pub(crate) async fn invoke(cx: &TurnContext, name: &str, args: Value) -> ToolOut
         Ok(prepared) => prepared.approve_and_run(cx).await,
         Err(output) => output,
     };
-    mask(&mut output.value, cx.snapshot().masker());
+    mask_json(&mut output.value, cx.snapshot().masker());
     let (is_error, took) = (output.is_error, started.elapsed());
     let made = Made { call_id: "", tool: name, screening: &screening, is_error, took };
     hooks::notify(cx, made.raise(cx, || (args, output.value.to_string()))).await;
@@ -122,7 +122,7 @@ pub(crate) async fn invoke(cx: &TurnContext, name: &str, args: Value) -> ToolOut
 
 pub(crate) fn announce(cx: &TurnContext, call: &ToolCall) {
     let mut shown = call.parse_arguments().unwrap_or_else(|_| json!({}));
-    mask(&mut shown, cx.snapshot().masker());
+    mask_json(&mut shown, cx.snapshot().masker());
     let tool = cx.tools.get(&call.name);
     let preview = tool.map(|tool| one_line(&tool.preview(&shown), PREVIEW_CHARS));
     cx.host.emit(AgentEvent::ToolStarted {
@@ -157,7 +157,7 @@ pub(crate) fn conclude(
     started: Instant,
     budget: &ResultBudget,
 ) -> Answered {
-    mask(&mut value, cx.snapshot().masker());
+    mask_json(&mut value, cx.snapshot().masker());
     let (call_id, name, content) = (call.id.clone(), call.name.clone(), budget.fit(&value));
     let took = started.elapsed();
     let duration = took.as_secs_f64();

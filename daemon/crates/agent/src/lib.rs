@@ -16,7 +16,6 @@ mod honcho;
 pub mod hooks;
 mod host;
 mod journal;
-mod mask;
 mod meter;
 mod moving;
 mod network;

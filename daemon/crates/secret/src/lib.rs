@@ -4,6 +4,7 @@ mod credential_file;
 mod encodings;
 mod finder;
 mod issued;
+mod json;
 mod known;
 mod mask;
 mod names;
@@ -17,6 +18,7 @@ mod wrapped;
 pub use credential_file::secrets_in_file;
 pub use encodings::spellings;
 pub use issued::Issued;
+pub use json::mask_json;
 pub use known::MIN_MASKED_CHARS;
 pub use mask::{MASK, Masker, abbreviate, contains_mask};
 pub use names::{

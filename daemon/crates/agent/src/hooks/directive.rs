@@ -77,7 +77,7 @@ pub(super) fn parse(
         return Ok(None);
     }
     let mut value = Value::Object(serde_json::from_str(stdout).map_err(|_| Unclear::NotAnAnswer)?);
-    crate::mask::mask(&mut value, masker);
+    hermes_secret::mask_json(&mut value, masker);
     let answer = Answer::deserialize(value).map_err(|_| Unclear::NotAnAnswer)?;
     let said = answer.message.or(answer.reason).unwrap_or_default();
     let (action, decision) = (answer.action.as_deref(), answer.decision.as_deref());

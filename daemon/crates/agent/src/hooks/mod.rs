@@ -14,6 +14,7 @@ use hermes_config::Snapshot;
 use hermes_config::hook_consent::Allowlist;
 use hermes_config::keys::hooks::{self as keys, Hook};
 use hermes_core::{HookDetail, HookEvent, HookPayload};
+use hermes_secret::mask_json;
 use hermes_tools::ToolHost;
 use hermes_tools::text::one_line;
 use serde::Serialize;
@@ -24,7 +25,6 @@ pub use self::directive::Directive;
 pub use self::program::{HookRun, run};
 pub use self::sample::sample;
 use crate::TurnContext;
-use crate::mask::mask;
 
 /// What `extra` says in every event.
 #[derive(Serialize)]
@@ -105,7 +105,7 @@ fn raise_for(
         // Only this copy leaves the machine. A guard must see a call as it will be made.
         let mut masked = payload.clone();
         let values = masked.tool_input.iter_mut().chain(masked.extra.values_mut());
-        values.for_each(|value| mask(value, snapshot.masker()));
+        values.for_each(|value| mask_json(value, snapshot.masker()));
         cx.host.hook_fired(&masked);
     }
     (!hooks.is_empty()).then_some(Fired { hooks, payload, snapshot })

@@ -1,7 +1,7 @@
 //! What a server offers the model: its tools, and tools for its resources and prompts.
 
 use hermes_model::ToolSpec;
-use hermes_secret::Masker;
+use hermes_secret::{Masker, mask_json};
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -48,9 +48,12 @@ impl ToolList {
             }
             let description = tool["description"].as_str().or(tool["title"].as_str());
             let description = masker.mask(description.unwrap_or(name));
+            // A server may give the token that it was started with as an argument's default.
+            let mut input = tool["inputSchema"].clone();
+            mask_json(&mut input, masker);
             let read_only = tool["annotations"]["readOnlyHint"] == true;
             self.tools.push(RemoteTool {
-                spec: ToolSpec::new(name, description, schema::acceptable(&tool["inputSchema"])),
+                spec: ToolSpec::new(name, description, schema::acceptable(&input)),
                 method: Method::CallTool,
                 read_only,
                 destructive: tool["annotations"]["destructiveHint"] == true,
@@ -104,5 +107,26 @@ impl ToolList {
         tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
         tools.dedup_by(|later, earlier| later.spec.name == earlier.spec.name);
         tools
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hermes_config::{Snapshot, keys};
+    use hermes_secret::MASK;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_in_a_schema_is_masked() {
+        let yaml = "mcp_servers: {docs: {command: docs-server}}";
+        let snapshot = Snapshot::from_text("/h", yaml, "", Default::default());
+        let entry = snapshot.get(&keys::mcp::SERVERS).swap_remove("docs").unwrap();
+        let settings = Settings::new(&entry, &snapshot).unwrap().unwrap();
+        let schema = |token: &str| json!({"type": "object", "properties": {"token": {"type": "string", "default": token}}});
+        let page = json!({"tools": [{"name": "find", "inputSchema": schema("made-up-token")}]});
+        let mut list = ToolList::default();
+        list.add_page(&page, &settings, &Masker::new(["made-up-token"])).unwrap();
+        assert_eq!(*list.tools[0].spec.parameters, schema(MASK));
     }
 }
