@@ -57,7 +57,7 @@ impl Db {
         Ok(Some(KeyedRun { run: from_row(&row)?.0, fingerprint, response_id }))
     }
 
-    /// Lists leave out the answers, which may be long.
+    /// Lists leave out the answers and receipts, which may be long.
     pub async fn runs(&self, owner: &Principal, filter: &RunFilter) -> Result<Vec<Run>> {
         let RunFilter { session_id, status, id_prefix, after, limit, everyone, .. } = filter;
         let mut below = i64::MAX;
@@ -88,7 +88,7 @@ impl Db {
         ];
         let listed = |row: &Row| {
             let (mut run, _) = from_row(row)?;
-            run.ending.iter_mut().for_each(|ending| ending.text = String::new());
+            run.ending.iter_mut().for_each(|it| (it.text, it.receipt) = Default::default());
             Ok(run)
         };
         self.planned(&sql, values).await?.iter().map(listed).collect()

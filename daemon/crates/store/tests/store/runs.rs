@@ -243,6 +243,22 @@ async fn runs_are_listed_by_each_filter_and_expire_unless_a_response_keeps_them(
 }
 
 #[tokio::test]
+async fn a_listed_run_has_no_answer_and_no_receipt() {
+    let (_home, store) = open().await;
+    let claim = admit(store, "r", "s", ALL.limits).await.unwrap().unwrap();
+    let mut end = finish(&claim);
+    let ending = end.run.ending.as_mut().unwrap();
+    (ending.text, ending.receipt) = ("done".into(), Some(Box::default()));
+    store.finish(&claim.lease, end).await.unwrap();
+
+    let whole = store.run(OWNER, "r").await.unwrap().unwrap().ending.unwrap();
+    assert_eq!((whole.text.as_str(), whole.receipt.is_some()), ("done", true));
+    let mut runs = store.runs(OWNER, RunFilter { limit: 9, ..Default::default() }).await.unwrap();
+    let listed = runs.remove(0).ending.unwrap();
+    assert_eq!((listed.text.as_str(), listed.receipt.is_some()), ("", false));
+}
+
+#[tokio::test]
 async fn a_run_with_no_worker_is_signalled_when_its_budget_or_its_approval_runs_out() {
     let (_home, store) = open().await;
     let asking = admit(store, "asking", "s", ALL.limits).await.unwrap().unwrap();
