@@ -5,7 +5,7 @@ pub mod provider;
 use std::time::Instant;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
-use hermes_test_support::{Link, free_port, wait_until};
+use hermes_test_support::{Link, ScriptedModel, Step, free_port, wait_until};
 use serde_json::{Value, json};
 
 use self::provider::{ED_DSA, ES256, PS256, Provider, RS256};
@@ -57,6 +57,22 @@ fn a_token_is_a_user_of_its_issuer_under_the_first_rule_that_matches() {
     assert_denied(&server, &corp.token("hermesd"), "no rule");
     server.home.ctl(["config", "unset", "oidc.issuers.corp"]).ok();
     assert_denied(&server, &corp.token("hermesd"), "does not trust");
+}
+
+#[test]
+#[ignore = "needs glewlwyd"]
+fn a_token_does_not_steer_its_users_run_that_has_other_rights() {
+    let corp = Provider::start(RS256, HOUR);
+    let issuer = format!("{{url: '{}', audience: hermesd, rules: {ANY_RUN}}}", corp.url());
+    let model = ScriptedModel::respond(|_| Step::hang());
+    let server = Server::with(model, &format!("oidc:\n  issuers:\n    corp: {issuer}\n"));
+    let ci = || server.api.key(&corp.token("hermesd"));
+    let id = ci().start_run("hang");
+    ci().wait_for_status(&id, "running");
+    let steer = || ci().control(&id, "steer", json!({"input": "turn left"}));
+    steer().ok();
+    server.set("oidc.issuers.corp.rules", "[{match: {sub: ci}, toolsets: [todo]}]");
+    steer().refused(403, "not_submitter");
 }
 
 #[test]

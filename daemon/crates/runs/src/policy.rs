@@ -54,12 +54,26 @@ impl UserRuns {
     /// caller's own.
     pub async fn may_steer(&self, run_id: &str) -> Result<()> {
         if matches!(self.identity.credential, Credential::Socket { .. } | Credential::ServerKey)
-            || self.store.accounts().has_submitted(&self.identity, run_id).await?
+            || (self.store.accounts().has_submitted(&self.identity, run_id).await?
+                && !self.has_other_rule(run_id).await?)
         {
             return Ok(());
         }
         let problem = "a key or token steers only the runs that it started".into();
         Err(Error::Forbidden { code: "not_submitter", problem })
+    }
+
+    /// All tokens of one user count as one submitter, though they may match different rules.
+    async fn has_other_rule(&self, run_id: &str) -> Result<bool> {
+        if !matches!(self.identity.credential, Credential::Token { .. }) {
+            return Ok(false);
+        }
+        let spec = self.job_store().live_spec(self.principal(), run_id).await?;
+        Ok(spec.and_then(|spec| spec.submitter).is_some_and(|submitter| {
+            let (own, other) = (&self.identity.policy, &submitter.policy);
+            (&own.toolsets, &own.models, &own.grants, &own.deliver)
+                != (&other.toolsets, &other.models, &other.grants, &other.deliver)
+        }))
     }
 }
 
