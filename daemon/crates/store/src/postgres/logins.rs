@@ -21,7 +21,9 @@ impl Logins for Postgres {
                          SELECT id FROM hermesd.logins WHERE principal = $2
                          ORDER BY created_at DESC OFFSET $3)";
             db.execute(sql, params![created_at, user, MOST_LOGINS - 1, id]).await?;
-            let sql = "INSERT INTO hermesd.logins VALUES ($1, $2, $3, $4, $5)";
+            // Another replica may be saving the same browser's login.
+            let sql = "INSERT INTO hermesd.logins VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id)
+                       DO UPDATE SET principal = $2, created_at = $3, expires_at = $4, detail = $5";
             db.execute(sql, params![id, user, created_at, expires_at, detail]).await?;
             db.record(audit).await
         };
