@@ -17,6 +17,7 @@ use super::machine::{assert_sound, query};
 const CLIENTS: usize = 4;
 
 /// Each run makes two commands that write their names, and every third asks before the second.
+/// A space comes first, since an `echo` that is ended by SIGTERM may leave out its line feed.
 fn model() -> ScriptedModel {
     ScriptedModel::respond(|request| {
         let prompt = request.texts("user").remove(0);
@@ -24,8 +25,8 @@ fn model() -> ScriptedModel {
         let asks =
             if name.ends_with(['0', '3', '6']) { "; dd if=/dev/null of=/dev/null" } else { "" };
         match request.tool_results().len() {
-            0 => Step::terminal(format!("echo {name}-first >> ~/commands")),
-            1 => Step::terminal(format!("echo {name}-second >> ~/commands{asks}")),
+            0 => Step::terminal(format!("echo ' {name}-first' >> ~/commands")),
+            1 => Step::terminal(format!("echo ' {name}-second' >> ~/commands{asks}")),
             _ => Step::chunks(["all ", "is ", "done"]),
         }
     })
@@ -111,8 +112,8 @@ fn kill_repeatedly(kills: u32) {
     });
 
     let commands = home.read(home.user_dir().join("commands"));
-    let ran: BTreeSet<_> = commands.lines().collect();
-    assert_eq!(ran.len(), commands.lines().count(), "a command ran twice");
+    let ran: BTreeSet<_> = commands.split_whitespace().collect();
+    assert_eq!(ran.len(), commands.split_whitespace().count(), "a command ran twice");
     let mut seen = HashMap::<&str, usize>::new();
     for (key, events) in &runs {
         assert!(events.is_sorted_by(|a, b| a["seq"].as_u64() < b["seq"].as_u64()), "{events:#?}");
