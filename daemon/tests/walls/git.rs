@@ -173,6 +173,30 @@ fn a_run_from_before_the_wall_is_undone_behind_it() {
 
 #[test]
 #[ignore = "needs user namespaces and Landlock"]
+fn a_run_that_left_the_workspace_while_the_wall_was_down_is_undone_behind_it() {
+    let home = Home::new();
+    outside(&home, "mkdir inner");
+    let _model = add_model(&home);
+    let inner = format!("  cwd: {}\n", home.project().join("inner").display());
+    let rig = Rig::walled(home, &inner);
+    let run = |words: &[&str]| {
+        let id = rig.home.ctl(["runs", "start", "--yolo"].iter().chain(words)).ok();
+        rig.home.ctl(["runs", "wait", id.trim()]).ok();
+        rig.join_last_run()
+    };
+    run(&["--command", "true"]);
+    let session = rig.leave_session();
+    rig.home.ctl(["config", "unset", "terminal.filesystem"]).ok();
+    run(&["--resume", &session, "--command", "cd .."]);
+    let id = run(&["--resume", &session, "--checkpoints", "touch added"]);
+    assert_eq!(outside(&rig.home, "ls"), "added\ninner");
+    rig.home.ctl(["config", "set", "terminal.filesystem", "workspace"]).ok();
+    rig.home.ctl(["runs", "undo", &id]).ok();
+    assert_eq!(outside(&rig.home, "ls"), "inner");
+}
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
 fn worktrees_inside_the_workspace_are_guarded() {
     let home = Home::new();
     make_repository(&home);

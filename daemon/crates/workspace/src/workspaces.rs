@@ -226,7 +226,7 @@ impl Workspaces {
             replica: self.replica(site),
             checkpoint: checkpoint.clone(),
             session_key: state.session_key.clone(),
-            directories: site.sandbox.directories(),
+            directories: site.sandbox.directories_in_force(&site.settings()),
             grants: site.context.grants.clone(),
             overlaps: overlaps.clone(),
             list: Vec::new(),

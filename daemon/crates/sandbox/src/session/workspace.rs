@@ -7,7 +7,7 @@ use hermes_config::Snapshot;
 use tokio::task::spawn_blocking;
 
 use super::Session;
-use super::state::Kept;
+use super::state::{Directories, Kept};
 use crate::{Capabilities, Declared, Error, Limits, Wall, Walls, local, paths};
 
 impl Session {
@@ -22,6 +22,15 @@ impl Session {
         (files.root.or(fixed).or_else(|| state.given_directory.clone()))
             .or_else(|| configured.map(|_| paths::start_directory(snapshot)))
             .or_else(|| Some(local::private_workspace(snapshot, &self.id)))
+    }
+
+    /// [`Self::directories`], less the workspace of a file wall that has been turned off since.
+    pub fn directories_in_force(&self, snapshot: &Snapshot) -> Directories {
+        let mut directories = self.directories();
+        if self.workspace(snapshot).is_none() {
+            directories.keep(Kept::Workspace, None);
+        }
+        directories
     }
 
     /// Moves the session to a directory that its caller names. Behind the file wall, the first is
