@@ -40,25 +40,35 @@ impl ToolList {
         for tool in page["tools"].as_array().into_iter().flatten() {
             let name = tool["name"].as_str().filter(|name| settings.allows(Method::CallTool, name));
             let Some(name) = name else { continue };
-            self.bytes += tool.to_string().len();
-            if self.tools.len() == MAX_TOOLS || self.bytes > MAX_BYTES {
-                return Err(format!(
-                    "it has more than {MAX_TOOLS} tools, or 8 MiB of them; choose some with `tools.include`"
-                ));
-            }
+            let sent = tool.to_string().len();
+            self.make_room(sent)?;
             let description = tool["description"].as_str().or(tool["title"].as_str());
             let description = masker.mask(description.unwrap_or(name));
             // A server may give the token that it was started with as an argument's default.
             let mut input = tool["inputSchema"].clone();
             mask_json(&mut input, masker);
+            let parameters = schema::acceptable(&input);
+            // Mending a schema may copy parts of it.
+            self.make_room(parameters.to_string().len().saturating_sub(sent))?;
             let read_only = tool["annotations"]["readOnlyHint"] == true;
             self.tools.push(RemoteTool {
-                spec: ToolSpec::new(name, description, schema::acceptable(&input)),
+                spec: ToolSpec::new(name, description, parameters),
                 method: Method::CallTool,
                 read_only,
                 destructive: tool["annotations"]["destructiveHint"] == true,
                 parallel: settings.parallel || read_only,
             });
+        }
+        Ok(())
+    }
+
+    /// Counts `bytes` of the next tool.
+    fn make_room(&mut self, bytes: usize) -> Result<(), String> {
+        self.bytes += bytes;
+        if self.tools.len() == MAX_TOOLS || self.bytes > MAX_BYTES {
+            return Err(format!(
+                "it has more than {MAX_TOOLS} tools, or 8 MiB of them; choose some with `tools.include`"
+            ));
         }
         Ok(())
     }
@@ -117,16 +127,32 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_secret_in_a_schema_is_masked() {
+    fn settings() -> Settings {
         let yaml = "mcp_servers: {docs: {command: docs-server}}";
         let snapshot = Snapshot::from_text("/h", yaml, "", Default::default());
         let entry = snapshot.get(&keys::mcp::SERVERS).swap_remove("docs").unwrap();
-        let settings = Settings::new(&entry, &snapshot).unwrap().unwrap();
+        Settings::new(&entry, &snapshot).unwrap().unwrap()
+    }
+
+    #[test]
+    fn the_copies_that_mend_a_schema_count_towards_the_limit() {
+        let large = json!({"description": "x".repeat(MAX_BYTES * 2 / 3)});
+        let add = |schema: Value| {
+            let page = json!({"tools": [{"name": "find", "inputSchema": schema}]});
+            ToolList::default().add_page(&page, &settings(), &Masker::default())
+        };
+        let union = |other| json!({"anyOf": [{"properties": {"a": large, "b": other}}]});
+        add(union(json!({}))).unwrap();
+        let refused = add(union(json!({"$ref": "#/anyOf/0/properties/a"}))).unwrap_err();
+        assert!(refused.contains("8 MiB"), "{refused}");
+    }
+
+    #[test]
+    fn a_secret_in_a_schema_is_masked() {
         let schema = |token: &str| json!({"type": "object", "properties": {"token": {"type": "string", "default": token}}});
         let page = json!({"tools": [{"name": "find", "inputSchema": schema("made-up-token")}]});
         let mut list = ToolList::default();
-        list.add_page(&page, &settings, &Masker::new(["made-up-token"])).unwrap();
+        list.add_page(&page, &settings(), &Masker::new(["made-up-token"])).unwrap();
         assert_eq!(*list.tools[0].spec.parameters, schema(MASK));
     }
 }
