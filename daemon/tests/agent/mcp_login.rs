@@ -44,6 +44,20 @@ fn a_server_is_added_tested_replaced_and_removed_and_the_file_keeps_its_comments
     home.ctl(["mcp", "add", "t", "--url", "localhost/mcp"]).exits(2);
 }
 
+#[test]
+fn a_server_cannot_replace_or_delete_the_login_of_one_with_a_like_name() {
+    let home = Home::new();
+    let entry = format!("{{url: 'http://127.0.0.1:{}/mcp', auth: oauth}}", free_port());
+    home.write("config.yaml", format!("mcp_servers:\n  t: {entry}\n  t_: {entry}\n"));
+    home.write(TOKENS, r#"{"access_token": "made-up-access-token"}"#);
+    let _daemon = home.start();
+    let refused = home.ctl(["mcp", "login", "t_"]).exits(1).stderr;
+    assert!(refused.contains("with t; rename one"), "{refused}");
+    home.ctl(["mcp", "remove", "t_"]).ok();
+    assert_eq!(tokens(&home)["access_token"], "made-up-access-token");
+    assert!(home.ctl(["mcp", "remove", "t"]).ok().contains("and its login"));
+}
+
 /// With `pastes`, the browser cannot reach the daemon, and the user pastes where it ended.
 fn log_in(home: &Home, pastes: bool) {
     let mut command = home.command("hermesctl");

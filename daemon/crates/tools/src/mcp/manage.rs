@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::client::RequestError;
-use super::oauth::{LoginFiles, McpLogin};
+use super::oauth::{LoginFiles, McpLogin, namesake};
 use super::server::State;
 use super::settings::{Settings, Transport};
 use super::{Mcp, McpState, McpStatus};
@@ -59,6 +59,9 @@ impl Mcp {
                     "its entry needs a `url` and `auth: oauth`; run `hermesctl config set mcp_servers.{name}.auth oauth`"
                 ));
             };
+            if let Some(other) = namesake(&snapshot, name) {
+                return Err(format!("it would share its login's files with {other}; rename one"));
+            }
             let url = Url::parse(url.expose()).map_err(|error| error.to_string())?;
             McpLogin::begin(name, &url, oauth, &snapshot).await
         };
@@ -81,7 +84,11 @@ impl Mcp {
 
     /// Deletes the stored login, also of a server that is no longer set. False if there was none.
     pub async fn forget_login(&self, name: &str) -> Result<bool, McpError> {
-        let files = LoginFiles::new(&self.profile.snapshot(), name);
+        let snapshot = self.profile.snapshot();
+        if namesake(&snapshot, name).is_some() {
+            return Ok(false);
+        }
+        let files = LoginFiles::new(&snapshot, name);
         let removed = async { tokio::task::spawn_blocking(move || files.remove()).await? };
         removed.await.map_err(|error: std::io::Error| {
             self.failed(format!("the login to {name} could not be deleted: {error}"))

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 
-use hermes_config::Snapshot;
+use hermes_config::{Snapshot, keys};
 use hermes_secret::Issued;
 use rmcp::transport::auth::{AuthorizationMetadata, OAuthTokenResponse};
 use serde::de::DeserializeOwned;
@@ -58,13 +58,25 @@ pub(super) struct Tokens {
     pub received_at: u64,
 }
 
+fn file_name(server: &str) -> String {
+    let name = server.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+    let name: String = name.trim_matches('_').chars().take(MAX_NAME_CHARS).collect();
+    if name.is_empty() { "default".to_owned() } else { name }
+}
+
+/// Another server with `auth: oauth` whose login has the same files, as `a.b` and `a_b` do.
+pub(in crate::mcp) fn namesake(snapshot: &Snapshot, server: &str) -> Option<String> {
+    snapshot.get(&keys::mcp::SERVERS).into_iter().find_map(|(other, entry)| {
+        let logs_in = matches!(&entry.server, Ok(Some(it)) if it.oauth().is_some());
+        (logs_in && other != server && file_name(&other) == file_name(server)).then_some(other)
+    })
+}
+
 impl LoginFiles {
     pub fn new(snapshot: &Snapshot, server: &str) -> Self {
-        let name = server.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-        let name: String = name.trim_matches('_').chars().take(MAX_NAME_CHARS).collect();
         Self {
             directory: snapshot.home().join("mcp-tokens"),
-            name: if name.is_empty() { "default".to_owned() } else { name },
+            name: file_name(server),
             issued: snapshot.issued().clone(),
         }
     }

@@ -17,8 +17,8 @@ use rmcp::transport::auth::{
 };
 use url::Url;
 
-pub(super) use self::files::LoginFiles;
 use self::files::Registration;
+pub(super) use self::files::{LoginFiles, namesake};
 pub use self::login::McpLogin;
 use crate::builtin::web::fetch::read_body;
 
