@@ -67,6 +67,20 @@ fn deleting_needs_consent_and_pruning_spares_a_session_at_work() {
 }
 
 #[test]
+fn pruning_many_sessions_ends_the_processes_of_each() {
+    let home = Home::new();
+    let sleepers: Vec<_> = (0..40).map(|_| Sleeper::new()).collect();
+    for sleeper in &sleepers {
+        let script = format!("{} >/dev/null 2>&1 &", sleeper.command());
+        let id = home.ctl(["runs", "start", "--command", &script]).ok();
+        home.ctl(["runs", "wait", id.trim()]).ok();
+    }
+    sleepers.iter().for_each(Sleeper::wait_until_running);
+    home.ctl(["sessions", "prune", "--older-than", "0", "--yes"]).ok();
+    assert!(!sleepers.iter().any(Sleeper::is_running));
+}
+
+#[test]
 fn deleting_a_session_at_work_stops_its_runs_first() {
     let sleeper = Sleeper::new();
     let (home, model) = with_model([Step::terminal(sleeper.command())]);

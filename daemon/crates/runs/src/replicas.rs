@@ -25,13 +25,17 @@ impl Runs {
 
     /// Ends processes here before it returns, and on the other replicas soon after.
     pub(crate) async fn clean_up(&self, cleanups: Vec<Cleanup>) -> Result<()> {
-        // Each may wait for processes to end, and one at a time falls behind a busy daemon.
-        for some in cleanups.chunks(CLEANUPS_AT_ONCE) {
-            join_all(some.iter().map(|cleanup| self.clean_up_here(cleanup))).await;
-        }
+        self.clean_up_all_here(&cleanups).await;
         match self.store.replicas() {
             Some(replicas) if !cleanups.is_empty() => Ok(replicas.ask_others(cleanups).await?),
             _ => Ok(()),
+        }
+    }
+
+    /// Each may wait for processes to end, and one at a time falls behind a busy daemon.
+    async fn clean_up_all_here(&self, cleanups: &[Cleanup]) {
+        for some in cleanups.chunks(CLEANUPS_AT_ONCE) {
+            join_all(some.iter().map(|cleanup| self.clean_up_here(cleanup))).await;
         }
     }
 
@@ -110,11 +114,7 @@ impl Runs {
         }
         if !cleanups.is_empty() {
             let runs = self.clone();
-            tokio::spawn(async move {
-                for cleanup in &cleanups {
-                    runs.clean_up_here(cleanup).await;
-                }
-            });
+            tokio::spawn(async move { runs.clean_up_all_here(&cleanups).await });
         }
         self.reschedule();
     }
