@@ -71,22 +71,6 @@ impl Family for Runs {
         template: &RunSpec,
         children: Vec<NewChild>,
     ) -> Result<Vec<(Child, Admission)>> {
-        self.plan_children(parent, template, children)
-    }
-
-    fn wake(&self) {
-        self.reschedule();
-    }
-}
-
-impl Runs {
-    /// What the store needs to start the children of one call.
-    pub(crate) fn plan_children(
-        &self,
-        parent: &LiveRun,
-        template: &RunSpec,
-        children: Vec<NewChild>,
-    ) -> Result<Vec<(Child, Admission)>> {
         let (count, snapshot, lease) =
             (children.len() as u32, parent.settings().now(), &parent.lease);
         let Task::Turn(inherited) = &template.task else { return Ok(Vec::new()) };
@@ -165,6 +149,12 @@ impl Runs {
         children.into_iter().zip(0..).map(plan).collect()
     }
 
+    fn wake(&self) {
+        self.reschedule();
+    }
+}
+
+impl Runs {
     /// A child works under its parent's caller's environment, and on that caller's machine.
     pub(crate) fn unstored_of(&self, run: &Run) -> Unstored {
         let own = self.registry.unstored(&run.id);

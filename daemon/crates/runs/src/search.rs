@@ -36,9 +36,8 @@ impl UserRuns {
         let (owner, session) = self.stored_id(&run.session_id);
         let start = MessageRange::StartOfRun(run.id.clone());
         let first = self.store.messages(&owner, &session, start).await?.pop().map(|it| it.message);
-        let text = first.filter(|it| matches!(it, Message::User { .. })).map(|it| it.text());
-        let masker = self.masker_of(&owner).await?;
-        Ok(text.map(|text| masker.mask(&text).into_owned()))
+        let Some(prompt @ Message::User { .. }) = first else { return Ok(None) };
+        Ok(Some(self.masker_of(&owner).await?.mask(&prompt.text()).into_owned()))
     }
 }
 

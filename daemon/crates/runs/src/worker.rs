@@ -113,7 +113,7 @@ impl Runs {
     }
 
     /// Loads the run, and returns its work. `exchange` is set once a prompt is known to be part of
-    /// its session's conversation.
+    /// its session's conversation, and stays set if loading then fails.
     async fn load(
         &self,
         live: &Arc<LiveRun>,

@@ -57,6 +57,7 @@ pub(crate) struct LiveRun {
 
 /// What a live run asks of its profile's runs, for its parent and its children.
 pub(crate) trait Family: Send + Sync {
+    /// What the store needs to start the children of one call.
     fn plan(
         &self,
         parent: &LiveRun,
