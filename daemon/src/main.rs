@@ -5,6 +5,7 @@ mod control;
 mod http;
 mod lock;
 mod logging;
+mod memory;
 mod scripted_model;
 mod service;
 mod sockets;

@@ -22,7 +22,7 @@ use crate::http::Listeners;
 use crate::lock::{HomeLock, Mode};
 use crate::logging::{self, Destination};
 use crate::sockets::{self, HomeSocket};
-use crate::{Daemon, control, systemd};
+use crate::{Daemon, control, memory, systemd};
 
 /// How long an on-demand daemon stays for a script's next command.
 const LINGER: Duration = Duration::from_secs(2);
@@ -68,7 +68,10 @@ pub fn run(mode: Mode, log_level: tracing::Level) -> Result<(), Error> {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(OPEN_FILES)), hard);
     }
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_keep_alive(memory::THREAD_KEEP_ALIVE)
+        .enable_all()
+        .build()?;
     if mode == Mode::Service {
         runtime.spawn_blocking(crate::http::prepare_routes);
     }
@@ -140,6 +143,7 @@ async fn serve(
         daemon.listeners.settled().await;
     }
     tokio::spawn(systemd::feed_watchdog());
+    tokio::spawn(memory::release_when_calm(daemon.runtime.active()));
     tracing::info!("hermesd is ready: version {}, home {}", hermes_proto::VERSION, root.display());
     systemd::ready(&status_line(&daemon));
     if !daemon.on_demand {

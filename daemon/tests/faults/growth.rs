@@ -1,6 +1,6 @@
 //! What is held and stored grows no faster than what was said.
 
-use hermes_test_support::Step;
+use hermes_test_support::{Gate, Step, wait_until};
 use serde_json::json;
 
 use super::machine::{query, status_figure};
@@ -35,6 +35,23 @@ fn a_reply_in_tiny_pieces_costs_little_more_than_its_text() {
     let events = rig.api.events(&id);
     let text: String = events.iter().filter_map(|event| event["delta"].as_str()).collect();
     assert!(text == "four".repeat(PIECES) && events.len() < PIECES / 3, "{} events", events.len());
+}
+
+#[test]
+fn the_memory_of_a_burst_of_runs_is_given_back() {
+    const RUNS: usize = 200;
+    let rig = Rig::new("gateway: {api_server: {max_concurrent_runs: 256}}\n");
+    rig.api.settled(&rig.api.start_run("warm up").run_id());
+    let memory = || status_figure(&rig.daemon, "RssAnon");
+    let (before, gate) = (memory(), Gate::new());
+    rig.model.push((0..RUNS).map(|_| Step::text("ok").after(&gate)));
+    let prompt = "word ".repeat(10_000);
+    let ids: Vec<_> = (0..RUNS).map(|_| rig.api.start_run(&prompt).run_id()).collect();
+    rig.model.wait_for_requests(1 + RUNS);
+    let added = memory() - before;
+    gate.open();
+    ids.iter().for_each(|id| assert_eq!(rig.api.settled(id)["status"], "completed"));
+    wait_until(&format!("most of {added} KiB to be given back"), || memory() < before + added / 3);
 }
 
 #[test]

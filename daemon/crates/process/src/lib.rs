@@ -42,7 +42,7 @@ pub use root::{Content, Part, Root};
 pub use spare::Spares;
 pub use spawn::{ChildInput, ChildOutput, Deadline, Spawn, Stdio};
 pub use supervisor::{Supervisor, confinement_refusal, network_refusal, spawn};
-pub use sys::{can_scope_abstract_sockets, close_inherited_descriptors};
+pub use sys::{can_scope_abstract_sockets, close_inherited_descriptors, release_freed_memory};
 
 /// Lets a test binary serve as the supervisor. Put it once at the top of each test binary that
 /// starts a child: the test harness owns `main`, so this runs before it. Any functions

@@ -195,3 +195,12 @@ pub(crate) fn bring_up_loopback(socket: &OwnedFd) -> nix::Result<()> {
     })
     .map(drop)
 }
+
+/// Returns free pages to the kernel. By itself glibc keeps all but those at the end of a heap.
+pub fn release_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes the allocator's own locks, and touches no memory that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
