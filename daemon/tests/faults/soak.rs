@@ -127,7 +127,8 @@ fn soak(stages: usize, runs_per_stage: usize) {
     soak_with(CLIENTS, "", stages, runs_per_stage);
 }
 
-fn soak_with(clients: usize, settings: &str, stages: usize, runs_per_stage: usize) {
+/// Returns the figures after each stage.
+fn soak_with(clients: usize, settings: &str, stages: usize, runs_per_stage: usize) -> Vec<Figures> {
     let model = ScriptedModel::respond(|request| match request.ends_with_tool_result() {
         true => Step::text("done"),
         false => answer(&request.last_user_text()),
@@ -166,6 +167,7 @@ fn soak_with(clients: usize, settings: &str, stages: usize, runs_per_stage: usiz
     assert_eq!(model.open_replies(), 0);
     assert_sound(&soak.home);
     assert!(!soak.daemon.log().contains("ERROR"));
+    measured
 }
 
 #[test]
@@ -183,7 +185,10 @@ fn opt_in_twenty_thousand_mixed_runs_level_off() {
 #[ignore = "takes an hour with release builds"]
 fn opt_in_a_million_mixed_runs_level_off() {
     // Some of the runs wait, so it takes this many clients to keep the daemon busy.
-    soak_with(32, "gateway: {api_server: {max_concurrent_runs: 64}}\n", 200, 5000);
+    let stages = soak_with(32, "gateway: {api_server: {max_concurrent_runs: 64}}\n", 200, 5000);
+    // A calm daemon gives memory back, which could hide growth between the stages of a busy one.
+    let most = |part: &[Figures]| part.iter().map(|it| it.memory_kib).max().unwrap();
+    assert!(most(&stages[160..]) <= most(&stages[40..80]) + 4096);
 }
 
 #[test]
